@@ -40,7 +40,7 @@ class App:
         """Starts the background work. A process has one started App at a time."""
         # Imported here, so that commands which only queue work start quickly.
         from stepwell.effects.runner import Runner, Schedule
-        from stepwell.outbound.guard import Guard
+        from stepwell.outbound.guard import FetchGuard, Guard
 
         log_calls(self.invoker)
         services = self.services
@@ -50,10 +50,12 @@ class App:
             for feature in self._features
             for chore in feature.chores
         }
-        guard = services.shared(Guard)
+        guards = ExitStack()
+        for kind in (Guard, FetchGuard):
+            guards.callback(services.shared(kind).close)
         runner = Runner(self._queue, effects, chores, services.settings.lease_seconds)
         runner.start()
-        self._closing.callback(runner.stop, interrupt=guard.close)
+        self._closing.callback(runner.stop, interrupt=guards.close)
         for feature in self._features:
             if feature.on_serve:
                 feature.on_serve(services)

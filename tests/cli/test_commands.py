@@ -36,6 +36,7 @@ def test_a_flag_beats_its_variable_and_that_the_default(monkeypatch):
         "CALLS_PER_MINUTE": "5",
         "LEASE_SECONDS": "2.5",
         "ALLOW_OUTBOUND": "a:1, b:2",
+        "ALLOW_FETCH": "c:3,d:4",
     }.items():
         monkeypatch.setenv(f"STEPWELL_{name}", value)
     serving = Serving(calls_per_minute=0, search_model="none", public_url="https://a.example/")
@@ -45,6 +46,7 @@ def test_a_flag_beats_its_variable_and_that_the_default(monkeypatch):
         2.5,
         ("a:1", "b:2"),
     )
+    assert settings.allow_fetch == ("c:3", "d:4")
     assert (settings.search_model, settings.public_url) == (None, "https://a.example")
 
 
@@ -57,6 +59,7 @@ def test_a_flag_beats_its_variable_and_that_the_default(monkeypatch):
         ("PUBLIC_URL", "a.example"),
         ("PUBLIC_URL", "https://a.example/under"),
         ("ALLOW_OUTBOUND", "http://a:1"),
+        ("ALLOW_FETCH", "a"),
         ("LOG_FORMAT", "xml"),
         ("DATABASE_URL", "postgresql://me:p@ss@db/stepwell"),
         ("SMTP_URL", "smtps://me@example.com:pa/ss@mail"),

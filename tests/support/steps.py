@@ -18,7 +18,8 @@ def site():
 @pytest.fixture(scope="module")
 def busy(site, tmp_path_factory):
     """A world that does its background work, and may reach the site. One at a time can be in use."""
-    with new_world("sqlite", tmp_path_factory.mktemp("data"), allow_outbound=(site.place,)) as world:
+    allowed = {"allow_outbound": (site.place,), "allow_fetch": (site.place,)}
+    with new_world("sqlite", tmp_path_factory.mktemp("data"), **allowed) as world:
         world.app.start()
         yield world
 

@@ -27,6 +27,7 @@ _SHARED = Group("Shared options", sort_key=2)
 _PUBLIC_URL = re.compile(r"https?://([a-z0-9._-]+|\[[0-9a-f:.]+\])(:\d{1,5})?", re.IGNORECASE)
 _BARE_PASSWORD = re.compile(r"[\w+]+://[^:/]*:(?!\d*[/?])[^@]*[@/?#].*@")
 _HOST_AND_PORT = re.compile(r"[^/\s]+:\d{1,5}")
+_ALLOW_LISTS = ("allow_outbound", "allow_fetch")
 
 
 @Parameter(name="*", group=_SHARED)
@@ -73,7 +74,9 @@ class Serving:
     public_url: str | None = None
     """The address by which people and assistants reach the server."""
     allow_outbound: list[str] | None = None
-    """A HOST:PORT that tools may reach although it is not public. Repeat it for more."""
+    """A HOST:PORT that saved tools and agents may reach although it is not public. Repeat it for more."""
+    allow_fetch: list[str] | None = None
+    """A HOST:PORT that anyone may read with web.fetch although it is not public. Repeat it for more."""
     smtp_url: str | None = None
     """The mail server that sends notices."""
     mail_from: str | None = None
@@ -137,9 +140,7 @@ def announce(settings: Settings, text: str) -> None:
 def _from_environment() -> dict[str, Any]:
     names = (field.name for field in fields(Settings))
     given: dict[str, Any] = {name: text for name in names if (text := os.getenv(f"STEPWELL_{name.upper()}"))}
-    if "allow_outbound" in given:
-        given["allow_outbound"] = given["allow_outbound"].replace(",", " ").split()
-    return given
+    return given | {name: given[name].replace(",", " ").split() for name in _ALLOW_LISTS if name in given}
 
 
 def _checked(chosen: dict[str, Any]) -> Settings:
@@ -163,8 +164,9 @@ def _faults(settings: Settings) -> dict[str, str]:
         faults["lease_seconds"] = "should be more than 0 and at most 86400"
     if not _PUBLIC_URL.fullmatch(settings.public_url):
         faults["public_url"] = "should be an address with no path, such as https://stepwell.example.com"
-    if not all(map(_HOST_AND_PORT.fullmatch, settings.allow_outbound)):
-        faults["allow_outbound"] = "should be HOST:PORT, such as 127.0.0.1:11434"
+    for name in _ALLOW_LISTS:
+        if not all(map(_HOST_AND_PORT.fullmatch, getattr(settings, name))):
+            faults[name] = "should be HOST:PORT, such as 127.0.0.1:11434"
     if settings.database_url is not None and not _is_database_url(settings.database_url):
         faults["database_url"] = "is not a database URL, such as postgresql://user:password@host:5432/name"
     # Read as it stands, the end of the password would be taken for the host, and quoted in errors.

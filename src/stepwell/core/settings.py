@@ -16,7 +16,9 @@ class Settings:
     secret_key: str | None = field(default=None, repr=False)
     public_url: str = "http://127.0.0.1:8400"
     allow_outbound: tuple[str, ...] = ()
-    """`HOST:PORT` pairs that outbound requests may reach although they are not public."""
+    """`HOST:PORT` pairs that saved tools and agents may reach although they are not public."""
+    allow_fetch: tuple[str, ...] = ()
+    """The same for URLs that no administrator saved: those of `web.fetch` and of OAuth clients' metadata."""
     smtp_url: str | None = field(default=None, repr=False)
     mail_from: str | None = None
     search_model: str | None = None

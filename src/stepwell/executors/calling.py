@@ -68,7 +68,7 @@ def _begin_again(attempt: Attempt, ctx: Context) -> None:
 def _send(services: Services, attempt: Attempt, request: _Request, retries: int) -> Answer:
     # Imported here, as most processes never call out and HTTP clients are slow to import.
     from stepwell.executors import chat, http_tools, web
-    from stepwell.outbound.guard import Guard, OutboundError
+    from stepwell.outbound.guard import FetchGuard, Guard, OutboundError
 
     guard, callee = services.shared(Guard), request.callee
     try:
@@ -77,7 +77,8 @@ def _send(services: Services, attempt: Attempt, request: _Request, retries: int)
             assert callee.document.model is not None
             return chat.ask(guard, callee.document.model, secret, request.given, request.submit)
         if callee.source == "builtin":
-            return Answer(web.fetch(guard, request.given["urls"], last_try=retries >= request.most_retries))
+            last_try = retries >= request.most_retries
+            return Answer(web.fetch(services.shared(FetchGuard), request.given["urls"], last_try=last_try))
         if callee.document.mcp:
             from stepwell.executors import mcp_tools
 

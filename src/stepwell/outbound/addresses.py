@@ -38,22 +38,20 @@ def permitted(host: str, port: int, addresses: Iterable[str], allowed: Allowed) 
     ]
 
 
-def read_allowed(entries: Iterable[str]) -> Allowed:
-    return frozenset(_host_and_port(entry) for entry in entries)
+def read_allowed(entries: Iterable[str], flag: str = "--allow-outbound") -> Allowed:
+    return frozenset(_host_and_port(entry, flag) for entry in entries)
 
 
 def spell(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _host_and_port(entry: str) -> tuple[str, int]:
+def _host_and_port(entry: str, flag: str) -> tuple[str, int]:
     with suppress(ValueError):
         parts = urlsplit(f"//{entry.strip()}")
         if parts.hostname and parts.port and parts.netloc == entry.strip() and "@" not in entry:
             return _normal(parts.hostname), parts.port
-    raise Refusal(
-        "VALIDATION_ERROR", f'--allow-outbound takes HOST:PORT, such as localhost:11434, not "{entry}".'
-    )
+    raise Refusal("VALIDATION_ERROR", f'{flag} takes HOST:PORT, such as localhost:11434, not "{entry}".')
 
 
 def _normal(host: str) -> str:

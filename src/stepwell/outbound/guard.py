@@ -15,11 +15,10 @@ import httpx2
 from stepwell import __version__
 from stepwell.core import clock, limits
 from stepwell.core.settings import Settings
-from stepwell.outbound.addresses import read_allowed
 from stepwell.outbound.transport import BoundedTransport, CheckedTransport, OutboundError
 from stepwell.outbound.waits import retry_after
 
-__all__ = ["Guard", "OutboundError", "Reply"]
+__all__ = ["FetchGuard", "Guard", "OutboundError", "Reply"]
 
 T = TypeVar("T")
 _USER_AGENT = f"Stepwell/{__version__}"
@@ -62,10 +61,12 @@ class Reply:
 
 
 class Guard:
-    """Requests run on an event loop of its own, where a deadline can end one at any point."""
+    """Sends the requests of saved tools and agents.
+
+    They run on an event loop of its own, where a deadline can end one at any point."""
 
     def __init__(self, services: _HasSettings) -> None:
-        self._transport = CheckedTransport(read_allowed(services.settings.allow_outbound))
+        self._transport = self._open_transport(services.settings)
         self._loop = asyncio.new_event_loop()
         self._thread = Thread(target=self._loop.run_forever, name="stepwell-outbound", daemon=True)
         self._thread.start()
@@ -142,12 +143,23 @@ class Guard:
             self._thread.join()
             self._loop.close()
 
+    def _open_transport(self, settings: Settings) -> CheckedTransport:
+        return CheckedTransport(settings.allow_outbound, "--allow-outbound")
+
     async def _cancel_all(self) -> None:
         if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=1)
         await self._transport.aclose()
+
+
+class FetchGuard(Guard):
+    """Sends requests to URLs that anyone may name. It shares no connection with `Guard`, since an address
+    is checked only when a connection opens."""
+
+    def _open_transport(self, settings: Settings) -> CheckedTransport:
+        return CheckedTransport(settings.allow_fetch, "--allow-fetch")
 
 
 def as_outbound_error(error: httpx2.HTTPError | OSError) -> OutboundError:

@@ -10,7 +10,7 @@ import httpcore2
 import httpx2
 
 from stepwell.core import limits
-from stepwell.outbound.addresses import Allowed, permitted, spell
+from stepwell.outbound.addresses import permitted, read_allowed, spell
 
 # So that one silent address of a host leaves time for its others.
 _CONNECT_SECONDS = 10
@@ -32,12 +32,13 @@ class OutboundError(Exception):
 class CheckedTransport(httpx2.AsyncHTTPTransport):
     """Looks a name up once and connects to that answer, so a second look-up cannot swap the address."""
 
-    def __init__(self, allowed: Allowed) -> None:
+    def __init__(self, allowed: Iterable[str], flag: str) -> None:
+        """`allowed` holds the private `HOST:PORT` pairs that the operator listed with `flag`."""
         self._pool = httpcore2.AsyncConnectionPool(
             max_connections=None,
             max_keepalive_connections=20,
             keepalive_expiry=_KEEP_ALIVE_SECONDS,
-            network_backend=_CheckedBackend(allowed),
+            network_backend=_CheckedBackend(allowed, flag),
         )
 
 
@@ -80,8 +81,9 @@ class _BoundedBody(httpx2.AsyncByteStream):
 
 
 class _CheckedBackend(httpcore2.AsyncNetworkBackend):
-    def __init__(self, allowed: Allowed) -> None:
-        self._allowed = allowed
+    def __init__(self, allowed: Iterable[str], flag: str) -> None:
+        self._allowed = read_allowed(allowed, flag)
+        self._flag = flag
         self._inner = httpcore2.AnyIOBackend()
 
     async def connect_tcp(
@@ -95,7 +97,7 @@ class _CheckedBackend(httpcore2.AsyncNetworkBackend):
         place = spell(host, port)
         if not (addresses := permitted(host, port, await resolve(host), self._allowed)):
             raise OutboundError(
-                f"{place} is not a public address. The operator can allow it with --allow-outbound {place}."
+                f"{place} is not a public address. The operator can allow it with {self._flag} {place}."
             )
         for address in addresses:
             try:

@@ -19,7 +19,7 @@ def site():
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory, site):
-    settings = {"registrations_per_minute": 0, "allow_outbound": (site.place,)}
+    settings = {"registrations_per_minute": 0, "allow_fetch": (site.place,)}
     with new_world("sqlite", tmp_path_factory.mktemp("data"), **settings) as world, serving(world) as server:
         yield Host(server, world.person("ann"))
 

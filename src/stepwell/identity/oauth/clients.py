@@ -16,7 +16,7 @@ from stepwell.db.database import insert
 from stepwell.identity.oauth.tables import clients
 from stepwell.operations.context import Context, Services
 from stepwell.operations.rates import RateLimit
-from stepwell.outbound.guard import Guard, OutboundError
+from stepwell.outbound.guard import FetchGuard, OutboundError
 
 _LOOPBACK = ("127.0.0.1", "[::1]", "localhost")
 # Every other scheme is taken to open an app on the person's device.
@@ -105,7 +105,7 @@ def _fetch(services: Services, url: str) -> Client:
         raise _unusable('Its URL must have no "." or ".." in its path.')
     try:
         accept = {"Accept": "application/json"}
-        reply = services.shared(Guard).request(
+        reply = services.shared(FetchGuard).request(
             "GET", url, headers=accept, seconds=5, most_bytes=64 * KIB, redirects=0
         )
     except OutboundError:
