@@ -8,7 +8,7 @@ import jsonschema_rs
 from bench.support import verdict
 from stepwell.core.jsondata import size
 from stepwell.engine.expressions import holds
-from stepwell.engine.schemas import Schema
+from stepwell.schemas.validation import Schema
 
 TEXT = {"type": "string"}
 FINDING = {"line": 12, "severity": "low", "quote": "q" * 40}

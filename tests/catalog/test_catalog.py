@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from stepwell.catalog.builtin import BUILT_IN
 from stepwell.catalog.lookup import find_agent, find_tool, may_call, visible_tools
 from stepwell.catalog.tables import entries
-from stepwell.engine.schemas import schema_faults
+from stepwell.schemas.validation import schema_faults
 
 TOOL = {
     "id": "tool:quote",

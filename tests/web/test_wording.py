@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from stepwell.engine.schemas import output_problems
+from stepwell.schemas.validation import output_problems
 from stepwell.web.reader import Reader
 from stepwell.web.wording import plainly
 from tests.support.browser import visitor

@@ -17,11 +17,11 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.core.text import hint
 from stepwell.db.database import lock, upsert
 from stepwell.db.schema import Row, Select
-from stepwell.engine.schemas import schema_faults
 from stepwell.identity.roles import unknown_roles
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Again, operation
 from stepwell.operations.paging import Page, Paged, page
+from stepwell.schemas.validation import schema_faults
 
 Kind = Literal["tool", "agent"]
 _PLACES = {"tool": ("http", "mcp", "workers"), "agent": ("model", "workers")}

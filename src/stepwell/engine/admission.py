@@ -6,7 +6,7 @@ from stepwell.engine.checks import Exists, failures
 from stepwell.engine.expressions import ExpressionError, holds
 from stepwell.engine.graph import Action, Graph, Step
 from stepwell.engine.paths import Scope
-from stepwell.engine.schemas import Schema, without_required
+from stepwell.schemas.validation import Schema, without_required
 
 ACTION = "_action"
 

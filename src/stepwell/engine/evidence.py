@@ -15,9 +15,9 @@ from stepwell.engine.admission import chosen_action
 from stepwell.engine.compiler import compile_workflow
 from stepwell.engine.graph import Graph, Step
 from stepwell.engine.history import BrokenHistory, replay
-from stepwell.engine.schemas import output_problems
 from stepwell.engine.separation import barred, signed_digest
 from stepwell.engine.state import State
+from stepwell.schemas.validation import output_problems
 
 FORMAT = 1
 _KEY_PREFIX = "ed25519:"

@@ -9,7 +9,6 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
 
 from stepwell.core.jsondata import Json, brief
-from stepwell.engine import schema_patterns as patterns
 from stepwell.engine.expression_conversions import CONVERSIONS
 from stepwell.engine.expression_syntax import ExpressionError, Int
 from stepwell.engine.expression_values import (
@@ -22,6 +21,7 @@ from stepwell.engine.expression_values import (
     read,
     type_name,
 )
+from stepwell.schemas import patterns
 
 _CHARACTERS_A_STEP = 16
 _EXACT = Context(prec=1000, rounding=ROUND_HALF_UP, traps=[])

@@ -26,7 +26,7 @@ from stepwell.engine.expression_syntax import (
     spell,
 )
 from stepwell.engine.expression_values import TYPES, Meter, Mismatch, OverBudget, type_name
-from stepwell.engine.schema_shapes import Declared
+from stepwell.schemas.inference import Declared
 
 _SAMPLES: dict[str, Json] = {
     "double": 1.0,

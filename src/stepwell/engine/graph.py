@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.engine.schemas import Schema
+from stepwell.schemas.validation import Schema
 
 if TYPE_CHECKING:
     from stepwell.engine.checks import Check

@@ -10,8 +10,8 @@ from stepwell.engine.compiler import Workflow
 from stepwell.engine.graph import Step
 from stepwell.engine.machine import advance
 from stepwell.engine.rehearsal_script import SCHEMA, Answer, Case
-from stepwell.engine.schemas import output_problems
 from stepwell.engine.state import State
+from stepwell.schemas.validation import output_problems
 
 STARTED_AT = "2030-01-01T09:00:00.000000Z"
 _SHOWN = 10

@@ -7,10 +7,10 @@ from stepwell.catalog.lookup import Agent, Tool
 from stepwell.core import limits
 from stepwell.core.errors import Problem, Refusal, sendable
 from stepwell.core.jsondata import Json, dumps, require_size, require_storable
-from stepwell.engine.schemas import output_problems
 from stepwell.executors.attempts import Attempt, Call, Failure
 from stepwell.executors.replies import json_in
 from stepwell.runs.answering import admit, done_by_target, fail_attempt
+from stepwell.schemas.validation import output_problems
 
 _QUOTED_IN_CAUSE = 300
 _QUOTED_TO_AGENT = 20_000

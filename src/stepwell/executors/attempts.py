@@ -8,11 +8,11 @@ from stepwell.catalog.lookup import Agent, Tool, find_agent, may_call, why_not
 from stepwell.core.errors import Problem
 from stepwell.core.jsondata import Json, JsonObject, dumps, sha256
 from stepwell.engine.graph import Step
-from stepwell.engine.schemas import output_problems
 from stepwell.operations.context import Context
 from stepwell.runs.answering import awaiting, fail_attempt
 from stepwell.runs.lookups import tool_of
 from stepwell.runs.run import Run
+from stepwell.schemas.validation import output_problems
 
 
 class Failure(Exception):

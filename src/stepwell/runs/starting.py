@@ -12,7 +12,6 @@ from stepwell.core.shapes import Id, Name, Shape
 from stepwell.core.text import fold
 from stepwell.db.database import lock
 from stepwell.engine.compiler import Workflow
-from stepwell.engine.schemas import output_problems
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Again, Waiting, operation
 from stepwell.records.access import Rights, no_such_record
@@ -21,6 +20,7 @@ from stepwell.runs.access import readable
 from stepwell.runs.run import Run, done_by
 from stepwell.runs.tables import runs, subjects
 from stepwell.runs.view import RunView, run_view, view_after_move
+from stepwell.schemas.validation import output_problems
 from stepwell.workflows.access import Released, startable
 from stepwell.workflows.versions import builtin_documents, compiled, store_version
 

@@ -5,7 +5,6 @@ import sqlalchemy as sa
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.bindings import resolve
 from stepwell.engine.graph import Audience, Step
-from stepwell.engine.schema_shapes import Declared
 from stepwell.engine.separation import barred
 from stepwell.identity.callers import load_caller
 from stepwell.identity.principals import RightsChanged
@@ -14,6 +13,7 @@ from stepwell.records.task_records import create_task_record
 from stepwell.runs.run import Run, RunMoved, StepClosed, TaskWanted
 from stepwell.runs.tables import history
 from stepwell.runs.view import OfferAsked
+from stepwell.schemas.inference import Declared
 from stepwell.tasks import notices
 from stepwell.tasks.tables import tasks
 from stepwell.tasks.task import Task, as_starter

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from stepwell.core.jsondata import Json, JsonObject, dumps
-from stepwell.engine import forms
-from stepwell.engine.schema_tree import Tree
+from stepwell.schemas import forms
+from stepwell.schemas.tree import Tree
 
 _DEEPEST = 8
 _FORMATS = {"date": "date", "date-time": "moment", "email": "email", "uri": "url"}

@@ -15,12 +15,12 @@ from stepwell.core.shapes import Id, Limit, Shape
 from stepwell.core.text import fold, words
 from stepwell.db.schema import Row, Select
 from stepwell.engine.compiler import RECORD_TOOLS, WEB_FETCH
-from stepwell.engine.forms import FormField, form_fields
-from stepwell.engine.schemas import output_problems
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
 from stepwell.operations.paging import Page, Paged, page, page_end, read_cursor
+from stepwell.schemas.forms import FormField, form_fields
+from stepwell.schemas.validation import output_problems
 from stepwell.workflows import access
 from stepwell.workflows.access import Released, Source
 from stepwell.workflows.tables import releases, workflows

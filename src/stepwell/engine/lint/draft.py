@@ -13,8 +13,8 @@ from stepwell.engine.document_steps import STEP_ID, Definition, ListStep
 from stepwell.engine.graph import ANSWERED, Graph, Step
 from stepwell.engine.lint.known import Known, KnownEntity, KnownTool
 from stepwell.engine.lint.order import Order
-from stepwell.engine.schema_shapes import Declared
-from stepwell.engine.schemas import schema_faults
+from stepwell.schemas.inference import Declared
+from stepwell.schemas.validation import schema_faults
 
 _TEXT = {"type": "string"}
 _RECORD_KEYS = {"record_id": _TEXT, "version": {"type": "integer"}}

@@ -11,8 +11,8 @@ from stepwell.engine.expressions import expression_faults, reads
 from stepwell.engine.graph import ANSWERED
 from stepwell.engine.lint.draft import Doubt, Draft, unknown
 from stepwell.engine.paths import EACH, ROOTS, is_path
-from stepwell.engine.schema_shapes import Declared
 from stepwell.engine.shaping import A_PATH
+from stepwell.schemas.inference import Declared
 
 _MISSING_ROOT = {
     "this": '"this" is an output under check, and there is none here. Name a step: ["steps", "<id>", ...]',

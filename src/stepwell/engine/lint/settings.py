@@ -15,7 +15,7 @@ from stepwell.engine.lint.draft import Doubt, Draft
 from stepwell.engine.lint.reading import trigger_condition_faults
 from stepwell.engine.lint.steps import object_schema_faults
 from stepwell.engine.lint.tasks import email_faults
-from stepwell.engine.schemas import output_problems
+from stepwell.schemas.validation import output_problems
 
 _timezones = cache(available_timezones)
 

@@ -20,7 +20,7 @@ from stepwell.engine.lint.reading import (
 )
 from stepwell.engine.lint.tasks import task_faults
 from stepwell.engine.lint.tools import tool_faults
-from stepwell.engine.schemas import accepts_anything, schema_faults
+from stepwell.schemas.validation import accepts_anything, schema_faults
 
 MAX_OPENINGS = 20_000
 

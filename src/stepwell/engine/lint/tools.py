@@ -8,8 +8,8 @@ from stepwell.engine.bindings import Binding, bindings_in
 from stepwell.engine.compiler import RECORD_KEYS, RECORD_TOOLS
 from stepwell.engine.graph import Step
 from stepwell.engine.lint.draft import Draft, Places, unknown
-from stepwell.engine.schema_shapes import Declared
-from stepwell.engine.schemas import output_problems
+from stepwell.schemas.inference import Declared
+from stepwell.schemas.validation import output_problems
 
 _ON_EVERY_RECORD = (*RECORD_KEYS, "created_by", "created_at", "updated_at")
 # What these say of one key can hang on another, whose value only the run knows.

@@ -5,8 +5,8 @@ from starlette.responses import Response
 from stepwell.core.errors import Refusal, invalid
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
 from stepwell.engine.admission import ACTION
-from stepwell.engine.schemas import output_problems
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
+from stepwell.schemas.validation import output_problems
 from stepwell.tasks.finishing import sign
 from stepwell.web.reader import translatable
 from stepwell.web.routing import get, post

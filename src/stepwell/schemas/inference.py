@@ -4,10 +4,10 @@ from functools import cached_property
 
 from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.text import hint
-from stepwell.engine.schema_graph import with_all_in_place
-from stepwell.engine.schema_messages import json_type, spoken
-from stepwell.engine.schema_patterns import matcher
-from stepwell.engine.schemas import Schema
+from stepwell.schemas.graph import with_all_in_place
+from stepwell.schemas.messages import json_type, spoken
+from stepwell.schemas.patterns import matcher
+from stepwell.schemas.validation import Schema
 
 ANY_TYPE = frozenset({"object", "array", "string", "number", "boolean", "null"})
 # Following a path through a recursive schema piles up combinations. Past this height nothing is known.

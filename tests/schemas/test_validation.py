@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepwell.engine.lint import lint
-from stepwell.engine.schemas import accepts_anything, output_problems, schema_faults, without_required
+from stepwell.schemas.validation import accepts_anything, output_problems, schema_faults, without_required
 
 TEXT, NUMBER, ITSELF = {"type": "string"}, {"type": "number"}, {"$ref": "#"}
 

@@ -13,7 +13,7 @@ import jsonschema_rs
 
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, brief, canonical, dumps
-from stepwell.engine.schema_tree import HOLD_LIST, HOLD_ONE, Tree, subschemas, with_subschemas
+from stepwell.schemas.tree import HOLD_LIST, HOLD_ONE, Tree, subschemas, with_subschemas
 
 MOST_PARTS = 5000
 ASSERTIONS = frozenset(

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pydantic_core import to_json
 
 from stepwell.core.jsondata import Json, JsonObject, dumps
-from stepwell.engine.schema_graph import SchemaGraph, in_place, with_all_in_place
-from stepwell.engine.schema_patterns import measure
-from stepwell.engine.schema_tree import subschemas
+from stepwell.schemas.graph import SchemaGraph, in_place, with_all_in_place
+from stepwell.schemas.patterns import measure
+from stepwell.schemas.tree import subschemas
 
 MOST_WORK = 40_000_000
 _FOR_ITEMS = ("items", "contains", "unevaluatedItems")

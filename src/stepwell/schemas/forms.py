@@ -6,8 +6,8 @@ from itertools import islice
 from typing_extensions import TypedDict
 
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.engine.schema_messages import json_type
-from stepwell.engine.schema_tree import Tree
+from stepwell.schemas.messages import json_type
+from stepwell.schemas.tree import Tree
 
 # References can multiply a small schema into a vast form.
 MOST_FIELDS = 1000

@@ -11,10 +11,10 @@ import jsonschema_rs
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.text import hint
-from stepwell.engine import schema_patterns as patterns
-from stepwell.engine.schema_graph import KEYWORDS, MOST_PARTS, SchemaGraph, in_place, new_validator
-from stepwell.engine.schema_messages import describe
-from stepwell.engine.schema_tree import Tree, subschemas, with_subschemas
+from stepwell.schemas import patterns
+from stepwell.schemas.graph import KEYWORDS, MOST_PARTS, SchemaGraph, in_place, new_validator
+from stepwell.schemas.messages import describe
+from stepwell.schemas.tree import Tree, subschemas, with_subschemas
 
 MOST_IN_PLACE = 2000
 MOST_LINKS = 32

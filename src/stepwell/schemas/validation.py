@@ -9,11 +9,11 @@ import jsonschema_rs
 
 from stepwell.core.errors import Problem
 from stepwell.core.jsondata import Json, JsonObject, dumps
-from stepwell.engine.schema_cost import MOST_WORK, Cost, Estimate, TooCostly
-from stepwell.engine.schema_explain import MOST_PROBLEMS, Explainer
-from stepwell.engine.schema_graph import SchemaGraph, with_all_in_place
-from stepwell.engine.schema_lint import NOT_A_SCHEMA, graph_faults, written_faults
-from stepwell.engine.schema_tree import Tree, subschemas
+from stepwell.schemas.cost import MOST_WORK, Cost, Estimate, TooCostly
+from stepwell.schemas.explain import MOST_PROBLEMS, Explainer
+from stepwell.schemas.graph import SchemaGraph, with_all_in_place
+from stepwell.schemas.lint import NOT_A_SCHEMA, graph_faults, written_faults
+from stepwell.schemas.tree import Tree, subschemas
 
 _TOO_COSTLY = Problem(
     (),

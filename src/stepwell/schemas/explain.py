@@ -10,11 +10,11 @@ from itertools import chain, islice
 from stepwell.core.errors import Path, Problem, spell_path
 from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.text import hint
-from stepwell.engine.schema_cost import MOST_WORK, Estimate
-from stepwell.engine.schema_graph import SchemaGraph, with_all_in_place
-from stepwell.engine.schema_messages import describe, json_type, not_among, wrong_type
-from stepwell.engine.schema_patterns import matcher
-from stepwell.engine.schema_tree import with_subschemas
+from stepwell.schemas.cost import MOST_WORK, Estimate
+from stepwell.schemas.graph import SchemaGraph, with_all_in_place
+from stepwell.schemas.messages import describe, json_type, not_among, wrong_type
+from stepwell.schemas.patterns import matcher
+from stepwell.schemas.tree import with_subschemas
 
 MOST_PROBLEMS = 100
 _VERDICT = 40

@@ -1,6 +1,6 @@
 import pytest
 
-from stepwell.engine.forms import MOST_FIELDS, form_fields
+from stepwell.schemas.forms import MOST_FIELDS, form_fields
 
 TEXT = {"type": "string"}
 

@@ -1,0 +1,1 @@
+"""JSON Schema: validation within a budget, explanations of refusals, lint and forms."""
