@@ -106,7 +106,7 @@ def _retry_some(ctx: Context, batch: Row) -> bool:
         if caller and (run := Run.load(ctx.acting_as(caller), run_id, lock=True)):
             # One that was mended meanwhile, or can no longer start, stays as it is.
             with suppress(Refusal):
-                retry(run)
+                retry(run, batch.id)
     left = {**batch.retry, "run_ids": rest} if rest else None
     ctx.db.execute(batches.update().filter_by(id=batch.id).values(retry=left))
     return True

@@ -117,6 +117,7 @@ def _hand_over(call: Call) -> None:
 
 def _answer_here(call: Call, tool: Tool | Agent) -> None:
     """A write commits with its admission or not at all, which is what makes it exactly once."""
+    record_tools.check(call)
     with call.run.ctx.db.begin_nested() as savepoint:
         answer = Answer(record_tools.run(call))
         if problems := offer(call, tool, answer):

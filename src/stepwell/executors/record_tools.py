@@ -1,5 +1,7 @@
 """The records.* tools, which act with the run's rights inside its transaction."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from stepwell.catalog.lookup import Agent, Tool
@@ -8,6 +10,7 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Limit, Shape, parse
 from stepwell.engine.compiler import RECORD_TOOLS
 from stepwell.executors.attempts import Call, Failure
+from stepwell.executors.record_conflicts import UPDATE, require_no_conflict
 from stepwell.records import reading, searching, writing
 from stepwell.records.access import Rights
 from stepwell.records.definitions import Filter, Sorts
@@ -26,12 +29,25 @@ def runs(callee: Tool | Agent) -> bool:
     return callee.id.startswith(RECORD_TOOLS)
 
 
+def check(call: Call) -> None:
+    """Raises Failure if the call may not write. It adds notes to the history, which outlast a failure."""
+    if call.step.target == UPDATE:
+        with _rights(call) as rights:
+            require_no_conflict(call, rights)
+
+
 def run(call: Call) -> JsonObject:
     """Raises Failure."""
+    with _rights(call) as rights:
+        return _TOOLS[str(call.step.target).removeprefix(RECORD_TOOLS)](rights, call.given)
+
+
+@contextmanager
+def _rights(call: Call) -> Iterator[Rights]:
+    """Gives the run's rights, and turns a refusal into the attempt's failure."""
     ctx = replace(call.run.ctx, cause=call.run.cause())
     try:
-        rights = rights_of(ctx, call.run.parties, call.run.workflow)
-        return _TOOLS[str(call.step.target).removeprefix(RECORD_TOOLS)](rights, call.given)
+        yield rights_of(ctx, call.run.parties, call.run.workflow)
     except Refusal as refusal:
         raise Failure(f"{refusal.code}: {refusal.message}", refusal.problems) from None
 

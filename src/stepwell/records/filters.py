@@ -68,6 +68,10 @@ def _parts(filter: Filter, depth: int = 1) -> Iterator[tuple[Filter, int]]:
         yield from _parts(alternative, depth + 1)
 
 
+def named_fields(filter: Filter) -> set[str]:
+    return {each.field for part, _ in _parts(filter) for each in part.field_filters or ()}
+
+
 def _too_large(filter: Filter) -> str | None:
     parts = list(_parts(filter))
     conditions = [each for part, _ in parts for each in part.field_filters or ()]

@@ -1,14 +1,13 @@
 """An entity's own tables and their indexes."""
 
 import hashlib
-from collections.abc import Iterator
 
 import sqlalchemy as sa
 from sqlalchemy.schema import CreateColumn
 
 from stepwell.records import words
-from stepwell.records.definitions import Filter
 from stepwell.records.fields import SYSTEM_FIELDS, TEXTUAL, UNBOUNDED, Field
+from stepwell.records.filters import named_fields
 from stepwell.records.model import Entity, Model
 from stepwell.records.values import INDEXED_BYTES
 
@@ -102,14 +101,8 @@ def _most_bytes(field: Field) -> int:
 
 def _rule_fields(model: Model, entity: Entity) -> list[Field]:
     grants = (grant for role in model.grants.values() for grant in role if grant.entity == entity.key)
-    names = {name for grant in grants if grant.rows for name in _named(grant.rows)}
+    names = {name for grant in grants if grant.rows for name in named_fields(grant.rows)}
     fields = (*entity.fields.values(), *SYSTEM_FIELDS.values())
     return [field for field in fields if field.name in names and field.type != "long_text"][
         :_MOST_RULE_FIELDS
     ]
-
-
-def _named(rule: Filter) -> Iterator[str]:
-    yield from (condition.field for condition in rule.field_filters or ())
-    for alternative in rule.any_of or ():
-        yield from _named(alternative)

@@ -18,6 +18,7 @@ from stepwell.records.access import Rights, View, no_such_record
 from stepwell.records.definitions import Action
 from stepwell.records.fields import Field
 from stepwell.records.model import Entity
+from stepwell.records.tables import history
 from stepwell.records.values import ME, Stored, micros, to_stored
 
 T = TypeVar("T")
@@ -66,17 +67,8 @@ def update(
     updated_at: datetime | None = None,
 ) -> int:
     """Gives the record's version afterwards."""
-    view, row = _reach(rights, record_id, "update")
+    view, row, before = _lock_for_update(rights, record_id, fields, version, updated_at)
     entity, known = view.entity, [name for name in fields if name in view.fields]
-    # Rights come before values: whether a value is refused must not depend on a hidden one.
-    before = _matches(view, "update", known, row.n)
-    _require_grant(view, "update", known, [before])
-    if version not in (None, row.version) or (updated_at and micros(updated_at) != row.updated_at):
-        raise Refusal(
-            "STALE_VERSION",
-            f"The record has changed since you read it, and is now at version {row.version}. Nothing was "
-            "changed. Read it again with get_record, then repeat the change if it still applies.",
-        )
     values = _stored(view, fields, _kept_references(view, row))
 
     def write() -> frozenset[str]:
@@ -87,6 +79,43 @@ def update(
     if changed := _attempt(view, values, row.n, write):
         rights.ctx.announce(RecordUpdated(entity.key, rights.model.record_id(entity, row.n), changed))
     return int(row.version) + bool(changed)
+
+
+def changed_since(
+    rights: Rights, record_id: str, fields: JsonObject, version: int | None, known: Mapping[str, int]
+) -> dict[str, int]:
+    """The fields that changed after their `known` version, each with the version of its last change.
+
+    It first refuses what `update` would refuse for lack of rights, and keeps the record locked.
+    """
+    view, row, _ = _lock_for_update(rights, record_id, fields, version)
+    later = sa.select(history.c.version, history.c.changes).filter_by(entity_id=view.entity.id, n=row.n)
+    later = later.where(history.c.version > min(known.values())).order_by(history.c.version)
+    last = {slot: entry.version for entry in rights.ctx.db.execute(later) for slot in entry.changes}
+    versions = {name: last.get(str(view.fields[name].slot), 0) for name in known if name in view.fields}
+    return {name: changed for name, changed in versions.items() if changed > known[name]}
+
+
+def _lock_for_update(
+    rights: Rights,
+    record_id: str,
+    fields: JsonObject,
+    version: int | None,
+    updated_at: datetime | None = None,
+) -> tuple[View, Row, list[list[bool]]]:
+    """The record, and the row rules that it matches, if the caller may update this version of it."""
+    view, row = _reach(rights, record_id, "update")
+    known = [name for name in fields if name in view.fields]
+    # Rights come before values: whether a value is refused must not depend on a hidden one.
+    before = _matches(view, "update", known, row.n)
+    _require_grant(view, "update", known, [before])
+    if version not in (None, row.version) or (updated_at and micros(updated_at) != row.updated_at):
+        raise Refusal(
+            "STALE_VERSION",
+            f"The record has changed since you read it, and is now at version {row.version}. Nothing was "
+            "changed. Read it again with get_record, then repeat the change if it still applies.",
+        )
+    return view, row, before
 
 
 def delete(rights: Rights, record_id: str) -> None:

@@ -52,8 +52,8 @@ def retry_run(ctx: Context, args: RetryRun) -> RunView | Waiting[RunView]:
     return view_after_move(retry(to_act_on(ctx, args.run_id)))
 
 
-def retry(run: Run) -> Run:
-    """Gives the run that goes on: this one, or its replacement."""
+def retry(run: Run, batch_id: str | None = None) -> Run:
+    """Gives the run that goes on: this one, or its replacement. `batch_id` marks a whole batch's retry."""
     if run.state.status == "failed":
         return _replace(run)
     if not (stuck := stuck_steps(run)):
@@ -63,7 +63,7 @@ def retry(run: Run) -> Run:
         )
     for step in stuck:
         if step in stuck_steps(run):
-            attempt_again(run, step, done_by(run.ctx.caller))
+            attempt_again(run, step, done_by(run.ctx.caller) | ({"batch_id": batch_id} if batch_id else {}))
     return run
 
 

@@ -1,0 +1,158 @@
+"""Keeps `tool:records.update` from overwriting what someone changed after the run read it.
+
+A run's history holds the version of every record that it read or wrote, and a record's history says which
+fields each version changed. Comparing the two needs no other state.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.engine.bindings import bindings_in
+from stepwell.engine.compiler import RECORD_TOOLS
+from stepwell.executors.attempts import Call, Failure
+from stepwell.records import writing
+from stepwell.records.access import Rights
+from stepwell.records.definitions import Filter
+from stepwell.records.filters import named_fields
+from stepwell.runs.answering import done_by_target
+from stepwell.runs.tables import history
+
+UPDATE = f"{RECORD_TOOLS}update"
+_READERS = (f"{RECORD_TOOLS}get", f"{RECORD_TOOLS}search")
+
+
+def require_no_conflict(call: Call, rights: Rights) -> None:
+    """Raises Failure if the update would overwrite a change that nobody has agreed to overwrite."""
+    run, step, given = call.run, call.step, call.given
+    record_id = rights.model.canonical_id(given["record_id"])
+    reads = _Reads(call, rights, record_id)
+    known = {name: version for name in given["fields"] if (version := reads.known_version(name))}
+    if not known:
+        return
+    changed = writing.changed_since(rights, record_id, given["fields"], given.get("version"), known)
+    if not changed:
+        return
+    note = {"step_id": step.id, "round": call.attempt.round, **done_by_target(step), "record_id": record_id}
+    if changed.items() <= _accepted(call).items():
+        run.apply("overwriting", **note, fields=changed)
+        return
+    run.apply("write_conflict", **note, fields=changed)
+    cause = (
+        f"CONFLICT: Someone changed {', '.join(changed)} after this run read the record. Nothing was written."
+    )
+    advice = (
+        " Look at the record's history. To overwrite the change, retry the run or send run_again: true;"
+        " to keep it, cancel the run or send cannot_do."
+    )
+    raise Failure(cause if run.graph.has_edge(step.id, "error") else cause + advice)
+
+
+def _accepted(call: Call) -> JsonObject:
+    """The changes that this round reported before someone retried it. A batch's retry accepts none."""
+    reported: JsonObject = {}
+    accepted: JsonObject = {}
+    this_round = (history.c.step_id == call.step.id, history.c.round == call.attempt.round)
+    for entry in call.run.entries(*this_round, history.c.kind.in_(("write_conflict", "retried"))):
+        if entry["kind"] == "write_conflict":
+            reported = entry["fields"]
+        elif "batch_id" not in entry:
+            accepted = reported
+    return accepted
+
+
+@dataclass(frozen=True)
+class _Read:
+    version: int
+    fields: frozenset[str]
+
+
+class _Reads:
+    """What one run has read and written of one record."""
+
+    def __init__(self, call: Call, rights: Rights, record_id: str) -> None:
+        run = call.run
+        self._call, self._steps, self._record_id = call, run.graph.steps, record_id
+        self._standing = {call.step.id, *run.scope()["steps"]}
+        self._all: list[_Read] = []
+        self._by_step: dict[str, _Read | None] = {}
+        """What a tool's latest round read, or the subject as it was when another step last opened."""
+        self._written: dict[str, int] = {}
+        if not (run.workflow.document.subject or run.workflow.tool_ids.intersection(_READERS)):
+            return
+        tools = [step.id for step in self._steps.values() if step.target in (*_READERS, UPDATE)]
+        answered = (history.c.kind == "admitted") & history.c.step_id.in_(tools)
+        subject, inputs = None, {}
+        for entry in run.entries(answered | history.c.kind.in_(("read", "opened"))):
+            step_id = entry.get("step_id", "")
+            if entry["kind"] == "read":
+                if record := self._among(entry["records"] if "records" in entry else [entry["record"]]):
+                    self._all.append(subject := _Read(record["version"], frozenset(record)))
+            elif entry["kind"] == "opened":
+                inputs[step_id] = entry.get("given", {})
+                self._by_step[step_id] = None if self._steps[step_id].target in _READERS else subject
+            elif self._steps[step_id].target == UPDATE:
+                if rights.model.canonical_id(entry["output"]["record_id"]) == record_id:
+                    self._written |= dict.fromkeys(inputs[step_id]["fields"], entry["output"]["version"])
+            elif record := self._among(entry["output"].get("records", [entry["output"]])):
+                read = _Read(
+                    record["version"], frozenset([*record["fields"], *_searched_by(inputs[step_id])])
+                )
+                self._all.append(read)
+                self._by_step[step_id] = read
+
+    def known_version(self, name: str) -> int | None:
+        """The version up to which the run knows of the field's changes. None if it never read the field.
+
+        If it read the field more than once, the oldest read from which the new value derives counts. Failing
+        that, the newest read that a step still relies on counts, and failing that, the first.
+        """
+        if not (every := [read.version for read in self._all if name in read.fields]):
+            return None
+        step = self._call.step
+        value = _part(_part(step.given, "fields"), name)
+        sources = list(self._sources(step.id, value, name, set()))
+        seen = [
+            version
+            for each in self._standing
+            if (version := self._version_seen(each, self._steps[each].given, name))
+        ]
+        return max(min(sources) if sources else max(seen, default=every[0]), self._written.get(name, 0))
+
+    def _sources(self, step_id: str, template: Json, name: str, visited: set[str]) -> Iterator[int]:
+        """The versions of the field that reach a step's template, directly or through earlier steps."""
+        step = self._steps[step_id]
+        if version := self._version_seen(step_id, template, name):
+            yield version
+        if step.target in _READERS:
+            return
+        earlier = {
+            each.path[1] for each in bindings_in(template) if each.path[0] == "steps" and each.path[1:]
+        }
+        if step.human:
+            earlier.add(step.human.prefill_from or "")
+        for each in self._standing.intersection(earlier) - visited:
+            visited.add(each)
+            yield from self._sources(each, self._steps[each].given, name, visited)
+
+    def _version_seen(self, step_id: str, template: Json, name: str) -> int | None:
+        """The version of the field that a step read itself, or took from the subject by a binding."""
+        if (read := self._by_step.get(step_id)) is None or name not in read.fields:
+            return None
+        paths = (each.path for each in bindings_in(template) if each.path[0] in ("record", "records"))
+        bound = any((path[1:2] if path[0] == "record" else path[2:3]) in ((), (name,)) for path in paths)
+        return read.version if bound or self._steps[step_id].target in _READERS else None
+
+    def _among(self, records: list[JsonObject]) -> JsonObject | None:
+        return next((each for each in records if each["record_id"] == self._record_id), None)
+
+
+def _part(template: Json, key: str) -> Json:
+    """The part of a template that gives `key`, which is all of it if it is one binding."""
+    return template.get(key) if isinstance(template, dict) else template
+
+
+def _searched_by(given: JsonObject) -> Iterator[str]:
+    """A search also reads the fields by which it chooses its records."""
+    yield from named_fields(Filter.model_validate(given.get("filter") or {}))
+    yield from (each["field"] for each in given.get("sort") or ())
