@@ -4,6 +4,9 @@ import re
 
 import pytest
 
+from stepwell.core import yamldata
+from stepwell.core.errors import Problem, Refusal
+from stepwell.core.shape_errors import REQUIRED
 from stepwell.schemas.validation import output_problems
 from stepwell.web.reader import Reader
 from stepwell.web.wording import plainly
@@ -46,7 +49,7 @@ def test_a_schemas_problems(schema, value, words):
 def test_numbers_are_the_readers_and_other_messages_are_left_alone():
     [problem] = output_problems({"minimum": 1500.5}, 1)
     assert "1.500,5" in plainly(problem.message, VIETNAMESE)
-    assert plainly("The total is required to match", VIETNAMESE) is None
+    assert plainly("The total is required to match", VIETNAMESE) == "The total is required to match"
 
 
 def test_a_records_problems(lite):
@@ -81,7 +84,8 @@ def test_a_person_is_not_sent_to_an_operation(lite):
         ann.refused("get_task", record_id="x"),
         ann.refused("find_runs", cursor="x"),
     ):
-        assert "_" in refusal.message and "_" not in said(refusal.message)
+        shown = refusal.problems[0].message if refusal.problems else refusal.summary
+        assert "_" in shown and "_" not in said(shown)
 
 
 def test_a_form_shows_them_in_the_readers_language_and_says_where_in_a_box_of_data(lite, serve):
@@ -96,3 +100,19 @@ def test_a_form_shows_them_in_the_readers_language_and_says_where_in_a_box_of_da
     text = client.submit("/workflows/workflow:list/start", **{"input.cost": "1", "input.pair": "[3]"}).text
     assert '<span class="message">Giá trị phải từ 5 trở lên.' in text
     assert re.search(r'<code>\[0\]</code> <span class="message" lang="en">must be one of \[1, ?2\]', text)
+
+
+def test_a_message_is_rendered_from_its_code_with_the_readers_numbers_and_a_users_text_as_it_is():
+    with pytest.raises(Refusal) as refused:
+        yamldata.load("\n" * 1200 + '"{line}<b>": 1\n"{line}<b>": 2')
+    message = refused.value.problems[0].message
+    assert message == 'line 1202: the key "{line}<b>" is already given on line 1201. Keep one'
+    assert VIETNAMESE.message(message) == 'dòng 1.202: khóa "{line}<b>" đã có ở dòng 1.201. Chỉ giữ lại một'
+
+
+def test_a_page_has_its_own_wording_except_within_another_message():
+    assert [each.message(REQUIRED) for each in (ENGLISH, VIETNAMESE)] == [
+        "Fill this in.",
+        "Hãy điền mục này.",
+    ]
+    assert VIETNAMESE.message(Problem(("id",), REQUIRED).with_path) == "id: là bắt buộc"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from stepwell.core.errors import Refusal
+from stepwell.core.messages import Message
 
 Channel = Literal["mcp", "rest", "web", "cli", "tool", "agent"]
 Permission = Literal[
@@ -46,5 +47,10 @@ class Caller:
 
     def require(self, permission: Permission | Literal["admin"]) -> None:
         if not self.can(permission):
-            needed = "the admin role" if permission == ADMIN else f"the permission {permission}"
-            raise Refusal("FORBIDDEN", f"This needs {needed}. Ask an administrator of your account.")
+            needed = Message("core.permission", "the permission {name}", name=permission)
+            summary = Message(
+                "core.forbidden",
+                "This needs {needed}. Ask an administrator of your account.",
+                needed=Message("core.admin_role", "the admin role") if permission == ADMIN else needed,
+            )
+            raise Refusal("FORBIDDEN", summary)

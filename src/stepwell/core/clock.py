@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from stepwell.core.messages import Message
+
 _DURATION = re.compile(
     r"P(?!$)(?:(?P<weeks>\d{1,9})W)?(?:(?P<days>\d{1,9})D)?"
     r"(?:T(?!$)(?:(?P<hours>\d{1,9})H)?(?:(?P<minutes>\d{1,9})M)?(?:(?P<seconds>\d{1,9}(?:\.\d{1,6})?)S)?)?",
@@ -31,16 +33,25 @@ def parse_time(text: str) -> datetime:
             return moment.astimezone(UTC)
     except (ValueError, OverflowError):
         pass
-    raise ValueError("expected a time with its zone, such as 2026-12-25T09:00:00Z")
+    raise ValueError(
+        Message("core.not_a_time", "expected a time with its zone, such as 2026-12-25T09:00:00Z")
+    )
 
 
 def parse_duration(text: str) -> timedelta:
     """Raises ValueError, with a message for the user. Months and years have no fixed length."""
     match = _DURATION.fullmatch(text.upper())
     if match is None:
-        raise ValueError("expected an ISO 8601 duration in weeks, days or less, such as PT30S, PT4H or P2D")
+        raise ValueError(
+            Message(
+                "core.not_a_duration",
+                "expected an ISO 8601 duration in weeks, days or less, such as PT30S, PT4H or P2D",
+            )
+        )
     parts = {unit: float(amount) for unit, amount in match.groupdict().items() if amount}
     seconds = sum(amount * timedelta(**{unit: 1}).total_seconds() for unit, amount in parts.items())
     if seconds > _LONGEST.total_seconds():
-        raise ValueError(f"the longest duration is P{_LONGEST.days}D")
+        raise ValueError(
+            Message("core.long_duration", "the longest duration is {longest}", longest=f"P{_LONGEST.days}D")
+        )
     return timedelta(seconds=seconds)

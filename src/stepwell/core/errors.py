@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from stepwell.core import limits
+from stepwell.core.messages import Message, joined, verbatim
 
 Code = Literal[
     "UNAUTHENTICATED",
@@ -50,8 +51,16 @@ class Problem:
         says = {} if self.says is None else {"says": self.says}
         return {"path": path, "message": sendable(self.message), **says}
 
+    @property
+    def code(self) -> str:
+        return verbatim(self.message).code
+
+    @property
+    def with_path(self) -> Message:
+        return joined(": ", [spell_path(self.path), self.message])
+
     def __str__(self) -> str:
-        return f"{spell_path(self.path)}: {self.message}" if self.path else self.message
+        return str(self.with_path)
 
 
 class Refusal(Exception):
@@ -87,12 +96,15 @@ class Refusal(Exception):
 
 
 def invalid(what: str, problems: Iterable[Problem]) -> Refusal:
-    return Refusal("VALIDATION_ERROR", f"Nothing was changed. Correct {what} and try again:", problems)
+    """`what` is plain English, since pages word this refusal without it."""
+    summary = Message("core.invalid", "Nothing was changed. Correct {what} and try again:", what=what)
+    return Refusal("VALIDATION_ERROR", summary, problems)
 
 
 def not_found(what: str, advice: str = "") -> Refusal:
-    """Also the answer for what exists out of the caller's reach, so it never echoes what was found."""
-    return Refusal("NOT_FOUND", f"There is no such {what}. {advice}".strip())
+    """Refuses what is missing and what is out of the caller's reach alike. Pages show neither argument."""
+    summary = Message("core.not_found", "There is no such {what}. {advice}", what=what, advice=advice)
+    return Refusal("NOT_FOUND", summary)
 
 
 def spell_path(path: Path) -> str:

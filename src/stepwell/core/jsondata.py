@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from stepwell.core import limits
 from stepwell.core.errors import Path, Problem, Refusal, invalid
+from stepwell.core.messages import Message
 
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
@@ -18,7 +19,9 @@ _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_cir
 _SORTED = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False, sort_keys=True)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTAINERS = (dict, list)
-_TOO_DEEP = f"nests deeper than the limit of {limits.NESTING} levels; flatten it"
+TOO_DEEP = Message(
+    "json.too_deep", "nests deeper than the limit of {limit} levels; flatten it", limit=limits.NESTING
+)
 
 
 def dumps(value: Json) -> str:
@@ -63,18 +66,24 @@ def loads(text: str | bytes, what: str, **options: Any) -> Json:
     try:
         return json.loads(text, **options)
     except RecursionError:
-        raise invalid(what, [Problem((), f"It {_TOO_DEEP}")]) from None
+        raise invalid(what, [Problem((), Message("json.whole", "It {fault}", fault=TOO_DEEP))]) from None
     except ValueError as error:
-        raise invalid(what, [Problem((), f"It is not valid JSON: {error}")]) from None
+        raise invalid(
+            what, [Problem((), Message("json.invalid", "It is not valid JSON: {error}", error=str(error)))]
+        ) from None
 
 
 def require_size(value: Json, what: str) -> None:
     if (actual := size(value)) > limits.DOCUMENT_BYTES:
-        raise Refusal(
-            "TOO_LARGE",
-            f"{what} is {actual:,} bytes as JSON, and the limit is 1 MiB ({limits.DOCUMENT_BYTES:,} bytes). "
+        summary = Message(
+            "json.too_large",
+            "{what} is {size:,} bytes as JSON, and the limit is 1 MiB ({limit:,} bytes). "
             "Shorten it and try again.",
+            what=what,
+            size=actual,
+            limit=limits.DOCUMENT_BYTES,
         )
+        raise Refusal("TOO_LARGE", summary)
 
 
 def require_storable(value: Json, what: str, at: Path = (), nesting: int = limits.NESTING) -> None:
@@ -87,26 +96,29 @@ def _faults(value: Json, path: Path, levels_left: int) -> Iterator[Problem]:
         if fault := _scalar_fault(value):
             yield Problem(path, fault)
     elif levels_left == 0:
-        yield Problem(path[:4], _TOO_DEEP)
+        yield Problem(path[:4], TOO_DEEP)
     else:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(key, str) and (fault := _scalar_fault(key)):
-                yield Problem((*path, key), f"this key {fault}")
+                yield Problem((*path, key), Message("json.key", "this key {fault}", fault=fault))
             if (item or levels_left == 1) if isinstance(item, _CONTAINERS) else _scalar_fault(item):
                 yield from _faults(item, (*path, key), levels_left - 1)
 
 
-def _scalar_fault(value: Json) -> str | None:
+def _scalar_fault(value: Json) -> Message | None:
     if isinstance(value, str):
         if "\x00" in value:
-            return "contains a NUL character (U+0000); remove it"
+            return Message("json.nul", "contains a NUL character (U+0000); remove it")
         if not value.isascii() and _SURROGATE.search(value):
-            return "contains a lone surrogate (half of a UTF-16 pair); send the whole character"
+            return Message(
+                "json.surrogate",
+                "contains a lone surrogate (half of a UTF-16 pair); send the whole character",
+            )
     elif isinstance(value, (int, float)):
         if not abs(value) <= sys.float_info.max:
-            return "is NaN, infinite or too large; send a finite number"
+            return Message("json.not_finite", "is NaN, infinite or too large; send a finite number")
     elif value is not None:
-        return f"is not a JSON value ({type(value).__name__})"
+        return Message("json.foreign", "is not a JSON value ({type})", type=type(value).__name__)
     return None
 
 

@@ -10,19 +10,10 @@ from pydantic_core import ErrorDetails
 
 from stepwell.core import clock, limits
 from stepwell.core.errors import Path, Problem, invalid
-from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message
+from stepwell.core.shape_errors import describe, unknown_key
 from stepwell.core.text import hint
-
-_EXPECTED = {
-    "dict_type": "an object",
-    "model_type": "an object",
-    "model_attributes_type": "an object",
-    "list_type": "a list",
-    "string_type": "text",
-    "int_type": "a whole number",
-    "float_type": "a number",
-    "bool_type": "true or false",
-}
 
 
 class Shape(BaseModel):
@@ -63,7 +54,11 @@ def parse(shape: type[S], data: Json, what: str, at: Path = ()) -> S:
 def try_parse(shape: type[S], data: Json) -> tuple[S | None, list[Problem]]:
     # Pydantic keeps every fault, at hundreds of bytes for each few that were sent.
     if _parts((shape,), data) > limits.PARTS:
-        advice = f"It has more than the limit of {limits.PARTS:,} keys and list items. Send less at a time."
+        advice = Message(
+            "shape.too_many_parts",
+            "It has more than the limit of {limit:,} keys and list items. Send less at a time.",
+            limit=limits.PARTS,
+        )
         return None, [Problem((), advice)]
     try:
         return shape.model_validate(data), []
@@ -116,17 +111,9 @@ def _within(annotations: tuple[Any, ...]) -> dict[str | int | None, tuple[Any, .
 
 def _problem(shape: type[Shape], error: ErrorDetails, with_hint: bool) -> Problem:
     path, siblings = _locate(shape, error["loc"])
-    kind, context = error["type"], error.get("ctx", {})
-    if kind == "extra_forbidden":
-        advice = hint(str(path[-1]), siblings) if with_hint else ""
-        return Problem(path, f"unknown key. {advice}".strip())
-    if kind == "missing":
-        return Problem(path, "is required")
-    if kind == "value_error":
-        return Problem(path, str(context["error"]))
-    if expected := _EXPECTED.get(kind) or context.get("expected"):
-        return Problem(path, f"expected {expected}, not {brief(error['input'], 60)}")
-    return Problem(path, error["msg"][0].lower() + error["msg"][1:])
+    if error["type"] == "extra_forbidden":
+        return Problem(path, unknown_key(hint(str(path[-1]), siblings) if with_hint else ""))
+    return Problem(path, describe(error))
 
 
 def _locate(shape: type[Shape], location: Path) -> tuple[Path, list[str]]:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
 
+from stepwell.core.messages import Message, joined
+
 # Letters with a stroke, and ligatures, which Unicode does not decompose.
 _PLAIN = str.maketrans({"đ": "d", "ð": "d", "ł": "l", "ø": "o", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -46,17 +48,23 @@ def few_hints() -> Iterator[None]:
         _hints_given.reset(token)
 
 
-def hint(name: str, known: Iterable[str]) -> str:
+def hint(name: str, known: Iterable[str]) -> Message:
     """A sentence that leads from an unknown name to a valid one."""
     if next(_hints_given.get(count())) >= _MOST_HINTS:
-        return ""
+        return joined("", [])
     names = list(known)
     if not names:
-        return "There are none to choose from."
+        return Message("core.no_choices", "There are none to choose from.")
     close = nearest(name, names)
-    guess = f'Did you mean "{close}"? ' if close else ""
     # A faint likeness may be chance, as that of "wait" to "ai", so it comes with the other choices.
     if close and (len(names) == 1 or nearest(name, [close], likeness=0.7)):
-        return guess.strip()
+        return did_you_mean(close)
     more = ", ..." if len(names) > _LISTED_NAMES else "."
-    return f"{guess}Choose from: {', '.join(names[:_LISTED_NAMES])}{more}"
+    choices = Message(
+        "core.choose_from", "Choose from: {names}", names=", ".join(names[:_LISTED_NAMES]) + more
+    )
+    return joined(" ", [did_you_mean(close), choices]) if close else choices
+
+
+def did_you_mean(name: str) -> Message:
+    return Message("core.did_you_mean", 'Did you mean "{name}"?', name=name)

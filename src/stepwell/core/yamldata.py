@@ -15,7 +15,8 @@ from ruamel.yaml.representer import SafeRepresenter
 
 from stepwell.core import limits
 from stepwell.core.errors import Path, Problem, Refusal, invalid
-from stepwell.core.jsondata import Json, brief, require_storable
+from stepwell.core.jsondata import TOO_DEEP, Json, brief, require_storable
+from stepwell.core.messages import Message, joined
 
 YAML_VALUES = 100_000
 """Parsing YAML is slow, so it has a limit that JSON has not."""
@@ -55,20 +56,28 @@ class _Token(NamedTuple):
 def load(text: str) -> Source:
     """Raises a Refusal that names the line."""
     if len(text) > limits.REQUEST_BYTES:
-        raise Refusal("TOO_LARGE", "The document is larger than the limit of 4 MiB. Split it up.")
+        raise Refusal(
+            "TOO_LARGE",
+            Message("yaml.too_large", "The document is larger than the limit of 4 MiB. Split it up."),
+        )
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     tokens, lines = _tokens(text), dict[Path, int]()
     if (first := next(tokens, None)) is None:
-        raise _fault(1, "the document is empty")
+        raise _fault(1, Message("yaml.empty", "the document is empty"))
     lines[()] = first.line
     source = Source(_build(first, tokens, (), lines), lines)
     if (extra := next(tokens, None)) is not None:
-        raise _fault(extra.line, 'a second document begins here. Remove the "---", or use two files')
+        raise _fault(
+            extra.line,
+            Message(
+                "yaml.second_document", 'a second document begins here. Remove the "---", or use two files'
+            ),
+        )
     try:
         require_storable(source.value, "the document")
     except Refusal as refusal:
         problems = (
-            Problem(each.path, f"line {source.line(each.path)}: {each.message}") for each in refusal.problems
+            Problem(each.path, _on_line(source.line(each.path), each.message)) for each in refusal.problems
         )
         raise invalid("the document", problems) from None
     return source
@@ -87,15 +96,19 @@ def dump(value: Json) -> str:
     return stream.getvalue()
 
 
-def _fault(line: int, message: str) -> Refusal:
-    return invalid("the document", [Problem((), f"line {line}: {message}")])
+def _on_line(line: int, fault: str) -> Message:
+    return Message("yaml.on_line", "line {line}: {fault}", line=line, fault=fault)
+
+
+def _fault(line: int, message: Message) -> Refusal:
+    return invalid("the document", [Problem((), _on_line(line, message))])
 
 
 def _build(token: _Token, tokens: Iterator[_Token], path: Path, lines: dict[Path, int]) -> Json:
     if token.kind == "scalar":
         return token.value
     if len(path) >= limits.NESTING:
-        raise _fault(token.line, f"this nests deeper than the limit of {limits.NESTING} levels; flatten it")
+        raise _fault(token.line, Message("yaml.too_deep", "this {fault}", fault=TOO_DEEP))
     built = token.value
     while (token := next(tokens)).kind != "close":
         if isinstance(built, list):
@@ -103,9 +116,17 @@ def _build(token: _Token, tokens: Iterator[_Token], path: Path, lines: dict[Path
             built.append(_build(token, tokens, at, lines))
             continue
         if not isinstance(key := token.value, str):
-            raise _fault(token.line, "a key must be text. Put it in quotes")
+            raise _fault(token.line, Message("yaml.key_not_text", "a key must be text. Put it in quotes"))
         if (at := (*path, key)) in lines:
-            raise _fault(token.line, f"the key {brief(key)} is already given on line {lines[at]}. Keep one")
+            raise _fault(
+                token.line,
+                Message(
+                    "yaml.repeated_key",
+                    "the key {key} is already given on line {line}. Keep one",
+                    key=brief(key),
+                    line=lines[at],
+                ),
+            )
         lines[at] = token.line
         built[key] = _build(next(tokens), tokens, at, lines)
     return built
@@ -144,7 +165,14 @@ def _yaml_tokens(text: str, as_json: json.JSONDecodeError | None) -> Iterator[_T
             yield _Token("close", line)
         elif isinstance(event, events.NodeEvent):
             if (values := values + 1) > YAML_VALUES:
-                raise _fault(line, f"this passes the limit of {YAML_VALUES:,} keys and values. Split it up")
+                raise _fault(
+                    line,
+                    Message(
+                        "yaml.too_many_values",
+                        "this passes the limit of {limit:,} keys and values. Split it up",
+                        limit=YAML_VALUES,
+                    ),
+                )
             yield _yaml_token(event, line)
 
 
@@ -153,37 +181,58 @@ def _events(text: str, as_json: json.JSONDecodeError | None) -> Iterator[events.
         yield from YAML(typ="safe", pure=True).parse(text)
     except MarkedYAMLError as error:
         if as_json:
-            raise _fault(as_json.lineno, f"this is not valid JSON: {as_json.msg}") from None
+            raise _fault(
+                as_json.lineno,
+                Message("yaml.invalid_json", "this is not valid JSON: {error}", error=as_json.msg),
+            ) from None
         raise _fault(error.problem_mark.line + 1, _syntax_fault(error)) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise _fault(line, f"the character U+{error.character:04X} is not allowed; remove it") from None
+        raise _fault(
+            line,
+            Message(
+                "yaml.character",
+                "the character U+{hex} is not allowed; remove it",
+                hex=f"{error.character:04X}",
+            ),
+        ) from None
     except (AssertionError, OverflowError, ValueError) as error:
         # The parser raises these, with no position, for a `%YAML` version or an escape that is out of range.
-        raise _fault(1, f"the document is not valid YAML 1.2: {error}") from None
+        raise _fault(
+            1, Message("yaml.not_1_2", "the document is not valid YAML 1.2: {error}", error=str(error))
+        ) from None
 
 
-def _syntax_fault(error: MarkedYAMLError) -> str:
+def _syntax_fault(error: MarkedYAMLError) -> Message:
     problem = str(error.problem)
     if error.context and error.context_mark:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
+    advice = ""
     if "'\\t'" in problem:
-        problem += ". Indent with spaces, not tabs"
+        advice = Message("yaml.tabs", "Indent with spaces, not tabs")
     elif "mapping values are not allowed" in problem:
-        problem += '. Check the indentation, and put text that contains ": " in quotes'
+        advice = Message("yaml.colon", 'Check the indentation, and put text that contains ": " in quotes')
     elif "alias" in problem:
-        problem += '. Put * in quotes: "*"'
+        advice = Message("yaml.star", 'Put * in quotes: "*"')
     elif "tag" in problem:
-        problem += '. Put text that starts with "!" in quotes'
-    return f"this is not valid YAML: {problem}"
+        advice = Message("yaml.bang", 'Put text that starts with "!" in quotes')
+    return Message("yaml.invalid", "this is not valid YAML: {error}", error=joined(". ", [problem, advice]))
 
 
 def _yaml_token(event: events.Event, line: int) -> _Token:
     if isinstance(event, events.AliasEvent):
-        raise _fault(line, "aliases are not supported. Write the value out, or quote text that starts with *")
+        raise _fault(
+            line,
+            Message(
+                "yaml.alias",
+                "aliases are not supported. Write the value out, or quote text that starts with *",
+            ),
+        )
     tag = getattr(event, "tag", None)
     if tag is not None and not (tag == f"{_TAG}str" and isinstance(event, events.ScalarEvent)):
-        raise _fault(line, 'tags are not supported. Put text that starts with "!" in quotes')
+        raise _fault(
+            line, Message("yaml.tag", 'tags are not supported. Put text that starts with "!" in quotes')
+        )
     if isinstance(event, events.ScalarEvent):
         return _Token("scalar", line, event.value if event.style or tag else _plain(event.value))
     return _Token("open", line, {} if isinstance(event, events.MappingStartEvent) else [])

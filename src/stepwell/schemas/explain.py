@@ -199,7 +199,7 @@ def _covers(part: JsonObject, key: str, closing: JsonObject) -> bool:
 def _unknown_key(key: str, declaring: list[JsonObject], value: JsonObject) -> str:
     unused = [name for part in declaring for name in part.get("properties", ()) if name not in value]
     patterns = [pattern for part in declaring for pattern in part.get("patternProperties", ())]
-    advice = [hint(key, [name[:100] for name in unused[:200]])] if unused else []
+    advice: list[str] = [hint(key, [name[:100] for name in unused[:200]])] if unused else []
     advice += [f"Other keys must match {brief(patterns)}."] if patterns else []
     return " ".join(["is not a key that the schema allows. Remove or rename it.", *advice])
 

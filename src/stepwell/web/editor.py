@@ -1,6 +1,5 @@
 """Editing a document as YAML, with each problem shown at its line. `ui.editor` draws it."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,10 +8,10 @@ from difflib import SequenceMatcher
 from stepwell.core import yamldata
 from stepwell.core.errors import Problem, Refusal, invalid, sendable
 from stepwell.core.jsondata import Json, sha256
+from stepwell.core.messages import verbatim
 from stepwell.web.visit import Visit
 
 FIELD = "source"
-_LINE = re.compile(r"line (\d+): (.*)", re.DOTALL)
 Hunks = list[list[tuple[str, int, str]]]
 
 
@@ -68,11 +67,11 @@ def by_line(source: yamldata.Source | None, problems: Iterable[Problem], argumen
     for problem in problems:
         path = problem.path[1:] if problem.path[:1] == (argument,) else problem.path
         if source is not None:
-            line, message = source.line(path), str(Problem(path, problem.message))
-        elif match := _LINE.fullmatch(problem.message):
-            line, message = int(match[1]), match[2]
+            line, message = source.line(path), Problem(path, problem.message).with_path
+        elif problem.code == "yaml.on_line":
+            line, message = (verbatim(problem.message).params[name] for name in ("line", "fault"))
         else:
-            line, message = 1, str(problem)
+            line, message = 1, problem.with_path
         placed.append(Problem((FIELD, line), message))
     return sorted(placed, key=lambda problem: problem.path[1])
 

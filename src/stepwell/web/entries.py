@@ -12,7 +12,8 @@ from stepwell.core import yamldata
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, loads
 from stepwell.web.outline import Outline, option_key
-from stepwell.web.reader import Reader, translatable
+from stepwell.web.reader import Reader
+from stepwell.web.translations import translatable
 
 _NO_DATE = translatable("Choose a date from the calendar.")
 

@@ -1,35 +1,34 @@
 """The reader's language, locale and time zone."""
 
-import json
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache, lru_cache
-from pathlib import Path
+from string import Formatter
+from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from babel import Locale, UnknownLocaleError, dates, numbers
 
 from stepwell.core import clock
+from stepwell.core.messages import Message
+from stepwell.web.translations import page_wording, translatable, translate
 
 LANGUAGES = {"en": "English", "vi": "Tiếng Việt"}
-FRAME = "frame"
 _zones = cache(available_timezones)
 
 
-def translatable(text: str) -> str:
-    """Marks a constant for the catalogs. It is translated where it is shown."""
-    return text
+class _PageFormatter(Formatter):
+    """Fills a template's places, with numbers and nested messages as the reader would write them."""
 
+    def __init__(self, reader: "Reader") -> None:
+        self._reader = reader
 
-@cache
-def vietnamese(area: str) -> Mapping[str, str]:
-    """An area's own wording comes first, then the frame's, then that of the other areas."""
-    files = sorted((Path(__file__).parent / "vi").glob("*.json"))
-    files.sort(key=lambda path: (path.stem == area, path.stem == FRAME))
-    return {text: said for path in files for text, said in json.loads(path.read_bytes()).items()}
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if isinstance(value, Message):
+            return self._reader.message(value, exact=True)
+        return self._reader.number(value) if type(value) in (int, float, Decimal) else str(value)
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,18 @@ class Reader:
         locale = locales[0] if locales else Locale("en")
         return cls(language, locale, ZoneInfo(zone if zone and zone in _zones() else "UTC"))
 
-    def say(self, text: str, area: str = FRAME) -> str:
-        return vietnamese(area).get(text, text) if self.language == "vi" else text
+    def say(self, text: str) -> str:
+        return translate(self.language, text)
+
+    def message(self, message: Message, exact: bool = False) -> str:
+        """Renders a message in the pages' own wording, if it has one, or in the API's if `exact`."""
+        if not exact and (reworded := page_wording(message.code)):
+            template = self.say(reworded)
+        else:
+            template = translate(
+                self.language, message.template, message.code, message.params.get("count", 1)
+            )
+        return _PageFormatter(self).vformat(template, (), message.params).rstrip()
 
     def number(self, value: int | float | str | Decimal) -> str:
         """A decimal given as text keeps its digits: "32.50" stays 32.50."""

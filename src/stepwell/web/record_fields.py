@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from stepwell.core.errors import Path, Problem, Refusal, invalid, spell_path
 from stepwell.core.jsondata import Json, JsonObject, loads
 from stepwell.web import entries
-from stepwell.web.reader import Reader, translatable
+from stepwell.web.reader import Reader
+from stepwell.web.translations import translatable
 from stepwell.web.visit import Visit
 
 

@@ -25,8 +25,9 @@ from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.operations.invoke import Invoker
 from stepwell.web.cookies import Cookies
 from stepwell.web.forms import Form
-from stepwell.web.reader import FRAME, Reader
+from stepwell.web.reader import Reader
 from stepwell.web.templating import ENVIRONMENT
+from stepwell.web.translations import translate
 from stepwell.wire.http import request_id
 
 _ON_SITE = re.compile(r"/(?!/)[^\\\x00-\x20\x7f]*")
@@ -35,6 +36,12 @@ _ON_SITE = re.compile(r"/(?!/)[^\\\x00-\x20\x7f]*")
 def on_site(url: str | None) -> str:
     """`url` if it is a path of this site, and the home page otherwise."""
     return url if url and _ON_SITE.fullmatch(url) else "/"
+
+
+def _fill(text: str, values: dict[str, object]) -> str:
+    if any(isinstance(value, Markup) for value in values.values()):
+        return escape(text).format(**values)
+    return text.format(**values) if values else text
 
 
 class Visit:
@@ -51,7 +58,6 @@ class Visit:
         self.reader = Reader.of(accepted, self.cookies.get("language"), self.cookies.zone)
         self.sessions: dict[str, Caller] = {}
         """By secret: one for each account that the person signed in to, the current one first."""
-        self._area = FRAME
         self._writes = Counter[str]()
 
     def recognise(self) -> None:
@@ -100,22 +106,19 @@ class Visit:
             found += page[items]
         return found
 
-    def t(self, text: str, /, **values: object) -> str:
-        """Translates `text`, and fills in its `{name}` places."""
-        said = self.reader.say(text, self._area)
-        if any(isinstance(value, Markup) for value in values.values()):
-            return escape(said).format(**values)
-        return said.format(**values) if values else said
+    def t(self, text: str, /, context: str | None = None, **values: object) -> str:
+        """Translates `text`, and fills in its `{name}` places. `context` tells two senses of a word apart."""
+        return _fill(translate(self.reader.language, text, context), values)
 
     def tn(self, one: str, many: str, count: int, /, **values: object) -> str:
-        """Fills in `{count}` too. Vietnamese has no plural, so its catalog lists only `many`."""
-        text = one if count == 1 and self.reader.language == "en" else many
-        return self.t(text, count=self.reader.number(count), **values)
+        """Translates the form that suits `count`, and fills in `{count}` too."""
+        text = translate(self.reader.language, (one, many), count=count)
+        return _fill(text, {"count": self.reader.number(count), **values})
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        """The template's folder is its area, whose style sheet, script and catalog come with it."""
-        self._area = template.partition("/")[0]
-        shared = {"visit": self, "form": self.form, "area": self._area, "_": self.t, "_n": self.tn}
+        """The template's folder is its area, whose style sheet and script come with it."""
+        area = template.partition("/")[0]
+        shared = {"visit": self, "form": self.form, "area": area, "_": self.t, "_n": self.tn}
         ui = ENVIRONMENT.get_template("ui.html").make_module(shared)
         page = ENVIRONMENT.get_template(template).render(shared, ui=ui, **values)
         return HTMLResponse(sendable(page), status)

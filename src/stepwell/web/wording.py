@@ -1,31 +1,24 @@
-"""Operations word their refusals for programs, in English. This says the commonest to a person instead.
-
-Only words are here: what is refused is decided elsewhere, and any other message is shown as it is.
-"""
+"""Words a refusal for a page. The patterns serve only messages that have no code yet."""
 
 import re
 
-from stepwell.web.reader import Reader, translatable
+from stepwell.core.messages import Message, verbatim
+from stepwell.web.reader import Reader
+from stepwell.web.translations import translatable
 
 _NUMBER = r"(?P<number>-?[\d,]{1,30}(\.\d{1,30})?)"
 _COUNT = r"(?P<number>[\d,]{1,30})"
 _BUT = "(, but .*|, not .*)?"
 _PATTERNS = {
-    "is required(, but missing.*)?|(string should|must) have at least 1 character(, .*)?": translatable(
-        "Fill this in."
-    ),
+    "is required(, but missing.*)?|must have at least 1 character(, .*)?": translatable("Fill this in."),
     "is required, as this workflow runs on one .*": translatable("Choose a record."),
     f"must be at least {_NUMBER}{_BUT}": translatable("This must be at least {number}."),
     f"must be at most {_NUMBER}{_BUT}": translatable("This must be at most {number}."),
     f"must be more than {_NUMBER}{_BUT}": translatable("This must be more than {number}."),
     f"must be less than {_NUMBER}{_BUT}": translatable("This must be less than {number}."),
     f"must be a multiple of {_NUMBER}{_BUT}": translatable("This must be a multiple of {number}."),
-    f"(string should|must) have at least {_COUNT} characters{_BUT}": translatable(
-        "Write at least {number} characters."
-    ),
-    f"(string should|must) have at most {_COUNT} characters{_BUT}": translatable(
-        "Write at most {number} characters."
-    ),
+    f"must have at least {_COUNT} characters{_BUT}": translatable("Write at least {number} characters."),
+    f"must have at most {_COUNT} characters{_BUT}": translatable("Write at most {number} characters."),
     f"must have at least {_COUNT} items?{_BUT}": translatable("Give at least {number}."),
     f"must have at most {_COUNT} items?{_BUT}": translatable("Give at most {number}."),
     f"(must be|expected) a whole number{_BUT}": translatable("Write a whole number."),
@@ -67,16 +60,28 @@ _PATTERNS = {
         "{name} has another author. Choose another id."
     ),
     ".*is not a next_cursor of this list.*": translatable("This link is out of date. Open the list again."),
-    "There is no such .*": translatable("This no longer exists, or is no longer open to you."),
 }
+# These have no code yet either, and are translated by their English.
+translatable("That email and password do not match. Check both and try again.")
+translatable("That is not your password.")
+translatable("This request has expired. Start connecting again from your assistant.")
+translatable("day first")
+translatable("month first")
+translatable("year first")
+translatable("with a decimal comma")
+translatable("with a decimal point")
+translatable("is required. Fill it in")
+translatable("must be unique, and another record already has this value")
+translatable("names no record that you can read; give its record id, or its key field's value")
+translatable("Nothing was changed. A value is already in use:")
+translatable("Other records refer to this one. Change or delete them first, then try again.")
 
 
-def plainly(message: str, reader: Reader) -> str | None:
-    """None if it is not one of those that are known."""
-    for pattern, text in _PATTERNS.items():
+def plainly(message: str, reader: Reader, exact: bool = False) -> str:
+    for pattern, text in () if exact or verbatim(message).code else _PATTERNS.items():
         if found := re.fullmatch(pattern, message[:1000], re.DOTALL):
             values = found.groupdict()
             if "number" in values:
                 values["number"] = reader.number(values["number"].replace(",", ""))
             return reader.say(text).format(**values)
-    return None
+    return reader.message(message, exact) if isinstance(message, Message) else reader.say(message)

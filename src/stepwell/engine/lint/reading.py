@@ -39,7 +39,7 @@ def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[
     if not is_path(list(path)):
         yield Problem(at, f"expected {A_PATH}")
     elif (root := str(path[0])) not in ROOTS:
-        advice = hint(root, ROOTS)
+        advice: str = hint(root, ROOTS)
         if "." in root:
             advice = f"Give each key as an item of its own: {brief(root.split('.') + list(path[1:]))}"
         elif root in draft.steps:

@@ -41,7 +41,7 @@ def salvage(data: Json) -> tuple[WorkflowDocument, list[Problem], set[Path]]:
 def _repair(data: JsonObject, problem: Problem) -> tuple[Path, Json]:
     """The smallest part to replace or remove, and what takes its place."""
     path = problem.path
-    if problem.message.startswith("unknown key") or path == ("definition", "edges"):
+    if problem.code == "shape.unknown_key" or path == ("definition", "edges"):
         return path, _ABSENT
     match path:
         case ():

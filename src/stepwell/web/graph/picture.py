@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from stepwell.engine.graph import Edge, Graph, Step
 from stepwell.web.graph.layout import Route, lay_out
 from stepwell.web.graph.rows import Arrow, Box
-from stepwell.web.reader import translatable
+from stepwell.web.translations import translatable
 
 _WIDTH, _HEIGHT, _LINE = 212, 52, 16
 _TITLE_CHARACTERS, _LABEL_CHARACTERS = 23, 20

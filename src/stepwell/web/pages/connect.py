@@ -7,8 +7,8 @@ from starlette.responses import Response
 
 from stepwell.core.jsondata import JsonObject
 from stepwell.identity.oauth import consent
-from stepwell.web.reader import translatable
 from stepwell.web.routing import get, post
+from stepwell.web.translations import translatable
 from stepwell.web.visit import Visit
 
 

@@ -8,9 +8,9 @@ from stepwell.engine.admission import ACTION
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.schemas.validation import output_problems
 from stepwell.tasks.finishing import sign
-from stepwell.web.reader import translatable
 from stepwell.web.routing import get, post
 from stepwell.web.schema_form import draw_form, read_form
+from stepwell.web.translations import translatable
 from stepwell.web.visit import Visit
 
 _VIEWS = {

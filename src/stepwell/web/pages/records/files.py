@@ -12,8 +12,8 @@ from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.records.files.importing import Report, check_import
 from stepwell.records.files.sheets import Doubt
 from stepwell.web.pages.records.selection import Entity, selected
-from stepwell.web.reader import translatable
 from stepwell.web.routing import PageRoute, get
+from stepwell.web.translations import translatable
 from stepwell.web.visit import Visit
 from stepwell.wire.files import export_reply, import_upload
 

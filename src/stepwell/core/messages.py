@@ -1,0 +1,47 @@
+"""Messages: what a refusal or a problem says, in a form that a page can translate."""
+
+from collections.abc import Iterable
+from typing import Any, Self, TypeAlias
+
+Template: TypeAlias = str | tuple[str, str]
+"""Text with `{name}` places, or its singular and plural, between which the parameter `count` chooses."""
+
+
+class Message(str):
+    """A string of English that remembers the code, template and parameters that it was made from.
+
+    Programs get the English, and a page renders the message again from its code. Any string operation gives
+    plain English, so build a longer message by passing this one as a parameter, or with `joined`.
+    """
+
+    __slots__ = ("code", "params", "template")
+    code: str
+    template: Template
+    params: dict[str, Any]
+
+    def __new__(cls, code: str, template: Template, /, **params: Any) -> Self:
+        english = template if isinstance(template, str) else template[params["count"] != 1]
+        text = english.format_map(params)
+        # An empty last parameter, such as a missing hint, leaves no space behind.
+        self = super().__new__(cls, text.rstrip() if "" in params.values() else text)
+        self.code, self.template, self.params = code, template, params
+        return self
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str, Template], dict[str, Any]]:
+        return (self.code, self.template), self.params
+
+
+def verbatim(text: str | Exception) -> Message:
+    """Wraps words that are not ours to translate, such as a user's or a library's. A Message stays itself."""
+    return text if isinstance(text, Message) else Message("", "{text}", text=str(text))
+
+
+def message_of(error: Exception) -> Message:
+    """The message that an exception was raised with, as in `ValueError(Message(...))`."""
+    return error.args[0] if error.args and isinstance(error.args[0], Message) else verbatim(error)
+
+
+def joined(separator: str, parts: Iterable[str]) -> Message:
+    """Joins the parts that are not empty, so that each is still translated."""
+    params = {f"part{index}": part for index, part in enumerate(parts) if part}
+    return Message("", separator.join(f"{{{name}}}" for name in params), **params)
