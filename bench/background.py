@@ -11,8 +11,8 @@ from bench.steps.job import OUTPUT, workflow
 from bench.support import Server, scratch_folder, verdict
 from stepwell.app import App
 from stepwell.core.settings import Settings
-from stepwell.records import writing
-from stepwell.records.access import Rights
+from stepwell.records.access.rights import Rights
+from stepwell.records.write import writing
 from tests.support.sites import new_site, reply
 
 ITEM = {"key": "item", "name": "Item", "fields": [{"name": "mark", "type": "integer"}]}

@@ -19,7 +19,7 @@ from stepwell.app import App
 from stepwell.core.settings import Settings
 from stepwell.db.database import FILE_NAME
 from stepwell.identity.callers import load_caller
-from stepwell.records.access import Rights
+from stepwell.records.access.rights import Rights
 
 TEAMS = [f"team{number}" for number in range(4)]
 CITIES = ["Münster", "Lyon", "São Paulo", "Leeds", "Đà Nẵng", "Austin", "Graz", "Cork"]

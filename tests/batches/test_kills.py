@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from stepwell.records import writing
-from stepwell.records.access import Rights
+from stepwell.records.access.rights import Rights
+from stepwell.records.write import writing
 from stepwell.runs.tables import history, subjects
 from tests.support.servers import COMMAND, ServerProcess, cli, environment
 from tests.support.world import eventually, new_world

@@ -64,7 +64,7 @@ def _shape(place, schema, required="needs"):
 def _operations():
     yield from _shape("error gives", error_schema(), "has")
     for each in OPERATIONS:
-        if each.only_by == "web":
+        if each.only_channel == "web":
             continue
         yield each.name, {"listed": ["mcp", "mcp-listed"], "all": ["mcp"], "never": []}[each.mcp]
         yield each.name, ["idempotency_key"] if each.writes else []

@@ -5,7 +5,7 @@ from typing import get_args
 
 from stepwell import workflows
 from stepwell.dashboards.definitions import Bucket
-from stepwell.records.definitions import FieldType, Operator
+from stepwell.records.entities.documents import FieldType, Operator
 from tests.compatibility.store import SAMPLE
 from tests.fuzz.mutation import ANY_JSON, RANDOM, TIMES, Mutator, copy, odd
 from tests.fuzz.scene import DOCUMENTS, ENTITY, EXTREMES, FILTER, OWN, load

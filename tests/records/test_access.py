@@ -3,10 +3,11 @@ from dataclasses import replace
 import pytest
 
 from stepwell.core.errors import Refusal
-from stepwell.records import searching, subjects, writing
-from stepwell.records.access import Rights
-from stepwell.records.definitions import Filter
-from stepwell.records.reading import read_one
+from stepwell.records.access.rights import Rights
+from stepwell.records.entities.documents import Filter
+from stepwell.records.query import searching, subjects
+from stepwell.records.query.reading import read_one
+from stepwell.records.write import writing
 from tests.support.records import add, change, define, field, found, grant, holder, where
 
 MINE = where("owner", "eq", "$me")

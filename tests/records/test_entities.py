@@ -5,8 +5,8 @@ import pytest
 import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
-from stepwell.records import writing
-from stepwell.records.access import Rights
+from stepwell.records.access.rights import Rights
+from stepwell.records.write import writing
 from tests.support.records import add, change, define, field, found, grant, holder, where
 from tests.support.world import eventually, new_world
 

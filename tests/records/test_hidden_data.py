@@ -8,7 +8,7 @@ import re
 from random import Random
 
 from stepwell.core.errors import Refusal
-from tests.records.files.support import export
+from tests.records.transfer.support import export
 from tests.support.record_samples import FIELDS, TEXTS, VALUES, some_filter, some_sort, some_tile, some_values
 from tests.support.records import add, change, define, field, grant, holder, show, where
 from tests.support.world import new_world

@@ -4,8 +4,8 @@ import re
 
 import sqlalchemy as sa
 
-from stepwell.records import storage
-from stepwell.records.access import Rights
+from stepwell.records.access.rights import Rights
+from stepwell.records.entities import storage
 from tests.support.records import define, field, grant, holder, where
 
 ROWS = """INSERT INTO {table} (version, created_by, created_at, updated_at, c1, c2, c3)

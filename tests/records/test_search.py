@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from stepwell.records import searching
+from stepwell.records.query import searching
 from tests.support.records import add, change, define, field, found, grant, holder, where
 
 

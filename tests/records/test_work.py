@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
-from stepwell.records.task_records import create_task_record, may_assign, update_task_record
-from stepwell.records.work import assigned_work
+from stepwell.records.query.work import assigned_work
+from stepwell.records.write.task_records import create_task_record, may_assign, update_task_record
 from tests.support.records import add, define, field, found, grant, holder, show, tile, where
 
 

@@ -16,10 +16,10 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, operation
-from stepwell.records.access import Rights
-from stepwell.records.definitions import Filter
-from stepwell.records.subjects import matching_ids, readable_ids
+from stepwell.operations.operation import Idempotency, operation
+from stepwell.records.access.rights import Rights
+from stepwell.records.entities.documents import Filter
+from stepwell.records.query.subjects import matching_ids, readable_ids
 from stepwell.runs.access import reads_every_run
 from stepwell.runs.run import done_by
 from stepwell.runs.starting import Start, require_input, start_run
@@ -59,11 +59,11 @@ class BatchView(TypedDict):
     can_act: bool
 
 
-def _view_again(ctx: Context, args: Shape, kept: JsonObject) -> BatchView:
+def _replay_view(ctx: Context, args: Shape, kept: JsonObject) -> BatchView:
     return _view(ctx, kept["batch_id"])
 
 
-_AGAIN = Again(("batch_id",), _view_again)
+_IDEMPOTENCY = Idempotency(("batch_id",), _replay_view)
 
 
 class RunBatch(Shape):
@@ -82,7 +82,7 @@ class RunBatch(Shape):
         return self
 
 
-@operation("POST /batches", again=_AGAIN, mcp="listed")
+@operation("POST /batches", idempotency=_IDEMPOTENCY, mcp="listed")
 def batch_run_workflow(ctx: Context, args: RunBatch) -> BatchView:
     """Run a workflow that has a `subject` on many records: one run for each, started in the background, or
     one run on them all if its arity is multiple. Count them with search_records and confirm with your user
@@ -138,7 +138,7 @@ def get_batch(ctx: Context, args: OneBatch) -> BatchView:
     return _view(ctx, args.batch_id)
 
 
-@operation("POST /batches/{batch_id}/cancel", again=_AGAIN, destructive=True)
+@operation("POST /batches/{batch_id}/cancel", idempotency=_IDEMPOTENCY, destructive=True)
 def cancel_batch(ctx: Context, args: OneBatch) -> BatchView:
     """Cancel a batch: its queued runs never start, and its running ones are cancelled in the background.
     Confirm with your user first."""
@@ -148,7 +148,7 @@ def cancel_batch(ctx: Context, args: OneBatch) -> BatchView:
     return _go_on(ctx, args.batch_id, cancelled=done_by(ctx.caller))
 
 
-@operation("POST /batches/{batch_id}/retry", again=_AGAIN)
+@operation("POST /batches/{batch_id}/retry", idempotency=_IDEMPOTENCY)
 def retry_batch(ctx: Context, args: OneBatch) -> BatchView:
     """Do retry_run for each failed and stuck run of a batch, in the background. Confirm with your user
     first."""

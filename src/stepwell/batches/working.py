@@ -13,8 +13,8 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.db.schema import Row
 from stepwell.identity.callers import load_caller
 from stepwell.operations.context import Context, Services
-from stepwell.records.access import Rights
-from stepwell.records.subjects import readable_ids
+from stepwell.records.access.rights import Rights
+from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.control import retry
 from stepwell.runs.run import Run
 from stepwell.runs.starting import Start, start_run

@@ -19,7 +19,7 @@ from stepwell.db.database import lock, upsert
 from stepwell.db.schema import Row, Select
 from stepwell.identity.roles import unknown_roles
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, operation
+from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
 from stepwell.schemas.validation import schema_faults
 
@@ -89,7 +89,9 @@ def _agent_view(row: Row) -> SavedAgent:
 @operation(
     "POST /tools",
     needs="admin",
-    again=Again(("tool_id",), lambda ctx, _, kept: _tool_view(_require(ctx, "tool", kept["tool_id"]))),
+    idempotency=Idempotency(
+        ("tool_id",), lambda ctx, _, kept: _tool_view(_require(ctx, "tool", kept["tool_id"]))
+    ),
     destructive=True,
 )
 def save_tool(ctx: Context, args: SaveTool) -> SavedTool:
@@ -102,7 +104,9 @@ def save_tool(ctx: Context, args: SaveTool) -> SavedTool:
 @operation(
     "POST /agents",
     needs="admin",
-    again=Again(("agent_id",), lambda ctx, _, kept: _agent_view(_require(ctx, "agent", kept["agent_id"]))),
+    idempotency=Idempotency(
+        ("agent_id",), lambda ctx, _, kept: _agent_view(_require(ctx, "agent", kept["agent_id"]))
+    ),
     destructive=True,
 )
 def save_agent(ctx: Context, args: SaveAgent) -> SavedAgent:
@@ -128,14 +132,16 @@ def list_agents(ctx: Context, args: Paged) -> Agents:
     return {"agents": [_agent_view(row) for row in rows], **end}
 
 
-@operation("DELETE /tools/{tool_id}", needs="admin", again=Again(("tool_id",)), destructive=True)
+@operation("DELETE /tools/{tool_id}", needs="admin", idempotency=Idempotency(("tool_id",)), destructive=True)
 def delete_tool(ctx: Context, args: ToolId) -> ToolRef:
     """Deletes a tool and its secret. From then on, steps that call it fail. Confirm with your user first."""
     _delete(ctx, "tool", args.tool_id)
     return {"tool_id": args.tool_id}
 
 
-@operation("DELETE /agents/{agent_id}", needs="admin", again=Again(("agent_id",)), destructive=True)
+@operation(
+    "DELETE /agents/{agent_id}", needs="admin", idempotency=Idempotency(("agent_id",)), destructive=True
+)
 def delete_agent(ctx: Context, args: AgentId) -> AgentRef:
     """Deletes an agent and its secret. From then on, steps that name it fail. Confirm with your user
     first."""

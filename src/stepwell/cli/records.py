@@ -18,8 +18,8 @@ from stepwell.cli.options import TARGET, Target, show
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, brief
-from stepwell.records.files.options import DateOrder, DecimalMark, Separator
-from stepwell.records.files.sheets import require_size
+from stepwell.records.transfer.options import DateOrder, DecimalMark, Separator
+from stepwell.records.transfer.sheets import require_size
 
 Advance = Callable[[str, float | None], None]
 
@@ -77,7 +77,7 @@ def import_(
         if isinstance(stepwell, Remote):
             report = _upload(stepwell, entity, options, source, advance)
         else:
-            from stepwell.records.files.importing import import_file
+            from stepwell.records.transfer.importing import import_file
 
             arguments = {"entity_id": entity, **options}
             report = import_file(stepwell.app.services, stepwell.caller, arguments, source, advance)
@@ -100,7 +100,7 @@ def export(entity: str, file: Path, /, *, target: Target = TARGET) -> None:
         if isinstance(stepwell, Remote):
             count = _download(stepwell, entity, kind, out, advance)
         else:
-            from stepwell.records.files.exporting import export_file
+            from stepwell.records.transfer.exporting import export_file
 
             arguments = {"entity_id": entity, "format": kind}
             count = export_file(stepwell.app.services, stepwell.caller, arguments, out, advance)["exported"]

@@ -6,9 +6,9 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.text import hint
 from stepwell.dashboards.definitions import DashboardDocument, Tile
 from stepwell.identity.roles import unknown_roles
-from stepwell.records.access import Rights, View
-from stepwell.records.fields import NUMERIC, SYSTEM_FIELDS, TIMES
-from stepwell.records.filters import filter_problems
+from stepwell.records.access.filters import filter_problems
+from stepwell.records.access.rights import Rights, View
+from stepwell.records.types.base import NUMERIC, SYSTEM_FIELDS, TIMES
 
 _MEASURABLE = {"sum": NUMERIC, "avg": NUMERIC, "min": (*NUMERIC, *TIMES), "max": (*NUMERIC, *TIMES)}
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from stepwell.core.shapes import Id, Key, Name, Shape
 from stepwell.core.text import nearest
-from stepwell.records.definitions import Description, Filter
+from stepwell.records.entities.documents import Description, Filter
 
 Bucket = Literal["day", "week", "month", "year"]
 MOST_ROWS = 1000

@@ -8,8 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json
-from stepwell.records.fields import TIMES, Field
-from stepwell.records.values import Stored, spell_decimal, to_wire
+from stepwell.records.types.base import TIMES, Field
+from stepwell.records.types.values import Stored, spell_decimal, to_wire
 
 _SPLIT = 10**9
 

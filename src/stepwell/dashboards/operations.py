@@ -20,12 +20,12 @@ from stepwell.dashboards.tiles import TileView, compute, unavailable
 from stepwell.db.database import lock, upsert
 from stepwell.db.schema import Row
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, operation
+from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page_end, read_cursor
-from stepwell.records import budget
-from stepwell.records.access import Rights, View
-from stepwell.records.definitions import Condition, Filter
-from stepwell.records.filters import filter_problems
+from stepwell.records.access.filters import filter_problems
+from stepwell.records.access.rights import Rights, View
+from stepwell.records.entities.documents import Condition, Filter
+from stepwell.records.query import budget
 
 DASHBOARD_BYTES = 16 * limits.KIB
 _SUGGESTIONS = 200
@@ -43,7 +43,10 @@ class SavedDashboard(TypedDict):
 
 
 @operation(
-    "POST /dashboards", needs="admin", again=Again(("dashboard_id", "key", "changed")), destructive=True
+    "POST /dashboards",
+    needs="admin",
+    idempotency=Idempotency(("dashboard_id", "key", "changed")),
+    destructive=True,
 )
 def save_dashboard(ctx: Context, args: SaveDashboard) -> SavedDashboard:
     """Define a dashboard, or replace the one that has this key. Confirm with your user first."""
@@ -82,7 +85,10 @@ class DeletedDashboard(TypedDict):
 
 
 @operation(
-    "DELETE /dashboards/{dashboard_id}", needs="admin", again=Again(("dashboard_id",)), destructive=True
+    "DELETE /dashboards/{dashboard_id}",
+    needs="admin",
+    idempotency=Idempotency(("dashboard_id",)),
+    destructive=True,
 )
 def delete_dashboard(ctx: Context, args: DashboardRef) -> DeletedDashboard:
     """Delete a dashboard. No record is touched. Confirm with your user first."""

@@ -14,12 +14,12 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.dashboards import periods
 from stepwell.dashboards.definitions import Bucket, Tile
 from stepwell.dashboards.measures import Measuring, Tally
-from stepwell.records.access import View
-from stepwell.records.definitions import Condition, Filter
-from stepwell.records.fields import Field
-from stepwell.records.filters import predicate
-from stepwell.records.reading import reference_values
-from stepwell.records.values import Stored, to_wire
+from stepwell.records.access.filters import predicate
+from stepwell.records.access.rights import View
+from stepwell.records.entities.documents import Condition, Filter
+from stepwell.records.query.reading import reference_values
+from stepwell.records.types.base import Field
+from stepwell.records.types.values import Stored, to_wire
 
 _GROUPS = 20
 _PERIODS = 100

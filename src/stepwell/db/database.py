@@ -54,7 +54,7 @@ class Database:
             yield connection
 
     @contextmanager
-    def glance(self) -> Iterator[sa.Connection]:
+    def shared_reader(self) -> Iterator[sa.Connection]:
         """For one `Prepared` query on SQLite, which costs less than taking a connection from the pool."""
         with self._holding:
             self._held = self._held or self.reader.connect()

@@ -21,7 +21,7 @@ from stepwell.executors.dispatch import attempt_of, drop_job, queue_name, settle
 from stepwell.executors.prompts import prompt
 from stepwell.executors.tables import jobs
 from stepwell.operations.context import Context, Services
-from stepwell.operations.operation import Again, Waiting, operation
+from stepwell.operations.operation import Idempotency, Waiting, operation
 
 # A job that kills whichever worker takes it must not go round for ever.
 MOST_TAKES = 5
@@ -97,7 +97,7 @@ def _take_again(ctx: Context, args: TakeJob, kept: JsonObject) -> Job:
     return _view(job.id, job.takes, _awaited(ctx, job), _served(ctx, args))
 
 
-@operation("POST /jobs/take", needs="job.take", again=Again(("job_id",), _take_again))
+@operation("POST /jobs/take", needs="job.take", idempotency=Idempotency(("job_id",), _take_again))
 def take_job(ctx: Context, args: TakeJob) -> Job | Waiting[Job]:
     """Takes the next job of a tool (with its `input`) or an agent (with its `prompt`) that workers run.
     The job is yours for `lease_seconds`: call extend_job well before that, and finish_job when done.
@@ -122,7 +122,9 @@ def take_job(ctx: Context, args: TakeJob) -> Job | Waiting[Job]:
     return waiting if args.wait_seconds else nothing
 
 
-@operation("POST /jobs/{job_id}/extend", needs="job.take", again=Again(("job_id", "lease_seconds")))
+@operation(
+    "POST /jobs/{job_id}/extend", needs="job.take", idempotency=Idempotency(("job_id", "lease_seconds"))
+)
 def extend_job(ctx: Context, args: ExtendJob) -> Lease:
     """Keeps a job yours for another `lease_seconds`. NOT_FOUND means that you should stop working on it."""
     takes = _held(ctx, args.job_id).takes
@@ -131,12 +133,12 @@ def extend_job(ctx: Context, args: ExtendJob) -> Lease:
     return {"job_id": args.job_id, "lease_seconds": _lease_seconds(ctx, takes)}
 
 
-@operation("POST /jobs/{job_id}/finish", needs="job.take", again=Again(("job_id", "admitted")))
+@operation("POST /jobs/{job_id}/finish", needs="job.take", idempotency=Idempotency(("job_id", "admitted")))
 def finish_job(ctx: Context, args: FinishJob) -> Finished:
     """Ends a job with its output, or with an error. The output is checked like any other: `admitted` says
     whether it passed. An agent's refused output comes back as a new job, with the problems in its prompt."""
     call = _awaited(ctx, _held(ctx, args.job_id))
-    # Again, because on PostgreSQL another worker may have taken it before the run was locked.
+    # Idempotency, because on PostgreSQL another worker may have taken it before the run was locked.
     if not ctx.db.execute(jobs.delete().where(jobs.c.id == args.job_id)).rowcount:
         raise _not_yours()
     try:

@@ -11,10 +11,10 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.bindings import bindings_in
 from stepwell.engine.compiler import RECORD_TOOLS
 from stepwell.executors.attempts import Call, Failure
-from stepwell.records import writing
-from stepwell.records.access import Rights
-from stepwell.records.definitions import Filter
-from stepwell.records.filters import named_fields
+from stepwell.records.access.filters import named_fields
+from stepwell.records.access.rights import Rights
+from stepwell.records.entities.documents import Filter
+from stepwell.records.write import writing
 from stepwell.runs.answering import done_by_target
 from stepwell.runs.tables import history
 

@@ -11,9 +11,10 @@ from stepwell.core.shapes import Limit, Shape, parse
 from stepwell.engine.compiler import RECORD_TOOLS
 from stepwell.executors.attempts import Call, Failure
 from stepwell.executors.record_conflicts import UPDATE, require_no_conflict
-from stepwell.records import reading, searching, writing
-from stepwell.records.access import Rights
-from stepwell.records.definitions import Filter, Sorts
+from stepwell.records.access.rights import Rights
+from stepwell.records.entities.documents import Filter, Sorts
+from stepwell.records.query import reading, searching
+from stepwell.records.write import writing
 from stepwell.runs.lookups import rights_of
 
 

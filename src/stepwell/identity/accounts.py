@@ -16,7 +16,7 @@ from stepwell.identity.principals import OPERATOR, PrincipalView, create_princip
 from stepwell.identity.roles import store_role
 from stepwell.identity.tables import accounts, principals
 from stepwell.operations.context import Context, Services
-from stepwell.operations.operation import Again, NoArguments, operation
+from stepwell.operations.operation import Idempotency, NoArguments, operation
 
 DEFAULT_ACCOUNT = "default"
 
@@ -104,7 +104,7 @@ class UpdateAccount(Shape):
 @operation(
     "PATCH /account",
     needs="admin",
-    again=Again((), lambda ctx, args, kept: _account_view(ctx)),
+    idempotency=Idempotency((), lambda ctx, args, kept: _account_view(ctx)),
     destructive=True,
 )
 def update_account(ctx: Context, args: UpdateAccount) -> AccountView:

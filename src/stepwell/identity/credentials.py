@@ -28,7 +28,7 @@ from stepwell.identity.principals import (
 )
 from stepwell.identity.tables import credentials, principals
 from stepwell.operations.context import Context, Services
-from stepwell.operations.operation import Again, operation
+from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
 
 Kind = Literal["key", "mcp", "api", "session"]
@@ -76,7 +76,7 @@ class Issued(TypedDict):
     """Null when the call is a repeat, since the secret is not kept."""
 
 
-def _issued_again(ctx: Context, args: Shape, kept: JsonObject) -> Issued:
+def _replay_issued(ctx: Context, args: Shape, kept: JsonObject) -> Issued:
     return {"credential_id": _reachable(ctx, kept["credential_id"]), "secret": None}
 
 
@@ -97,7 +97,9 @@ class CreateKey(Shape):
     """The roles of a new principal; `member` unless given."""
 
 
-@operation("POST /keys", needs="admin", again=Again(("credential_id",), _issued_again), mcp="never")
+@operation(
+    "POST /keys", needs="admin", idempotency=Idempotency(("credential_id",), _replay_issued), mcp="never"
+)
 def create_key(ctx: Context, args: CreateKey) -> Issued:
     """Make a service key. The same name again gives that principal another key."""
     require_service_name(args.name)
@@ -127,7 +129,9 @@ class CreateToken(Shape):
     valid_for: Literal["mcp", "api"] = "mcp"
 
 
-@operation(None, needs="person", again=Again(("credential_id",), _issued_again), only_by="web")
+@operation(
+    None, needs="person", idempotency=Idempotency(("credential_id",), _replay_issued), only_channel="web"
+)
 def create_token(ctx: Context, args: CreateToken) -> Issued:
     """Make a token for yourself. Only in the browser, so that a token cannot make its own successor."""
     credential_id, secret = issue(ctx, ctx.caller.id, args.valid_for, args.name)
@@ -201,7 +205,9 @@ class Revoked(TypedDict):
     credential_id: str
 
 
-@operation("DELETE /credentials/{credential_id}", again=Again(("credential_id",)), destructive=True)
+@operation(
+    "DELETE /credentials/{credential_id}", idempotency=Idempotency(("credential_id",)), destructive=True
+)
 def revoke_credential(ctx: Context, args: RevokeCredential) -> Revoked:
     """Revoke one of your own tokens or, as an administrator, any key or token of the account. It stops
     working at the next call. Confirm with your user first."""

@@ -29,7 +29,7 @@ from stepwell.identity.principals import (
 from stepwell.identity.sessions import open_session, read_form, replace_password
 from stepwell.identity.tables import accounts, memberships, principals
 from stepwell.operations.context import Context, Services
-from stepwell.operations.operation import Again, operation
+from stepwell.operations.operation import Idempotency, operation
 
 LIFETIME = timedelta(days=7)
 
@@ -128,11 +128,11 @@ class Link(TypedDict):
     """For that person alone: it works once, for 7 days. Null when the call is a repeat."""
 
 
-def _link_again(ctx: Context, args: Shape, kept: JsonObject) -> Link:
+def _replay_link(ctx: Context, args: Shape, kept: JsonObject) -> Link:
     return {"principal_id": kept["principal_id"], "email": kept["email"], "link": None}
 
 
-_AGAIN = Again(("principal_id", "email"), _link_again)
+_IDEMPOTENCY = Idempotency(("principal_id", "email"), _replay_link)
 
 
 class InvitePerson(Shape):
@@ -142,7 +142,7 @@ class InvitePerson(Shape):
     """`member` unless given."""
 
 
-@operation("POST /invitations", needs="admin", again=_AGAIN, mcp="never")
+@operation("POST /invitations", needs="admin", idempotency=_IDEMPOTENCY, mcp="never")
 def invite_person(ctx: Context, args: InvitePerson) -> Link:
     """Add a person, and make the link with which they choose a password. For someone who is already in the
     account, use reset_password."""
@@ -157,7 +157,7 @@ class ResetPassword(Shape):
     """An id or an email."""
 
 
-@operation("POST /password-resets", needs="admin", again=_AGAIN, mcp="never")
+@operation("POST /password-resets", needs="admin", idempotency=_IDEMPOTENCY, mcp="never")
 def reset_password(ctx: Context, args: ResetPassword) -> Link:
     """Make a link with which someone else chooses a new password. It replaces their earlier link, and their
     present password works until they use it. Using it ends their sessions, tokens and connections."""

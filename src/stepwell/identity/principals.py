@@ -20,7 +20,7 @@ from stepwell.identity.passwords import Hashed, Password, hash_password, set_pas
 from stepwell.identity.roles import unknown_roles
 from stepwell.identity.tables import memberships, principals
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, operation
+from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
 
 OPERATOR = "operator"
@@ -107,7 +107,7 @@ def _set_roles(ctx: Context, account_id: str, principal_id: str, roles: Sequence
         ctx.db.execute(memberships.insert().values(principal_id=principal_id, role=role))
 
 
-def _view_again(ctx: Context, args: Shape, kept: JsonObject) -> PrincipalView:
+def _replay_view(ctx: Context, args: Shape, kept: JsonObject) -> PrincipalView:
     return principal_view(ctx, kept["principal_id"])
 
 
@@ -125,7 +125,7 @@ class AddPerson(Shape):
             self._hashed = hash_password(self.password)
 
 
-@operation("POST /people", needs="admin", again=Again(("principal_id",), _view_again))
+@operation("POST /people", needs="admin", idempotency=Idempotency(("principal_id",), _replay_view))
 def add_person(ctx: Context, args: AddPerson) -> PrincipalView:
     """Add a person to the account. Confirm with your user first."""
     if args.password is not None and ctx.caller.channel == "mcp":
@@ -151,7 +151,7 @@ class UpdatePrincipal(Shape):
 @operation(
     "PATCH /principals/{principal}",
     needs="admin",
-    again=Again(("principal_id",), _view_again),
+    idempotency=Idempotency(("principal_id",), _replay_view),
     destructive=True,
 )
 def update_principal(ctx: Context, args: UpdatePrincipal) -> PrincipalView:

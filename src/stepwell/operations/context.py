@@ -74,10 +74,10 @@ class Services:
         return self._transact(work, caller)
 
     def _transact(self, work: Callable[["Context"], T], caller: Caller) -> T:
-        regardless: list[Callable[[Context], object]] = []
+        after_transaction: list[Callable[[Context], object]] = []
         try:
             with self.database.write() as db:
-                context = Context(db, caller, self, clock.now(), regardless=regardless)
+                context = Context(db, caller, self, clock.now(), after_transaction=after_transaction)
                 result = work(context)
             for callback in context.after_commit:
                 callback()
@@ -87,7 +87,7 @@ class Services:
                 raise Refusal("TOO_LARGE", _ROW_TOO_BIG) from None
             raise
         finally:
-            for other_work in regardless:
+            for other_work in after_transaction:
                 self.write(other_work, caller)
 
 
@@ -109,7 +109,7 @@ class Context:
     services: Services
     now: datetime
     after_commit: list[Callable[[], None]] = field(default_factory=list)
-    regardless: list[Callable[["Context"], object]] = field(default_factory=list)
+    after_transaction: list[Callable[["Context"], object]] = field(default_factory=list)
     """Writes to make in transactions of their own afterwards, even if this one is refused."""
     cause: Cause | None = None
 

@@ -13,7 +13,7 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.shapes import Shape, parse
 from stepwell.core.text import hint
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, Operation, operation
+from stepwell.operations.operation import Idempotency, Operation, operation
 
 Operations = Mapping[str, Operation[Any, Any]]
 
@@ -80,7 +80,7 @@ def applying(operations: Operations) -> Operation[ApplyDocuments, Applied]:
             return apply_documents(ctx, args)
         return {"saved": kept["saved"], "problems": [], "warnings": []}
 
-    @operation("POST /documents", again=Again(("saved",), again), destructive=True)
+    @operation("POST /documents", idempotency=Idempotency(("saved",), again), destructive=True)
     def apply_documents(ctx: Context, args: ApplyDocuments) -> Applied:
         """Save entities, roles, tools, agents, workflows and dashboards together: all of them, or none.
         Each replaces the one with its id or key, and needs the same rights as saving it alone. Confirm with

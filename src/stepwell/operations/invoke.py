@@ -80,11 +80,11 @@ class Invoker:
         operation = self._find(name, caller.channel)
         operation.authorize(caller)
         args, key = read_arguments(operation, arguments)
-        if (again := operation.again) is None:
+        if (idempotency := operation.idempotency) is None:
             return self.services.read(lambda ctx: operation.handler(ctx, args), caller)
         if key is None:
             return self.services.write(lambda ctx: operation.handler(ctx, args), caller)
-        return self.services.write(lambda ctx: ledger.once(ctx, operation, again, args, key), caller)
+        return self.services.write(lambda ctx: ledger.once(ctx, operation, idempotency, args, key), caller)
 
     def _find(self, name: str, channel: Channel) -> Operation[Any, Any]:
         operation = self.operations.get(name)

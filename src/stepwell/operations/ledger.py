@@ -11,7 +11,7 @@ from stepwell.core.shapes import Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import JsonText, Time, column, table
 from stepwell.operations.context import Context, Services
-from stepwell.operations.operation import Again, Operation, Waiting
+from stepwell.operations.operation import Idempotency, Operation, Waiting
 
 KEPT_FOR = timedelta(days=7)
 PRUNED_AT_ONCE = 2000
@@ -31,7 +31,7 @@ _FIND = sa.select(ledger).where(*(part == sa.bindparam(part.name) for part in le
 _ADD = sa.insert(ledger)
 
 
-def once(ctx: Context, operation: Operation[Any, Any], again: Again, args: Shape, key: str) -> Any:
+def once(ctx: Context, operation: Operation[Any, Any], again: Idempotency, args: Shape, key: str) -> Any:
     entry = {"principal_id": ctx.caller.id, "channel": ctx.caller.channel, "key": key}
     name = f"{ctx.caller.channel}.{operation.name}"
     # Keyed, because the arguments may hold a secret.
@@ -69,7 +69,7 @@ def _forget_some(ctx: Context) -> int:
     return ctx.db.execute(ledger.delete().where(sa.tuple_(*ledger.primary_key).in_(old))).rowcount
 
 
-def _read_again(ctx: Context, again: Again, args: Shape, kept: JsonObject) -> Any:
+def _read_again(ctx: Context, again: Idempotency, args: Shape, kept: JsonObject) -> Any:
     if again.read is None:
         return kept
     try:

@@ -33,7 +33,7 @@ class Waiting(Generic[R]):
 
 
 @dataclass(frozen=True)
-class Again:
+class Idempotency:
     """How a write answers a repeat of its idempotency key. The ledger never holds a reply."""
 
     keep: tuple[str, ...]
@@ -55,18 +55,18 @@ class Operation(Generic[A, R]):
     bare_route: str | None
     """For a call that leaves out the optional argument in the path of `route`."""
     needs: Needs
-    again: Again | None
+    idempotency: Idempotency | None
     """Set on every operation that changes data."""
     destructive: bool
     mcp: Exposure
-    only_by: Channel | None
+    only_channel: Channel | None
 
     @property
     def writes(self) -> bool:
-        return self.again is not None
+        return self.idempotency is not None
 
     def offered_by(self, channel: Channel) -> bool:
-        return self.only_by in (None, channel) and not (channel == "mcp" and self.mcp == "never")
+        return self.only_channel in (None, channel) and not (channel == "mcp" and self.mcp == "never")
 
     def authorize(self, caller: Caller) -> None:
         if self.needs == "person":
@@ -90,10 +90,10 @@ def operation(
     *,
     bare_route: str | None = None,
     needs: Needs = None,
-    again: Again | None = None,
+    idempotency: Idempotency | None = None,
     destructive: bool = False,
     mcp: Exposure = "all",
-    only_by: Channel | None = None,
+    only_channel: Channel | None = None,
 ) -> Callable[[Callable[[Context, A], R | Waiting[R]]], Operation[A, R]]:
     """Takes the name, description, arguments and result from the handler `(ctx, args)` itself."""
 
@@ -103,6 +103,6 @@ def operation(
         paragraphs = (inspect.getdoc(handler) or "").split("\n\n")
         description = "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
         derived = (handler.__name__, description, hints["args"], result, handler)
-        return Operation(*derived, route, bare_route, needs, again, destructive, mcp, only_by)
+        return Operation(*derived, route, bare_route, needs, idempotency, destructive, mcp, only_channel)
 
     return declare

@@ -2,7 +2,9 @@
 
 from stepwell.identity.accounts import AccountCreated
 from stepwell.operations.feature import Feature
-from stepwell.records import entities, history, operations, roles, task_records
+from stepwell.records.access import roles
+from stepwell.records.query import entities, history, operations
+from stepwell.records.write import task_records
 
 FEATURE = Feature(
     operations=[

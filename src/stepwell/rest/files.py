@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from stepwell.core import limits
 from stepwell.core.jsondata import JsonObject
-from stepwell.records.files.exporting import MEDIA_TYPES, export_records
-from stepwell.records.files.importing import check_import, import_records
+from stepwell.records.transfer.exporting import MEDIA_TYPES, export_records
+from stepwell.records.transfer.importing import check_import, import_records
 from stepwell.rest import openapi
 from stepwell.rest.endpoint import Call, Endpoint
 from stepwell.wire import http

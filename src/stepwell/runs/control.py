@@ -9,13 +9,13 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.engine.graph import Step
 from stepwell.identity.callers import load_caller
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, Waiting, operation
-from stepwell.records.access import Rights
-from stepwell.records.subjects import readable_ids
+from stepwell.operations.operation import Idempotency, Waiting, operation
+from stepwell.records.access.rights import Rights
+from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.access import to_act_on
 from stepwell.runs.answering import attempt_again
 from stepwell.runs.run import Run, done_by
-from stepwell.runs.starting import Start, require_input, start_run, view_again
+from stepwell.runs.starting import Start, replay_view, require_input, start_run
 from stepwell.runs.submitting import run_ended
 from stepwell.runs.tables import runs
 from stepwell.runs.view import RunView, run_view, view_after_move
@@ -31,7 +31,12 @@ class CancelRun(RetryRun):
     reason: Annotated[str, Field(max_length=4000)] | None = None
 
 
-@operation("POST /runs/{run_id}/cancel", again=Again(("run_id",), view_again), destructive=True, mcp="listed")
+@operation(
+    "POST /runs/{run_id}/cancel",
+    idempotency=Idempotency(("run_id",), replay_view),
+    destructive=True,
+    mcp="listed",
+)
 def cancel_run(ctx: Context, args: CancelRun) -> RunView:
     """Cancel a run for good, and withdraw its open steps and tasks. What it has already done is not undone.
     Confirm with your user first."""
@@ -44,7 +49,7 @@ def cancel_run(ctx: Context, args: CancelRun) -> RunView:
     return run_view(run)
 
 
-@operation("POST /runs/{run_id}/retry", again=Again(("run_id",), view_again))
+@operation("POST /runs/{run_id}/retry", idempotency=Idempotency(("run_id",), replay_view))
 def retry_run(ctx: Context, args: RetryRun) -> RunView | Waiting[RunView]:
     """Try a run's failed tools and agents again. If the run itself has failed, start one new run in its
     place, from the beginning, with the same starter and input and the current version. Confirm with your

@@ -11,8 +11,8 @@ from stepwell.engine.compiler import Workflow
 from stepwell.engine.machine import RunFailure
 from stepwell.identity.callers import load_caller
 from stepwell.operations.context import Context
-from stepwell.records.access import Rights
-from stepwell.records.subjects import subject_values
+from stepwell.records.access.rights import Rights
+from stepwell.records.query.subjects import subject_values
 from stepwell.workflows.access import startable_ids
 
 

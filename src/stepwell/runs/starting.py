@@ -13,9 +13,9 @@ from stepwell.core.text import fold
 from stepwell.db.database import lock
 from stepwell.engine.compiler import Workflow
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, Waiting, operation
-from stepwell.records.access import Rights, no_such_record
-from stepwell.records.subjects import readable_ids
+from stepwell.operations.operation import Idempotency, Waiting, operation
+from stepwell.records.access.rights import Rights, no_such_record
+from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.access import readable
 from stepwell.runs.run import Run, done_by
 from stepwell.runs.tables import runs, subjects
@@ -97,11 +97,11 @@ class StartWorkflow(Shape):
     """Your own name for this request. The same one again gives back the earlier run."""
 
 
-def view_again(ctx: Context, args: Shape, kept: JsonObject) -> RunView:
+def replay_view(ctx: Context, args: Shape, kept: JsonObject) -> RunView:
     return run_view(readable(ctx, kept["run_id"], lock=True))
 
 
-@operation("POST /runs", again=Again(("run_id",), view_again), mcp="listed")
+@operation("POST /runs", idempotency=Idempotency(("run_id",), replay_view), mcp="listed")
 def start_workflow(ctx: Context, args: StartWorkflow) -> RunView | Waiting[RunView]:
     """Start a run of a workflow. Confirm with your user first.
 

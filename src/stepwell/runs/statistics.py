@@ -35,7 +35,7 @@ def count_refusal(run: Run, step_id: str, problems: Iterable[Problem]) -> None:
             statement.on_conflict_do_update(index_elements=list(refusals.primary_key), set_=add_one)
         )
 
-    run.ctx.regardless.append(count)
+    run.ctx.after_transaction.append(count)
 
 
 class GetStatistics(Shape):

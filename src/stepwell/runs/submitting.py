@@ -9,11 +9,11 @@ from stepwell.core.jsondata import JsonObject, brief, same
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.graph import ANSWERED, Step
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, Waiting, operation
+from stepwell.operations.operation import Idempotency, Waiting, operation
 from stepwell.runs.access import to_act_on
 from stepwell.runs.answering import admit, attempt_again
 from stepwell.runs.run import Run, done_by
-from stepwell.runs.starting import view_again
+from stepwell.runs.starting import replay_view
 from stepwell.runs.tables import history
 from stepwell.runs.view import RunView, run_view, view_after_move
 
@@ -37,7 +37,9 @@ class SubmitStep(Shape):
         return self
 
 
-@operation("POST /runs/{run_id}/steps/{step_id}", again=Again(("run_id",), view_again), mcp="listed")
+@operation(
+    "POST /runs/{run_id}/steps/{step_id}", idempotency=Idempotency(("run_id",), replay_view), mcp="listed"
+)
 def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[RunView]:
     """Answer the open step of a run that your user has confirmed. Take `run_id`, `step_id` and `round` from
     `next_call`, and add `output`.

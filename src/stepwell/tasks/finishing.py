@@ -12,7 +12,7 @@ from stepwell.operations.invoke import Invoker
 from stepwell.operations.operation import operation
 from stepwell.runs.answering import admit
 from stepwell.runs.run import done_by
-from stepwell.tasks.holding import VIEW_AGAIN, OneTask, take
+from stepwell.tasks.holding import REPLAY_VIEW, OneTask, take
 from stepwell.tasks.task import Task
 from stepwell.tasks.view import TaskView, task_view
 
@@ -22,7 +22,7 @@ class SaveDraft(OneTask):
     """Replaces the saved values. They need not fit the form yet."""
 
 
-@operation("PUT /tasks/{record_id}/draft", needs="person", again=VIEW_AGAIN)
+@operation("PUT /tasks/{record_id}/draft", needs="person", idempotency=REPLAY_VIEW)
 def save_task_draft(ctx: Context, args: SaveDraft) -> TaskView:
     """Keep what your user has entered so far, claiming the task. Confirm with your user first."""
     require_size(args.values, "The draft")
@@ -36,7 +36,7 @@ class SubmitTask(OneTask):
     """Every value of the form, as it replaces the saved ones; and `_action`, if the task has actions."""
 
 
-@operation("POST /tasks/{record_id}/submit", needs="person", again=VIEW_AGAIN, mcp="listed")
+@operation("POST /tasks/{record_id}/submit", needs="person", idempotency=REPLAY_VIEW, mcp="listed")
 def submit_task(ctx: Context, args: SubmitTask) -> TaskView:
     """Finish a task as your user. It is their decision, and it cannot be undone: show them the evidence from
     get_task, and confirm the action and every value with them first. Never choose for them.
@@ -54,7 +54,7 @@ def submit_task(ctx: Context, args: SubmitTask) -> TaskView:
     return _finish(task, args.payload)
 
 
-@operation(None, needs="person", again=VIEW_AGAIN, only_by="web")
+@operation(None, needs="person", idempotency=REPLAY_VIEW, only_channel="web")
 def sign_task(ctx: Context, args: SubmitTask) -> TaskView:
     """Finish a task with its signed action. Pages reach this through `sign`."""
     task = take(ctx, args.record_id)

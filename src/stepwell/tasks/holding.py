@@ -11,7 +11,7 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.identity.principals import find_principal
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, operation
+from stepwell.operations.operation import Idempotency, operation
 from stepwell.runs.run import done_by
 from stepwell.tasks import notices
 from stepwell.tasks.task import Task, as_they_are_now
@@ -25,11 +25,11 @@ class OneTask(Shape):
     """The task's `record_id` from find_work, which a run shows as `task_id`."""
 
 
-def _view_again(ctx: Context, args: Shape, kept: JsonObject) -> TaskView:
+def _replay_view(ctx: Context, args: Shape, kept: JsonObject) -> TaskView:
     return task_view(Task.visible(ctx, kept["record_id"], lock=True))
 
 
-VIEW_AGAIN = Again(("record_id",), _view_again)
+REPLAY_VIEW = Idempotency(("record_id",), _replay_view)
 
 
 @operation("GET /tasks/{record_id}", mcp="listed")
@@ -58,14 +58,14 @@ def take(ctx: Context, task_id: str) -> Task:
     return task
 
 
-@operation("POST /tasks/{record_id}/claim", needs="person", again=VIEW_AGAIN, mcp="listed")
+@operation("POST /tasks/{record_id}/claim", needs="person", idempotency=REPLAY_VIEW, mcp="listed")
 def claim_task(ctx: Context, args: OneTask) -> TaskView:
     """Take a task that is offered to your user, so that nobody else works on it. Confirm with your user
     first. submit_task claims a task itself, so this is for work that will take a while."""
     return task_view(take(ctx, args.record_id))
 
 
-@operation("POST /tasks/{record_id}/release", needs="person", again=VIEW_AGAIN, mcp="listed")
+@operation("POST /tasks/{record_id}/release", needs="person", idempotency=REPLAY_VIEW, mcp="listed")
 def release_task(ctx: Context, args: OneTask) -> TaskView:
     """Give a held task back to everyone it is offered to. Its saved values stay. Releasing someone else's
     needs the `assign` grant. Confirm with your user first."""
@@ -91,7 +91,7 @@ class AssignTask(OneTask):
     """Their email."""
 
 
-@operation("POST /tasks/{record_id}/assign", again=VIEW_AGAIN)
+@operation("POST /tasks/{record_id}/assign", idempotency=REPLAY_VIEW)
 def assign_task(ctx: Context, args: AssignTask) -> TaskView:
     """Hand a task to a person it is offered to or, with instance.admin, to anyone whom `not_by` does not
     bar. Confirm with your user first."""

@@ -9,7 +9,7 @@ from stepwell.engine.separation import barred
 from stepwell.identity.callers import load_caller
 from stepwell.identity.principals import RightsChanged
 from stepwell.operations.context import Context, Services
-from stepwell.records.task_records import create_task_record
+from stepwell.records.write.task_records import create_task_record
 from stepwell.runs.run import Run, RunMoved, StepClosed, TaskWanted
 from stepwell.runs.tables import history
 from stepwell.runs.view import OfferAsked

@@ -15,7 +15,7 @@ from stepwell.engine.graph import Action, Human
 from stepwell.identity.callers import load_caller
 from stepwell.identity.tables import memberships, principals
 from stepwell.operations.context import Context
-from stepwell.records.task_records import may_assign, update_task_record
+from stepwell.records.write.task_records import may_assign, update_task_record
 from stepwell.runs.run import Run
 from stepwell.tasks.tables import inbox, tasks
 

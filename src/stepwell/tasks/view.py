@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core.clock import format_optional, format_time
 from stepwell.core.jsondata import JsonObject
-from stepwell.records.task_records import task_entity_id
+from stepwell.records.write.task_records import task_entity_id
 from stepwell.runs.access import may_read
 from stepwell.runs.run import Run
 from stepwell.tasks.task import Task

@@ -13,8 +13,8 @@ from stepwell.identity.tables import memberships, principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
 from stepwell.operations.paging import Page, Paged, bad_cursor, page, page_end, read_cursor
-from stepwell.records.task_records import task_entity_id
-from stepwell.records.work import WorkRecord, assigned_work
+from stepwell.records.query.work import WorkRecord, assigned_work
+from stepwell.records.write.task_records import task_entity_id
 from stepwell.runs.run import Run
 from stepwell.runs.tables import runs
 from stepwell.tasks.tables import inbox, tasks

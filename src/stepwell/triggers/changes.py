@@ -9,9 +9,9 @@ from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
 from stepwell.engine.expressions import ExpressionError, holds
 from stepwell.operations.context import Context, Services
-from stepwell.records.access import Rights
-from stepwell.records.subjects import subject_values
-from stepwell.records.writing import RecordCreated, RecordUpdated
+from stepwell.records.access.rights import Rights
+from stepwell.records.query.subjects import subject_values
+from stepwell.records.write.writing import RecordCreated, RecordUpdated
 from stepwell.runs.starting import Start, earlier_run, start_run
 from stepwell.triggers.firing import as_author
 from stepwell.triggers.tables import triggers

@@ -1,7 +1,7 @@
 """What triggers add to the server."""
 
 from stepwell.operations.feature import Effect, Feature
-from stepwell.records.writing import RecordCreated, RecordUpdated
+from stepwell.records.write.writing import RecordCreated, RecordUpdated
 from stepwell.triggers import changes, keeping, schedules
 from stepwell.workflows.changes import WorkflowChanged
 

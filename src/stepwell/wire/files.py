@@ -14,8 +14,8 @@ from stepwell.core.caller import Caller
 from stepwell.core.jsondata import JsonObject
 from stepwell.operations.context import Services
 from stepwell.operations.invoke import Invoker
-from stepwell.records.files.exporting import MEDIA_TYPES, export_file, export_records
-from stepwell.records.files.importing import Report, import_file, import_records
+from stepwell.records.transfer.exporting import MEDIA_TYPES, export_file, export_records
+from stepwell.records.transfer.importing import Report, import_file, import_records
 
 T = TypeVar("T")
 FILES_AT_ONCE = 4

@@ -105,7 +105,7 @@ async def authenticate(services: Services, request: Request, channel: Channel) -
             services.read, lambda ctx: callers.authenticate(ctx.db, bearer, channel)
         )
     # A SQLite reader waits for nobody, and this one is quicker than the way to a thread and back.
-    with services.database.glance() as db:
+    with services.database.shared_reader() as db:
         return callers.authenticate(db, bearer, channel)
 
 

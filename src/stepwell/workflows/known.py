@@ -6,8 +6,8 @@ from stepwell.catalog.lookup import find_agent, find_tool, may_call, visible_age
 from stepwell.engine.lint import KnownEntity, KnownTool
 from stepwell.identity.roles import role_keys
 from stepwell.operations.context import Context
-from stepwell.records.access import Rights
-from stepwell.records.subjects import record_schema, sensitive_names
+from stepwell.records.access.rights import Rights
+from stepwell.records.query.subjects import record_schema, sensitive_names
 
 
 class KnownToAuthor:

@@ -11,7 +11,7 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.engine.compiler import RECORD_TOOLS, Workflow
 from stepwell.engine.graph import Audience, Step
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, operation
+from stepwell.operations.operation import Idempotency, operation
 from stepwell.workflows.access import find_row, no_such_workflow
 from stepwell.workflows.changes import change, own_row
 from stepwell.workflows.tables import releases
@@ -79,7 +79,7 @@ class Published(Withdrawn):
     published_as: str
 
 
-def _published_again(ctx: Context, args: PublishWorkflow, kept: JsonObject) -> JsonObject:
+def _replay_published(ctx: Context, args: PublishWorkflow, kept: JsonObject) -> JsonObject:
     if not (row := find_row(ctx, kept["workflow_id"])) or not row.published:
         raise no_such_workflow()
     return kept
@@ -88,7 +88,7 @@ def _published_again(ctx: Context, args: PublishWorkflow, kept: JsonObject) -> J
 @operation(
     "POST /workflows/{workflow_id}/publish",
     needs="workflow.publish",
-    again=Again(("workflow_id", "published_as"), _published_again),
+    idempotency=Idempotency(("workflow_id", "published_as"), _replay_published),
     mcp="listed",
 )
 def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
@@ -109,7 +109,10 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
 
 
 @operation(
-    "POST /workflows/{workflow_id}/unpublish", again=Again(("workflow_id",)), destructive=True, mcp="listed"
+    "POST /workflows/{workflow_id}/unpublish",
+    idempotency=Idempotency(("workflow_id",)),
+    destructive=True,
+    mcp="listed",
 )
 def unpublish_workflow(ctx: Context, args: PublishWorkflow) -> Withdrawn:
     """Withdraw a published workflow from other accounts. Their runs in flight finish, and your own account

@@ -14,7 +14,7 @@ from stepwell.engine.compiler import compile_workflow
 from stepwell.engine.document_schema import inline_schema
 from stepwell.engine.lint import lint
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, operation
+from stepwell.operations.operation import Idempotency, operation
 from stepwell.workflows.access import find_row, may_replace, no_such_workflow
 from stepwell.workflows.changes import change, own_row, row_to_change
 from stepwell.workflows.finding import Similar, similar_workflows
@@ -50,7 +50,7 @@ class Saved(TypedDict):
     warnings: list[JsonObject]
 
 
-def _saved_again(ctx: Context, args: SaveWorkflow, kept: JsonObject) -> Saved:
+def _replay_saved(ctx: Context, args: SaveWorkflow, kept: JsonObject) -> Saved:
     row = find_row(ctx, kept["workflow_id"])
     if row is None or row.archived or not may_replace(ctx.caller, row):
         raise no_such_workflow()
@@ -60,7 +60,12 @@ def _saved_again(ctx: Context, args: SaveWorkflow, kept: JsonObject) -> Saved:
     return _saved(ctx, document, version_id, warnings)
 
 
-@operation("POST /workflows", again=Again(("workflow_id",), _saved_again), destructive=True, mcp="listed")
+@operation(
+    "POST /workflows",
+    idempotency=Idempotency(("workflow_id",), _replay_saved),
+    destructive=True,
+    mcp="listed",
+)
 def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     """Save a workflow: steps whose outputs must pass a JSON Schema (`submit`) and `checks` before the run
     moves on. Confirm with your user first, and look for an existing one with find_workflow.
@@ -155,7 +160,9 @@ class Archived(TypedDict):
     workflow_id: str
 
 
-@operation("POST /workflows/{workflow_id}/archive", again=Again(("workflow_id",)), destructive=True)
+@operation(
+    "POST /workflows/{workflow_id}/archive", idempotency=Idempotency(("workflow_id",)), destructive=True
+)
 def archive_workflow(ctx: Context, args: ArchiveWorkflow) -> Archived:
     """Take a workflow out of use and withdraw it from other accounts. Runs in flight finish, and saving it
     again brings it back. Confirm with your user first."""

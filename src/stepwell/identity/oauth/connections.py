@@ -19,7 +19,7 @@ from stepwell.identity.credentials import issue
 from stepwell.identity.oauth.tables import clients, connections
 from stepwell.identity.tables import credentials
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Again, operation
+from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
 
 ACCESS_LIFETIME = timedelta(hours=1)
@@ -123,7 +123,7 @@ class Disconnected(TypedDict):
 @operation(
     "DELETE /me/connections/{connection_id}",
     needs="person",
-    again=Again(("connection_id",)),
+    idempotency=Idempotency(("connection_id",)),
     destructive=True,
 )
 def revoke_connection(ctx: Context, args: RevokeConnection) -> Disconnected:

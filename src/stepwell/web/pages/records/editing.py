@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.records.values import ME
+from stepwell.records.types.values import ME
 from stepwell.web.pages.records.reading import opened
 from stepwell.web.pages.records.selection import Entity
 from stepwell.web.record_fields import Control, holding, typed, values_of

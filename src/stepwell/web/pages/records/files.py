@@ -9,8 +9,8 @@ from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
-from stepwell.records.files.importing import Report, check_import
-from stepwell.records.files.sheets import Doubt
+from stepwell.records.transfer.importing import Report, check_import
+from stepwell.records.transfer.sheets import Doubt
 from stepwell.web.pages.records.selection import Entity, selected
 from stepwell.web.routing import PageRoute, get
 from stepwell.web.translations import translatable

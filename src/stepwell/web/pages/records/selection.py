@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
-from stepwell.records.fields import SYSTEM_FIELDS
+from stepwell.records.types.base import SYSTEM_FIELDS
 from stepwell.web.record_fields import labelled
 from stepwell.web.translations import translatable
 from stepwell.web.visit import Visit

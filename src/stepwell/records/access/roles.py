@@ -1,0 +1,115 @@
+"""Saving roles. Identity keeps their permissions; their grants name entities, so they are kept here."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from stepwell.core.caller import ADMIN
+from stepwell.core.errors import Path, Problem, Refusal, invalid
+from stepwell.core.shapes import Limit, Shape
+from stepwell.core.text import hint
+from stepwell.db.database import upsert
+from stepwell.db.schema import Row, Select
+from stepwell.identity.roles import store_role
+from stepwell.identity.tables import roles
+from stepwell.operations.context import Context
+from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.paging import Page, Paged, page
+from stepwell.records.access.filters import MOST_RULE_TERMS, filter_problems, rule_terms
+from stepwell.records.access.rights import Rights
+from stepwell.records.entities import storage, tables
+from stepwell.records.entities.documents import Grant, RoleDocument
+from stepwell.records.entities.model import model_changed, model_to_change
+
+
+@dataclass(frozen=True)
+class RoleChanged:
+    role: str
+
+
+class RoleView(TypedDict):
+    key: str
+    name: str
+    permissions: list[str]
+    grants: list[dict[str, Any]]
+
+
+class SaveRole(Shape):
+    role: RoleDocument
+
+
+class SavedRole(TypedDict):
+    key: str
+    changed: bool
+
+
+def grant_problems(rights: Rights, grant: Grant, at: Path) -> list[Problem]:
+    if (view := rights.find(grant.entity)) is None:
+        advice = hint(grant.entity, rights.model.entities)
+        return [Problem((*at, "entity"), f'there is no entity "{grant.entity}". {advice}')]
+    revealed = enumerate(grant.reveal)
+    unknown = [view.unknown(name, (*at, "reveal", i)) for i, name in revealed if name not in view.fields]
+    return filter_problems(view, grant.rows, (*at, "rows")) + unknown
+
+
+@operation("POST /roles", needs="admin", idempotency=Idempotency(("key", "changed")), destructive=True)
+def save_role(ctx: Context, args: SaveRole) -> SavedRole:
+    """Define a role, or replace the one that has this key, with all its permissions and grants. It applies to
+    its holders from their next call. Confirm with your user first."""
+    role, account_id = args.role, ctx.caller.account_id
+    if role.key == ADMIN:
+        raise Refusal("FORBIDDEN", "The admin role is built in and cannot be changed. Choose another key.")
+    if sum(rule_terms(grant.rows) for grant in role.grants if grant.rows) > MOST_RULE_TERMS:
+        advice = (
+            f"their rules pass the limit of {MOST_RULE_TERMS:,} values; mark the records with a field instead"
+        )
+        raise invalid("the role", [Problem(("role", "grants"), advice)])
+    model_to_change(ctx)
+    rights = Rights.of(ctx)
+    faults = (grant_problems(rights, grant, ("role", "grants", i)) for i, grant in enumerate(role.grants))
+    if problems := [problem for each in faults for problem in each]:
+        raise invalid("the role", problems)
+    row = ctx.db.execute(_roles(ctx).where(roles.c.key == role.key)).first()
+    new: RoleView = {
+        "key": role.key,
+        "name": role.name or (row.name if row else role.key),
+        "permissions": list(dict.fromkeys(role.permissions)),
+        "grants": [{**each.as_json(), "entity": rights.view(each.entity).entity.key} for each in role.grants],
+    }
+    if row and _view(row) == new:
+        return {"key": role.key, "changed": False}
+    store_role(ctx.db, account_id, role.key, new["name"], new["permissions"])
+    upsert(ctx.db, tables.grants, account_id=account_id, role=role.key, grants=new["grants"])
+    model = model_changed(ctx)
+    for key in sorted({grant["entity"] for grant in new["grants"] + (_view(row)["grants"] if row else [])}):
+        storage.sync_indexes(ctx.db, model, model.entities[key])
+    ctx.announce(RoleChanged(role.key))
+    return {"key": role.key, "changed": True}
+
+
+class ListRoles(Paged):
+    limit: Limit = 100
+
+
+class Roles(Page):
+    roles: list[RoleView]
+
+
+@operation("GET /roles", needs="admin")
+def list_roles(ctx: Context, args: ListRoles) -> Roles:
+    """List the account's roles, each in the form that save_role takes. The admin role needs no grants. If
+    `complete` is false, say that the list is partial."""
+    rows, end = page(ctx, _roles(ctx), roles.c.key, args)
+    return {"roles": [_view(row) for row in rows], **end}
+
+
+def _roles(ctx: Context) -> Select:
+    theirs = (tables.grants.c.account_id == roles.c.account_id) & (tables.grants.c.role == roles.c.key)
+    query = sa.select(roles, tables.grants.c.grants).outerjoin(tables.grants, theirs)
+    return query.where(roles.c.account_id == ctx.caller.account_id)
+
+
+def _view(row: Row) -> RoleView:
+    return {"key": row.key, "name": row.name, "permissions": row.permissions, "grants": row.grants or []}

@@ -1,0 +1,150 @@
+"""An account's entities and grants, cached under a revision that every call reads."""
+
+import secrets
+import uuid
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from threading import Lock
+
+import sqlalchemy as sa
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from sqlalchemy.dialects.postgresql import TSVECTOR
+
+from stepwell.core.ids import new_id
+from stepwell.db import schema
+from stepwell.operations.context import Context, Services
+from stepwell.records.entities import tables
+from stepwell.records.entities.documents import EntityDocument, Grant
+from stepwell.records.types.base import Field
+
+TASK_ENTITY = "workflow_task"
+
+_ACCOUNT = sa.bindparam("account_id", type_=sa.Text)
+_REVISION = sa.select(tables.models).where(tables.models.c.account_id == _ACCOUNT)
+_LOCK = sa.func.hashtextextended("records:" + _ACCOUNT, 0)
+_SHARE = sa.select(sa.func.pg_advisory_xact_lock_shared(_LOCK))
+_EXCLUDE = sa.select(sa.func.pg_advisory_xact_lock(_LOCK))
+
+
+class Entity:
+    def __init__(self, id: str, document: EntityDocument, slots: Mapping[str, int], next_slot: int) -> None:
+        self.id = id
+        self.key = document.key
+        self.name = document.name
+        self.document = document
+        self.next_slot = next_slot
+        self.built_in = document.key == TASK_ENTITY
+        self.fields = {
+            each.name: Field.of(each, slots[each.name], each.name == document.key_field)
+            for each in document.fields
+        }
+        self.key_field = self.fields.get(document.key_field or "")
+        self.tag = uuid.UUID(id).bytes[8:]
+
+    @cached_property
+    def table(self) -> sa.Table:
+        return sa.Table(
+            f"sw_r_{uuid.UUID(self.id).hex}",
+            sa.MetaData(),
+            sa.Column("n", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+            schema.column("version", sa.Integer),
+            schema.column("created_by"),
+            schema.column("created_at", sa.BigInteger),
+            schema.column("updated_at", sa.BigInteger),
+            *(column for field in self.fields.values() for column in field.sql_columns()),
+            # Without it, the id of a deleted record could come to name a new one.
+            sqlite_autoincrement=True,
+        )
+
+    @cached_property
+    def words(self) -> sa.Table:
+        return sa.Table(
+            f"{self.table.name}_w",
+            sa.MetaData(),
+            sa.Column("rowid", sa.BigInteger, primary_key=True, autoincrement=False),
+            schema.column("words", sa.Text().with_variant(TSVECTOR, "postgresql")),
+        )
+
+
+class Model:
+    def __init__(
+        self, revision: str, secret: str, entities: Iterable[Entity], grants: Mapping[str, list[Grant]]
+    ) -> None:
+        self.revision = revision
+        self.entities = {entity.key: entity for entity in entities}
+        self.grants = grants
+        self._by_id = {entity.id: entity for entity in self.entities.values()}
+        self._by_tag = {entity.tag: entity for entity in self.entities.values()}
+        # A record id is one enciphered block: a plain row number would tell how many records are hidden.
+        cipher = Cipher(algorithms.AES(bytes.fromhex(secret)), modes.ECB())
+        self._encipher, self._decipher, self._lock = cipher.encryptor(), cipher.decryptor(), Lock()
+
+    def entity(self, id_or_key: str) -> Entity | None:
+        return self.entities.get(id_or_key) or self._by_id.get(id_or_key)
+
+    def record_id(self, entity: Entity, n: int) -> str:
+        with self._lock:
+            text = self._encipher.update(entity.tag + n.to_bytes(8)).hex()
+        return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+
+    def canonical_id(self, record_id: str) -> str:
+        """The one spelling of an id, which may be given in capitals or without dashes."""
+        place = self.locate(record_id)
+        return self.record_id(*place) if place else record_id
+
+    def locate(self, record_id: str) -> tuple[Entity, int] | None:
+        """Where the record would be, whether or not it exists."""
+        try:
+            block = uuid.UUID(record_id).bytes
+        except ValueError:
+            return None
+        with self._lock:
+            plain = self._decipher.update(block)
+        entity = self._by_tag.get(plain[:8])
+        return None if entity is None else (entity, int.from_bytes(plain[8:], signed=True))
+
+
+def current_model(ctx: Context, account_id: str) -> Model:
+    """It holds until the transaction ends: a reader has its snapshot, and a writer keeps changes waiting."""
+    account = {"account_id": account_id}
+    if ctx.db.dialect.name == "postgresql" and "isolation_level" not in ctx.db.get_execution_options():
+        ctx.db.execute(_SHARE, account)
+    row = ctx.db.execute(_REVISION, account).one()
+    cache = ctx.services.shared(_cache)
+    model = cache.get(account_id)
+    if model is None or model.revision != row.revision:
+        model = cache[account_id] = _load(ctx.db, row)
+    return model
+
+
+def model_to_change(ctx: Context) -> Model:
+    """Waits for the account's record writes to end, and holds back new ones."""
+    if ctx.db.dialect.name == "postgresql":
+        ctx.db.execute(_EXCLUDE, {"account_id": ctx.caller.account_id})
+    return current_model(ctx, ctx.caller.account_id)
+
+
+def model_changed(ctx: Context) -> Model:
+    mine = tables.models.c.account_id == ctx.caller.account_id
+    ctx.db.execute(tables.models.update().where(mine).values(revision=new_id()))
+    return current_model(ctx, ctx.caller.account_id)
+
+
+def create_model(ctx: Context) -> None:
+    row = {"account_id": ctx.caller.account_id, "revision": new_id(), "secret": secrets.token_hex(16)}
+    ctx.db.execute(tables.models.insert().values(row))
+
+
+def _cache(services: Services) -> dict[str, Model]:
+    return {}
+
+
+def _load(db: sa.Connection, row: schema.Row) -> Model:
+    saved = sa.select(tables.entities).where(tables.entities.c.account_id == row.account_id)
+    entities = [
+        Entity(each.id, EntityDocument.model_validate(each.document), each.slots, each.next_slot)
+        for each in db.execute(saved.order_by(tables.entities.c.key))
+    ]
+    roles = db.execute(sa.select(tables.grants).where(tables.grants.c.account_id == row.account_id))
+    grants = {each.role: [Grant.model_validate(grant) for grant in each.grants] for each in roles}
+    return Model(row.revision, row.secret, entities, grants)

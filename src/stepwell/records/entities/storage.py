@@ -1,0 +1,108 @@
+"""An entity's own tables and their indexes."""
+
+import hashlib
+
+import sqlalchemy as sa
+from sqlalchemy.schema import CreateColumn
+
+from stepwell.records.access.filters import named_fields
+from stepwell.records.entities import word_index
+from stepwell.records.entities.model import Entity, Model
+from stepwell.records.types.base import SYSTEM_FIELDS, TEXTUAL, UNBOUNDED, Field
+from stepwell.records.types.values import INDEXED_BYTES
+
+_MOST_RULE_FIELDS = 6
+_ENTRY_BYTES = 2600
+_EMAIL_BYTES = 4 * 254
+_INDEXES = {
+    "sqlite": sa.text("SELECT name FROM sqlite_master WHERE type = 'index' AND tbl_name = :name"),
+    "postgresql": sa.text(
+        "SELECT indexname FROM pg_indexes WHERE tablename = :name AND schemaname = current_schema()"
+    ),
+}
+
+
+def create(db: sa.Connection, entity: Entity) -> None:
+    entity.table.create(db)
+    word_index.create_index(db, entity)
+
+
+def add_columns(db: sa.Connection, entity: Entity, field: Field) -> None:
+    """Columns are never dropped, since a reader on another server may still name them."""
+    for column in field.sql_columns():
+        definition = CreateColumn(entity.table.c[column.name]).compile(db)
+        db.exec_driver_sql(f"ALTER TABLE {entity.table.name} ADD COLUMN {definition}")
+
+
+def sync_indexes(db: sa.Connection, model: Model, entity: Entity) -> None:
+    wanted = wanted_indexes(model, entity, db.dialect.name)
+    present = drop_indexes(db, entity, keep=set(wanted))
+    for name in wanted.keys() - present:
+        wanted[name].create(db)
+    if wanted.keys() - present and db.scalar(sa.select(entity.table.c.n).limit(1)):
+        analyze(db, entity)
+
+
+def drop_indexes(db: sa.Connection, entity: Entity, keep: set[str]) -> set[str]:
+    """Gives the names of those that remain."""
+    names = db.scalars(_INDEXES[db.dialect.name], {"name": entity.table.name})
+    ours = {name for name in names if name.startswith(f"{entity.table.name}_i")}
+    for name in ours - keep:
+        db.exec_driver_sql(f"DROP INDEX {name}")
+    return ours & keep
+
+
+def analyze(db: sa.Connection, entity: Entity) -> None:
+    """Tells the query planner how the values are spread."""
+    db.exec_driver_sql(f"ANALYZE {entity.table.name}")
+    if db.dialect.name == "postgresql":
+        db.exec_driver_sql(f"ANALYZE {entity.words.name}")
+
+
+def wanted_indexes(model: Model, entity: Entity, dialect: str) -> dict[str, sa.Index]:
+    """Each index also holds the columns of the row rules, so that a rule is judged without the table."""
+    fields = list(entity.fields.values())
+    ruled = _rule_fields(model, entity)
+    leading = [field for field in fields if field.indexed or field.type == "reference"]
+    plans = [(False, [field, *ruled]) for field in leading + ruled if not field.unique]
+    plans += [(True, [field]) for field in fields if field.unique]
+    if work := entity.document.work:
+        named = (work.assignee_field, work.due_field, work.state_field)
+        plans.append((False, [*(entity.fields[name] for name in named if name), *ruled]))
+    # An index attaches itself to its table, and the entity's is shared between threads.
+    table = entity.table.to_metadata(sa.MetaData())
+    indexes = {}
+    for unique, plan in plans:
+        if columns := list(dict.fromkeys(field.column for field in _fitting(plan, dialect))):
+            name = f"{table.name}_i{hashlib.sha256(repr((unique, columns)).encode()).hexdigest()[:12]}"
+            indexes[name] = sa.Index(name, *(table.c[column] for column in columns), unique=unique)
+    return indexes
+
+
+def _fitting(plan: list[Field], dialect: str) -> list[Field]:
+    """PostgreSQL refuses a row whose index entry is large, so it indexes only what is sure to fit."""
+    if dialect == "sqlite":
+        return plan
+    fitting, room = [], _ENTRY_BYTES
+    for field in plan:
+        if _most_bytes(field) <= room:
+            fitting.append(field)
+            room -= _most_bytes(field)
+    return fitting if plan[0] in fitting else []
+
+
+def _most_bytes(field: Field) -> int:
+    if field.type in UNBOUNDED:
+        return INDEXED_BYTES if field.indexed or field.unique else _ENTRY_BYTES + 1
+    if field.type == "choice":
+        return max(len(option.encode()) for option in field.options)
+    return _EMAIL_BYTES if field.type in TEXTUAL else 16
+
+
+def _rule_fields(model: Model, entity: Entity) -> list[Field]:
+    grants = (grant for role in model.grants.values() for grant in role if grant.entity == entity.key)
+    names = {name for grant in grants if grant.rows for name in named_fields(grant.rows)}
+    fields = (*entity.fields.values(), *SYSTEM_FIELDS.values())
+    return [field for field in fields if field.name in names and field.type != "long_text"][
+        :_MOST_RULE_FIELDS
+    ]

@@ -1,0 +1,86 @@
+"""The word index. Words are folded and split here, so both databases give the same answers.
+
+A sensitive field's words are stored behind a mark of that field, where no plain word can match them.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import TSQUERY
+
+from stepwell.core.text import words
+from stepwell.records.entities.model import Entity
+from stepwell.records.types.base import Field
+from stepwell.records.types.values import Stored
+
+# PostgreSQL's limits on one word and on one record's words, with room to spare.
+_LONGEST_WORD = 200
+_MOST_BYTES = 500_000
+
+
+def words_of(entity: Entity, values: Mapping[str, Stored]) -> str:
+    """What the index holds of a record, given all its values."""
+    return words_of_each(entity, {name: [value] for name, value in values.items()}, 1)[0]
+
+
+def words_of_each(entity: Entity, columns: Mapping[str, Sequence[Stored]], count: int) -> list[str]:
+    """The same for `count` records, given by column, so that a text that repeats is split once."""
+    parts: list[Iterable[str | None]] = [[None] * count]
+    # Sensitive words come last, so that they never crowd out the others.
+    for field in sorted(entity.fields.values(), key=lambda field: field.sensitive):
+        if field.searched and (texts := columns.get(field.name)):
+            parts.append(map({text: _terms(text, field) for text in set(texts) if text}.get, texts))
+    return [_fitted(" ".join(filter(None, each))) for each in zip(*parts, strict=True)]
+
+
+def _terms(text: str, field: Field) -> str:
+    return " ".join((_term(word, field) for word in words(text)) if field.sensitive else words(text))
+
+
+def _fitted(line: str) -> str:
+    if len(line) <= _LONGEST_WORD:
+        return line
+    distinct = " ".join(dict.fromkeys(word[:_LONGEST_WORD] for word in line.split(" ")))
+    return distinct.encode()[:_MOST_BYTES].decode(errors="ignore").rstrip()
+
+
+def holding(
+    db: sa.Connection, entity: Entity, wanted: Iterable[str], fields: Sequence[Field | None]
+) -> sa.Select[Any]:
+    """The rows where each word starts a word in one of `fields`. None stands for all but the sensitive."""
+    index = entity.words
+    terms = [[_term(word, field) for field in fields] for word in wanted]
+    if db.dialect.name == "sqlite":
+        query = " AND ".join("(" + " OR ".join(f'"{term}"*' for term in each) + ")" for each in terms)
+        return sa.select(index.c.rowid).where(sa.literal_column(index.name).op("MATCH")(query))
+    query = " & ".join("(" + " | ".join(f"'{term}':*" for term in each) + ")" for each in terms)
+    matches = sa.select(index.c.rowid).where(index.c.words.op("@@")(sa.cast(query, TSQUERY)))
+    # PostgreSQL takes any prefix to be common, and would read every row in order. An array hides that guess.
+    return sa.select(sa.func.unnest(sa.func.array(matches.scalar_subquery())))
+
+
+def create_index(db: sa.Connection, entity: Entity) -> None:
+    name = entity.words.name
+    if db.dialect.name == "sqlite":
+        options = "tokenize=\"ascii tokenchars '_'\", detail=none, columnsize=0"
+        db.exec_driver_sql(f"CREATE VIRTUAL TABLE {name} USING fts5(words, {options})")
+    else:
+        entity.words.create(db)
+        db.exec_driver_sql(f"CREATE INDEX {name}_gin ON {name} USING gin (words)")
+
+
+def index_words(db: sa.Connection, entity: Entity, records: Mapping[int, Mapping[str, Stored]]) -> None:
+    rows = [
+        {"rowid": n, "words": line} for n, values in records.items() if (line := words_of(entity, values))
+    ]
+    if rows:
+        db.execute(entity.words.insert(), rows)
+
+
+def forget_words(db: sa.Connection, entity: Entity, n: int) -> None:
+    db.execute(entity.words.delete().where(entity.words.c.rowid == n))
+
+
+def _term(word: str, field: Field | None) -> str:
+    return (word if field is None else f"_{field.slot}_{word}")[:_LONGEST_WORD]

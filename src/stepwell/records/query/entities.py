@@ -1,0 +1,204 @@
+"""The operations on entities: saving them, and describing them as each caller sees them."""
+
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.shapes import Limit, Shape
+from stepwell.operations.context import Context
+from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.paging import Page, Paged, page_end, read_cursor
+from stepwell.records.access.rights import Rights, View
+from stepwell.records.access.roles import grant_problems
+from stepwell.records.entities.documents import EntityDocument
+from stepwell.records.entities.model import model_to_change
+from stepwell.records.entities.validation import entity_problems
+from stepwell.records.query.operations import EntityId
+from stepwell.records.query.reading import label_fields
+from stepwell.records.types.base import Field
+from stepwell.records.write.migration import store_entity
+from stepwell.records.write.writing import stored_defaults
+
+
+class EntityRef(Shape):
+    entity_id: EntityId
+
+
+class SaveEntity(Shape):
+    entity: EntityDocument
+
+
+class SavedEntity(TypedDict):
+    entity_id: str
+    key: str
+    changed: bool
+
+
+@operation(
+    "POST /entities",
+    needs="admin",
+    idempotency=Idempotency(("entity_id", "key", "changed")),
+    destructive=True,
+)
+def save_entity(ctx: Context, args: SaveEntity) -> SavedEntity:
+    """Define a kind of record, or replace the definition that has this key. Send every field: get_entity
+    gives the saved definition. A change that would lose or invalidate stored values is refused. Confirm with
+    your user first."""
+    document, model = args.entity, model_to_change(ctx)
+    if problems := [each.under("entity") for each in entity_problems(document, model.entities)]:
+        raise invalid("the entity", problems)
+    old = model.entities.get(document.key)
+    if old and old.document.model_dump_json() == document.model_dump_json():
+        return {"entity_id": old.id, "key": old.key, "changed": False}
+    model = store_entity(ctx, old, document)
+    _require_working_grants(Rights.of(ctx), document.key)
+    return {"entity_id": model.entities[document.key].id, "key": document.key, "changed": True}
+
+
+def _require_working_grants(rights: Rights, key: str) -> None:
+    problems = [
+        Problem(("entity",), f"in the role {role}, {problem}")
+        for role, grants in rights.model.grants.items()
+        for index, grant in enumerate(grants)
+        if grant.entity == key
+        for problem in grant_problems(rights, grant, ("grants", index))
+    ]
+    if problems:
+        raise Refusal(
+            "CONFLICT", "Nothing was changed. This would break grants; change them first:", problems
+        )
+
+
+class EntityDefinition(TypedDict):
+    entity_id: str
+    built_in: bool
+    entity: dict[str, Any]
+
+
+@operation("GET /entities/{entity_id}/definition", needs="admin")
+def get_entity(ctx: Context, args: EntityRef) -> EntityDefinition:
+    """Read an entity's saved definition, in the form that save_entity takes."""
+    entity = Rights.of(ctx).view(args.entity_id).entity
+    return {"entity_id": entity.id, "built_in": entity.built_in, "entity": entity.document.as_json()}
+
+
+class ListEntities(Paged):
+    limit: Limit = 100
+
+
+class EntitySummary(TypedDict):
+    entity_id: str
+    key: str
+    name: str
+    description: str | None
+    can_create: bool
+    can_read: bool
+
+
+class Entities(Page):
+    entities: list[EntitySummary]
+
+
+def _summary(view: View) -> EntitySummary:
+    return {
+        "entity_id": view.entity.id,
+        "key": view.entity.key,
+        "name": view.entity.name,
+        "description": view.entity.document.description,
+        "can_create": view.can("create"),
+        "can_read": view.can("read"),
+    }
+
+
+@operation("GET /entities", mcp="listed")
+def list_entities(ctx: Context, args: ListEntities) -> Entities:
+    """List the kinds of record that you have access to, such as customers or orders. Start here, then call
+    describe_entity and search_records. If `complete` is false, tell your user that the list is partial."""
+    after = read_cursor(args, str) or ""
+    views = [view for view in Rights.of(ctx).views() if view.entity.key > after]
+    last = views[args.limit - 1].entity.key if len(views) > args.limit else None
+    return {"entities": [_summary(view) for view in views[: args.limit]], **page_end(ctx, last)}
+
+
+class FieldView(TypedDict):
+    name: str
+    title: str
+    type: str
+    description: str | None
+    required: bool
+    options: list[str] | None
+    references: str | None
+    """The key of a reference's entity, if the caller has access to it."""
+    scale: int | None
+
+
+class DescribedField(FieldView):
+    filterable: bool
+    sortable: bool
+
+
+class EntityDescription(EntitySummary):
+    label_field: str | None
+    key_field: str | None
+    fields: list[DescribedField]
+
+
+def _field_view(view: View, field: Field) -> FieldView:
+    return {
+        "name": field.name,
+        "title": field.title,
+        "type": field.type,
+        "description": field.description,
+        "required": field.required,
+        "options": list(field.options) or None,
+        "references": field.target if field.target and view.rights.find(field.target) else None,
+        "scale": field.scale if field.type == "decimal" else None,
+    }
+
+
+@operation("GET /entities/{entity_id}", mcp="listed")
+def describe_entity(ctx: Context, args: EntityRef) -> EntityDescription:
+    """List the fields of an entity that you may see, with their types, so that you can filter and sort with
+    search_records. Records can also be filtered and sorted by created_by, created_at and updated_at."""
+    view = Rights.of(ctx).view(args.entity_id)
+    fields: list[DescribedField] = [
+        {**_field_view(view, field), "filterable": field.type != "json", "sortable": field.type != "json"}
+        for field in view.fields.values()
+    ]
+    label = next((field.name for field in label_fields(view)), None)
+    return {
+        **_summary(view),
+        "label_field": label,
+        "key_field": view.entity.document.key_field,
+        "fields": fields,
+    }
+
+
+class FormField(FieldView):
+    default: Any
+
+
+class CreateForm(TypedDict):
+    entity_id: str
+    entity_name: str
+    fields: list[FormField]
+
+
+@operation("GET /entities/{entity_id}/create-form", mcp="listed")
+def get_entity_create_form(ctx: Context, args: EntityRef) -> CreateForm:
+    """List the fields that you can send to create_record for an entity. Ask your user for each one that is
+    `required`; a field that is left out gets its `default`."""
+    view = Rights.of(ctx).view(args.entity_id)
+    view.require("create")
+    defaults = stored_defaults(view.rights, view.entity)
+    fields: list[FormField] = [
+        {
+            **_field_view(view, field),
+            "required": field.required and field.name not in defaults,
+            "default": field.default,
+        }
+        for field in view.fields.values()
+        if view.can("create", [field.name])
+    ]
+    return {"entity_id": view.entity.id, "entity_name": view.entity.name, "fields": fields}

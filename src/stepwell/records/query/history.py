@@ -1,0 +1,98 @@
+"""Who changed what in a record. A field that is hidden on the record now is hidden in its whole past."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from stepwell.core.clock import format_time
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.shapes import Id
+from stepwell.db.schema import Select
+from stepwell.operations.context import Context
+from stepwell.operations.operation import operation
+from stepwell.operations.paging import Page, Paged, bad_cursor, page_end, read_cursor
+from stepwell.records.access.rights import Rights, View
+from stepwell.records.entities.tables import history
+from stepwell.records.query.reading import Record, read_one, reference_values
+from stepwell.records.types.reference import named_row
+
+
+class GetRecordHistory(Paged):
+    record_id: Id
+
+
+class Change(TypedDict):
+    field: str
+    before: Any
+    after: Any
+
+
+class Entry(TypedDict):
+    version: int
+    by: str
+    channel: str | None
+    """Null for the record's creation."""
+    at: str
+    changes: list[Change]
+
+
+class History(Page):
+    record_id: str
+    history: list[Entry]
+
+
+@operation("GET /records/{record_id}/history")
+def get_record_history(ctx: Context, args: GetRecordHistory) -> History:
+    """List a record's versions, newest first: who changed which of the fields that you may see, and when. If
+    `complete` is false, say that the list is partial."""
+    view, record = read_one(Rights.of(ctx), args.record_id)
+    newest = record.version if args.cursor is None else read_cursor(args, int)
+    if not 1 <= newest <= record.version:
+        raise bad_cursor()
+    oldest = max(1, newest - args.limit + 1)
+    mine = sa.select(history).where(history.c.entity_id == view.entity.id, history.c.n == record.n)
+    page = mine.where(history.c.version.between(oldest, newest)).order_by(history.c.version.desc())
+    entries: list[Entry] = [
+        {
+            "version": row.version,
+            "by": row.by,
+            "channel": row.channel,
+            "at": format_time(row.at),
+            "changes": _changes(view, record, row.changes),
+        }
+        for row in ctx.db.execute(page)
+    ]
+    if oldest == 1:
+        entries.append(_creation(view, record, mine))
+    _label_references(view, [change for entry in entries for change in entry["changes"]])
+    return {"record_id": record.record_id, "history": entries, **page_end(ctx, oldest - 1 or None)}
+
+
+def _changes(view: View, record: Record, by_slot: JsonObject) -> list[Change]:
+    pairs = ((name, by_slot.get(str(view.fields[name].slot))) for name in record.fields)
+    return [{"field": name, "before": pair[0], "after": pair[1]} for name, pair in pairs if pair]
+
+
+def _creation(view: View, record: Record, later: Select) -> Entry:
+    first = dict(record.fields)
+    for row in view.rights.ctx.db.execute(later.order_by(history.c.version.desc())):
+        first |= {change["field"]: change["before"] for change in _changes(view, record, row.changes)}
+    changes: list[Change] = [
+        {"field": name, "before": None, "after": value} for name, value in first.items() if value is not None
+    ]
+    at = format_time(record.created_at)
+    return {"version": 1, "by": record.created_by, "channel": None, "at": at, "changes": changes}
+
+
+def _label_references(view: View, changes: list[Change]) -> None:
+    for field in view.fields.values():
+        if field.type == "reference":
+            theirs = [change for change in changes if change["field"] == field.name]
+            rows = [
+                [named_row(view.rights.model, field, value) for value in (change["before"], change["after"])]
+                for change in theirs
+            ]
+            shown: dict[Any, Json] = reference_values(view, field, (n for pair in rows for n in pair))
+            for change, (before, after) in zip(theirs, rows, strict=True):
+                change["before"], change["after"] = shown.get(before), shown.get(after)

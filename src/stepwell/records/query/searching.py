@@ -1,0 +1,158 @@
+"""Finding, sorting, paging and counting the records that a view shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from stepwell.core.errors import Problem, invalid
+from stepwell.core.jsondata import Json, size
+from stepwell.operations.paging import bad_cursor
+from stepwell.records.access.filters import predicate
+from stepwell.records.access.rights import Predicate, View
+from stepwell.records.entities.documents import Filter, Sort
+from stepwell.records.query.reading import label_fields
+from stepwell.records.types.base import Field
+from stepwell.records.types.values import LARGEST, Stored
+
+MOST_COUNTED = 10_000
+_POSITION_BYTES = 2000
+_RANGES = ("lt", "lte", "gt", "gte", "in")
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    ns: list[int]
+    position: list[Json] | None
+    """Where the next page starts, if there is one: the last record's id and the values it was sorted by."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Key:
+    value: sa.ColumnElement[Any]
+    descending: bool
+
+    def order(self) -> sa.UnaryExpression[Any]:
+        return self.value.desc() if self.descending else self.value.asc()
+
+    def past(self, stored: Stored, *, or_at: bool = False) -> Predicate:
+        bound = sa.literal(stored, self.value.type)
+        if self.descending:
+            return self.value <= bound if or_at else self.value < bound
+        return self.value >= bound if or_at else self.value > bound
+
+
+def search(
+    view: View,
+    filter: Filter | None,
+    sort: Sequence[Sort] | None,
+    limit: int,
+    after: list[Json] | None = None,
+) -> Found:
+    """Newest first unless sorted. Empty values come last, and ties go the way of the first sort."""
+    view.require("read")
+    matching = predicate(view, filter, ("filter",))
+    keys = [_key(view, each, index) for index, each in enumerate(sort or ())]
+    keys.append(_Key(view.table.c.n, keys[0].descending) if keys else _newest_first(view, filter))
+    query = view.select(*(key.value.label(f"k{index}") for index, key in enumerate(keys))).where(matching)
+    start = None if after is None else _start(view, keys, after)
+    rows: list[Sequence[Stored]] = []
+    for where, order in _stretches(keys, start):
+        if len(rows) <= limit:
+            rows += view.rights.ctx.db.execute(
+                query.where(where).order_by(*order).limit(limit + 1 - len(rows))
+            )
+    return Found(
+        [row[-1] for row in rows[:limit]], _position(view, rows[limit - 1]) if rows[limit:] else None
+    )
+
+
+def count(view: View, filter: Filter | None) -> tuple[int, bool]:
+    """The total, and whether counting stopped short of it."""
+    matching = view.select(sa.literal_column("1")).where(predicate(view, filter, ("filter",)))
+    counted = sa.select(sa.func.count()).select_from(matching.limit(MOST_COUNTED + 1).subquery())
+    total = view.rights.ctx.db.execute(counted).scalar_one()
+    return min(total, MOST_COUNTED), total > MOST_COUNTED
+
+
+def _newest_first(view: View, filter: Filter | None) -> _Key:
+    """A planner cannot tell that a range is narrow, and walks the whole table in order to fill one page.
+
+    Where counting shows few matches, `+ 0` hides that order from it, so it reads the range's index instead.
+    """
+    conditions = (filter and filter.field_filters) or ()
+    ranged = (view.fields.get(each.field) for each in conditions if each.op in _RANGES)
+    is_narrow = (
+        any(field and (field.indexed or field.unique) for field in ranged) and not count(view, filter)[1]
+    )
+    return _Key(view.table.c.n + 0 if is_narrow else view.table.c.n, descending=True)
+
+
+def _key(view: View, sort: Sort, index: int) -> _Key:
+    field = view.field(sort.field, at := ("sort", index, "field"))
+    if field.type == "json":
+        raise invalid("the sort", [Problem(at, f"{field.name} is JSON, which cannot be sorted")])
+    value = _target_label(view, field) if field.type == "reference" else view.value(field)
+    return _Key(value, sort.direction == "desc")
+
+
+def _target_label(view: View, field: Field) -> sa.ColumnElement[Any]:
+    """A reference sorts by the field that labels its target, and as empty if that cannot be read."""
+    target = view.rights.find(field.target or "")
+    if target is None:
+        return sa.cast(sa.null(), sa.BigInteger)
+    target = target.over(target.table.alias())
+    label = next(iter(label_fields(target)), None)
+    value = target.table.c.created_at if label is None else target.value(label)
+    return target.select(value).where(target.table.c.n == view.value(field)).scalar_subquery()
+
+
+def _stretches(keys: list[_Key], start: list[Stored] | None) -> list[tuple[Predicate, list[Any]]]:
+    """The rows with a first sort value, then those without. An index can serve each, but not both at once."""
+    first, *rest = keys
+    if not rest:
+        return [(sa.true() if start is None else first.past(start[0]), [first.order()])]
+    later = [*(key.order().nulls_last() for key in rest[:-1]), rest[-1].order()]
+    filled, empty = first.value.is_not(None), first.value.is_(None)
+    if start is None:
+        return [(filled, [first.order(), *later]), (empty, later)]
+    if start[0] is None:
+        return [(empty & _past(rest, start[1:]), later)]
+    onward = first.past(start[0], or_at=True) & (first.past(start[0]) | _past(rest, start[1:]))
+    return [(onward, [first.order(), *later]), (empty, later)]
+
+
+def _past(keys: list[_Key], start: list[Stored]) -> Predicate:
+    key, stored = keys[0], start[0]
+    if len(keys) == 1:
+        return key.past(stored)
+    tied = key.value.is_not_distinct_from(stored) & _past(keys[1:], start[1:])
+    return tied if stored is None else key.past(stored) | key.value.is_(None) | tied
+
+
+def _position(view: View, row: Sequence[Stored]) -> list[Json]:
+    """Values too long for a cursor are left out, and read from the record when the cursor comes back."""
+    values = list(row[:-1])
+    record_id = view.rights.model.record_id(view.entity, row[-1])
+    return [record_id, values if size(values) <= _POSITION_BYTES else None]
+
+
+def _start(view: View, keys: list[_Key], after: list[Json]) -> list[Stored]:
+    record_id, values = after if len(after) == 2 else (None, None)
+    place = view.rights.model.locate(record_id) if isinstance(record_id, str) else None
+    if place is None or place[0].id != view.entity.id:
+        raise bad_cursor()
+    if values is None:
+        query = view.select(*(key.value.label(None) for key in keys)).where(view.table.c.n == place[1])
+        row = view.rights.ctx.db.execute(query).first()
+        values = row and list(row[:-1])
+    if not (isinstance(values, list) and len(values) == len(keys) - 1 and all(map(_fits, keys, values))):
+        raise bad_cursor()
+    return [*values, place[1]]
+
+
+def _fits(key: _Key, value: Json) -> bool:
+    if type(value) is int and abs(value) > LARGEST:
+        return False
+    return value is None or type(value) is key.value.type.python_type

@@ -1,0 +1,58 @@
+"""The records that track work and are assigned to the caller."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from stepwell.core.clock import parse_time
+from stepwell.operations.context import Context
+from stepwell.records.access.rights import Rights, View
+from stepwell.records.entities.documents import Work
+from stepwell.records.query.reading import Record, read
+from stepwell.records.types.base import Field
+from stepwell.records.types.values import to_stored
+
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class WorkRecord:
+    record_id: str
+    entity_id: str
+    entity_name: str
+    title: str
+    due_at: datetime | None
+    """A due date counts as the last second of that day, in UTC."""
+
+
+def assigned_work(ctx: Context, done: bool, limit: int) -> list[WorkRecord]:
+    """The first `limit` that the caller can read, soonest due first."""
+    found = [
+        each
+        for view in Rights.of(ctx).views()
+        if (work := view.entity.document.work) and view.can("read")
+        for each in _assigned(view, work, done, limit)
+    ]
+    return sorted(found, key=lambda each: each.due_at or _NEVER)[:limit]
+
+
+def _assigned(view: View, work: Work, done: bool, limit: int) -> list[WorkRecord]:
+    assignee, state = view.fields.get(work.assignee_field), view.fields.get(work.state_field)
+    if assignee is None or state is None:
+        return []
+    finished = view.value(state).in_([to_stored(state, each) for each in work.done])
+    query = view.select(view.table.c.n).where(
+        view.value(assignee) == view.rights.me, finished if done else ~finished | view.value(state).is_(None)
+    )
+    due = view.fields.get(work.due_field or "")
+    soonest = [] if due is None else [view.value(due).asc().nulls_last()]
+    ns = view.rights.ctx.db.scalars(query.order_by(*soonest, view.table.c.n).limit(limit)).all()
+    return [
+        WorkRecord(record.record_id, view.entity.id, view.entity.name, record.label, _due_at(record, due))
+        for record in read(view, ns, [due.name] if due else [])
+    ]
+
+
+def _due_at(record: Record, due: Field | None) -> datetime | None:
+    if due is None or (value := record.fields.get(due.name)) is None:
+        return None
+    return parse_time(f"{value}T23:59:59Z" if due.type == "date" else value)

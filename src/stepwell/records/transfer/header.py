@@ -1,0 +1,133 @@
+"""Finding the header, and which field each column fills."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from stepwell.core.jsondata import brief
+from stepwell.core.text import words
+from stepwell.records.transfer.escaping import read_text
+from stepwell.records.transfer.sheets import Faults, Number, Row, Sheet, bad_file, bad_line
+
+_ROWS_SEARCHED = 50
+_LONGEST_NAME = 300
+
+
+@dataclass(frozen=True)
+class Header:
+    sheet: Sheet
+    line: int
+    rows_above: int
+    """The rows with something in them, up to and including the header."""
+    cells: list[Any]
+    names: list[str]
+    fields: dict[str, int]
+    """Each matched field's column."""
+
+    @property
+    def left_out(self) -> list[str]:
+        return [name for at, name in enumerate(self.names) if name and at not in self.fields.values()]
+
+    def body(self, faults: Faults) -> Iterator[Row]:
+        """The rows below, each with a cell for every name. A row that does not line up is a fault."""
+        width, repeatable = len(self.names), len(self.fields) > 1 and self.sheet.format != "jsonl"
+        for line, cells in islice(_filled(self.sheet), self.rows_above, None):
+            if len(cells) != width and (cause := self._misfit(cells)):
+                faults.add(line, None, cause)
+            elif not (repeatable and cells == self.cells):
+                yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
+
+    def _misfit(self, cells: list[Any]) -> str | None:
+        width, is_csv = len(self.names), self.sheet.format == "csv"
+        if any(_has_content(cell) for cell in cells[width:]) or (is_csv and len(cells) > len(self.cells)):
+            advice = "Put quotes around a cell that holds the separator" if is_csv else "Name each column"
+            return f"this row has {len(cells)} cells, more than the {width} of the header. {advice}"
+        if is_csv and len(cells) < width:
+            return f"this row ends after {len(cells)} of the header's {width} cells. Complete it or remove it"
+        return None
+
+
+def find_header(sheets: Sequence[Sheet], titles: Mapping[str, str], sheet_name: str | None) -> Header:
+    """`titles` has each field's title by its name."""
+    if sheet_name is not None and sheets and sheets[0].format == "xlsx":
+        named = [sheet for sheet in sheets if str(sheet.name).casefold() == sheet_name.casefold()]
+        if not named:
+            raise bad_file(f"No sheet with data is named {brief(sheet_name)}. It has {_listed(sheets)}.")
+        sheets = named
+    known = _spellings(titles)
+    found = [header for sheet in sheets if (header := _likeliest(sheet, known))]
+    if not found:
+        raise bad_file(
+            "The file is empty. It needs a header that names the fields, then a row for each record."
+        )
+    best = max(found, key=lambda header: len(header.fields))
+    if not best.fields:
+        raise _no_match(best, titles)
+    rivals = [header.sheet for header in found if 2 * len(header.fields) > len(best.fields)]
+    if len(rivals) > 1:
+        raise bad_file(f"Several sheets fit: {_listed(rivals)}. Choose one with --sheet.")
+    _require_one_column_each(best, known)
+    return best
+
+
+def _spellings(titles: Mapping[str, str]) -> dict[str, str]:
+    """Exact names come before loose ones, and those before titles."""
+    loose = {_loose(title): name for name, title in titles.items()} | {_loose(name): name for name in titles}
+    return {spelling: name for spelling, name in loose.items() if spelling} | {name: name for name in titles}
+
+
+def _loose(name: str) -> str:
+    return "".join(words(name))
+
+
+def _field(name: str, known: Mapping[str, str]) -> str | None:
+    return known.get(name) or known.get(_loose(name))
+
+
+def _likeliest(sheet: Sheet, known: Mapping[str, str]) -> Header | None:
+    """The first of the top rows that names the most fields. Those above it are a title."""
+    best, best_score = None, (-1, 0)
+    searched = 1 if sheet.format == "jsonl" else _ROWS_SEARCHED
+    for count, (line, cells) in enumerate(islice(_filled(sheet), searched), 1):
+        names = [_name(cell) for cell in cells]
+        while names and not names[-1]:
+            names.pop()
+        fields = {field: at for at, name in enumerate(names) if name and (field := _field(name, known))}
+        if (score := (len(fields), min(len(names), 2))) > best_score:
+            best, best_score = Header(sheet, line, count, cells, names, fields), score
+    return best
+
+
+def _name(cell: Any) -> str:
+    text = cell.text if isinstance(cell, Number) else cell
+    return " ".join((read_text(text[:_LONGEST_NAME]) or "").split()) if isinstance(text, str) else ""
+
+
+def _filled(sheet: Sheet) -> Iterator[Row]:
+    if sheet.format == "jsonl":
+        return sheet.rows()
+    return (row for row in sheet.rows() if any(map(_has_content, row[1])))
+
+
+def _has_content(cell: Any) -> bool:
+    return type(cell) is not str or bool(cell.strip())
+
+
+def _require_one_column_each(header: Header, known: Mapping[str, str]) -> None:
+    for at, name in enumerate(header.names):
+        if name and (field := _field(name, known)) and header.fields[field] != at:
+            both = f"{brief(name)} and {brief(header.names[header.fields[field]])}"
+            raise bad_line(header.line, f"the columns {both} both fill {field}. Remove or rename one")
+
+
+def _no_match(header: Header, titles: Mapping[str, str]) -> Exception:
+    advice = " If the columns were split wrongly, give --separator." if header.sheet.format == "csv" else ""
+    return bad_file(
+        f"No column matches a field. Line {header.line} has {brief(header.names, 200)}, and the header "
+        f"should name some of: {', '.join(titles)}.{advice}"
+    )
+
+
+def _listed(sheets: Sequence[Sheet]) -> str:
+    return ", ".join(brief(sheet.name) for sheet in sheets[:_ROWS_SEARCHED])

@@ -1,0 +1,232 @@
+"""Reading a file into the stage: what each row would do, and what is wrong with it. Nothing is locked."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from stepwell.core.jsondata import JsonObject, dumps
+from stepwell.core.text import fold
+from stepwell.records.access.rights import View
+from stepwell.records.entities.word_index import words_of, words_of_each
+from stepwell.records.transfer.columns import BAD, Column
+from stepwell.records.transfer.header import Header
+from stepwell.records.transfer.links import ReferenceColumn, Unreached, column_for, no_target
+from stepwell.records.transfer.matching import RECORD_ID, Match, Matcher
+from stepwell.records.transfer.options import ImportOptions
+from stepwell.records.transfer.sheets import MISSING, Faults, Row
+from stepwell.records.transfer.staging import Stage
+from stepwell.records.types.base import Field
+from stepwell.records.types.values import Stored
+from stepwell.records.write import rows
+from stepwell.records.write.writing import stored_defaults
+
+CHUNK_ROWS = 2000
+PREVIEW_ROWS = 10
+Outcome = Literal["create", "update", "unchanged"]
+Progress = Callable[[str, float | None], object]
+"""Told the stage of the work and, if known, the share of it that is done."""
+
+
+class PreviewRow(TypedDict):
+    line: int
+    action: Outcome
+    fields: JsonObject
+
+
+class Plan:
+    def __init__(self, view: View, header: Header, options: ImportOptions, stage: Stage) -> None:
+        self.view, self.header, self.stage = view, header, stage
+        is_json = header.sheet.format == "jsonl"
+        self.columns: dict[str, Column] = {
+            name: column_for(
+                header.names[at], view.fields.get(name) or Field(name, "text", name), view, options, is_json
+            )
+            for name, at in header.fields.items()
+        }
+        self.fields = [view.fields[name] for name in header.fields if name in view.fields]
+        self._names = [field.name for field in self.fields]
+        self._sensitive = [field.name for field in self.fields if field.sensitive]
+        self._defaults = stored_defaults(view.rights, view.entity)
+        key_field = view.entity.key_field
+        self._key = key_field.name if key_field and key_field.name in self.columns else None
+        self._references = {
+            name: each for name, each in self.columns.items() if isinstance(each, ReferenceColumn)
+        }
+        self._own = {name: each for name, each in self._references.items() if each.is_own}
+        self._restart()
+
+    def make(self, progress: Progress) -> None:
+        """Reads the file twice if an early cell depended on a later one."""
+        self._read("Reading", progress)
+        undecided = Faults()
+        for column in self.columns.values():
+            column.settle(undecided)
+        guessed = not undecided.count and any(column.guessed for column in self.columns.values())
+        if guessed:
+            self._read_again(progress)
+        if any(column.missed for column in self._own.values()):
+            self._read_again(progress)
+        for column in self.columns.values():
+            column.settle(self.faults)
+        self.stage.measure()
+
+    def column_name(self, field_name: str) -> str:
+        return self.columns[field_name].name if field_name in self.columns else field_name
+
+    def _restart(self) -> None:
+        self.faults = Faults()
+        self.counts: Counter[Outcome | None] = Counter()
+        self.preview: list[PreviewRow] = []
+        self.linked: dict[int, dict[str, tuple[Stored, Stored]]] = {}
+        """By line, the changes that point to a new record, and so cannot be put into a history yet."""
+        self._matcher = Matcher(self.view, self.fields, self._defaults)
+        self._lacking = [
+            name
+            for name, field in self.view.fields.items()
+            if field.required and name not in self._defaults and name not in self.columns
+        ]
+        self._in_file: dict[Stored, int] = {}
+
+    def _read_again(self, progress: Progress) -> None:
+        for column in self._own.values():
+            column.in_file = self._in_file
+        self.stage.clear()
+        self._restart()
+        self._read("Reading again", progress)
+
+    def _read(self, stage: str, progress: Progress) -> None:
+        body = self.header.body(self.faults)
+        while chunk := list(islice(body, CHUNK_ROWS)):
+            self._take(chunk)
+            progress(stage, self.header.sheet.share_read())
+
+    def _take(self, chunk: list[Row]) -> None:
+        lines, cells = zip(*chunk, strict=True)
+        by_column = list(zip(*cells, strict=True))
+        values = {
+            name: self.columns[name].read(by_column[at], lines, self.faults)
+            for name, at in self.header.fields.items()
+        }
+        record_ids = values.pop(RECORD_ID, None)
+        keys = values.get(self._key or "")
+        matches = self._matcher.find(record_ids, keys, len(lines))
+        if self._own and keys:
+            self._in_file.update(
+                (key, match.n if match else -line)
+                for key, match, line in zip(keys, matches, lines, strict=True)
+            )
+        outcomes: list[Outcome | None] = []
+        new, changed = [], []
+        for at, (match, row) in enumerate(
+            zip(matches, zip(lines, *values.values(), strict=True), strict=True)
+        ):
+            if BAD in row:
+                outcomes.append(None)
+            elif match:
+                changed.append(staged := self._changed(row[0], row[1:], match))
+                outcomes.append("update" if staged else "unchanged")
+            elif (keys is None or keys[at] is None or keys[at] is MISSING) and self._matcher.take_equal(
+                row[1:]
+            ):
+                outcomes.append("unchanged")
+            else:
+                new.append(row)
+                outcomes.append("create")
+        self.stage.add(self.stage.rows, self._created(new))
+        self.stage.add(self.stage.rows, [row for row in changed if row])
+        self.stage.add(
+            self.stage.matched, [(line, each.n) for line, each in zip(lines, matches, strict=True) if each]
+        )
+        self.counts.update(outcomes)
+        self._add_to_preview(lines, outcomes, values)
+
+    def _created(self, new: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+        """Works a column at a time, which is what makes a large import fast."""
+        if not new:
+            return []
+        lines, *given = zip(*new, strict=True)
+        while self._lacking:
+            cause = f"this row is a new record, which needs {self._lacking.pop()}. Add a column for it"
+            self.faults.add(lines[0], None, cause)
+        cells, entity, nothing = (
+            dict(zip(self._names, given, strict=True)),
+            self.view.entity,
+            [None] * len(new),
+        )
+        values = {name: self._filled(field, cells.get(name), lines) for name, field in entity.fields.items()}
+        words = words_of_each(entity, values, len(new))
+        revealing = [""] * len(new)
+        for name in self._sensitive:
+            pairs = zip(revealing, cells[name], strict=True)
+            revealing = [
+                names if cell is None or cell is MISSING else f"{names} {name}" for names, cell in pairs
+            ]
+        stored = []
+        for name, field in entity.fields.items():
+            stored.append(values[name])
+            if field.folded:
+                folded = {text: fold(text) for text in set(values[name]) if text and not text.isascii()}
+                stored.append(list(map(folded.get, values[name])))
+        return list(
+            zip(lines, [-line for line in lines], words, revealing, nothing, nothing, *stored, strict=True)
+        )
+
+    def _filled(self, field: Field, cells: Sequence[Any] | None, lines: Sequence[int]) -> list[Stored]:
+        default = self._defaults.get(field.name)
+        if cells is None:
+            return [default] * len(lines)
+        values = [default if cell is None or cell is MISSING else cell for cell in cells]
+        if field.name in self._references or (field.required and None in values):
+            values = [self._checked(field, value, line) for value, line in zip(values, lines, strict=True)]
+        return values
+
+    def _checked(self, field: Field, value: Any, line: int) -> Stored:
+        if type(value) is Unreached:
+            self.faults.add(line, self.column_name(field.name), no_target(value.given))
+            return None
+        if value is None and field.required:
+            self.faults.add(line, self.column_name(field.name), "is required. Fill it in")
+        return value
+
+    def _changed(self, line: int, cells: Sequence[Any], match: Match) -> tuple[Any, ...] | None:
+        entity, changes = self.view.entity, {}
+        for field, cell in zip(self.fields, cells, strict=True):
+            old = match.values[field.name]
+            if field.name in match.hidden:
+                if cell is not None and cell is not MISSING:
+                    self.faults.add(
+                        line,
+                        self.column_name(field.name),
+                        "is hidden from you on this record. Leave it empty",
+                    )
+            elif cell != old and not self._keeps(field, cell, old):
+                changes[field.name] = (old, self._checked(field, cell, line))
+        if not changes:
+            return None
+        after = match.values | {name: new for name, (_, new) in changes.items()}
+        words = words_of(entity, after) if any(entity.fields[name].searched for name in changes) else None
+        revealing = "".join(f" {name}" for name in self._sensitive if name in changes)
+        history = None
+        if any((after[name] or 0) < 0 for name in self._own):
+            self.linked[line] = changes
+        else:
+            history = dumps(rows.history_entry(self.view.rights, entity, match.n, 0, changes)["changes"])
+        return line, match.n, words, revealing, match.version, history, *rows.columns(entity, after).values()
+
+    def _keeps(self, field: Field, cell: Any, old: Stored) -> bool:
+        if cell is None:
+            # The empty cell that gave a record its default must not clear it the second time.
+            return bool(old == self._defaults.get(field.name))
+        return cell is MISSING or (type(cell) is Unreached and cell.n == old)
+
+    def _add_to_preview(
+        self, lines: Sequence[int], outcomes: list[Outcome | None], values: dict[str, list[Any]]
+    ) -> None:
+        for at, outcome in enumerate(outcomes[: PREVIEW_ROWS - len(self.preview)]):
+            if outcome:
+                given = {name: column[at] for name, column in values.items() if column[at] is not MISSING}
+                fields = {name: self.columns[name].shown(at, value) for name, value in given.items()}
+                self.preview.append({"line": lines[at], "action": outcome, "fields": fields})

@@ -1,0 +1,93 @@
+"""Reading XLSX."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO
+
+from stepwell.core import limits
+from stepwell.records.transfer import workbook_process
+from stepwell.records.transfer.sheets import Cell, Number, Row, Sheet, Unreadable, bad_file, too_large
+from stepwell.records.types.number_formats import without_exponent
+
+OPENINGS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNPACKED_BYTES = 1024 * limits.MIB
+# Real workbooks unpack to between 5 and 30 times their size.
+_UNPACKED_TIMES = 100
+_DAMAGED = "This workbook is damaged, has a password, or is no workbook. Save it again as XLSX or CSV."
+_NO_VALUE = Unreadable("the cell holds an error such as #N/A, or a formula that was never calculated")
+
+
+@contextmanager
+def open_workbook(file: IO[bytes], size: int) -> Iterator[list[Sheet]]:
+    _require_small(file, size)
+    with tempfile.TemporaryFile() as unpacked:
+        _unpack(file, unpacked)
+        spans: dict[str, list[int]] = {}
+        unpacked.seek(0)
+        for part in unpacked:
+            if part.startswith(b'"'):
+                span = spans[json.loads(part)] = [unpacked.tell()] * 2
+            span[1] = unpacked.tell()
+        yield [
+            Sheet("xlsx", partial(_rows, unpacked, *span), partial(_share_read, unpacked, *span), name)
+            for name, span in spans.items()
+        ]
+
+
+def _require_small(file: IO[bytes], size: int) -> None:
+    if not zipfile.is_zipfile(file):
+        return
+    try:
+        with zipfile.ZipFile(file) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
+        raise bad_file(_DAMAGED) from None
+    if unpacked > min(_UNPACKED_BYTES, max(_UNPACKED_TIMES * size, 32 * limits.MIB)):
+        raise too_large(
+            f"The workbook unpacks to {unpacked // limits.MIB:,} MiB, and the limit is {_UNPACKED_TIMES} "
+            "times its size, up to 1 GiB."
+        )
+
+
+def _unpack(file: IO[bytes], unpacked: IO[bytes]) -> None:
+    with tempfile.TemporaryFile() as packed:
+        file.seek(0)
+        shutil.copyfileobj(file, packed)
+        packed.seek(0)
+        command = [sys.executable, "-P", workbook_process.__file__]
+        ended = subprocess.run(command, stdin=packed, stdout=unpacked, stderr=subprocess.DEVNULL)
+    if ended.returncode == workbook_process.UNREADABLE:
+        raise bad_file(_DAMAGED)
+    if ended.returncode:
+        raise too_large(
+            "The workbook holds more than the limit of 400 MiB of text, or has a cell very far from the rest."
+        )
+
+
+def _rows(unpacked: IO[bytes], start: int, end: int) -> Iterator[Row]:
+    unpacked.seek(start)
+    while unpacked.tell() < end:
+        line, cells = json.loads(unpacked.readline())
+        yield line, [cell if type(cell) is str else _cell(cell) for cell in cells]
+
+
+def _cell(value: float | None) -> Cell:
+    if value is None:
+        return _NO_VALUE
+    if not abs(value) < 1e15:
+        return Unreadable(
+            "a spreadsheet keeps only 15 digits of a number. Format the cell as text and type it again"
+        )
+    # Spreadsheets show 15 digits, so that 0.1 + 0.2 is 0.3.
+    return Number(without_exponent(f"{value:.15g}"))
+
+
+def _share_read(unpacked: IO[bytes], start: int, end: int) -> float:
+    return (unpacked.tell() - start) / (end - start)

@@ -1,0 +1,1 @@
+"""Changing records, and the entities that hold them."""

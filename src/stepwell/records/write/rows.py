@@ -1,0 +1,92 @@
+"""Writing an entity's rows together with their words and history. Access is the caller's to check."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.text import fold
+from stepwell.db.schema import Row
+from stepwell.records.access.rights import Rights
+from stepwell.records.entities import word_index
+from stepwell.records.entities.model import Entity, Model
+from stepwell.records.entities.tables import history
+from stepwell.records.types.base import Field
+from stepwell.records.types.values import Stored, micros, moment, to_wire
+
+Values = Mapping[str, Stored]
+"""Stored values by field name."""
+
+_ADD_HISTORY = history.insert()
+
+
+def columns(entity: Entity, values: Values) -> dict[str, Any]:
+    row = {}
+    for name, value in values.items():
+        field = entity.fields[name]
+        row[field.column] = value
+        if field.folded:
+            row[field.folded] = None if value is None or value.isascii() else fold(value)
+    return row
+
+
+def values_of(entity: Entity, row: Row) -> dict[str, Stored]:
+    cells = row._mapping
+    return {name: cells[field.column] for name, field in entity.fields.items()}
+
+
+def insert(rights: Rights, entity: Entity, values: Values) -> int:
+    db, now = rights.ctx.db, micros(rights.ctx.now)
+    system = {"version": 1, "created_by": rights.actor, "created_at": now, "updated_at": now}
+    n: int = db.execute(entity.table.insert(), columns(entity, values) | system).inserted_primary_key[0]  # type: ignore[index]
+    word_index.index_words(db, entity, {n: values})
+    return n
+
+
+def load(db: sa.Connection, entity: Entity, n: int, *, to_delete: bool = False) -> Row | None:
+    """The whole row, locked. Only a deletion keeps others from referring to it meanwhile."""
+    query = sa.select(entity.table).where(entity.table.c.n == n)
+    return db.execute(query.with_for_update(key_share=not to_delete)).first()
+
+
+def change(rights: Rights, entity: Entity, row: Row, values: Values) -> frozenset[str]:
+    """Gives the names of the fields that changed. If none did, the version stays."""
+    db, table, before = rights.ctx.db, entity.table, values_of(entity, row)
+    changed = {name: value for name, value in values.items() if value != before[name]}
+    if not changed:
+        return frozenset()
+    # `updated_at` can stand in for the version, so it moves forward whatever the servers' clocks say.
+    system = {"version": row.version + 1, "updated_at": max(micros(rights.ctx.now), row.updated_at + 1)}
+    db.execute(table.update().where(table.c.n == row.n), columns(entity, changed) | system)
+    if any(entity.fields[name].searched for name in changed):
+        word_index.forget_words(db, entity, row.n)
+        word_index.index_words(db, entity, {row.n: before | changed})
+    pairs = {name: (before[name], value) for name, value in changed.items()}
+    entry = history_entry(rights, entity, row.n, system["version"], pairs)
+    db.execute(_ADD_HISTORY, entry | {"at": moment(system["updated_at"])})
+    return frozenset(changed)
+
+
+def remove(db: sa.Connection, entity: Entity, n: int) -> None:
+    db.execute(entity.table.delete().where(entity.table.c.n == n))
+    db.execute(history.delete().where(history.c.entity_id == entity.id, history.c.n == n))
+    word_index.forget_words(db, entity, n)
+
+
+def history_entry(
+    rights: Rights, entity: Entity, n: int, version: int, changes: Mapping[str, tuple[Stored, Stored]]
+) -> JsonObject:
+    kept = {
+        str((field := entity.fields[name]).slot): [_lasting(rights.model, field, each) for each in pair]
+        for name, pair in changes.items()
+    }
+    origin = {"by": rights.actor, "channel": rights.ctx.caller.channel, "at": rights.ctx.now}
+    return {"entity_id": entity.id, "n": n, "version": version, "changes": kept, **origin}
+
+
+def _lasting(model: Model, field: Field, stored: Stored) -> Json:
+    """A form of the value that still reads right after its field's type or scale has changed."""
+    if field.target and stored is not None:
+        return model.record_id(model.entities[field.target], stored)
+    return to_wire(field, stored)

@@ -1,0 +1,74 @@
+"""The built-in entity whose records mirror tasks, so that grants and dashboards can name them."""
+
+from datetime import datetime
+
+from stepwell.identity.accounts import AccountCreated
+from stepwell.operations.context import Context
+from stepwell.records.access.rights import Rights
+from stepwell.records.entities.documents import EntityDocument
+from stepwell.records.entities.model import TASK_ENTITY, create_model
+from stepwell.records.types.values import micros
+from stepwell.records.write import rows, writing
+from stepwell.records.write.migration import store_entity
+
+__all__ = [
+    "TASK_ENTITY",
+    "create_task_record",
+    "may_assign",
+    "set_up",
+    "task_entity_id",
+    "update_task_record",
+]
+
+_DOCUMENT = {
+    "key": TASK_ENTITY,
+    "name": "Workflow task",
+    "description": "A step of a run that a person does. Only the task operations change it.",
+    "label_field": "title",
+    "fields": [
+        {"name": "title", "type": "text"},
+        {"name": "state", "type": "choice", "options": ["open", "completed", "withdrawn"], "indexed": True},
+        {"name": "workflow", "type": "text"},
+        {"name": "step", "type": "text"},
+        {"name": "holder", "type": "person"},
+        {"name": "opened_at", "type": "datetime"},
+        {"name": "due_at", "type": "datetime"},
+        {"name": "finished_at", "type": "datetime"},
+    ],
+}
+
+
+def set_up(ctx: Context, event: AccountCreated) -> None:
+    create_model(ctx)
+    store_entity(ctx, None, EntityDocument.model_validate(_DOCUMENT))
+
+
+def task_entity_id(ctx: Context) -> str:
+    return Rights.of(ctx).model.entities[TASK_ENTITY].id
+
+
+def create_task_record(ctx: Context, **fields: str | datetime | None) -> str:
+    """The caller only gives the account and the record's `created_by`: their grants play no part."""
+    rights = Rights.of(ctx)
+    entity = rights.model.entities[TASK_ENTITY]
+    return rights.model.record_id(entity, rows.insert(rights, entity, _stored(fields)))
+
+
+def update_task_record(ctx: Context, record_id: str, **fields: str | datetime | None) -> None:
+    rights = Rights.of(ctx)
+    place = rights.model.locate(record_id)
+    row = rows.load(ctx.db, *place) if place else None
+    assert place and row, "a task's record is never deleted"
+    rows.change(rights, place[0], row, _stored(fields))
+
+
+def may_assign(ctx: Context, record_id: str) -> bool:
+    """Whether one of the caller's `assign` grants reaches the record."""
+    return writing.may(Rights.of(ctx), record_id, "assign")
+
+
+def _stored(fields: dict[str, str | datetime | None]) -> rows.Values:
+    return {
+        name: micros(value) if isinstance(value, datetime) else value or None
+        for name, value in fields.items()
+    }
