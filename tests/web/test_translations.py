@@ -20,9 +20,7 @@ from tests.translations import (
 
 # These still make refusals from bare strings. Remove a line when its folder is converted.
 NOT_CONVERTED = (
-    "batches/",
     "catalog/",
-    "dashboards/",
     "db/",
     "engine/",
     "executors/",
@@ -30,13 +28,11 @@ NOT_CONVERTED = (
     "operations/",
     "outbound/",
     "records/",
-    "runs/",
     "schemas/",
     "cel/",
-    "tasks/",
     "web/",
     "wire/",
-    "workflows/",
+    "workflows/saving.py",
 )
 # Which argument of each is shown to a person.
 MESSAGE_AT = {"Refusal": 1, "Problem": 1, "Doubt": 1, "ValueError": 0, "Unreadable": 0, "verbatim": 0}

@@ -13,6 +13,7 @@ from stepwell.core.clock import format_time
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
 from stepwell.operations.context import Context
@@ -78,7 +79,7 @@ class RunBatch(Shape):
     @model_validator(mode="after")
     def _one_selection(self) -> Self:
         if (self.record_ids is None) == (self.filter is None):
-            raise ValueError("Give exactly one of record_ids and filter.")
+            raise ValueError(Message("batches.one_selection", "Give exactly one of record_ids and filter."))
         return self
 
 
@@ -90,7 +91,8 @@ def batch_run_workflow(ctx: Context, args: RunBatch) -> BatchView:
     released, given = startable(ctx, args.workflow_id), args.input or {}
     workflow = compiled(ctx.db, released.version_id)
     if (subject := workflow.document.subject) is None:
-        raise invalid("the arguments", [Problem(("workflow_id",), "it has no subject; use start_workflow")])
+        message = Message("batches.no_subject", "it has no subject; use start_workflow")
+        raise invalid("the arguments", [Problem(("workflow_id",), message)])
     require_input(workflow, given)
     record_ids, batch_id = _selection(ctx, subject.entity, args), new_id()
     who = {"account_id": ctx.caller.account_id, "starter_id": ctx.caller.id, "channel": ctx.caller.channel}
@@ -113,16 +115,25 @@ def _selection(ctx: Context, entity: str, args: RunBatch) -> list[str]:
     if args.record_ids is None:
         record_ids = matching_ids(Rights.of(ctx), entity, args.filter)
     elif len(record_ids := list(dict.fromkeys(args.record_ids))) > limits.BATCH_RECORDS:
-        raise Refusal("TOO_LARGE", f"The limit is {limits.BATCH_RECORDS:,} records in a batch. Split it.")
+        message = Message(
+            "batches.too_large",
+            "The limit is {limit:,} records in a batch. Split it.",
+            limit=limits.BATCH_RECORDS,
+        )
+        raise Refusal("TOO_LARGE", message)
     elif missing := set(record_ids).difference(readable_ids(Rights.of(ctx), entity, record_ids)):
         problems = (
-            Problem(("record_ids", at), f"there is no such {entity} record")
+            Problem(
+                ("record_ids", at),
+                Message("batches.no_such_record", "there is no such {entity} record", entity=entity),
+            )
             for at, each in enumerate(args.record_ids)
             if each in missing
         )
-        raise Refusal("NOT_FOUND", "Nothing was started. Take these out and try again:", problems)
+        message = Message("batches.missing_records", "Nothing was started. Take these out and try again:")
+        raise Refusal("NOT_FOUND", message, problems)
     if not record_ids:
-        raise invalid("the selection", [Problem((), "It has no records.")])
+        raise invalid("the selection", [Problem((), Message("batches.empty", "It has no records."))])
     return record_ids
 
 
@@ -144,7 +155,7 @@ def cancel_batch(ctx: Context, args: OneBatch) -> BatchView:
     Confirm with your user first."""
     view = _to_act_on(ctx, args.batch_id)
     if view["status"] == "completed":
-        raise Refusal("CONFLICT", "Every run of this batch has already ended.")
+        raise Refusal("CONFLICT", Message("batches.ended", "Every run of this batch has already ended."))
     return _go_on(ctx, args.batch_id, cancelled=done_by(ctx.caller))
 
 
@@ -154,7 +165,8 @@ def retry_batch(ctx: Context, args: OneBatch) -> BatchView:
     first."""
     view = _to_act_on(ctx, args.batch_id)
     if view["status"] == "cancelled" or not view["failures"]:
-        raise Refusal("CONFLICT", "This batch is cancelled, or nothing in it has failed.")
+        message = Message("batches.nothing_to_retry", "This batch is cancelled, or nothing in it has failed.")
+        raise Refusal("CONFLICT", message)
     ctx.db.execute(queued.update().filter_by(batch_id=args.batch_id).values(error=None))
     run_ids = list(ctx.db.scalars(sa.select(runs.c.id).where(runs.c.batch_id == args.batch_id, NEEDS_RETRY)))
     retry = {"principal_id": ctx.caller.id, "channel": ctx.caller.channel, "run_ids": run_ids}
@@ -171,7 +183,8 @@ def _go_on(ctx: Context, batch_id: str, **values: JsonObject) -> BatchView:
 def _to_act_on(ctx: Context, batch_id: str) -> BatchView:
     ctx.db.execute(sa.select(batches.c.id).filter_by(id=batch_id).with_for_update(key_share=True))
     if not (view := _view(ctx, batch_id))["can_act"]:
-        raise Refusal("FORBIDDEN", "Only this batch's starter or instance.admin can act on it.")
+        message = Message("batches.read_only", "Only this batch's starter or instance.admin can act on it.")
+        raise Refusal("FORBIDDEN", message)
     return view
 
 

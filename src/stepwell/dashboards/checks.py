@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from stepwell.core.errors import Path, Problem
+from stepwell.core.messages import Message
 from stepwell.core.text import hint
 from stepwell.dashboards.definitions import DashboardDocument, Tile
 from stepwell.identity.roles import unknown_roles
@@ -35,12 +36,18 @@ def tile_problems(view: View, tile: Tile) -> Iterator[Problem]:
     if measure.field is not None:
         yield from field_problems(view, measure.field, ("measure", "field"), _MEASURABLE.get(measure.op))
     elif measure.op != "count":
-        yield Problem(("measure", "field"), f"is required for {measure.op}")
+        message = Message("dashboards.needs_field", "is required for {op}", op=measure.op)
+        yield Problem(("measure", "field"), message)
     if group_by is None:
         if tile.kind != "number":
-            yield Problem(("group_by",), f"is required for a {tile.kind} tile")
+            message = Message("dashboards.needs_group_by", "is required for a {kind} tile", kind=tile.kind)
+            yield Problem(("group_by",), message)
     elif tile.kind == "number":
-        yield Problem(("group_by",), "a number tile has one value; remove this, or use bar, line or table")
+        message = Message(
+            "dashboards.number_is_grouped",
+            "a number tile has one value; remove this, or use bar, line or table",
+        )
+        yield Problem(("group_by",), message)
     else:
         types = TIMES if group_by.bucket else None
         yield from field_problems(view, group_by.field, ("group_by", "field"), types)
@@ -52,17 +59,32 @@ def field_problems(view: View, name: str, at: Path, types: tuple[str, ...] | Non
     if field is None:
         return [view.unknown(name, at, SYSTEM_FIELDS)]
     if types and field.type not in types:
-        return [Problem(at, f"{name} is of type {field.type}, and this needs one of {', '.join(types)}")]
+        message = Message(
+            "dashboards.wrong_field_type",
+            "{name} is of type {type}, and this needs one of {types}",
+            name=name,
+            type=field.type,
+            types=", ".join(types),
+        )
+        return [Problem(at, message)]
     if field.type == "json":
-        return [Problem(at, f"{name} is JSON, which a dashboard cannot use")]
+        message = Message("dashboards.json_field", "{name} is JSON, which a dashboard cannot use", name=name)
+        return [Problem(at, message)]
     return []
 
 
 def _no_entity(rights: Rights, key: str, at: Path) -> Problem:
-    return Problem((*at, "entity"), f'there is no entity "{key}". {hint(key, rights.model.entities)}')
+    message = Message(
+        "dashboards.no_entity",
+        'there is no entity "{key}". {advice}',
+        key=key,
+        advice=hint(key, rights.model.entities),
+    )
+    return Problem((*at, "entity"), message)
 
 
 def _repeats(part: str, key: str, names: list[str]) -> Iterator[Problem]:
     for index, name in enumerate(names):
         if name in names[:index]:
-            yield Problem((part, index, key), f'"{name}" is used twice; rename one')
+            message = Message("dashboards.repeated_name", '"{name}" is used twice; rename one', name=name)
+            yield Problem((part, index, key), message)

@@ -11,6 +11,7 @@ from stepwell.core.clock import format_time
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, require_size, size
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.core.text import hint
 from stepwell.dashboards.checks import dashboard_problems, field_problems, tile_problems
@@ -184,9 +185,11 @@ def get_dashboard(ctx: Context, args: GetDashboard) -> DashboardView:
     if ctx.caller.channel != "mcp":
         return build(list(tiles), [], 0)
     if size(result := budget.within(DASHBOARD_BYTES, tiles, build)) > DASHBOARD_BYTES:
-        raise Refusal(
-            "TOO_LARGE", "Even without tiles the result is over the limit of 16 KiB. Send fewer values."
+        message = Message(
+            "dashboards.too_large",
+            "Even without tiles the result is over the limit of 16 KiB. Send fewer values.",
         )
+        raise Refusal("TOO_LARGE", message)
     return result
 
 
@@ -241,7 +244,12 @@ def _filter_values(rights: Rights, document: DashboardDocument, sent: JsonObject
         at = ("filter_values", name)
         if name not in filters:
             usable = (each.name for each in document.filters if _usable(rights, each))
-            problems.append(Problem(at, f"the dashboard has no such filter. {hint(name, usable)}"))
+            message = Message(
+                "dashboards.no_filter",
+                "the dashboard has no such filter. {advice}",
+                advice=hint(name, usable),
+            )
+            problems.append(Problem(at, message))
         elif name in values and (view := _usable(rights, filters[name])):
             narrowing = Filter(field_filters=[_condition(filters[name], values)])
             problems += [Problem(at, each.message) for each in filter_problems(view, narrowing, ())]

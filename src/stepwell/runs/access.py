@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, not_found
+from stepwell.core.messages import Message
 from stepwell.operations.context import Context
 from stepwell.runs.run import Run
 from stepwell.runs.tables import runs
@@ -39,7 +40,8 @@ def to_act_on(ctx: Context, run_id: str) -> Run:
     """Locked until the transaction ends."""
     run = readable(ctx, run_id, lock=True)
     if not may_act(ctx.caller, run):
-        raise Refusal(
-            "FORBIDDEN", "You can read this run, but only its starter or instance.admin can act on it."
+        message = Message(
+            "runs.read_only", "You can read this run, but only its starter or instance.admin can act on it."
         )
+        raise Refusal("FORBIDDEN", message)
     return run

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from stepwell.core.errors import Refusal
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.graph import Step
 from stepwell.identity.callers import load_caller
@@ -62,10 +63,12 @@ def retry(run: Run, batch_id: str | None = None) -> Run:
     if run.state.status == "failed":
         return _replace(run)
     if not (stuck := stuck_steps(run)):
-        raise Refusal(
-            "CONFLICT",
-            f"There is nothing to retry: this run is {run.state.status}, and nothing in it failed.",
+        message = Message(
+            "runs.nothing_to_retry",
+            "There is nothing to retry: this run is {status}, and nothing in it failed.",
+            status=run.state.status,
         )
+        raise Refusal("CONFLICT", message)
     for step in stuck:
         if step in stuck_steps(run):
             attempt_again(run, step, done_by(run.ctx.caller) | ({"batch_id": batch_id} if batch_id else {}))
@@ -80,20 +83,30 @@ def stuck_steps(run: Run) -> list[Step]:
 def _replace(failed: Run) -> Run:
     ctx, row, started = failed.ctx, failed.row, failed.entry(0)
     if row["retried_as"] is not None:
-        raise Refusal("CONFLICT", f"This run was already retried, as run {row['retried_as']}.")
+        message = Message(
+            "runs.already_retried", "This run was already retried, as run {id}.", id=row["retried_as"]
+        )
+        raise Refusal("CONFLICT", message)
     mine = row["starter_id"] == ctx.caller.id
     if (
         starter := ctx.caller if mine else load_caller(ctx.db, row["starter_id"], ctx.caller.channel)
     ) is None:
-        raise Refusal("CONFLICT", "Its starter has been deactivated. Start a new run yourself.")
+        message = Message(
+            "runs.starter_deactivated", "Its starter has been deactivated. Start a new run yourself."
+        )
+        raise Refusal("CONFLICT", message)
     released = startable(ctx.acting_as(starter), row["workflow_id"])
     workflow = compiled(ctx.db, released.version_id)
     if workflow.document.subject != failed.workflow.document.subject:
-        raise Refusal("CONFLICT", "The workflow now runs on another subject. Start a new run.")
+        raise Refusal(
+            "CONFLICT",
+            Message("runs.subject_changed", "The workflow now runs on another subject. Start a new run."),
+        )
     require_input(workflow, started["input"])
     record_ids, subject = started.get("record_ids", []), workflow.document.subject
     if subject and readable_ids(Rights.of(ctx, starter), subject.entity, record_ids) != record_ids:
-        raise Refusal("CONFLICT", "Its record is deleted, or its starter can no longer read it.")
+        message = Message("runs.record_gone", "Its record is deleted, or its starter can no longer read it.")
+        raise Refusal("CONFLICT", message)
     start = Start(
         started["input"],
         record_ids,

@@ -7,6 +7,7 @@ from stepwell.core import limits
 from stepwell.core.caller import Caller, Channel
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, exceeds
+from stepwell.core.messages import Message
 from stepwell.engine.compiler import Workflow
 from stepwell.engine.machine import RunFailure
 from stepwell.identity.callers import load_caller
@@ -50,9 +51,11 @@ def rights_of(ctx: Context, parties: Parties, workflow: Workflow) -> Rights:
     document = workflow.document
     holders = [parties.author] if document.run_as == "author" else [parties.starter, parties.author]
     if None in holders:
-        raise Refusal(
-            "FORBIDDEN", "The run cannot reach records: its starter or its workflow's author is deactivated."
+        message = Message(
+            "runs.no_rights",
+            "The run cannot reach records: its starter or its workflow's author is deactivated.",
         )
+        raise Refusal("FORBIDDEN", message)
     return Rights.of(ctx, *filter(None, holders), discloses=document.discloses)
 
 

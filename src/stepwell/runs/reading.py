@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from stepwell.core.clock import format_time
 from stepwell.core.errors import not_found
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.core.text import fold
 from stepwell.db.schema import Select
@@ -41,9 +42,9 @@ class ReadRun(Shape):
     @model_validator(mode="after")
     def _whole(self) -> Self:
         if self.step_id is not None and self.run_id is None:
-            raise ValueError("step_id needs a run_id.")
+            raise ValueError(Message("runs.step_without_run", "step_id needs a run_id."))
         if self.round is not None and self.step_id is None:
-            raise ValueError("round needs a step_id.")
+            raise ValueError(Message("runs.round_without_step", "round needs a step_id."))
         return self
 
 

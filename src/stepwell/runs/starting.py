@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, require_size, same
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Name, Shape
 from stepwell.core.text import fold
 from stepwell.db.database import lock
@@ -110,19 +111,20 @@ def start_workflow(ctx: Context, args: StartWorkflow) -> RunView | Waiting[RunVi
     other arguments. Go on until `status` is no longer running. When the open step is a person's or a
     tool's, `next_call` waits for it; give your user the `link` to follow the run."""
     if args.input is not None and args.input_payload is not None:
-        raise invalid(
-            "the arguments", [Problem(("input_payload",), "is another name for input; give only one")]
-        )
+        message = Message("runs.input_twice", "is another name for input; give only one")
+        raise invalid("the arguments", [Problem(("input_payload",), message)])
     given = args.input or args.input_payload or {}
     if args.request_key is not None and (earlier := earlier_run(ctx, args.workflow_id, args.request_key)):
         differs = not same(earlier.entry(0)["input"], given)
         return {**run_view(earlier), "already_started": True, "input_differs": differs}
     released = startable(ctx, args.workflow_id)
     if args.version_id not in (None, released.version_id):
-        raise Refusal(
-            "STALE_VERSION",
-            f"The current version is {released.version_id}. Read get_workflow_form again, and start that.",
+        message = Message(
+            "runs.stale_version",
+            "The current version is {version_id}. Read get_workflow_form again, and start that.",
+            version_id=released.version_id,
         )
+        raise Refusal("STALE_VERSION", message)
     workflow = compiled(ctx.db, released.version_id)
     record_ids = _subject_ids(ctx, workflow, args.record_id)
     require_input(workflow, given)
@@ -145,12 +147,17 @@ def _subject_ids(ctx: Context, workflow: Workflow, record_id: str | None) -> lis
     if subject is None and record_id is None:
         return []
     if subject is None:
-        problem = "this workflow does not run on a record; leave it out"
+        problem = Message("runs.takes_no_record", "this workflow does not run on a record; leave it out")
     elif subject.arity == "multiple":
-        problem = "this workflow runs on a set of records; start it with batch_run_workflow"
+        problem = Message(
+            "runs.takes_many_records",
+            "this workflow runs on a set of records; start it with batch_run_workflow",
+        )
     elif record_id is None:
-        problem = (
-            f"is required, as this workflow runs on one {subject.entity} record; search_records finds them"
+        problem = Message(
+            "runs.needs_record",
+            "is required, as this workflow runs on one {entity} record; search_records finds them",
+            entity=subject.entity,
         )
     elif not readable_ids(Rights.of(ctx), subject.entity, [record_id]):
         raise no_such_record()

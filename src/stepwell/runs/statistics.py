@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core.errors import Problem, Refusal
 from stepwell.core.jsondata import sha256
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.database import insert
 from stepwell.engine.machine import CLOSING_EVENTS
@@ -66,9 +67,11 @@ def get_workflow_statistics(ctx: Context, args: GetStatistics) -> Statistics:
     step's schema), and how long its steps stayed open in the last 200 runs."""
     described = describe_workflow(ctx, DescribeWorkflow(workflow_id=args.workflow_id))
     if not (described["can_replace"] or reads_every_run(ctx.caller)):
-        raise Refusal(
-            "FORBIDDEN", "These figures are for the workflow's author, and those who read every run."
+        message = Message(
+            "runs.figures_forbidden",
+            "These figures are for the workflow's author, and those who read every run.",
         )
+        raise Refusal("FORBIDDEN", message)
     key = {"account_id": ctx.caller.account_id, "workflow_id": described["workflow_id"]}
     rows = ctx.db.execute(
         sa.select(refusals).filter_by(**key).order_by(refusals.c["count"].desc())

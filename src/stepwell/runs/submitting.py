@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, brief, same
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.graph import ANSWERED, Step
 from stepwell.operations.context import Context
@@ -33,7 +34,8 @@ class SubmitStep(Shape):
     @model_validator(mode="after")
     def _one_answer(self) -> Self:
         if [self.output is not None, self.run_again, self.cannot_do is not None].count(True) != 1:
-            raise ValueError("Give exactly one of output, run_again: true and cannot_do.")
+            message = Message("runs.one_answer", "Give exactly one of output, run_again: true and cannot_do.")
+            raise ValueError(message)
         return self
 
 
@@ -70,27 +72,48 @@ def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[Ru
 
 def _require_answerable_here(step: Step, args: SubmitStep) -> None:
     if step.kind == "human":
-        raise Refusal("FORBIDDEN", f'Step "{step.id}" is a person\'s task. They answer it with submit_task.')
+        message = Message(
+            "runs.step_is_task",
+            'Step "{step}" is a person\'s task. They answer it with submit_task.',
+            step=step.id,
+        )
+        raise Refusal("FORBIDDEN", message)
     if step.kind == "agent" and not args.run_again:
-        raise Refusal(
-            "FORBIDDEN", f'Only its agent can answer step "{step.id}". If it failed, send run_again: true.'
+        message = Message(
+            "runs.step_is_agents",
+            'Only its agent can answer step "{step}". If it failed, send run_again: true.',
+            step=step.id,
         )
+        raise Refusal("FORBIDDEN", message)
     if step.kind == "wait":
-        raise Refusal("FORBIDDEN", f'Step "{step.id}" is a wait, which ends on its own.')
-    if step.kind == "ai" and args.run_again:
         raise Refusal(
-            "VALIDATION_ERROR", f'run_again is for tools and agents. Step "{step.id}" needs an output.'
+            "FORBIDDEN",
+            Message("runs.step_is_wait", 'Step "{step}" is a wait, which ends on its own.', step=step.id),
         )
+    if step.kind == "ai" and args.run_again:
+        message = Message(
+            "runs.step_needs_output",
+            'run_again is for tools and agents. Step "{step}" needs an output.',
+            step=step.id,
+        )
+        raise Refusal("VALIDATION_ERROR", message)
 
 
 def _require_replaceable(run: Run, step: Step, args: SubmitStep) -> None:
     if run.handed_out(step.id).state == "working":
-        raise Refusal(
-            "CONFLICT",
-            f"{step.target} is still working. Wait for it with read_workflow_run and wait_seconds.",
+        message = Message(
+            "runs.still_working",
+            "{target} is still working. Wait for it with read_workflow_run and wait_seconds.",
+            target=step.target,
         )
+        raise Refusal("CONFLICT", message)
     if args.output is not None and not step.allow_override:
-        raise Refusal("FORBIDDEN", f"The output of {step.target} cannot be replaced. Send run_again: true.")
+        message = Message(
+            "runs.no_override",
+            "The output of {target} cannot be replaced. Send run_again: true.",
+            target=step.target,
+        )
+        raise Refusal("FORBIDDEN", message)
 
 
 def _is_repeat(run: Run, args: SubmitStep) -> bool:
@@ -124,7 +147,9 @@ def _not_open(run: Run, args: SubmitStep) -> Refusal:
         lines.append(
             f'- step_id "{each.id}", round {run.round_of(each.id)} ({each.kind}: {each.title}){sent_back}'
         )
-    return Refusal("WRONG_STEP", "\n".join([*lines, "read_workflow_run shows what to do."]))
+    details = "\n".join(lines)
+    summary = Message("runs.step_not_open", "{details}\nread_workflow_run shows what to do.", details=details)
+    return Refusal("WRONG_STEP", summary)
 
 
 def _without_previous(feedback: JsonObject) -> str:
@@ -133,7 +158,10 @@ def _without_previous(feedback: JsonObject) -> str:
 
 def run_ended(run: Run) -> Refusal:
     cause = f" {run.state.error.rstrip('.')}." if run.state.error else ""
-    return Refusal(
-        "RUN_ENDED",
-        f"This run has ended: it is {run.state.status}.{cause} Start a new run if more is needed.",
+    message = Message(
+        "runs.ended",
+        "This run has ended: it is {status}.{cause} Start a new run if more is needed.",
+        status=run.state.status,
+        cause=cause,
     )
+    return Refusal("RUN_ENDED", message)

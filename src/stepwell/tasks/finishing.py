@@ -3,6 +3,7 @@
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, invalid
 from stepwell.core.jsondata import JsonObject, brief, require_size
+from stepwell.core.messages import Message
 from stepwell.engine.admission import ACTION
 from stepwell.engine.graph import Action
 from stepwell.engine.separation import signed_digest
@@ -46,11 +47,15 @@ def submit_task(ctx: Context, args: SubmitTask) -> TaskView:
     task = take(ctx, args.record_id)
     action = _chosen(task, args.payload)
     if action is not None and action.sign:
-        raise Refusal(
-            "SIGNATURE_REQUIRED",
-            f'"{action.label}" needs a signature, which the person gives in the browser. Send them '
-            f"to {ctx.services.settings.public_url}/tasks/{task.id}",
+        message = Message(
+            "tasks.needs_signature",
+            '"{label}" needs a signature, which the person gives in the browser. Send them to '
+            "{url}/tasks/{id}",
+            label=action.label,
+            url=ctx.services.settings.public_url,
+            id=task.id,
         )
+        raise Refusal("SIGNATURE_REQUIRED", message)
     return _finish(task, args.payload)
 
 
@@ -60,7 +65,8 @@ def sign_task(ctx: Context, args: SubmitTask) -> TaskView:
     task = take(ctx, args.record_id)
     action = _chosen(task, args.payload)
     if action is None or not action.sign:
-        raise Refusal("HUMAN_ACTION_UNKNOWN", "This action takes no signature. Submit the task instead.")
+        message = Message("tasks.no_signature", "This action takes no signature. Submit the task instead.")
+        raise Refusal("HUMAN_ACTION_UNKNOWN", message)
     digest = signed_digest(task.opening.get("given", {}), args.payload)
     task.note("signed", **done_by(ctx.caller), action=action.id, digest=digest)
     return _finish(task, args.payload)
@@ -77,15 +83,31 @@ def sign(
 def _chosen(task: Task, payload: JsonObject) -> Action | None:
     if not task.human.actions:
         if ACTION in payload:
-            raise Refusal("HUMAN_ACTION_UNKNOWN", f"This task has no actions. Leave out payload.{ACTION}.")
+            raise Refusal(
+                "HUMAN_ACTION_UNKNOWN",
+                Message("tasks.no_actions", "This task has no actions. Leave out payload.{key}.", key=ACTION),
+            )
         return None
     shown = task.actions_for(task.ctx.caller)
     choices = ", ".join(f'"{action.id}" ({action.label})' for action in shown)
-    advice = f"Set payload.{ACTION} to one of: {choices}." if shown else "It has none that you can take."
+    advice = (
+        Message("tasks.set_action", "Set payload.{key} to one of: {choices}.", key=ACTION, choices=choices)
+        if shown
+        else Message("tasks.no_action_for_you", "It has none that you can take.")
+    )
     if payload.get(ACTION) is None:
-        raise Refusal("HUMAN_ACTION_REQUIRED", f"This task is finished with an action. {advice}")
+        raise Refusal(
+            "HUMAN_ACTION_REQUIRED",
+            Message("tasks.action_required", "This task is finished with an action. {advice}", advice=advice),
+        )
     if (action := next((each for each in shown if each.id == payload[ACTION]), None)) is None:
-        raise Refusal("HUMAN_ACTION_UNKNOWN", f"This task has no action {brief(payload[ACTION])}. {advice}")
+        message = Message(
+            "tasks.unknown_action",
+            "This task has no action {action}. {advice}",
+            action=brief(payload[ACTION]),
+            advice=advice,
+        )
+        raise Refusal("HUMAN_ACTION_UNKNOWN", message)
     return action
 
 

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.identity.principals import find_principal
 from stepwell.identity.tables import principals
@@ -16,8 +17,6 @@ from stepwell.runs.run import done_by
 from stepwell.tasks import notices
 from stepwell.tasks.task import Task, as_they_are_now
 from stepwell.tasks.view import TaskView, task_view
-
-_BARRED = "not_by bars {who} from this task, for having started the run or done an earlier step of it."
 
 
 class OneTask(Shape):
@@ -48,11 +47,22 @@ def take(ctx: Context, task_id: str) -> Task:
         return task
     me = as_they_are_now(ctx, ctx.caller.id) or replace(ctx.caller, email=None)
     if task.bars(me):
-        raise Refusal("FORBIDDEN", _BARRED.format(who="you") + " Someone else must do it.")
+        message = Message(
+            "tasks.bars_you",
+            "not_by bars you from this task, for having started the run or done an earlier step of "
+            "it. Someone else must do it.",
+        )
+        raise Refusal("FORBIDDEN", message)
     if not task.offered_to(me):
-        raise Refusal("FORBIDDEN", "This task is not offered to you. assign_task hands it to someone.")
+        raise Refusal(
+            "FORBIDDEN",
+            Message("tasks.not_offered", "This task is not offered to you. assign_task hands it to someone."),
+        )
     if task.row["holder"] is not None:
-        raise Refusal("TASK_HELD_BY_OTHER", f"{task.row['holder']} holds this task. Ask them to release it.")
+        message = Message(
+            "tasks.held", "{holder} holds this task. Ask them to release it.", holder=task.row["holder"]
+        )
+        raise Refusal("TASK_HELD_BY_OTHER", message)
     task.note("claimed", **done_by(ctx.caller))
     task.hand_to(me)
     return task
@@ -72,7 +82,9 @@ def release_task(ctx: Context, args: OneTask) -> TaskView:
     task = Task.visible(ctx, args.record_id, lock=True)
     task.require_open()
     if task.row["holder"] is None or not (task.held_by(ctx.caller) or task.caller_may_assign()):
-        raise Refusal("TASK_NOT_HELD", f"You do not hold this task; {task.row['holder'] or 'nobody'} does.")
+        holder = task.row["holder"] or Message("tasks.nobody", "nobody")
+        message = Message("tasks.not_held", "You do not hold this task; {holder} does.", holder=holder)
+        raise Refusal("TASK_NOT_HELD", message)
     task.note("released", **done_by(ctx.caller), holder=task.row["holder"])
     task.hand_to(None)
     return task_view(task)
@@ -81,7 +93,10 @@ def release_task(ctx: Context, args: OneTask) -> TaskView:
 def _to_assign(ctx: Context, task_id: str, *, lock: bool) -> Task:
     task = Task.visible(ctx, task_id, lock=lock)
     if not task.caller_may_assign():
-        raise Refusal("FORBIDDEN", "This needs an `assign` grant that reaches the task, or instance.admin.")
+        message = Message(
+            "tasks.cannot_assign", "This needs an `assign` grant that reaches the task, or instance.admin."
+        )
+        raise Refusal("FORBIDDEN", message)
     task.require_open()
     return task
 
@@ -99,13 +114,23 @@ def assign_task(ctx: Context, args: AssignTask) -> TaskView:
     found = find_principal(ctx.db, ctx.caller.account_id, args.person)
     person = as_they_are_now(ctx, found.id) if found and found.is_person else None
     if person is None:
-        raise invalid("the arguments", [Problem(("person",), "is not an active person of this account")])
+        message = Message("tasks.inactive_person", "is not an active person of this account")
+        raise invalid("the arguments", [Problem(("person",), message)])
     if task.bars(person):
-        raise Refusal("FORBIDDEN", _BARRED.format(who=person.email) + " Choose someone else.")
-    if not (task.offered_to(person) or ctx.caller.can("instance.admin")):
-        raise Refusal(
-            "FORBIDDEN", f"It is not offered to {person.email}. Only instance.admin can hand it to them."
+        message = Message(
+            "tasks.bars_them",
+            "not_by bars {email} from this task, for having started the run or done an earlier step "
+            "of it. Choose someone else.",
+            email=person.email,
         )
+        raise Refusal("FORBIDDEN", message)
+    if not (task.offered_to(person) or ctx.caller.can("instance.admin")):
+        message = Message(
+            "tasks.not_offered_to_them",
+            "It is not offered to {email}. Only instance.admin can hand it to them.",
+            email=person.email,
+        )
+        raise Refusal("FORBIDDEN", message)
     task.note("assigned", **done_by(ctx.caller), holder=person.email)
     task.hand_to(person)
     notices.queue_offer(ctx, task.id)

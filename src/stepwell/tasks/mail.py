@@ -12,6 +12,7 @@ from stepwell.core import clock
 from stepwell.core.errors import Refusal
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.settings import Settings
 from stepwell.operations.context import Context, Services
 
@@ -60,9 +61,10 @@ def _is_final(error: OSError) -> bool:
 def _server(url: str) -> SplitResult:
     server = urlsplit(url)
     if server.scheme not in _PORTS or not server.hostname:
-        raise Refusal(
-            "VALIDATION_ERROR", "The mail server's URL must start with smtp://, smtp+starttls:// or smtps://."
+        message = Message(
+            "tasks.mail_url", "The mail server's URL must start with smtp://, smtp+starttls:// or smtps://."
         )
+        raise Refusal("VALIDATION_ERROR", message)
     return server
 
 

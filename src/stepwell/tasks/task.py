@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, not_found
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.db.schema import Row
 from stepwell.engine.graph import Action, Human
 from stepwell.identity.callers import load_caller
@@ -104,9 +105,12 @@ class Task:
 
     def require_open(self) -> None:
         if not self.is_open:
-            raise Refusal(
-                "CONFLICT", f"This task is already {self.row['status']}. find_work lists your open tasks."
+            message = Message(
+                "tasks.closed",
+                "This task is already {status}. find_work lists your open tasks.",
+                status=self.row["status"],
             )
+            raise Refusal("CONFLICT", message)
 
     def note(self, kind: str, **details: Any) -> None:
         self.run.apply(kind, step_id=self.step.id, round=self.row["round"], **details)

@@ -11,7 +11,6 @@ _COUNT = r"(?P<number>[\d,]{1,30})"
 _BUT = "(, but .*|, not .*)?"
 _PATTERNS = {
     "is required(, but missing.*)?|must have at least 1 character(, .*)?": translatable("Fill this in."),
-    "is required, as this workflow runs on one .*": translatable("Choose a record."),
     f"must be at least {_NUMBER}{_BUT}": translatable("This must be at least {number}."),
     f"must be at most {_NUMBER}{_BUT}": translatable("This must be at most {number}."),
     f"must be more than {_NUMBER}{_BUT}": translatable("This must be more than {number}."),
@@ -45,11 +44,7 @@ _PATTERNS = {
         "{name} is not in this account. An administrator can invite them."
     ),
     # The rest would send a person to an operation, or to one of its arguments.
-    "This task is not offered to you.*": translatable(
-        "This task is not offered to you. You can assign it to someone."
-    ),
     "Tasks change only through .*": translatable("A task changes only on its own page, under My Work."),
-    "The current version is .* get_workflow_form .*": translatable("Nothing was started."),
     "(?P<name>.*) already has the roles .* update_principal.": translatable(
         "{name} has other roles, which all its keys share. Tick the same ones, or choose another name."
     ),

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from stepwell.catalog.lookup import find_tool
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message, verbatim
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.compiler import RECORD_TOOLS, Workflow
 from stepwell.engine.graph import Audience, Step
@@ -18,10 +19,10 @@ from stepwell.workflows.tables import releases
 from stepwell.workflows.versions import compiled
 
 _OF_ONE_ACCOUNT = {
-    "subject": "other accounts do not have your entities",
-    "discloses": "it reads no records",
-    "triggers": "only a starter can start it",
-    "starters": "publishing lets everyone start it",
+    "subject": Message("workflows.why_no_subject", "other accounts do not have your entities"),
+    "discloses": Message("workflows.why_no_discloses", "it reads no records"),
+    "triggers": Message("workflows.why_no_triggers", "only a starter can start it"),
+    "starters": Message("workflows.why_no_starters", "publishing lets everyone start it"),
 }
 
 
@@ -29,37 +30,59 @@ def unpublishable(ctx: Context, workflow: Workflow) -> list[Problem]:
     """Whatever would reach into an account: a run belongs to its starter's, not to the publisher's."""
     document = workflow.document
     problems = [
-        Problem((key,), f'a published workflow cannot have "{key}": {why}')
+        Problem(
+            (key,),
+            Message(
+                "workflows.unpublishable_key",
+                'a published workflow cannot have "{key}": {why}',
+                key=key,
+                why=why,
+            ),
+        )
         for key, why in _OF_ONE_ACCOUNT.items()
         if getattr(document, key)
     ]
     if document.run_as == "author":
-        problems.append(Problem(("run_as",), 'a published workflow cannot have "run_as: author"'))
+        message = Message(
+            "workflows.unpublishable_run_as", 'a published workflow cannot have "run_as: author"'
+        )
+        problems.append(Problem(("run_as",), message))
     written = document.definition.steps if document.definition else document.steps or []
     at = ("definition", "steps") if document.definition else ("steps",)
     for index, step in enumerate(written):
         for what in _private_parts(ctx, workflow.graph.steps[step.id]):
-            problems.append(
-                Problem((*at, index), f'a published workflow cannot use {what} (step "{step.id}")')
+            message = Message(
+                "workflows.unpublishable_step",
+                'a published workflow cannot use {what} (step "{step}")',
+                what=what,
+                step=step.id,
             )
+            problems.append(Problem((*at, index), message))
     return problems
 
 
-def _private_parts(ctx: Context, step: Step) -> Iterator[str]:
+def _private_parts(ctx: Context, step: Step) -> Iterator[Message]:
     if step.kind == "agent":
-        yield f'the agent "{step.target}"'
+        yield Message("workflows.private_agent", 'the agent "{target}"', target=step.target)
     elif step.kind == "tool" and str(step.target).startswith(RECORD_TOOLS):
-        yield str(step.target)
+        yield verbatim(str(step.target))
     elif step.kind == "tool" and not _is_public(ctx, str(step.target)):
-        yield f"{step.target}, which is not public"
+        yield Message("workflows.private_tool", "{target}, which is not public", target=step.target)
     elif (human := step.human) is not None:
         used = {
-            "names roles or people in assignees": human.assignees != Audience(starter=True),
-            "names roles in an action": any(action.roles is not None for action in human.actions),
-            "has escalate_to": human.escalate_to is not None,
-            "has not_by": bool(human.not_by),
+            Message("workflows.names_assignees", "names roles or people in assignees"): human.assignees
+            != Audience(starter=True),
+            Message("workflows.names_action_roles", "names roles in an action"): any(
+                action.roles is not None for action in human.actions
+            ),
+            Message("workflows.has_escalate_to", "has escalate_to"): human.escalate_to is not None,
+            Message("workflows.has_not_by", "has not_by"): bool(human.not_by),
         }
-        yield from (f"a task that {what}; it is for the starter alone" for what in used if used[what])
+        yield from (
+            Message("workflows.private_task", "a task that {what}; it is for the starter alone", what=what)
+            for what in used
+            if used[what]
+        )
 
 
 def _is_public(ctx: Context, tool_id: str) -> bool:
@@ -97,9 +120,16 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
     starter, public tools and tool:web.fetch. Confirm with your user first."""
     row = own_row(ctx, args.workflow_id)
     if row.author_id != ctx.caller.id and not ctx.caller.is_admin:
-        raise Refusal("FORBIDDEN", "Only its author can publish a workflow. Ask them, or take it over first.")
+        message = Message(
+            "workflows.publish_forbidden",
+            "Only its author can publish a workflow. Ask them, or take it over first.",
+        )
+        raise Refusal("FORBIDDEN", message)
     if row.version_id is None or row.archived:
-        raise Refusal("CONFLICT", "This workflow has no released version. Save it, without draft, first.")
+        message = Message(
+            "workflows.not_released", "This workflow has no released version. Save it, without draft, first."
+        )
+        raise Refusal("CONFLICT", message)
     if problems := unpublishable(ctx, compiled(ctx.db, row.version_id)):
         raise invalid("the workflow", problems)
     current = {"account_id": row.account_id, "workflow_id": row.id, "version_id": row.version_id}

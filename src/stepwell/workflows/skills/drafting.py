@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from stepwell.core import limits, yamldata
 from stepwell.core.errors import Refusal, invalid
 from stepwell.core.jsondata import JsonObject, require_size, require_storable
+from stepwell.core.messages import Message
 from stepwell.core.text import words
 from stepwell.engine.lint import lint
 from stepwell.workflows.skills.outline import NUMBERED, Section, outline
@@ -52,20 +53,29 @@ class Draft:
 def draft_workflow(text: str, name: str) -> Draft:
     """Every line of the text ends up in a step. `name` serves if the text gives itself none."""
     if len(text) > limits.DOCUMENT_BYTES:
-        raise Refusal("TOO_LARGE", "The file is larger than a workflow's limit of 1 MiB. Split it up.")
+        message = Message(
+            "workflows.skill_too_large", "The file is larger than a workflow's limit of 1 MiB. Split it up."
+        )
+        raise Refusal("TOO_LARGE", message)
     require_storable(text, "the file")
     front, lines = _split(text)
     root = outline(lines)
     if not (spans := find_steps(root)):
-        raise Refusal(
-            "VALIDATION_ERROR",
-            "No steps were found: no numbered headings, phases, numbered list or checklist. Number the "
-            f"steps, or have an assistant work them out with the built-in {BUILT_IN}.",
+        message = Message(
+            "workflows.skill_without_steps",
+            "No steps were found: no numbered headings, phases, numbered list or checklist. Number "
+            "the steps, or have an assistant work them out with the built-in {workflow}.",
+            workflow=BUILT_IN,
         )
+        raise Refusal("VALIDATION_ERROR", message)
     if len(spans) > limits.STEPS:
-        raise Refusal(
-            "TOO_LARGE", f"It has {len(spans):,} steps, and the limit is {limits.STEPS}. Split it up."
+        message = Message(
+            "workflows.skill_too_many_steps",
+            "It has {count:,} steps, and the limit is {limit}. Split it up.",
+            count=len(spans),
+            limit=limits.STEPS,
         )
+        raise Refusal("TOO_LARGE", message)
     steps = _steps(spans, lines, root)
     document = {**_heading(front, root, name), "steps": steps}
     require_size(document, "The workflow")
