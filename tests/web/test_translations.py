@@ -30,7 +30,6 @@ NOT_CONVERTED = (
     "records/",
     "schemas/",
     "cel/",
-    "web/",
     "wire/",
     "workflows/saving.py",
 )

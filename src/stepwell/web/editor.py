@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from stepwell.core import yamldata
 from stepwell.core.errors import Problem, Refusal, invalid, sendable
 from stepwell.core.jsondata import Json, sha256
-from stepwell.core.messages import verbatim
+from stepwell.core.messages import Message, verbatim
 from stepwell.web.visit import Visit
 
 FIELD = "source"
@@ -31,13 +31,15 @@ def basis_of(visit: Visit, stored: str) -> Basis:
 
 def spare_their_changes(visit: Visit, operation: str, stored: str) -> None:
     if _is_overtaken(visit, stored) and not visit.is_repeat(operation):
-        raise Refusal("STALE_VERSION", visit.t("Nothing was saved."))
+        raise Refusal("STALE_VERSION", Message("web.not_saved", "Nothing was saved."))
 
 
 def spare_another(visit: Visit, operation: str, id_key: str, name: str) -> None:
     """Saving replaces whatever has the same id, which nobody expects of a page that shows something else."""
     if not visit.is_repeat(operation):
-        advice = visit.t("{name} already exists. Choose another, or open that one to edit it.", name=name)
+        advice = Message(
+            "web.id_taken", "{name} already exists. Choose another, or open that one to edit it.", name=name
+        )
         raise invalid("the document", [Problem((id_key,), advice)])
 
 

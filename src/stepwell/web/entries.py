@@ -11,11 +11,11 @@ from babel import numbers
 from stepwell.core import yamldata
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, loads
+from stepwell.core.messages import Message, joined
 from stepwell.web.outline import Outline, option_key
 from stepwell.web.reader import Reader
-from stepwell.web.translations import translatable
 
-_NO_DATE = translatable("Choose a date from the calendar.")
+_NO_DATE = Message("web.not_a_date", "Choose a date from the calendar.")
 
 
 class Unreadable(ValueError):
@@ -47,7 +47,7 @@ def parse(shape: Outline, text: str, reader: Reader) -> Json:
             return True
         case "choice":
             if text not in shape.options:
-                raise Unreadable(translatable("Choose one of the options."))
+                raise Unreadable(Message("web.not_an_option", "Choose one of the options."))
             return shape.options[text][0]
         case "integer" | "number":
             return _as_json(parse_number(text, reader))
@@ -59,7 +59,9 @@ def parse(shape: Outline, text: str, reader: Reader) -> Json:
             try:
                 return yamldata.load(text).value
             except Refusal as refusal:
-                raise Unreadable(" ".join(map(str, refusal.problems)) or refusal.summary) from None
+                raise Unreadable(
+                    joined(" ", (each.with_path for each in refusal.problems)) or refusal.summary
+                ) from None
         case "any":
             return _json_or_text(text)
     return text if shape.kind == "text" else text.strip()
@@ -85,8 +87,7 @@ def parse_number(text: str, reader: Reader) -> Decimal:
     number = rf"([-+\u2212]?)({grouped}|[0-9]*)(?:{re.escape(point)}([0-9]+))?"
     found = re.fullmatch(number, text.strip()) if len(text) < 400 else None
     if not found or not (found[2] or found[3]):
-        advice = reader.say(translatable("Write a number, such as {example}."))
-        raise Unreadable(advice.format(example=reader.number("1234.5")))
+        raise Unreadable(Message("web.not_a_number", "Write a number, such as {example}.", example=1234.5))
     sign = "" if found[1] in ("", "+") else "-"
     return Decimal(f"{sign}{re.sub(mark, '', found[2])}.{found[3] or ''}")
 
@@ -95,7 +96,7 @@ def _as_json(exact: Decimal) -> int | float:
     if exact == int(exact):
         return int(exact)
     if Decimal(str(float(exact))) != exact:
-        raise Unreadable(translatable("This has more digits than can be kept. Round it."))
+        raise Unreadable(Message("web.too_precise", "This has more digits than can be kept. Round it."))
     return float(exact)
 
 
@@ -121,5 +122,6 @@ def parse_moment(text: str, reader: Reader) -> str:
     except (ValueError, OverflowError):
         raise Unreadable(_NO_DATE) from None
     if moment.astimezone(local.tzinfo).time() != local.time():
-        raise Unreadable(translatable("The clocks skip this time on that day. Choose another."))
+        message = Message("web.skipped_time", "The clocks skip this time on that day. Choose another.")
+        raise Unreadable(message)
     return moment.isoformat().replace("+00:00", "Z")

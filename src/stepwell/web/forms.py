@@ -8,8 +8,10 @@ from urllib.parse import unquote, urlsplit
 from starlette.datastructures import FormData, UploadFile
 
 from stepwell.core.errors import Problem, Refusal, spell_path
+from stepwell.core.messages import Message
 from stepwell.web.outline import label_of
 
+UNREADABLE_FORM = Message("web.unreadable_form", "The form could not be read. Go back and send it again.")
 _SECRET = re.compile(r"_csrf|(new_)?password")
 # What forms carry besides what is typed into them.
 _CARRIED = re.compile(

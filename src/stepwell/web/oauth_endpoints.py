@@ -17,6 +17,7 @@ from starlette.routing import Route
 
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
+from stepwell.core.messages import Message
 from stepwell.identity.oauth import clients, consent
 from stepwell.identity.oauth.provider import Provider
 from stepwell.operations.context import Services
@@ -127,7 +128,8 @@ async def _fields(request: Request) -> dict[str, str]:
             pairs = parse_qsl(body.decode(), max_num_fields=100)
             if len(dict(pairs)) == len(pairs):
                 return dict(pairs)
-    raise Refusal("VALIDATION_ERROR", f"Send the parameters as {_FORM}, each of them once.")
+    message = Message("web.oauth_form", "Send the parameters as {form}, each of them once.", form=_FORM)
+    raise Refusal("VALIDATION_ERROR", message)
 
 
 def _sending(request: Request, fields: dict[str, str]) -> Request:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from stepwell.core.errors import Path, Problem, Refusal, invalid, spell_path
 from stepwell.core.jsondata import Json, JsonObject, loads
+from stepwell.core.messages import Message, message_of
 from stepwell.web import entries
 from stepwell.web.reader import Reader
-from stepwell.web.translations import translatable
 from stepwell.web.visit import Visit
 
 
@@ -58,7 +58,7 @@ def values_of(controls: Iterable[Control], reader: Reader) -> JsonObject:
         try:
             values[control.field["name"]] = _parsed(control, reader) if control.text.strip() else None
         except entries.Unreadable as fault:
-            problems.append(Problem(control.path, str(fault)))
+            problems.append(Problem(control.path, message_of(fault)))
     if problems:
         raise invalid("the form", problems)
     return values
@@ -92,7 +92,7 @@ def _parsed(control: Control, reader: Reader) -> Json:
     match control.field["type"]:
         case "integer":
             if (number := entries.parse_number(text, reader)) != int(number):
-                raise entries.Unreadable(translatable("Write a whole number."))
+                raise entries.Unreadable(Message("web.not_whole", "Write a whole number."))
             return int(number)
         case "decimal":
             return f"{entries.parse_number(text, reader):f}"

@@ -13,12 +13,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import Message
 
 from stepwell.core import limits
 from stepwell.core.errors import Refusal, not_found
+from stepwell.core.messages import Message
 from stepwell.operations.invoke import Invoker, internal
-from stepwell.web.forms import Form
+from stepwell.web.forms import UNREADABLE_FORM, Form
 from stepwell.web.visit import Visit
 from stepwell.wire.files import in_turn
 from stepwell.wire.http import limited_stream, status_of
@@ -112,7 +112,7 @@ def elsewhere(invoker: Invoker) -> Route:
 
 
 def with_body(request: Request, chunks: AsyncIterator[bytes]) -> Request:
-    async def receive() -> Message:
+    async def receive() -> dict[str, object]:
         chunk = await anext(chunks, None)
         return {"type": "http.request", "body": chunk or b"", "more_body": chunk is not None}
 
@@ -124,7 +124,7 @@ async def _read_form(request: Request, limit: int) -> FormData:
         limited = with_body(request, limited_stream(request, limit))
         return await limited.form(max_files=4, max_fields=_MOST_FIELDS, max_part_size=limits.REQUEST_BYTES)
     except (HTTPException, FormParserError, ClientDisconnect):
-        raise Refusal("VALIDATION_ERROR", "The form could not be read. Go back and send it again.") from None
+        raise Refusal("VALIDATION_ERROR", UNREADABLE_FORM) from None
 
 
 def _require_own_form(visit: Visit) -> None:
@@ -133,7 +133,8 @@ def _require_own_form(visit: Visit) -> None:
         # What another site may have written does not go back into the page, ready to be sent.
         if not _is_from_own_page(visit):
             visit.form.data, visit.form.sent_to = FormData(), None
-        raise Refusal("FORBIDDEN", visit.t("That form was out of date, so nothing was changed. Try again."))
+        message = Message("web.stale_form", "That form was out of date, so nothing was changed. Try again.")
+        raise Refusal("FORBIDDEN", message)
 
 
 def _is_from_own_page(visit: Visit) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from stepwell.core.errors import Path, Problem, invalid
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message, message_of
 from stepwell.web import entries
 from stepwell.web.outline import Outline, label_of, option_key, outline
 from stepwell.web.reader import Reader
@@ -37,7 +38,7 @@ def draw_form(
     The fields that hold what an AI's `proposal` has for them are marked."""
     shape = _whole(schema)
     if refusal := visit.form.refusal:
-        refusal.problems = tuple(_placed(each, name, visit) for each in refusal.problems)
+        refusal.problems = tuple(_placed(each, name) for each in refusal.problems)
     typed = _sent(visit, shape, name) if "_locale" in visit.form else None
     held = _spelled(shape, value, visit.form_reader) if typed is None else typed
     whole = _field(shape, name, "", held, True, visit)
@@ -71,10 +72,10 @@ def _member_name(name: str, key: str) -> str:
     return f"{name}.{_escaped(key)}"
 
 
-def _placed(problem: Problem, name: str, visit: Visit) -> Problem:
+def _placed(problem: Problem, name: str) -> Problem:
     """With a path that spells its field's name. A check of the whole form is told in its author's words."""
     if problem.path == (name,) and problem.says:
-        return Problem((), visit.t("This check fails: {check}", check=problem.says))
+        return Problem((), Message("web.check_fails", "This check fails: {check}", check=problem.says))
     if problem.path[:1] != (name,):
         return problem
     return replace(problem, path=tuple(_escaped(at) if isinstance(at, str) else at for at in problem.path))
@@ -135,7 +136,7 @@ def _parsed(shape: Outline, entry: Any, path: Path, reader: Reader, problems: li
     try:
         return entries.parse(shape, entry, reader)
     except entries.Unreadable as fault:
-        problems.append(Problem(path, str(fault)))
+        problems.append(Problem(path, message_of(fault)))
         return None
 
 

@@ -18,6 +18,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, sendable
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message
 from stepwell.identity.callers import authenticate
 from stepwell.identity.sessions import MOST_ACCOUNTS
 from stepwell.operations import ledger
@@ -69,7 +70,7 @@ class Visit:
     def caller(self) -> Caller:
         for caller in self.sessions.values():
             return caller
-        raise Refusal("UNAUTHENTICATED", "Sign in first.")
+        raise Refusal("UNAUTHENTICATED", Message("web.signed_out", "Sign in first."))
 
     @property
     def address(self) -> str:

@@ -4,13 +4,14 @@ from starlette.responses import Response
 
 from stepwell.core.errors import Refusal, invalid
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
+from stepwell.core.messages import Message
 from stepwell.engine.admission import ACTION
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.schemas.validation import output_problems
 from stepwell.tasks.finishing import sign
+from stepwell.web.forms import UNREADABLE_FORM
 from stepwell.web.routing import get, post
 from stepwell.web.schema_form import draw_form, read_form
-from stepwell.web.translations import translatable
 from stepwell.web.visit import Visit
 
 _VIEWS = {
@@ -22,7 +23,9 @@ _VIEWS = {
 _PAGE = 50
 # The operations word these for assistants, and the page itself shows what has become of the task.
 _OVERTAKEN = ("CONFLICT", "TASK_HELD_BY_OTHER", "TASK_NOT_HELD")
-_MOVED_ON = translatable("This task has changed since you opened it, so what you sent was not saved.")
+_MOVED_ON = Message(
+    "web.task_changed", "This task has changed since you opened it, so what you sent was not saved."
+)
 
 
 def my_work(visit: Visit) -> Response:
@@ -109,7 +112,7 @@ def _read_before(visit: Visit) -> JsonObject:
     """The form carries the values that its page showed, since an assistant can change the draft meanwhile."""
     values = loads(visit.form.text("values"), "the form")
     if not isinstance(values, dict):
-        raise Refusal("VALIDATION_ERROR", "The form could not be read. Go back and send it again.")
+        raise Refusal("VALIDATION_ERROR", UNREADABLE_FORM)
     return values
 
 

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.records.transfer.importing import Report, check_import
 from stepwell.records.transfer.sheets import Doubt
@@ -63,7 +64,7 @@ def import_page(visit: Visit, report: Report | None = None) -> Response:
 def take_file(visit: Visit) -> Response:
     entity = Entity.of(visit, visit.path["entity"])
     if (upload := visit.form.file("file")) is None:
-        raise Refusal("VALIDATION_ERROR", visit.t("Choose a file first."))
+        raise Refusal("VALIDATION_ERROR", Message("web.no_file", "Choose a file first."))
     arguments: JsonObject = {
         "entity_id": entity.key,
         "dry_run": "save" not in visit.form,

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
+from stepwell.core.messages import Message
 from stepwell.records.types.base import SYSTEM_FIELDS
 from stepwell.web.record_fields import labelled
 from stepwell.web.translations import translatable
@@ -97,7 +98,8 @@ def asked_filter(visit: Visit) -> JsonObject:
     filter = loads(visit.query.get("filter") or "{}", "the filter")
     if not (isinstance(filter, dict) and isinstance(filter.get("field_filters", []), list)):
         raise Refusal(
-            "VALIDATION_ERROR", visit.t("This link's filter cannot be read. Open the page without it.")
+            "VALIDATION_ERROR",
+            Message("web.unreadable_filter", "This link's filter cannot be read. Open the page without it."),
         )
     return filter
 

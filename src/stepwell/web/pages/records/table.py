@@ -4,6 +4,7 @@ from starlette.responses import JSONResponse, Response
 
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.web.pages.records import selection
 from stepwell.web.pages.records.files import may_import
 from stepwell.web.pages.records.selection import Entity, asked_filter, spell_filter
@@ -83,7 +84,8 @@ def add_condition(visit: Visit) -> Response:
     if not condition["op"].startswith("is_"):
         condition["value"] = values_of([typed(visit, ("value",), field)], visit.form_reader)[field["name"]]
         if condition["value"] is None:
-            raise invalid("the filter", [Problem(("value",), visit.t("Give a value, or choose “is empty”."))])
+            message = Message("web.no_value", "Give a value, or choose “is empty”.")
+            raise invalid("the filter", [Problem(("value",), message)])
     filter = selection.narrowed(asked_filter(visit), condition)
     try:
         visit.call("search_records", entity_id=entity.key, filter=filter, limit=1)

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from stepwell.core import yamldata
 from stepwell.core.errors import Problem, Refusal
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message
 from stepwell.web import editor
 from stepwell.web.pages.workflows.reading import described, workflow_page
 from stepwell.web.routing import get, post
@@ -64,7 +65,10 @@ def new_page(visit: Visit) -> Response:
 def edit_page(visit: Visit) -> Response:
     current = described(visit)
     if not current["about"]["can_replace"]:
-        raise Refusal("FORBIDDEN", visit.t("Only its author can edit this workflow. Make a copy instead."))
+        raise Refusal(
+            "FORBIDDEN",
+            Message("web.not_the_author", "Only its author can edit this workflow. Make a copy instead."),
+        )
     version_id = visit.query.get("version") or current["about"]["draft_version_id"]
     shown = described(visit, version_id) if version_id else current
     return _editor(visit, shown["about"], yamldata.dump(shown["about"]["workflow"]))
