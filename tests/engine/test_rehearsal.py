@@ -1,6 +1,6 @@
 import pytest
 
-from stepwell.core.errors import spell_path
+from stepwell.core.errors import format_path
 from stepwell.core.shapes import try_parse
 from stepwell.engine.compiler import compile_workflow
 from stepwell.engine.rehearsal import rehearse
@@ -54,7 +54,7 @@ def faults(answers, **more):
         Case, {"name": "it", "record": {"title": "On bees"}, "answers": answers, **more}
     )
     problems = problems or rehearse(compile_workflow(DOCUMENT), case)
-    return [(spell_path(problem.path), problem.message) for problem in problems]
+    return [(format_path(problem.path), problem.message) for problem in problems]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import json
 from itertools import count
 from pathlib import Path
 
-from stepwell.batches.working import do_some
+from stepwell.batches.worker import process_chunk
 from stepwell.core import yamldata
 from tests.compatibility.store import SAMPLE
 from tests.tasks.office import EXAMPLES
@@ -109,7 +109,7 @@ class Scene:
         workflow = {"id": named["workflow_id"], "job": "Fail", "subject": {"entity": "ticket"}}
         self.call("save_workflow", workflow=workflow | {"definition": {"steps": [failing]}})
         started = self.call("batch_run_workflow", **named, record_ids=[self.ticket])
-        self.world.services.write(lambda ctx: do_some(ctx, started["batch_id"]))
+        self.world.services.write(lambda ctx: process_chunk(ctx, started["batch_id"]))
         return {"batch_id": started["batch_id"]}
 
     def person(self):

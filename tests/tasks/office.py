@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stepwell.core import yamldata
-from stepwell.tasks.finishing import sign
+from stepwell.tasks.submission import sign
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PASSWORD = "a long password"

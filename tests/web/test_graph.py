@@ -7,7 +7,7 @@ import pytest
 from stepwell.core import yamldata
 from stepwell.engine.compiler import compile_workflow
 from stepwell.engine.graph import Edge, Graph, Step
-from stepwell.web.graph.picture import picture
+from stepwell.web.graph.diagram import diagram
 from tests.tasks.office import EXAMPLES
 from tests.web.tangle import tangle
 
@@ -52,7 +52,7 @@ GRAPHS = {"tangle": compile_workflow(tangle()).graph} | {n: random_graph(n, 1 + 
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_nothing_is_drawn_over_a_step_or_a_label(name):
-    drawn = picture(GRAPHS[name], str)
+    drawn = diagram(GRAPHS[name], str)
     links = [link for links in drawn.links.values() for link in links]
     boxes = {node.step.id: frame(node.at, node.box) for node in drawn.nodes}
     labels = {id(link): frame(link.route.label_at, link.box) for link in links if link.lines}
@@ -70,7 +70,7 @@ def test_nothing_is_drawn_over_a_step_or_a_label(name):
 
 def test_gates_are_folded_and_every_other_edge_is_drawn():
     graph = GRAPHS["tangle"]
-    drawn = picture(graph, str)
+    drawn = diagram(graph, str)
     assert (len(graph.steps), len(drawn.nodes)) == (30, 28)
     assert {node.step.id: node.checks for node in drawn.nodes if node.checks} == {"classify": 1, "draft": 1}
     edges = [index for links in drawn.links.values() for link in links for index in link.edges]
@@ -81,7 +81,7 @@ def test_gates_are_folded_and_every_other_edge_is_drawn():
 
 def test_the_way_through_a_purchase_is_straight_and_fits_a_phone():
     [document] = yamldata.load((EXAMPLES / "purchase.yaml").read_text(encoding="utf-8")).value["workflows"]
-    drawn = picture(compile_workflow(document).graph, str)
+    drawn = diagram(compile_workflow(document).graph, str)
     assert len({node.at[0] for node in drawn.nodes if node.step.kind != "end"}) == 1
     assert drawn.width < 450
 
@@ -90,6 +90,6 @@ def test_a_chain_of_the_most_steps_is_straight_however_many_lead_back_or_out():
     ids = [f"s{number}" for number in range(500)]
     edges = [Edge(one, other, "otherwise") for one, other in pairwise(ids)]
     edges += [Edge(each, far, "when", "x") for each in ids[1:-2] for far in (ids[0], ids[-1])]
-    drawn = picture(Graph([Step(each, "ai", each) for each in ids], edges), str)
+    drawn = diagram(Graph([Step(each, "ai", each) for each in ids], edges), str)
     assert len({node.at[0] for node in drawn.nodes[1:-1]}) == 1
     assert drawn.width < 600

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from stepwell.web import entries
-from stepwell.web.layout import lay_out
-from stepwell.web.reader import Reader
+from stepwell.web import inputs
+from stepwell.web.locale import Locale
+from stepwell.web.value_layout import lay_out
 from tests.support.browser import review
 from tests.tasks.office import human_workflow
 
@@ -49,14 +49,14 @@ ORDER = {
 def open_task(lite, serve, browse):
     """Gives the page of a task, and a way to read its saved values."""
 
-    def open_page(form=None, shown=None, **reader):
+    def open_page(form=None, shown=None, **locale):
         ann, shown = lite.person("ann"), shown or {}
         show = {label: {"from": ["input", "all", label]} for label in shown}
         human = {"assignees": {"starter": True}, "show": show} | ({"form": form} if form else {})
         anything = {"type": "object", "properties": {"all": {"type": "object"}}}
         ann.call("save_workflow", workflow=human_workflow(("order", human), input_schema=anything))
         run = ann.call("start_workflow", workflow_id="workflow:ask", input={"all": shown}, name=MARKUP)
-        page, task_id = browse(serve(lite), ann, **reader), run["step"]["task_id"]
+        page, task_id = browse(serve(lite), ann, **locale), run["step"]["task_id"]
         page.goto(f"/tasks/{task_id}")
         return page, lambda: ann.call("get_task", record_id=task_id)["saved_values"]
 
@@ -157,17 +157,17 @@ def test_what_is_cut_short_says_so(value):
     st.sampled_from(["en-US", "vi-VN", "de-CH", "fr-FR", "en-IN", "sv-SE"]),
 )
 def test_a_number_reads_back_as_it_is_shown_or_spelled(number, locale):
-    reader = Reader.of(locale, None, None)
-    assert entries.parse_number(reader.number(number), reader) == number
-    assert entries.parse_number(entries.spell_number(number, reader), reader) == number
+    locale = Locale.negotiate(locale, None, None)
+    assert inputs.parse_number(locale.number(number), locale) == number
+    assert inputs.parse_number(inputs.format_number(number, locale), locale) == number
 
 
 @pytest.mark.parametrize(("locale", "text"), [("en", "1,5"), ("vi", "1.5"), ("en", "0,500"), ("en", "NaN")])
 def test_a_number_that_could_be_misread_is_refused(locale, text):
-    with pytest.raises(entries.Unreadable, match=r"1[.,]234[.,]5"):
-        entries.parse_number(text, Reader.of(locale, None, None))
+    with pytest.raises(inputs.InvalidInput, match=r"1[.,]234[.,]5"):
+        inputs.parse_number(text, Locale.negotiate(locale, None, None))
 
 
 def test_a_time_that_the_clocks_skip_is_refused():
-    with pytest.raises(entries.Unreadable, match="skip"):
-        entries.parse_moment("2027-03-28T02:30", Reader.of("en", None, "Europe/Berlin"))
+    with pytest.raises(inputs.InvalidInput, match="skip"):
+        inputs.parse_moment("2027-03-28T02:30", Locale.negotiate("en", None, "Europe/Berlin"))

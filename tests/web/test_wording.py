@@ -8,12 +8,12 @@ from stepwell.core import yamldata
 from stepwell.core.errors import Problem, Refusal
 from stepwell.core.shape_errors import REQUIRED
 from stepwell.schemas.validation import output_problems
-from stepwell.web.reader import Reader
+from stepwell.web.locale import Locale
 from stepwell.web.wording import plainly
 from tests.support.browser import visitor
 from tests.support.graphs import list_document
 
-ENGLISH, VIETNAMESE = Reader.of("en", None, None), Reader.of("vi", None, None)
+ENGLISH, VIETNAMESE = Locale.negotiate("en", None, None), Locale.negotiate("vi", None, None)
 
 
 def said(message):

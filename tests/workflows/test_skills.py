@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from stepwell.core import yamldata
 from stepwell.core.errors import Refusal
 from stepwell.workflows.access import builtins
-from stepwell.workflows.skills.drafting import BUILT_IN, draft_workflow
+from stepwell.workflows.skills.importer import BUILT_IN, draft_workflow
 
 SKILLS = {"customer-research": 6, "systematic-debugging": 4, "test-driven-development": 7, "vendor-review": 4}
 LINES = [

@@ -1,6 +1,6 @@
 """What batches add to the server."""
 
-from stepwell.batches import operations, working
+from stepwell.batches import operations, worker
 from stepwell.operations.feature import Effect, Feature
 
 FEATURE = Feature(
@@ -10,5 +10,5 @@ FEATURE = Feature(
         operations.cancel_batch,
         operations.retry_batch,
     ],
-    effects=[Effect(working.WORK, working.work, "bulk")],
+    effects=[Effect(worker.WORK, worker.work, "bulk")],
 )

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from typing_extensions import TypedDict
 
 from stepwell.batches.tables import batches, queued
-from stepwell.batches.working import IS_STUCK, NEEDS_RETRY, WORK, do_some
+from stepwell.batches.worker import IS_STUCK, NEEDS_RETRY, WORK, process_chunk
 from stepwell.core import limits
 from stepwell.core.clock import format_time
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
@@ -153,34 +153,34 @@ def get_batch(ctx: Context, args: OneBatch) -> BatchView:
 def cancel_batch(ctx: Context, args: OneBatch) -> BatchView:
     """Cancel a batch: its queued runs never start, and its running ones are cancelled in the background.
     Confirm with your user first."""
-    view = _to_act_on(ctx, args.batch_id)
+    view = _load_to_change(ctx, args.batch_id)
     if view["status"] == "completed":
         raise Refusal("CONFLICT", Message("batches.ended", "Every run of this batch has already ended."))
-    return _go_on(ctx, args.batch_id, cancelled=done_by(ctx.caller))
+    return _resume(ctx, args.batch_id, cancelled=done_by(ctx.caller))
 
 
 @operation("POST /batches/{batch_id}/retry", idempotency=_IDEMPOTENCY)
 def retry_batch(ctx: Context, args: OneBatch) -> BatchView:
     """Do retry_run for each failed and stuck run of a batch, in the background. Confirm with your user
     first."""
-    view = _to_act_on(ctx, args.batch_id)
+    view = _load_to_change(ctx, args.batch_id)
     if view["status"] == "cancelled" or not view["failures"]:
         message = Message("batches.nothing_to_retry", "This batch is cancelled, or nothing in it has failed.")
         raise Refusal("CONFLICT", message)
     ctx.db.execute(queued.update().filter_by(batch_id=args.batch_id).values(error=None))
     run_ids = list(ctx.db.scalars(sa.select(runs.c.id).where(runs.c.batch_id == args.batch_id, NEEDS_RETRY)))
     retry = {"principal_id": ctx.caller.id, "channel": ctx.caller.channel, "run_ids": run_ids}
-    return _go_on(ctx, args.batch_id, retry=retry)
+    return _resume(ctx, args.batch_id, retry=retry)
 
 
-def _go_on(ctx: Context, batch_id: str, **values: JsonObject) -> BatchView:
+def _resume(ctx: Context, batch_id: str, **values: JsonObject) -> BatchView:
     ctx.db.execute(batches.update().filter_by(id=batch_id).values(values))
-    do_some(ctx, batch_id)
+    process_chunk(ctx, batch_id)
     ctx.queue(WORK, {"batch_id": batch_id})
     return _view(ctx, batch_id)
 
 
-def _to_act_on(ctx: Context, batch_id: str) -> BatchView:
+def _load_to_change(ctx: Context, batch_id: str) -> BatchView:
     ctx.db.execute(sa.select(batches.c.id).filter_by(id=batch_id).with_for_update(key_share=True))
     if not (view := _view(ctx, batch_id))["can_act"]:
         message = Message("batches.read_only", "Only this batch's starter or instance.admin can act on it.")

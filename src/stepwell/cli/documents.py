@@ -13,7 +13,7 @@ from stepwell.app import App
 from stepwell.cli.connection import Here, Remote, connect, read_text
 from stepwell.cli.options import TARGET, Target, note, show
 from stepwell.core import yamldata
-from stepwell.core.errors import Refusal, spell_path
+from stepwell.core.errors import Refusal, format_path
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.settings import Settings
 from stepwell.db.database import Database
@@ -113,7 +113,7 @@ def _unreadable(file: Path, refusal: Refusal) -> Iterator[JsonObject]:
 
 def _line(remark: JsonObject, label: str = "") -> str:
     where = remark["file"] if remark["line"] is None else f"{remark['file']}:{remark['line']}"
-    path = f"{spell_path(tuple(remark['path']))}: " if remark["path"] else ""
+    path = f"{format_path(tuple(remark['path']))}: " if remark["path"] else ""
     return f"{where}: {label}{path}{remark['message']}"
 
 

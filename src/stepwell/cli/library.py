@@ -29,7 +29,7 @@ def skill_import(file: Path, /, *, options: Local = LOCAL) -> None:
     Args:
         file: The Markdown file, or a skill's folder.
     """
-    from stepwell.workflows.skills.drafting import draft_workflow
+    from stepwell.workflows.skills.importer import draft_workflow
 
     file = file / "SKILL.md" if file.is_dir() else file
     name = file.absolute().parent.name if file.stem.lower() in ("skill", "readme") else file.stem

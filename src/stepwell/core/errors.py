@@ -57,7 +57,7 @@ class Problem:
 
     @property
     def with_path(self) -> Message:
-        return joined(": ", [spell_path(self.path), self.message])
+        return joined(": ", [format_path(self.path), self.message])
 
     def __str__(self) -> str:
         return str(self.with_path)
@@ -107,7 +107,7 @@ def not_found(what: str, advice: str = "") -> Refusal:
     return Refusal("NOT_FOUND", summary)
 
 
-def spell_path(path: Path) -> str:
+def format_path(path: Path) -> str:
     """`("files", 0, "path")` reads `files[0].path`."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in path)
     return "".join(parts).removeprefix(".")

@@ -39,7 +39,7 @@ def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | Non
 
 
 @contextmanager
-def few_hints() -> Iterator[None]:
+def limit_hints() -> Iterator[None]:
     """A hint takes milliseconds and a call can name thousands of unknowns, so only the first get one."""
     token = _hints_given.set(count())
     try:

@@ -23,7 +23,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Measuring:
+class Aggregation:
     op: str
     field: Field | None
 

@@ -14,10 +14,10 @@ from stepwell.core.jsondata import JsonObject, require_size, size
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.core.text import hint
-from stepwell.dashboards.checks import dashboard_problems, field_problems, tile_problems
 from stepwell.dashboards.definitions import DashboardDocument, DashboardFilter, Tile
 from stepwell.dashboards.tables import dashboards
 from stepwell.dashboards.tiles import TileView, compute, unavailable
+from stepwell.dashboards.validation import dashboard_problems, field_problems, tile_problems
 from stepwell.db.database import lock, upsert
 from stepwell.db.schema import Row
 from stepwell.operations.context import Context

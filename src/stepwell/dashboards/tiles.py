@@ -13,7 +13,7 @@ from stepwell.core.clock import format_time
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.dashboards import periods
 from stepwell.dashboards.definitions import Bucket, Tile
-from stepwell.dashboards.measures import Measuring, Tally
+from stepwell.dashboards.measures import Aggregation, Tally
 from stepwell.records.access.filters import predicate
 from stepwell.records.access.rights import View
 from stepwell.records.entities.documents import Condition, Filter
@@ -70,17 +70,17 @@ def compute(view: View, tile: Tile, narrowing: list[Condition], zone: str) -> Ti
     links = view.rights.ctx.caller.channel != "mcp"
     whole = _narrowed(tile.filter.as_json() if tile.filter else {}, [each.as_json() for each in narrowing])
     if links:
-        op, value_type = source.measuring.op, source.measuring.value_type
+        op, value_type = source.aggregation.op, source.aggregation.value_type
         result.update({"entity_id": view.entity.id, "filter": whole, "op": op, "value_type": value_type})
     if tile.group_by is None:
-        return {**result, "value": source.measuring.value(source.tallies(None)[0][1])}
+        return {**result, "value": source.aggregation.value(source.tallies(None)[0][1])}
     field, bucket = view.field(tile.group_by.field, ()), tile.group_by.bucket
     if bucket:
         groups, complete = _latest(source, field, bucket, zone, tile.limit or _PERIODS)
     else:
         groups, complete = _largest(source, field, tile.limit or _GROUPS)
     rows: list[TileRow] = [
-        {"label": each.label, "value": source.measuring.value(each.tally)} for each in groups
+        {"label": each.label, "value": source.aggregation.value(each.tally)} for each in groups
     ]
     if links:
         result["label_type"] = bucket or field.type
@@ -94,7 +94,7 @@ class _Source:
 
     def __init__(self, view: View, tile: Tile, narrowing: list[Condition]) -> None:
         self.view = view
-        self.measuring = Measuring(
+        self.aggregation = Aggregation(
             tile.measure.op, view.field(name, ()) if (name := tile.measure.field) else None
         )
         named = {"g": tile.group_by and tile.group_by.field, "v": tile.measure.field}
@@ -114,21 +114,21 @@ class _Source:
         found = self._query(key, None, split=True)
         found.sort(key=lambda each: (each[0] is None, each[0]))
         found.sort(
-            key=lambda each: ((rank := self.measuring.rank(each[1])) is not None, rank or 0), reverse=True
+            key=lambda each: ((rank := self.aggregation.rank(each[1])) is not None, rank or 0), reverse=True
         )
         return found[:largest]
 
     def _query(
         self, key: sa.ColumnElement[Any] | None, largest: int | None, *, split: bool
     ) -> list[tuple[Stored, Tally]]:
-        columns = self.measuring.columns(self.records.c.get("v"), split=split)
+        columns = self.aggregation.columns(self.records.c.get("v"), split=split)
         query = sa.select(sa.null() if key is None else key, *columns).select_from(self.records)
         if key is not None:
             query = query.group_by(sa.text("1"))
             if largest:
-                order = self.measuring.rank_sql(columns).desc().nulls_last(), key.asc().nulls_last()
+                order = self.aggregation.rank_sql(columns).desc().nulls_last(), key.asc().nulls_last()
                 query = query.order_by(*order).limit(largest)
-        return [(row[0], self.measuring.tally(row[1:])) for row in self.view.rights.ctx.db.execute(query)]
+        return [(row[0], self.aggregation.tally(row[1:])) for row in self.view.rights.ctx.db.execute(query)]
 
 
 def _largest(source: _Source, field: Field, limit: int) -> tuple[list[_Group], bool]:
@@ -164,7 +164,7 @@ def _latest(
     groups = [
         _Group(
             periods.period_label(first, bucket),
-            source.measuring.merge(by_period[first, last]),
+            source.aggregation.merge(by_period[first, last]),
             _between(field, first, last, zone),
         )
         for first, last in sorted(by_period)[-limit:]

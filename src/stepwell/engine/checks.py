@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias, cast
 
 from pydantic import Field, model_validator
 
-from stepwell.core.errors import Path, Problem, spell_path
+from stepwell.core.errors import Path, Problem, format_path
 from stepwell.core.jsondata import Json, brief, dumps
 from stepwell.core.shapes import Shape
 from stepwell.engine.expressions import ExpressionError, holds, reads
@@ -248,7 +248,7 @@ def _spell(paths: SomePaths) -> str:
 
 
 def _place(path: Path) -> str:
-    return (spell_path(path[1:]) or "the output") if path[0] == "this" else spell_path(path)
+    return (format_path(path[1:]) or "the output") if path[0] == "this" else format_path(path)
 
 
 def _located(found: Found) -> str:

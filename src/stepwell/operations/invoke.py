@@ -12,7 +12,7 @@ from anyio import to_thread
 from stepwell.core.caller import Caller, Channel
 from stepwell.core.errors import Code, Refusal, not_found
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.text import few_hints, hint
+from stepwell.core.text import hint, limit_hints
 from stepwell.db.outages import outage
 from stepwell.operations import ledger
 from stepwell.operations.arguments import read_arguments
@@ -107,7 +107,7 @@ class Invoker:
 
 def _guarded(work: Callable[[], T], request_id: str) -> T:
     try:
-        with few_hints():
+        with limit_hints():
             return work()
     except Refusal:
         raise

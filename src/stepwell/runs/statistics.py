@@ -18,7 +18,7 @@ from stepwell.operations.operation import operation
 from stepwell.runs.access import reads_every_run
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history, refusals, runs
-from stepwell.workflows.reading import DescribeWorkflow, describe_workflow
+from stepwell.workflows.views import DescribeWorkflow, describe_workflow
 
 _SAMPLED_RUNS = 200
 

@@ -7,7 +7,7 @@ walk goes only where a verdict is "no", and stops when it has enough to say.
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from stepwell.core.errors import Path, Problem, spell_path
+from stepwell.core.errors import Path, Problem, format_path
 from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.text import hint
 from stepwell.schemas.cost import MOST_WORK, Estimate
@@ -154,7 +154,7 @@ class Explainer:
         said = []
         for number, branch in enumerate(branches[:_BRANCHES], 1):
             problems = islice(self._explain(branch, value, (), depth + 1), 3)
-            words = "; ".join(f"{spell_path(each.path)} {each.message}".strip() for each in problems)
+            words = "; ".join(f"{format_path(each.path)} {each.message}".strip() for each in problems)
             said.append(f"({number}) {words[:300]}")
         more = f", or {len(branches) - _BRANCHES} more" if len(branches) > _BRANCHES else ""
         return f"fits none of its alternatives. Mend one of them: {', or '.join(said)}{more}"

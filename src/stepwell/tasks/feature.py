@@ -4,20 +4,20 @@ from stepwell.identity.principals import RightsChanged
 from stepwell.operations.feature import Effect, Feature
 from stepwell.runs.run import RunMoved, StepClosed, TaskWanted
 from stepwell.runs.view import OfferAsked
-from stepwell.tasks import finishing, holding, lifecycle, mail, notices, work
+from stepwell.tasks import assignment, lifecycle, mail, notifications, submission, worklist
 
 FEATURE = Feature(
     operations=[
-        work.find_work,
-        holding.get_task,
-        holding.claim_task,
-        holding.release_task,
-        finishing.submit_task,
-        finishing.save_task_draft,
-        finishing.sign_task,
-        holding.assign_task,
-        holding.list_task_assignees,
-        work.find_unoffered_tasks,
+        worklist.find_work,
+        assignment.get_task,
+        assignment.claim_task,
+        assignment.release_task,
+        submission.submit_task,
+        submission.save_task_draft,
+        submission.sign_task,
+        assignment.assign_task,
+        assignment.list_task_assignees,
+        worklist.find_unoffered_tasks,
     ],
     listeners={
         TaskWanted: lifecycle.open_task,
@@ -28,7 +28,7 @@ FEATURE = Feature(
     },
     effects=[
         Effect(lifecycle.OVERDUE, lifecycle.fall_overdue),
-        Effect(notices.NOTIFY, notices.notify, "bulk"),
+        Effect(notifications.NOTIFY, notifications.notify, "bulk"),
         Effect(mail.SEND, mail.send, "bulk_outbound"),
     ],
     on_serve=mail.check_settings,

@@ -14,7 +14,7 @@ from stepwell.runs.run import Run, RunMoved, StepClosed, TaskWanted
 from stepwell.runs.tables import history
 from stepwell.runs.view import OfferAsked
 from stepwell.schemas.inference import Declared
-from stepwell.tasks import notices
+from stepwell.tasks import notifications
 from stepwell.tasks.tables import tasks
 from stepwell.tasks.task import Task, as_starter
 
@@ -45,9 +45,9 @@ def open_task(ctx: Context, wanted: TaskWanted) -> None:
         **times,
     }
     ctx.db.execute(tasks.insert(), row)
-    Task(run, row).file_in_inboxes()
+    Task(run, row).sync_inboxes()
     run.update_handed_out(step.id, task_id=task_id)
-    notices.queue_offer(ctx, task_id)
+    notifications.queue_offer(ctx, task_id)
     if row["due_at"] is not None:
         ctx.queue(OVERDUE, {"task_id": task_id}, row["due_at"])
 
@@ -60,7 +60,7 @@ def close_task(ctx: Context, closed: StepClosed) -> None:
 
 def follow_run(ctx: Context, moved: RunMoved) -> None:
     run, event = moved.run, moved.entries[0]
-    notices.tell_starter(run, moved.entries)
+    notifications.notify_starter(run, moved.entries)
     if event["kind"] != "admitted":
         return
     # A step on another branch can finish, and so bar someone, while the task is open.
@@ -90,7 +90,7 @@ def fall_overdue(services: Services, timer: JsonObject) -> None:
             return
         task.note("overdue", offered_to=task.row["escalation"])
         task.change(audience=sorted({*task.row["audience"], *task.row["escalation"]}), escalation=None)
-        notices.queue_overdue(ctx, task.id)
+        notifications.queue_overdue(ctx, task.id)
 
     services.write(escalate)
 
@@ -102,8 +102,8 @@ def answer_offer(ctx: Context, asked: OfferAsked) -> None:
 
 def _give_back(task: Task, reason: str) -> None:
     task.note("released", holder=task.row["holder"], reason=reason)
-    task.hand_to(None)
-    notices.queue_offer(task.ctx, task.id)
+    task.set_holder(None)
+    notifications.queue_offer(task.ctx, task.id)
 
 
 def _names(run: Run, audience: Audience) -> list[str]:

@@ -24,7 +24,7 @@ NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 _MIRRORED = {"status": "state", "holder": "holder", "finished_at": "finished_at"}
 
 
-def names_of(person: Caller) -> list[str]:
+def audience_names(person: Caller) -> list[str]:
     """The names by which an audience can include them. A service principal has none."""
     return [f"person:{person.email}", *(f"role:{role}" for role in person.roles)] if person.is_person else []
 
@@ -85,7 +85,7 @@ class Task:
         return person.email in self.row["barred"]
 
     def offered_to(self, person: Caller) -> bool:
-        return not self.bars(person) and any(name in self.row["audience"] for name in names_of(person))
+        return not self.bars(person) and any(name in self.row["audience"] for name in audience_names(person))
 
     def held_by(self, person: Caller) -> bool:
         return bool(self.row["holder_id"] == person.id)
@@ -115,7 +115,7 @@ class Task:
     def note(self, kind: str, **details: Any) -> None:
         self.run.apply(kind, step_id=self.step.id, round=self.row["round"], **details)
 
-    def hand_to(self, person: Caller | None) -> None:
+    def set_holder(self, person: Caller | None) -> None:
         if person is None:
             self.change(holder_id=None, holder=None, appointed=False)
         else:
@@ -131,9 +131,9 @@ class Task:
                 **mirrored,
             )
         self.ctx.db.execute(inbox.delete().filter_by(task_id=self.id))
-        self.file_in_inboxes()
+        self.sync_inboxes()
 
-    def file_in_inboxes(self) -> None:
+    def sync_inboxes(self) -> None:
         row = self.row
         offers = [*row["audience"], *(f"barred:{email}" for email in row["barred"])]
         # A task offered to nobody still has a row, by which administrators find it.
@@ -153,7 +153,7 @@ def as_starter(run: Run) -> Context:
     return run.ctx.acting_as(starter)
 
 
-def as_they_are_now(ctx: Context, principal_id: str) -> Caller | None:
+def lock_current_rights(ctx: Context, principal_id: str) -> Caller | None:
     """Their rights, which cannot change before this transaction ends and sees them hold a task."""
     ctx.db.execute(sa.select(principals.c.id).filter_by(id=principal_id).with_for_update(read=True))
     return load_caller(ctx.db, principal_id, ctx.caller.channel)

@@ -37,7 +37,7 @@ def on_change(ctx: Context, change: RecordCreated | RecordUpdated) -> None:
     for workflow_id, watching in by_workflow.items():
         cause: JsonObject = {"on": kind, "depth": depth, "by": by}
         try:
-            if not _sets_off(ctx, workflow_id, watching, change):
+            if not _matches(ctx, workflow_id, watching, change):
                 continue
         except ExpressionError as error:
             cause["stopped"] = f"The condition of its trigger cannot be evaluated: {error}"
@@ -47,7 +47,7 @@ def on_change(ctx: Context, change: RecordCreated | RecordUpdated) -> None:
         ctx.queue(CHANGED, {"id": new_id(), **where, "record_id": change.record_id, "trigger": cause})
 
 
-def _sets_off(
+def _matches(
     ctx: Context, workflow_id: str, watching: list[JsonObject], change: RecordCreated | RecordUpdated
 ) -> bool:
     """Only by a row and fields that the author can read, since a run's very start would tell of them."""

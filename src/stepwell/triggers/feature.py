@@ -2,14 +2,14 @@
 
 from stepwell.operations.feature import Effect, Feature
 from stepwell.records.write.writing import RecordCreated, RecordUpdated
-from stepwell.triggers import changes, keeping, schedules
+from stepwell.triggers import changes, schedules, sync
 from stepwell.workflows.changes import WorkflowChanged
 
 FEATURE = Feature(
     listeners={
-        WorkflowChanged: keeping.follow_workflow,
+        WorkflowChanged: sync.sync_triggers,
         RecordCreated: changes.on_change,
         RecordUpdated: changes.on_change,
     },
-    effects=[Effect(schedules.DUE, schedules.ring), Effect(changes.CHANGED, changes.start, "bulk")],
+    effects=[Effect(schedules.DUE, schedules.on_timer), Effect(changes.CHANGED, changes.start, "bulk")],
 )

@@ -29,7 +29,7 @@ def set_timer(ctx: Context, trigger_id: str, schedule: JsonObject, after: dateti
         ctx.queue(DUE, {"trigger_id": trigger_id, "due": format_time(due)}, due)
 
 
-def ring(services: Services, timer: JsonObject) -> None:
+def on_timer(services: Services, timer: JsonObject) -> None:
     services.write(lambda ctx: fire(ctx, timer))
 
 

@@ -9,7 +9,7 @@ from stepwell.core import yamldata
 from stepwell.core.errors import Problem, Refusal, invalid, sendable
 from stepwell.core.jsondata import Json, sha256
 from stepwell.core.messages import Message, verbatim
-from stepwell.web.visit import Visit
+from stepwell.web.request import PageRequest
 
 FIELD = "source"
 Hunks = list[list[tuple[str, int, str]]]
@@ -24,27 +24,27 @@ class Basis:
     """What a refused edit would change in it, if someone else has saved it since the editor was drawn."""
 
 
-def basis_of(visit: Visit, stored: str) -> Basis:
-    overtaken = visit.form.refusal is not None and _is_overtaken(visit, stored)
-    return Basis(_digest(stored), differences(stored, visit.form.text(FIELD)) if overtaken else [])
+def basis_of(request: PageRequest, stored: str) -> Basis:
+    stale = request.form.refusal is not None and _is_stale(request, stored)
+    return Basis(_digest(stored), differences(stored, request.form.text(FIELD)) if stale else [])
 
 
-def spare_their_changes(visit: Visit, operation: str, stored: str) -> None:
-    if _is_overtaken(visit, stored) and not visit.is_repeat(operation):
+def require_unchanged(request: PageRequest, operation: str, stored: str) -> None:
+    if _is_stale(request, stored) and not request.is_repeat(operation):
         raise Refusal("STALE_VERSION", Message("web.not_saved", "Nothing was saved."))
 
 
-def spare_another(visit: Visit, operation: str, id_key: str, name: str) -> None:
+def refuse_duplicate_id(request: PageRequest, operation: str, id_key: str, name: str) -> None:
     """Saving replaces whatever has the same id, which nobody expects of a page that shows something else."""
-    if not visit.is_repeat(operation):
+    if not request.is_repeat(operation):
         advice = Message(
             "web.id_taken", "{name} already exists. Choose another, or open that one to edit it.", name=name
         )
         raise invalid("the document", [Problem((id_key,), advice)])
 
 
-def _is_overtaken(visit: Visit, stored: str) -> bool:
-    return visit.form.text("_basis") not in ("", _digest(stored))
+def _is_stale(request: PageRequest, stored: str) -> bool:
+    return request.form.text("_basis") not in ("", _digest(stored))
 
 
 def _digest(stored: str) -> str:
@@ -52,11 +52,11 @@ def _digest(stored: str) -> str:
 
 
 @contextmanager
-def edited(visit: Visit, argument: str) -> Iterator[Json]:
+def edited(request: PageRequest, argument: str) -> Iterator[Json]:
     """The document that was sent. Refusals of it, as the operation's `argument`, gain their lines."""
     source = None
     try:
-        source = yamldata.load(visit.form.text(FIELD))
+        source = yamldata.load(request.form.text(FIELD))
         yield source.value
     except Refusal as refusal:
         problems = by_line(source, refusal.problems, argument)

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from starlette.datastructures import FormData, UploadFile
 
-from stepwell.core.errors import Problem, Refusal, spell_path
+from stepwell.core.errors import Problem, Refusal, format_path
 from stepwell.core.messages import Message
 from stepwell.web.outline import label_of
 
@@ -91,7 +91,7 @@ class Form:
         if self.refusal is None or not self.refused:
             return []
         under = (f"{name}.", f"{name}[")
-        found = [each for each in self.refusal.problems if f"{spell_path(each.path)}.".startswith(under)]
+        found = [each for each in self.refusal.problems if f"{format_path(each.path)}.".startswith(under)]
         self._marked.update(found)
         return found
 

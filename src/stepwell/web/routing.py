@@ -19,11 +19,11 @@ from stepwell.core.errors import Refusal, not_found
 from stepwell.core.messages import Message
 from stepwell.operations.invoke import Invoker, internal
 from stepwell.web.forms import UNREADABLE_FORM, Form
-from stepwell.web.visit import Visit
+from stepwell.web.request import PageRequest
 from stepwell.wire.files import in_turn
 from stepwell.wire.http import limited_stream, status_of
 
-Handler = Callable[[Visit], Response]
+Handler = Callable[[PageRequest], Response]
 
 _MOST_FIELDS = 2 * limits.BATCH_RECORDS
 CONTENT_POLICY = (
@@ -49,45 +49,45 @@ class PageRoute:
     works_on_file: bool = False
 
     def bind(self, invoker: Invoker) -> Route:
-        async def endpoint(request: Request) -> Response:
-            visit = Visit(request, invoker)
+        async def endpoint(http: Request) -> Response:
+            request = PageRequest(http, invoker)
             try:
-                response = await self._answer(visit)
+                response = await self._answer(request)
             except Exception as error:
-                refusal = error if isinstance(error, Refusal) else internal(visit.request_id)
-                response = await to_thread.run_sync(_error_page, visit, refusal)
+                refusal = error if isinstance(error, Refusal) else internal(request.request_id)
+                response = await to_thread.run_sync(_error_page, request, refusal)
             finally:
-                await visit.form.data.close()
+                await request.form.data.close()
             for name, value in _HEADERS.items():
                 response.headers.setdefault(name, value)
-            visit.cookies.send(response)
+            request.cookies.send(response)
             return response
 
         return Route(self.path, endpoint, methods=[self.method])
 
-    async def _answer(self, visit: Visit) -> Response:
-        await to_thread.run_sync(visit.recognise)
-        if not (self.public or visit.sessions):
-            if not (self.back and _is_from_own_page(visit)) or "x-live" in visit.request.headers:
-                return _to_sign_in(visit)
-            visit.form = Form(await _read_form(visit.request, limits.REQUEST_BYTES))
-            return await to_thread.run_sync(_signed_out_page, visit)
+    async def _answer(self, request: PageRequest) -> Response:
+        await to_thread.run_sync(request.load_sessions)
+        if not (self.public or request.sessions):
+            if not (self.back and _is_from_own_page(request)) or "x-live" in request.http.headers:
+                return _to_sign_in(request)
+            request.form = Form(await _read_form(request.http, limits.REQUEST_BYTES))
+            return await to_thread.run_sync(_signed_out_page, request)
         if self.method == "POST":
-            visit.form = Form(await _read_form(visit.request, self.body_limit), visit.request.scope["path"])
+            request.form = Form(await _read_form(request.http, self.body_limit), request.http.scope["path"])
         if self.works_on_file:
-            return await in_turn(visit.services, lambda: self._handle(visit))
-        return await to_thread.run_sync(self._handle, visit)
+            return await in_turn(request.services, lambda: self._handle(request))
+        return await to_thread.run_sync(self._handle, request)
 
-    def _handle(self, visit: Visit) -> Response:
+    def _handle(self, request: PageRequest) -> Response:
         try:
             if self.method == "POST":
-                _require_own_form(visit)
-            return self.handler(visit)
+                _require_own_form(request)
+            return self.handler(request)
         except Refusal as refusal:
             if self.back is None:
                 raise
-            visit.form.refusal = refusal
-            return _as_refused(self.back(visit), refusal)
+            request.form.refusal = refusal
+            return _as_refused(self.back(request), refusal)
 
 
 def get(path: str, handler: Handler, *, public: bool = False) -> PageRoute:
@@ -100,10 +100,10 @@ def post(path: str, handler: Handler, *, back: Handler | None = None, public: bo
     return PageRoute("POST", path, handler, public, back)
 
 
-def elsewhere(invoker: Invoker) -> Route:
+def not_found_route(invoker: Invoker) -> Route:
     """Answers every path outside the API that no page has."""
 
-    def missing(visit: Visit) -> Response:
+    def missing(request: PageRequest) -> Response:
         raise not_found("page")
 
     route = get("/{rest:path}", missing, public=True).bind(invoker)
@@ -127,39 +127,39 @@ async def _read_form(request: Request, limit: int) -> FormData:
         raise Refusal("VALIDATION_ERROR", UNREADABLE_FORM) from None
 
 
-def _require_own_form(visit: Visit) -> None:
-    sent = visit.form.text("_csrf").encode(errors="replace")
-    if not hmac.compare_digest(sent, visit.csrf_token().encode()):
+def _require_own_form(request: PageRequest) -> None:
+    sent = request.form.text("_csrf").encode(errors="replace")
+    if not hmac.compare_digest(sent, request.csrf_token().encode()):
         # What another site may have written does not go back into the page, ready to be sent.
-        if not _is_from_own_page(visit):
-            visit.form.data, visit.form.sent_to = FormData(), None
+        if not _is_from_own_page(request):
+            request.form.data, request.form.sent_to = FormData(), None
         message = Message("web.stale_form", "That form was out of date, so nothing was changed. Try again.")
         raise Refusal("FORBIDDEN", message)
 
 
-def _is_from_own_page(visit: Visit) -> bool:
+def _is_from_own_page(request: PageRequest) -> bool:
     """Over plain HTTP, browsers send only `Origin`."""
-    headers = visit.request.headers
+    headers = request.http.headers
     origin = headers.get("origin", "").partition("://")[2]
     return headers.get("sec-fetch-site") == "same-origin" or origin == headers.get("host")
 
 
-def _signed_out_page(visit: Visit) -> Response:
-    return visit.render("sign_in/signed_out.html", 401)
+def _signed_out_page(request: PageRequest) -> Response:
+    return request.render("sign_in/signed_out.html", 401)
 
 
-def _to_sign_in(visit: Visit) -> Response:
-    wanted = visit.here()
-    if visit.request.method == "POST":
+def _to_sign_in(request: PageRequest) -> Response:
+    wanted = request.current_url()
+    if request.http.method == "POST":
         # The address that a form is sent to may not be a page, but the one it came from is.
-        origin = re.sub(r"^https?://[^/]*", "", visit.request.headers.get("referer", ""))
+        origin = re.sub(r"^https?://[^/]*", "", request.http.headers.get("referer", ""))
         wanted = origin or "/"
-    return visit.redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}")
+    return request.redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}")
 
 
-def _error_page(visit: Visit, refusal: Refusal) -> Response:
-    visit.form.refusal = None
-    return _as_refused(visit.render("error.html", refusal=refusal, typed=visit.form.labelled()), refusal)
+def _error_page(request: PageRequest, refusal: Refusal) -> Response:
+    request.form.refusal = None
+    return _as_refused(request.render("error.html", refusal=refusal, typed=request.form.labelled()), refusal)
 
 
 def _as_refused(response: Response, refusal: Refusal) -> Response:

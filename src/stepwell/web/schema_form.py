@@ -10,10 +10,10 @@ from typing import Any
 from stepwell.core.errors import Path, Problem, invalid
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message, message_of
-from stepwell.web import entries
+from stepwell.web import inputs
+from stepwell.web.locale import Locale
 from stepwell.web.outline import Outline, label_of, option_key, outline
-from stepwell.web.reader import Reader
-from stepwell.web.visit import Visit
+from stepwell.web.request import PageRequest
 
 _MOST_BLANK_ROWS = 5
 
@@ -32,27 +32,33 @@ class Field:
 
 
 def draw_form(
-    visit: Visit, name: str, schema: JsonObject | None, value: Json = None, proposal: JsonObject | None = None
+    request: PageRequest,
+    name: str,
+    schema: JsonObject | None,
+    value: Json = None,
+    proposal: JsonObject | None = None,
 ) -> Field:
     """Holds what was typed if this form has just been sent, and otherwise `value`, or the defaults.
     The fields that hold what an AI's `proposal` has for them are marked."""
     shape = _whole(schema)
-    if refusal := visit.form.refusal:
+    if refusal := request.form.refusal:
         refusal.problems = tuple(_placed(each, name) for each in refusal.problems)
-    typed = _sent(visit, shape, name) if "_locale" in visit.form else None
-    held = _spelled(shape, value, visit.form_reader) if typed is None else typed
-    whole = _field(shape, name, "", held, True, visit)
+    typed = _sent(request, shape, name) if "_locale" in request.form else None
+    held = _formatted(shape, value, request.form_locale) if typed is None else typed
+    whole = _field(shape, name, "", held, True, request)
     for key, part in zip(shape.members, whole.parts, strict=True):
         if proposal and key in proposal:
-            part.proposed = part.entry == _spelled(part.shape, proposal[key], visit.form_reader, False)
+            part.proposed = part.entry == _formatted(part.shape, proposal[key], request.form_locale, False)
     return whole
 
 
-def read_form(visit: Visit, name: str, schema: JsonObject | None, *, waived: bool = False) -> JsonObject:
+def read_form(
+    request: PageRequest, name: str, schema: JsonObject | None, *, waived: bool = False
+) -> JsonObject:
     """When the form is `waived`, a field that is left blank has no value, even if it is required."""
     shape, problems = _whole(schema), list[Problem]()
-    sent = _sent(visit, shape, name)
-    value: JsonObject = _parsed(shape, sent, (name,), visit.form_reader, problems)
+    sent = _sent(request, shape, name)
+    value: JsonObject = _parsed(shape, sent, (name,), request.form_locale, problems)
     if problems:
         raise invalid("the form", problems)
     return {key: each for key, each in value.items() if not (waived and _is_blank(sent[key]))}
@@ -87,9 +93,9 @@ def _is_blank(entry: Any) -> bool:
     return all(map(_is_blank, entry.values() if isinstance(entry, dict) else entry))
 
 
-def _sent(visit: Visit, shape: Outline, name: str) -> Any:
+def _sent(request: PageRequest, shape: Outline, name: str) -> Any:
     sent: dict[str, list[str]] = {}
-    for key, text in visit.form.data.multi_items():
+    for key, text in request.form.data.multi_items():
         if isinstance(text, str):
             sent.setdefault(key, []).append(text.replace("\r\n", "\n"))
     return _entries(sent, shape, name)
@@ -106,36 +112,36 @@ def _entries(sent: dict[str, list[str]], shape: Outline, name: str) -> Any:
     return sent.get(name, []) if shape.kind == "choices" else sent.get(name, [""])[0]
 
 
-def _spelled(shape: Outline, value: Json, reader: Reader, defaults: bool = True) -> Any:
+def _formatted(shape: Outline, value: Json, locale: Locale, defaults: bool = True) -> Any:
     """Defaults fill only a form that is new: a field that someone has emptied stays empty."""
     if value is None and defaults:
         value = shape.default
     if shape.kind == "object":
         given = value if isinstance(value, dict) else {}
         fresh = defaults and not given
-        return {key: _spelled(each, given.get(key), reader, fresh) for key, each in shape.members.items()}
+        return {key: _formatted(each, given.get(key), locale, fresh) for key, each in shape.members.items()}
     if shape.item is None:
-        return entries.spell(shape, value, reader)
+        return inputs.format_value(shape, value, locale)
     items = value if isinstance(value, list) else []
     if shape.kind == "choices":
         return [option_key(each) for each in items]
-    return [_spelled(shape.item, each, reader, False) for each in items]
+    return [_formatted(shape.item, each, locale, False) for each in items]
 
 
-def _parsed(shape: Outline, entry: Any, path: Path, reader: Reader, problems: list[Problem]) -> Json:
+def _parsed(shape: Outline, entry: Any, path: Path, locale: Locale, problems: list[Problem]) -> Json:
     if shape.kind == "object":
         return {
-            key: _parsed(each, entry[key], (*path, key), reader, problems)
+            key: _parsed(each, entry[key], (*path, key), locale, problems)
             for key, each in shape.members.items()
             if not _is_blank(entry[key]) or _has_blank_value(each)
         }
     if shape.item:
-        return [_parsed(shape.item, row, (*path, at), reader, problems) for at, row in enumerate(entry)]
+        return [_parsed(shape.item, row, (*path, at), locale, problems) for at, row in enumerate(entry)]
     if _is_blank(entry):
         return False if shape.kind == "boolean" else None
     try:
-        return entries.parse(shape, entry, reader)
-    except entries.Unreadable as fault:
+        return inputs.parse(shape, entry, locale)
+    except inputs.InvalidInput as fault:
         problems.append(Problem(path, message_of(fault)))
         return None
 
@@ -145,18 +151,19 @@ def _has_blank_value(shape: Outline) -> bool:
     return shape.kind == "boolean" or (shape.required and can_be_empty)
 
 
-def _field(shape: Outline, name: str, label: str, entry: Any, needed: bool, visit: Visit) -> Field:
+def _field(shape: Outline, name: str, label: str, entry: Any, needed: bool, request: PageRequest) -> Field:
     needed = needed and shape.required and not shape.nullable
     drawn = Field(name, shape.title or label, shape, needed, entry)
     for key, each in shape.members.items():
-        drawn.parts.append(_field(each, _member_name(name, key), label_of(key), entry[key], needed, visit))
+        drawn.parts.append(_field(each, _member_name(name, key), label_of(key), entry[key], needed, request))
     if shape.kind == "list" and shape.item:
-        blank = _spelled(shape.item, None, visit.form_reader)
+        blank = _formatted(shape.item, None, request.form_locale)
         fewest = min(max(shape.fewest, 1), _MOST_BLANK_ROWS) if needed else 0
         # Nothing is filled into a row that was not asked for, or it could not be left blank.
-        rows = [*entry, *[_spelled(shape.item, None, visit.form_reader, False)] * (fewest - len(entry))]
+        rows = [*entry, *[_formatted(shape.item, None, request.form_locale, False)] * (fewest - len(entry))]
         drawn.parts = [
-            _field(shape.item, f"{name}[{at}]", drawn.label, row, False, visit) for at, row in enumerate(rows)
+            _field(shape.item, f"{name}[{at}]", drawn.label, row, False, request)
+            for at, row in enumerate(rows)
         ]
-        drawn.new_row = _field(shape.item, f"{name}[#]", drawn.label, blank, False, visit)
+        drawn.new_row = _field(shape.item, f"{name}[#]", drawn.label, blank, False, request)
     return drawn

@@ -16,7 +16,7 @@ from stepwell.web.pages import (
     work,
     workflows,
 )
-from stepwell.web.routing import elsewhere
+from stepwell.web.routing import not_found_route
 
 AREAS = (sign_in, account, oauth, connect, admin, work, runs, workflows, records, dashboards)
 
@@ -27,5 +27,5 @@ def routes(invoker: Invoker) -> list[BaseRoute]:
         Route("/static/{name}", assets.serve),
         *oauth_endpoints.routes(invoker.services),
         *(page.bind(invoker) for area in AREAS for page in area.ROUTES),
-        elsewhere(invoker),
+        not_found_route(invoker),
     ]

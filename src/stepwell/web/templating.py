@@ -10,10 +10,10 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from stepwell.core import clock
-from stepwell.core.errors import spell_path
+from stepwell.core.errors import format_path
 from stepwell.web import assets
-from stepwell.web.layout import lay_out
-from stepwell.web.reader import LANGUAGES, Reader, as_time
+from stepwell.web.locale import LANGUAGES, Locale, as_time
+from stepwell.web.value_layout import lay_out
 from stepwell.web.wording import plainly
 
 # Images would be fetched from elsewhere, which the pages never do.
@@ -36,17 +36,17 @@ def markdown(text: str | None) -> Markup:
     )
 
 
-def _time(reader: Reader, value: datetime | str, shown: str) -> Markup:
+def _time(locale: Locale, value: datetime | str, shown: str) -> Markup:
     tag = Markup('<time datetime="{}" title="{} ({})">{}</time>')
     return tag.format(
-        as_time(value).isoformat(timespec="seconds"), reader.moment(value), reader.zone.key, shown
+        as_time(value).isoformat(timespec="seconds"), locale.moment(value), locale.zone.key, shown
     )
 
 
-def _for_reader(spell: Callable[[Reader, Any], str]) -> Callable[[Context, Any], str]:
+def _locale_filter(spell: Callable[[Locale, Any], str]) -> Callable[[Context, Any], str]:
     @pass_context
     def apply(context: Context, value: Any) -> str:
-        return "" if value is None else spell(context["visit"].reader, value)
+        return "" if value is None else spell(context["request"].locale, value)
 
     return apply
 
@@ -62,11 +62,11 @@ ENVIRONMENT = Environment(
 ENVIRONMENT.globals.update(asset=assets.url, languages=LANGUAGES, lay_out=lay_out, plainly=plainly)
 ENVIRONMENT.filters.update(
     markdown=markdown,
-    path=spell_path,
-    number=_for_reader(Reader.number),
-    date=_for_reader(Reader.date),
-    duration=_for_reader(Reader.duration),
-    moment=_for_reader(lambda reader, value: _time(reader, value, reader.moment(value))),
-    ago=_for_reader(lambda reader, value: _time(reader, value, reader.ago(value))),
+    path=format_path,
+    number=_locale_filter(Locale.number),
+    date=_locale_filter(Locale.date),
+    duration=_locale_filter(Locale.duration),
+    moment=_locale_filter(lambda locale, value: _time(locale, value, locale.moment(value))),
+    ago=_locale_filter(lambda locale, value: _time(locale, value, locale.ago(value))),
 )
 ENVIRONMENT.tests.update(past=lambda value: value is not None and as_time(value) < clock.now())

@@ -3,7 +3,7 @@
 import re
 
 from stepwell.core.messages import Message, verbatim
-from stepwell.web.reader import Reader
+from stepwell.web.locale import Locale
 from stepwell.web.translations import translatable
 
 _NUMBER = r"(?P<number>-?[\d,]{1,30}(\.\d{1,30})?)"
@@ -72,11 +72,11 @@ translatable("Nothing was changed. A value is already in use:")
 translatable("Other records refer to this one. Change or delete them first, then try again.")
 
 
-def plainly(message: str, reader: Reader, exact: bool = False) -> str:
+def plainly(message: str, locale: Locale, exact: bool = False) -> str:
     for pattern, text in () if exact or verbatim(message).code else _PATTERNS.items():
         if found := re.fullmatch(pattern, message[:1000], re.DOTALL):
             values = found.groupdict()
             if "number" in values:
-                values["number"] = reader.number(values["number"].replace(",", ""))
-            return reader.say(text).format(**values)
-    return reader.message(message, exact) if isinstance(message, Message) else reader.say(message)
+                values["number"] = locale.number(values["number"].replace(",", ""))
+            return locale.translate(text).format(**values)
+    return locale.message(message, exact) if isinstance(message, Message) else locale.translate(message)

@@ -26,14 +26,14 @@ def revision(db: sa.Connection) -> int:
     return db.scalar(sa.select(sa.func.max(workflows.c.revision))) or 0
 
 
-def row_to_change(ctx: Context, workflow_id: str) -> Row | None:
+def lock_row(ctx: Context, workflow_id: str) -> Row | None:
     lock(ctx.db, "workflows")
     return find_row(ctx, workflow_id)
 
 
-def own_row(ctx: Context, workflow_id: str) -> Row:
+def lock_own_row(ctx: Context, workflow_id: str) -> Row:
     """Locked, and one that the caller wrote or administers."""
-    row = row_to_change(ctx, workflow_id)
+    row = lock_row(ctx, workflow_id)
     if row is not None and may_replace(ctx.caller, row):
         return row
     if find_startable(ctx, workflow_id):
@@ -46,7 +46,7 @@ def own_row(ctx: Context, workflow_id: str) -> Row:
 
 
 def change(ctx: Context, workflow_id: str, *, is_new: bool = False, **values: Any) -> None:
-    """The caller holds the lock of `row_to_change`."""
+    """The caller holds the lock of `lock_row`."""
     key = {"account_id": ctx.caller.account_id, "id": workflow_id}
     values |= {"revision": revision(ctx.db) + 1, "updated_at": ctx.now}
     if is_new:

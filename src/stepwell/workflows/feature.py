@@ -1,21 +1,21 @@
 """What workflows add to the server."""
 
 from stepwell.operations.feature import Feature
-from stepwell.workflows import finding, publishing, reading, saving
+from stepwell.workflows import publishing, saving, search, views
 
 FEATURE = Feature(
     operations=[
-        reading.list_workflows,
-        reading.get_workflow_form,
-        finding.find_workflow,
-        finding.find_tool_for_job,
-        reading.describe_workflow,
+        views.list_workflows,
+        views.get_workflow_form,
+        search.find_workflow,
+        search.find_tool_for_job,
+        views.describe_workflow,
         saving.save_workflow,
         publishing.publish_workflow,
         publishing.unpublish_workflow,
         saving.archive_workflow,
-        reading.list_workflow_versions,
-        reading.list_editable_workflows,
+        views.list_workflow_versions,
+        views.list_editable_workflows,
     ],
-    on_serve=finding.on_serve,
+    on_serve=search.on_serve,
 )

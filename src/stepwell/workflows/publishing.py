@@ -14,7 +14,7 @@ from stepwell.engine.graph import Audience, Step
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.workflows.access import find_row, no_such_workflow
-from stepwell.workflows.changes import change, own_row
+from stepwell.workflows.changes import change, lock_own_row
 from stepwell.workflows.tables import releases
 from stepwell.workflows.versions import compiled
 
@@ -118,7 +118,7 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
     """Open a workflow of yours, and its later versions, to every account on this server. They can read the
     whole document; their runs stay hidden from you. It can use only AI steps, checks, waits, tasks for its
     starter, public tools and tool:web.fetch. Confirm with your user first."""
-    row = own_row(ctx, args.workflow_id)
+    row = lock_own_row(ctx, args.workflow_id)
     if row.author_id != ctx.caller.id and not ctx.caller.is_admin:
         message = Message(
             "workflows.publish_forbidden",
@@ -147,7 +147,7 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
 def unpublish_workflow(ctx: Context, args: PublishWorkflow) -> Withdrawn:
     """Withdraw a published workflow from other accounts. Their runs in flight finish, and your own account
     keeps it. Confirm with your user first."""
-    row = own_row(ctx, args.workflow_id)
+    row = lock_own_row(ctx, args.workflow_id)
     if not ctx.caller.can("workflow.admin"):
         ctx.caller.require("workflow.publish")
     change(ctx, row.id, published=False)

@@ -16,10 +16,10 @@ from stepwell.engine.lint import lint
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.workflows.access import find_row, may_replace, no_such_workflow
-from stepwell.workflows.changes import change, own_row, row_to_change
-from stepwell.workflows.finding import Similar, similar_workflows
+from stepwell.workflows.changes import change, lock_own_row, lock_row
 from stepwell.workflows.known import KnownToAuthor
 from stepwell.workflows.publishing import unpublishable
+from stepwell.workflows.search import Similar, similar_workflows
 from stepwell.workflows.tables import releases
 from stepwell.workflows.versions import document_of, store_version
 
@@ -87,13 +87,13 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     report = lint(document, KnownToAuthor(ctx))
     if report.problems:
         raise invalid("the workflow", (problem.under("workflow") for problem in report.problems))
-    row = row_to_change(ctx, document["id"])
+    row = lock_row(ctx, document["id"])
     if row is not None:
         _require_replaceable(ctx, row, args.take_over)
         if row.published and not args.draft and (problems := unpublishable(ctx, compile_workflow(document))):
             raise invalid("the workflow, which is published,", (each.under("workflow") for each in problems))
     version_id = store_version(ctx.db, document)
-    (_keep_draft if args.draft else _release)(ctx, row, document, version_id)
+    (_save_draft if args.draft else _release)(ctx, row, document, version_id)
     return _saved(ctx, document, version_id, [each.under("workflow").as_json() for each in report.warnings])
 
 
@@ -135,7 +135,7 @@ def _release(ctx: Context, row: Row | None, document: JsonObject, version_id: st
     )
 
 
-def _keep_draft(ctx: Context, row: Row | None, document: JsonObject, version_id: str) -> None:
+def _save_draft(ctx: Context, row: Row | None, document: JsonObject, version_id: str) -> None:
     # The released version runs with its author's rights, so a draft does not change who that is.
     unreleased = row is None or row.version_id is None
     listed = {"author_id": ctx.caller.id, "archived": False, **_listed(document)} if unreleased else {}
@@ -166,7 +166,7 @@ class Archived(TypedDict):
 def archive_workflow(ctx: Context, args: ArchiveWorkflow) -> Archived:
     """Take a workflow out of use and withdraw it from other accounts. Runs in flight finish, and saving it
     again brings it back. Confirm with your user first."""
-    row = own_row(ctx, args.workflow_id)
+    row = lock_own_row(ctx, args.workflow_id)
     if not ctx.caller.can("workflow.admin"):
         ctx.caller.require("workflow.write")
     change(ctx, row.id, archived=True, published=False)

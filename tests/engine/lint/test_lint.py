@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepwell.core.errors import spell_path
+from stepwell.core.errors import format_path
 from stepwell.core.yamldata import load
 from stepwell.engine.compiler import compile_workflow
 from stepwell.engine.lint import KnownEntity, KnownTool, lint
@@ -311,7 +311,7 @@ SOUND = [
 
 
 def only(findings, at, said):
-    assert [spell_path(each.path) for each in findings] == [at], findings
+    assert [format_path(each.path) for each in findings] == [at], findings
     assert said in findings[0].message
 
 
@@ -371,7 +371,7 @@ def test_misshapen_parts_hide_no_other_fault_and_cause_none():
         subject="ticket",
     )
     before = copy.deepcopy(document)
-    assert {spell_path(each.path) for each in lint(document, Account()).problems} == {
+    assert {format_path(each.path) for each in lint(document, Account()).problems} == {
         *("job", "subject", "steps[0].do", "steps[1].titel", "steps[1].checks[0].says"),
         *(
             "steps[1].checks[0].expr",

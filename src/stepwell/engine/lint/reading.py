@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stepwell.core.errors import Path, Problem, spell_path
+from stepwell.core.errors import Path, Problem, format_path
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.text import hint
 from stepwell.engine.bindings import LITERAL, as_binding, bindings_in
@@ -125,7 +125,7 @@ def _step_path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Ite
 def _key_faults(shape: Declared, path: Path, start: int, at: Path) -> Iterator[Problem]:
     for index in range(start, len(path)):
         if fault := shape.fault(path[index]):
-            yield Problem(at, f"at {spell_path(path[:index])}, {fault}")
+            yield Problem(at, f"at {format_path(path[:index])}, {fault}")
             return
         shape = shape.child(path[index])
 

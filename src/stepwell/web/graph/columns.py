@@ -27,9 +27,9 @@ def reach_left(place: Place) -> float:
     return place.width / 2 + (EAR if place.has_loops else 0)
 
 
-def spread(rows: list[list[Place]]) -> None:
+def assign_x(rows: list[list[Place]]) -> None:
     """Sets every `x`, with the leftmost edge at 0."""
-    columns = _line_up(rows)
+    columns = _align(rows)
     for row in rows:
         for one, other in pairwise(row):
             left, right = columns[one], columns[other]
@@ -41,7 +41,7 @@ def spread(rows: list[list[Place]]) -> None:
                 shift = _port(other, place) - _port(place, other)
                 column.pulls.append((columns[other], shift))
                 columns[other].pulls.append((column, -shift))
-    _settle(list(TopologicalSorter({column: column.left for column in columns.values()}).static_order()))
+    _compact(list(TopologicalSorter({column: column.left for column in columns.values()}).static_order()))
     start = min(column.x - reach_left(place) for place, column in columns.items())
     for place, column in columns.items():
         place.x = round(column.x - start)
@@ -51,7 +51,7 @@ def _port(place: Place, other: Place) -> float:
     return -reach_left(place) if place.is_box and other.in_loop else 0
 
 
-def _line_up(rows: list[list[Place]]) -> dict[Place, _Column]:
+def _align(rows: list[list[Place]]) -> dict[Place, _Column]:
     """No two columns cross, so they have an order from left to right."""
     columns = {place: _Column() for place in rows[0]}
     for upper, lower in pairwise(rows):
@@ -80,7 +80,7 @@ def _claim(link: tuple[Place, Place]) -> tuple[bool, bool, int, float]:
     return True, detour, -other.depth, abs(branch.index - sum(indexes) / len(indexes))
 
 
-def _settle(columns: list[_Column]) -> None:
+def _compact(columns: list[_Column]) -> None:
     """Packs them, then lets each drift towards its lines as far as its neighbours allow."""
     for column in columns:
         column.x = max((each.x + distance for each, distance in column.left.items()), default=0)

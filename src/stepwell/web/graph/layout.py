@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from stepwell.web.graph.columns import GAP, reach_left, spread
+from stepwell.web.graph.columns import GAP, assign_x, reach_left
 from stepwell.web.graph.rows import Arrow, Box, Place, Rows
 
 _MARGIN = 20
@@ -31,13 +31,13 @@ class Layout:
 
 @lru_cache(maxsize=32)
 def lay_out(boxes: tuple[Box, ...], arrows: tuple[Arrow, ...]) -> Layout:
-    return _Sheet(Rows(boxes, arrows)).layout(arrows)
+    return _Canvas(Rows(boxes, arrows)).layout(arrows)
 
 
-class _Sheet:
+class _Canvas:
     def __init__(self, graph: Rows) -> None:
         self.graph = graph
-        spread(graph.rows)
+        assign_x(graph.rows)
         self.tops: list[int] = []
         self.bottoms: list[int] = []
         y = _MARGIN

@@ -58,7 +58,7 @@ class Rows:
         self.labels = [self._connect(arrow) for arrow in arrows]
         self.rows = self._first_order()
         self._measure_depths()
-        self._untangle()
+        self._reduce_crossings()
 
     def way(self, label: Place) -> list[Place]:
         """From an arrow's label to its target."""
@@ -102,7 +102,7 @@ class Rows:
                 below = (each.depth for each in place.below if not each.in_loop)
                 place.depth = 1 + place.is_box * place.height + max(below, default=0)
 
-    def _untangle(self) -> None:
+    def _reduce_crossings(self) -> None:
         best, fewest = [list(row) for row in self.rows], self._crossings()
         for _ in range(_SWEEPS):
             if fewest == 0:

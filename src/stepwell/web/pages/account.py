@@ -5,30 +5,32 @@ from datetime import timedelta
 from starlette.responses import Response
 
 from stepwell.identity import sessions
-from stepwell.web.reader import LANGUAGES
+from stepwell.web.locale import LANGUAGES
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
-from stepwell.web.visit import Visit
 
 _CHOICES = {"language": tuple(LANGUAGES), "theme": ("light", "dark")}
 
 
-def account_page(visit: Visit) -> Response:
-    return visit.render("account/account.html", me=visit.call("get_me"))
+def account_page(request: PageRequest) -> Response:
+    return request.render("account/account.html", me=request.call("get_me"))
 
 
-def change_password(visit: Visit) -> Response:
-    sent = {name: visit.form.text(name) for name in ("password", "new_password")}
-    sessions.change_password(visit.services, visit.caller, sent, keep=next(iter(visit.sessions)))
-    return visit.redirect("/account", visit.t("Your password is changed, and other browsers are signed out."))
+def change_password(request: PageRequest) -> Response:
+    sent = {name: request.form.text(name) for name in ("password", "new_password")}
+    sessions.change_password(request.services, request.caller, sent, keep=next(iter(request.sessions)))
+    return request.redirect(
+        "/account", request.t("Your password is changed, and other browsers are signed out.")
+    )
 
 
-def set_preferences(visit: Visit) -> Response:
+def set_preferences(request: PageRequest) -> Response:
     for name, choices in _CHOICES.items():
-        if (chosen := visit.form.text(name)) in choices:
-            visit.cookies.set(name, chosen, timedelta(days=400))
-        elif name in visit.form:
-            visit.cookies.clear(name)
-    return visit.redirect(visit.form.text("next"))
+        if (chosen := request.form.text(name)) in choices:
+            request.cookies.set(name, chosen, timedelta(days=400))
+        elif name in request.form:
+            request.cookies.clear(name)
+    return request.redirect(request.form.text("next"))
 
 
 ROUTES = [

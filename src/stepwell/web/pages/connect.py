@@ -7,9 +7,9 @@ from starlette.responses import Response
 
 from stepwell.core.jsondata import JsonObject
 from stepwell.identity.oauth import consent
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 from stepwell.web.translations import translatable
-from stepwell.web.visit import Visit
 
 
 @dataclass(frozen=True)
@@ -66,32 +66,32 @@ def _hosts(url: str) -> dict[str, Host]:
     }
 
 
-def connect_page(visit: Visit, issued: JsonObject | None = None) -> Response:
-    hosts = _hosts(consent.resource(visit.services.settings))
-    return visit.render(
+def connect_page(request: PageRequest, issued: JsonObject | None = None) -> Response:
+    hosts = _hosts(consent.resource(request.services.settings))
+    return request.render(
         "connect/connect.html",
         hosts=hosts,
-        host=hosts.get(visit.query.get("host", ""), hosts["claude-code"]),
-        account=visit.call("get_me")["account"],
-        connections=visit.call_all("list_connections", "connections"),
-        tokens=visit.call_all("list_tokens", "tokens"),
+        host=hosts.get(request.query.get("host", ""), hosts["claude-code"]),
+        account=request.call("get_me")["account"],
+        connections=request.call_all("list_connections", "connections"),
+        tokens=request.call_all("list_tokens", "tokens"),
         issued=issued,
     )
 
 
-def create_token(visit: Visit) -> Response:
-    name, valid_for = visit.form.optional("name"), visit.form.optional("valid_for")
-    return connect_page(visit, visit.call("create_token", name=name, valid_for=valid_for))
+def create_token(request: PageRequest) -> Response:
+    name, valid_for = request.form.optional("name"), request.form.optional("valid_for")
+    return connect_page(request, request.call("create_token", name=name, valid_for=valid_for))
 
 
-def revoke_token(visit: Visit) -> Response:
-    visit.call("revoke_credential", credential_id=visit.path["id"])
-    return visit.redirect("/connect", visit.t("The token is revoked."))
+def revoke_token(request: PageRequest) -> Response:
+    request.call("revoke_credential", credential_id=request.path["id"])
+    return request.redirect("/connect", request.t("The token is revoked."))
 
 
-def disconnect(visit: Visit) -> Response:
-    visit.call("revoke_connection", connection_id=visit.path["id"])
-    return visit.redirect("/connect", visit.t("The assistant is disconnected."))
+def disconnect(request: PageRequest) -> Response:
+    request.call("revoke_connection", connection_id=request.path["id"])
+    return request.redirect("/connect", request.t("The assistant is disconnected."))
 
 
 ROUTES = [

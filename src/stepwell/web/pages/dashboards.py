@@ -13,8 +13,8 @@ from stepwell.web import charts
 from stepwell.web.outline import label_of
 from stepwell.web.pages.records.selection import asked_filter, table_url
 from stepwell.web.record_fields import Control, holding, labelled, typed, values_of
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
-from stepwell.web.visit import Visit
 
 _PERIODS = ("day", "week", "month", "year")
 
@@ -29,52 +29,59 @@ class Row:
     """For an axis."""
 
 
-def list_page(visit: Visit) -> Response:
-    return visit.render("dashboards/list.html", dashboards=visit.call_all("list_dashboards", "dashboards"))
-
-
-def dashboard_page(visit: Visit) -> Response:
-    values, refused = asked_filter(visit), False
-    try:
-        board = visit.call("get_dashboard", dashboard_id=visit.path["id"], filter_values=values)
-    except Refusal as refusal:
-        if refusal.code != "VALIDATION_ERROR":
-            raise
-        board, refused = visit.call("get_dashboard", dashboard_id=visit.path["id"]), True
-        visit.form.refusal, visit.form.sent_to = visit.form.refusal or refusal, visit.request.scope["path"]
-    usable = [each for each in board["filters"] if each["type"] != "reference" or each["references"]]
-    return visit.render(
-        "dashboards/dashboard.html",
-        board=board,
-        controls=[_control(visit, each, values.get(each["name"])) for each in usable],
-        tiles=[] if refused else [_drawn(visit, tile) for tile in board["tiles"]],
+def list_page(request: PageRequest) -> Response:
+    return request.render(
+        "dashboards/list.html", dashboards=request.call_all("list_dashboards", "dashboards")
     )
 
 
-def apply_filters(visit: Visit) -> Response:
+def dashboard_page(request: PageRequest) -> Response:
+    values, refused = asked_filter(request), False
+    try:
+        board = request.call("get_dashboard", dashboard_id=request.path["id"], filter_values=values)
+    except Refusal as refusal:
+        if refusal.code != "VALIDATION_ERROR":
+            raise
+        board, refused = request.call("get_dashboard", dashboard_id=request.path["id"]), True
+        request.form.refusal, request.form.sent_to = (
+            request.form.refusal or refusal,
+            request.http.scope["path"],
+        )
+    usable = [each for each in board["filters"] if each["type"] != "reference" or each["references"]]
+    return request.render(
+        "dashboards/dashboard.html",
+        board=board,
+        controls=[_control(request, each, values.get(each["name"])) for each in usable],
+        tiles=[] if refused else [_drawn(request, tile) for tile in board["tiles"]],
+    )
+
+
+def apply_filters(request: PageRequest) -> Response:
     """The address gets the values as the operation takes them, so a link means the same in every locale."""
     # The form says what its fields are, since asking would compute every tile.
-    fields = zip(visit.form.texts("name"), visit.form.texts("type"), strict=False)
-    controls = [typed(visit, ("filter_values", name), {"name": name, "type": kind}) for name, kind in fields]
-    values = {name: v for name, v in values_of(controls, visit.form_reader).items() if v is not None}
-    return visit.redirect(visit.here(filter=dumps(values) if values else None))
+    fields = zip(request.form.texts("name"), request.form.texts("type"), strict=False)
+    controls = [
+        typed(request, ("filter_values", name), {"name": name, "type": kind}) for name, kind in fields
+    ]
+    values = {name: v for name, v in values_of(controls, request.form_locale).items() if v is not None}
+    return request.redirect(request.current_url(filter=dumps(values) if values else None))
 
 
-def _control(visit: Visit, filter: JsonObject, value: Json) -> Control:
+def _control(request: PageRequest, filter: JsonObject, value: Json) -> Control:
     path, field = ("filter_values", filter["name"]), {**filter, "title": label_of(filter["name"])}
-    if (sent := typed(visit, path, field)).name in visit.form:
+    if (sent := typed(request, path, field)).name in request.form:
         return sent
-    return holding(path, field, None if value is None else labelled(visit, field, value), visit.reader)
+    return holding(path, field, None if value is None else labelled(request, field, value), request.locale)
 
 
-def _drawn(visit: Visit, tile: JsonObject) -> JsonObject:
+def _drawn(request: PageRequest, tile: JsonObject) -> JsonObject:
     if not tile["available"]:
         return tile
     drawn = {**tile, "url": table_url(tile["entity_id"], tile["filter"])}
     if "rows" not in tile:
-        return {**drawn, "value": _value(visit, tile, tile["value"])}
+        return {**drawn, "value": _value(request, tile, tile["value"])}
     drawn |= {
-        "rows": [_row(visit, tile, row) for row in tile["rows"]],
+        "rows": [_row(request, tile, row) for row in tile["rows"]],
         "in_time": tile["label_type"] in _PERIODS,
     }
     # A date has no zero for a bar to start from.
@@ -82,7 +89,7 @@ def _drawn(visit: Visit, tile: JsonObject) -> JsonObject:
         return drawn
     if (tile["kind"] == "line" or drawn["in_time"]) and (points := _points(tile)):
         plot = charts.plot(points, gaps_are_zero=drawn["in_time"] and tile["op"] in ("count", "sum"))
-        return {**drawn, "plot": plot, "ticks": [(_tick(visit, value), y) for value, y in plot.ticks]}
+        return {**drawn, "plot": plot, "ticks": [(_tick(request, value), y) for value, y in plot.ticks]}
     return {**drawn, "bars": charts.bars([_number(row["value"]) for row in tile["rows"]])}
 
 
@@ -110,51 +117,51 @@ def _first_day(kind: str, label: str) -> date:
     return date.fromisoformat(label + {"year": "-01-01", "month": "-01", "week": "-1"}.get(kind, ""))
 
 
-def _row(visit: Visit, tile: JsonObject, row: JsonObject) -> Row:
+def _row(request: PageRequest, tile: JsonObject, row: JsonObject) -> Row:
     url = None if row["filter"] is None else table_url(tile["entity_id"], row["filter"])
-    value = _value(visit, tile, row["value"])
+    value = _value(request, tile, row["value"])
     if row["label"] is None:
-        return Row(visit.t("No value") if url else visit.t("Not available to you"), value, url, True)
+        return Row(request.t("No value") if url else request.t("Not available to you"), value, url, True)
     kind, label = tile["label_type"], row["label"]
     day = _first_day(kind, label) if kind in ("day", "date", "week") else None
-    short = str(dates.format_skeleton("yMd", day, locale=visit.reader.locale)) if day else None
-    return Row(_label(visit, kind, label), value, url, short=short)
+    short = str(dates.format_skeleton("yMd", day, locale=request.locale.formats)) if day else None
+    return Row(_label(request, kind, label), value, url, short=short)
 
 
-def _label(visit: Visit, kind: str, label: Json) -> str:
-    reader = visit.reader
+def _label(request: PageRequest, kind: str, label: Json) -> str:
+    locale = request.locale
     match kind:
         case "day" | "date":
-            return reader.date(label)
+            return locale.date(label)
         case "week":
-            return visit.t("Week of {day}", day=reader.date(_first_day(kind, label)))
+            return request.t("Week of {day}", day=locale.date(_first_day(kind, label)))
         case "month":
-            return str(dates.format_skeleton("yMMM", _first_day(kind, label), locale=reader.locale))
+            return str(dates.format_skeleton("yMMM", _first_day(kind, label), locale=locale.formats))
         case "datetime":
-            return reader.moment(label)
+            return locale.moment(label)
         case "decimal":
-            return reader.number(label)
+            return locale.number(label)
         case "boolean":
-            return visit.t("Yes") if label else visit.t("No")
+            return request.t("Yes") if label else request.t("No")
     return str(label)
 
 
-def _value(visit: Visit, tile: JsonObject, value: Json) -> str:
+def _value(request: PageRequest, tile: JsonObject, value: Json) -> str:
     if value is None:
         return "–"
     if tile["value_type"] != "number":
-        return _label(visit, tile["value_type"], value)
-    return visit.reader.number(round(value, 2) if isinstance(value, float) else value)
+        return _label(request, tile["value_type"], value)
+    return request.locale.number(round(value, 2) if isinstance(value, float) else value)
 
 
 def _number(value: Json) -> Decimal | None:
     return None if value is None else Decimal(str(value))
 
 
-def _tick(visit: Visit, value: Decimal) -> str:
+def _tick(request: PageRequest, value: Decimal) -> str:
     if abs(value) < 10_000:
-        return visit.reader.number(value or 0)
-    return numbers.format_compact_decimal(value, locale=visit.reader.locale, fraction_digits=1)
+        return request.locale.number(value or 0)
+    return numbers.format_compact_decimal(value, locale=request.locale.formats, fraction_digits=1)
 
 
 ROUTES = [

@@ -12,64 +12,64 @@ from starlette.responses import RedirectResponse, Response
 from stepwell.core.errors import Refusal
 from stepwell.identity.oauth import clients, consent
 from stepwell.identity.oauth.provider import CONSENT_PAGE, Provider
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import CONTENT_POLICY, get, post
-from stepwell.web.visit import Visit
 
 
-def authorize(visit: Visit) -> Response:
+def authorize(request: PageRequest) -> Response:
     try:
-        clients.read_document(visit.services, visit.query.get("client_id", ""), visit.address)
+        clients.read_document(request.services, request.query.get("client_id", ""), request.address)
     except Refusal as refusal:
         if refusal.code == "RATE_LIMITED":
             raise
-        return _refused(visit, refusal.message, None)
-    answer = from_thread.run(AuthorizationHandler(Provider(visit.services)).handle, visit.request)
+        return _refused(request, refusal.message, None)
+    answer = from_thread.run(AuthorizationHandler(Provider(request.services)).handle, request.http)
     if (location := answer.headers.get("location")) is None:
-        return _refused(visit, json.loads(bytes(answer.body))["error_description"], None)
+        return _refused(request, json.loads(bytes(answer.body))["error_description"], None)
     if location.startswith(CONSENT_PAGE):
-        return visit.redirect(location)
-    back = construct_redirect_uri(location, iss=visit.services.settings.public_url)
+        return request.redirect(location)
+    back = construct_redirect_uri(location, iss=request.services.settings.public_url)
     if clients.is_loopback(AnyUrl(back)):
         return RedirectResponse(back, 302)
     # Anyone can register a client, so redirecting unasked would lend this site's name to any other.
-    return _refused(visit, dict(parse_qsl(urlsplit(back).query))["error_description"], AnyUrl(back))
+    return _refused(request, dict(parse_qsl(urlsplit(back).query))["error_description"], AnyUrl(back))
 
 
-def consent_page(visit: Visit) -> Response:
-    asked = consent.unseal(visit.services, visit.query.get("request", ""))
-    response = visit.render(
+def consent_page(request: PageRequest) -> Response:
+    asked = consent.unseal(request.services, request.query.get("request", ""))
+    response = request.render(
         "oauth/consent.html",
         name=asked.client_name,
         publisher=clients.publisher(asked.client_id),
-        destination=_destination(visit, asked.params.redirect_uri),
-        account=visit.call("get_me")["account"],
-        switch=f"/accounts?{urlencode({'next': visit.here()})}",
+        destination=_destination(request, asked.params.redirect_uri),
+        account=request.call("get_me")["account"],
+        switch=f"/accounts?{urlencode({'next': request.current_url()})}",
     )
     # Without form-action, which browsers also apply to the client's callback and to wherever that redirects.
     response.headers["Content-Security-Policy"] = CONTENT_POLICY
     return response
 
 
-def decide(visit: Visit) -> Response:
-    asked = consent.unseal(visit.services, visit.query.get("request", ""))
-    if visit.form.text("decision") == "allow":
+def decide(request: PageRequest) -> Response:
+    asked = consent.unseal(request.services, request.query.get("request", ""))
+    if request.form.text("decision") == "allow":
         return RedirectResponse(
-            visit.services.write(lambda ctx: consent.allow(ctx, asked), visit.caller), 303
+            request.services.write(lambda ctx: consent.allow(ctx, asked), request.caller), 303
         )
-    return RedirectResponse(consent.deny(visit.services.settings, asked), 303)
+    return RedirectResponse(consent.deny(request.services.settings, asked), 303)
 
 
-def _destination(visit: Visit, uri: AnyUrl) -> str:
+def _destination(request: PageRequest, uri: AnyUrl) -> str:
     if clients.is_loopback(uri):
-        return visit.t("an app on this device ({address})", address=uri.host)
+        return request.t("an app on this device ({address})", address=uri.host)
     if uri.scheme == "https":
         return str(uri.host)
-    return visit.t("an app on this device ({address})", address=f"{uri.scheme}:")
+    return request.t("an app on this device ({address})", address=f"{uri.scheme}:")
 
 
-def _refused(visit: Visit, why: str, back: AnyUrl | None) -> Response:
-    destination = back and _destination(visit, back)
-    return visit.render("oauth/refused.html", 400, why=why[:500], back=back, destination=destination)
+def _refused(request: PageRequest, why: str, back: AnyUrl | None) -> Response:
+    destination = back and _destination(request, back)
+    return request.render("oauth/refused.html", 400, why=why[:500], back=back, destination=destination)
 
 
 ROUTES = [

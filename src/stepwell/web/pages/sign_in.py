@@ -5,71 +5,76 @@ from urllib.parse import urlencode
 from starlette.responses import Response
 
 from stepwell.identity import invitations, sessions
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
-from stepwell.web.visit import Visit
 
 
-def sign_in_page(visit: Visit) -> Response:
-    if visit.sessions:
-        return visit.redirect(visit.query.get("next"))
-    return visit.render("sign_in/sign_in.html", needs_setup=visit.services.read(invitations.needs_setup))
+def sign_in_page(request: PageRequest) -> Response:
+    if request.sessions:
+        return request.redirect(request.query.get("next"))
+    return request.render("sign_in/sign_in.html", needs_setup=request.services.read(invitations.needs_setup))
 
 
-def sign_in(visit: Visit) -> Response:
-    secrets = sessions.sign_in(visit.services, _sent(visit, "email", "password"), visit.address)
-    _keep(visit, secrets)
+def sign_in(request: PageRequest) -> Response:
+    secrets = sessions.sign_in(request.services, _sent(request, "email", "password"), request.address)
+    _keep(request, secrets)
     if len(secrets) > 1:
-        return visit.redirect(f"/accounts?{urlencode({'next': visit.query.get('next', '/')})}")
-    return visit.redirect(visit.query.get("next"))
+        return request.redirect(f"/accounts?{urlencode({'next': request.query.get('next', '/')})}")
+    return request.redirect(request.query.get("next"))
 
 
-def sign_out(visit: Visit) -> Response:
-    sessions.sign_out(visit.services, list(visit.sessions))
-    visit.cookies.clear("session")
-    return visit.redirect("/sign-in", visit.t("You are signed out."))
+def sign_out(request: PageRequest) -> Response:
+    sessions.sign_out(request.services, list(request.sessions))
+    request.cookies.clear("session")
+    return request.redirect("/sign-in", request.t("You are signed out."))
 
 
-def accounts_page(visit: Visit) -> Response:
-    return visit.render("sign_in/accounts.html")
+def accounts_page(request: PageRequest) -> Response:
+    return request.render("sign_in/accounts.html")
 
 
-def choose_account(visit: Visit) -> Response:
-    chosen = visit.form.text("account")
-    _keep(visit, sorted(visit.sessions, key=lambda secret: visit.sessions[secret].account_key != chosen))
-    return visit.redirect(visit.query.get("next"))
+def choose_account(request: PageRequest) -> Response:
+    chosen = request.form.text("account")
+    _keep(
+        request, sorted(request.sessions, key=lambda secret: request.sessions[secret].account_key != chosen)
+    )
+    return request.redirect(request.query.get("next"))
 
 
-def setup_page(visit: Visit) -> Response:
-    is_open = visit.services.read(lambda ctx: invitations.opens_setup(ctx, visit.path["code"]))
-    return visit.render("sign_in/setup.html") if is_open else _spent(visit)
+def setup_page(request: PageRequest) -> Response:
+    is_open = request.services.read(lambda ctx: invitations.opens_setup(ctx, request.path["code"]))
+    return request.render("sign_in/setup.html") if is_open else _spent(request)
 
 
-def set_up(visit: Visit) -> Response:
-    sent = _sent(visit, "name", "email", "password")
-    _keep(visit, [invitations.set_up(visit.services, visit.path["code"], sent)])
-    return visit.redirect("/connect", visit.t("Stepwell is ready, and you are its administrator."))
+def set_up(request: PageRequest) -> Response:
+    sent = _sent(request, "name", "email", "password")
+    _keep(request, [invitations.set_up(request.services, request.path["code"], sent)])
+    return request.redirect("/connect", request.t("Stepwell is ready, and you are its administrator."))
 
 
-def invitation_page(visit: Visit) -> Response:
-    person = visit.services.read(lambda ctx: invitations.invited(ctx, visit.path["code"]))
-    return visit.render("sign_in/invitation.html", person=person) if person else _spent(visit)
+def invitation_page(request: PageRequest) -> Response:
+    person = request.services.read(lambda ctx: invitations.invited(ctx, request.path["code"]))
+    return request.render("sign_in/invitation.html", person=person) if person else _spent(request)
 
 
-def accept_invitation(visit: Visit) -> Response:
-    _keep(visit, [invitations.accept(visit.services, visit.path["code"], _sent(visit, "name", "password"))])
-    return visit.redirect("/", visit.t("Your password is set, and you are signed in."))
+def accept_invitation(request: PageRequest) -> Response:
+    _keep(
+        request,
+        [invitations.accept(request.services, request.path["code"], _sent(request, "name", "password"))],
+    )
+    return request.redirect("/", request.t("Your password is set, and you are signed in."))
 
 
-def _sent(visit: Visit, *names: str) -> dict[str, str]:
-    return {name: visit.form.text(name) for name in names}
+def _sent(request: PageRequest, *names: str) -> dict[str, str]:
+    return {name: request.form.text(name) for name in names}
 
 
-def _keep(visit: Visit, secrets: list[str]) -> None:
-    visit.cookies.set("session", ".".join(secrets), sessions.LIFETIME)
+def _keep(request: PageRequest, secrets: list[str]) -> None:
+    request.cookies.set("session", ".".join(secrets), sessions.LIFETIME)
 
 
-def _spent(visit: Visit) -> Response:
-    return visit.render("sign_in/spent.html", 404)
+def _spent(request: PageRequest) -> Response:
+    return request.render("sign_in/spent.html", 404)
 
 
 ROUTES = [

@@ -8,11 +8,11 @@ from stepwell.core.messages import Message
 from stepwell.engine.admission import ACTION
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.schemas.validation import output_problems
-from stepwell.tasks.finishing import sign
+from stepwell.tasks.submission import sign
 from stepwell.web.forms import UNREADABLE_FORM
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 from stepwell.web.schema_form import draw_form, read_form
-from stepwell.web.visit import Visit
 
 _VIEWS = {
     "active": {},
@@ -22,26 +22,26 @@ _VIEWS = {
 }
 _PAGE = 50
 # The operations word these for assistants, and the page itself shows what has become of the task.
-_OVERTAKEN = ("CONFLICT", "TASK_HELD_BY_OTHER", "TASK_NOT_HELD")
+_STALE_CODES = ("CONFLICT", "TASK_HELD_BY_OTHER", "TASK_NOT_HELD")
 _MOVED_ON = Message(
     "web.task_changed", "This task has changed since you opened it, so what you sent was not saved."
 )
 
 
-def my_work(visit: Visit) -> Response:
-    view, cursor = visit.query.get("view", ""), visit.query.get("cursor")
-    sees_all = visit.caller.can("instance.admin")
-    unoffered = visit.call("find_unoffered_tasks", limit=1)["work"] if sees_all else []
+def my_work(request: PageRequest) -> Response:
+    view, cursor = request.query.get("view", ""), request.query.get("cursor")
+    sees_all = request.caller.can("instance.admin")
+    unoffered = request.call("find_unoffered_tasks", limit=1)["work"] if sees_all else []
     if view == "unoffered":
-        found = visit.call("find_unoffered_tasks", limit=_PAGE, cursor=cursor)
+        found = request.call("find_unoffered_tasks", limit=_PAGE, cursor=cursor)
     else:
         view = view if view in _VIEWS else "active"
-        found = visit.call("find_work", limit=_PAGE, cursor=cursor, **_VIEWS[view])
-    return visit.render("work/work.html", view=view, found=found, any_unoffered=bool(unoffered))
+        found = request.call("find_work", limit=_PAGE, cursor=cursor, **_VIEWS[view])
+    return request.render("work/work.html", view=view, found=found, any_unoffered=bool(unoffered))
 
 
-def _task(visit: Visit) -> JsonObject:
-    return visit.call("get_task", record_id=visit.path["id"])
+def _task(request: PageRequest) -> JsonObject:
+    return request.call("get_task", record_id=request.path["id"])
 
 
 def _labels(task: JsonObject) -> dict[str, str]:
@@ -54,87 +54,89 @@ def _without_action(output: Json) -> Json:
     return {key: value for key, value in output.items() if key != ACTION}
 
 
-def task_page(visit: Visit) -> Response:
-    task, refusal = _task(visit), visit.form.refusal
-    if refusal and refusal.code in _OVERTAKEN:
-        visit.form.refusal = Refusal(refusal.code, _MOVED_ON)
-    assignees = visit.call("list_task_assignees", record_id=task["record_id"]) if task["can_assign"] else {}
+def task_page(request: PageRequest) -> Response:
+    task, refusal = _task(request), request.form.refusal
+    if refusal and refusal.code in _STALE_CODES:
+        request.form.refusal = Refusal(refusal.code, _MOVED_ON)
+    assignees = request.call("list_task_assignees", record_id=task["record_id"]) if task["can_assign"] else {}
     feedback = task["feedback"] or {}
     held = task["saved_values"] or _without_action(feedback.get("previous")) or task["prefill"]
-    return visit.render(
+    return request.render(
         "work/task.html",
         task=task,
         labels=_labels(task),
         said=_without_action(feedback.get("output")),
-        fields=draw_form(visit, "payload", task["form"], held, proposal=task["prefill"]),
+        fields=draw_form(request, "payload", task["form"], held, proposal=task["prefill"]),
         people=assignees.get("people"),
     )
 
 
-def submit(visit: Visit) -> Response:
+def submit(request: PageRequest) -> Response:
     """The task's one form, whose buttons claim it, save a draft, take an action, or lead to signing."""
-    if "claim" in visit.form:
-        visit.call("claim_task", record_id=visit.path["id"])
+    if "claim" in request.form:
+        request.call("claim_task", record_id=request.path["id"])
         # Drawn from what was sent, so that claiming loses nothing that was typed, and saves nothing.
-        return task_page(visit)
-    task, action = _task(visit), visit.form.optional("action")
+        return task_page(request)
+    task, action = _task(request), request.form.optional("action")
     waived = action in task["formless_action_ids"]
-    values = read_form(visit, "payload", task["form"], waived=waived)
-    if "draft" in visit.form:
-        visit.call("save_task_draft", record_id=task["record_id"], values=values)
-        return visit.redirect(task["link"], visit.t("The draft is saved."))
+    values = read_form(request, "payload", task["form"], waived=waived)
+    if "draft" in request.form:
+        request.call("save_task_draft", record_id=task["record_id"], values=values)
+        return request.redirect(task["link"], request.t("The draft is saved."))
     if action and action == task["signed_action_id"]:
         # Nobody should give their password only to hear that a field is wrong.
         if not waived and (problems := output_problems(task["form"], values)):
             raise invalid("the form", (problem.under("payload") for problem in problems))
-        visit.call("save_task_draft", record_id=task["record_id"], values=values)
-        return visit.redirect(f"{task['link']}/sign")
+        request.call("save_task_draft", record_id=task["record_id"], values=values)
+        return request.redirect(f"{task['link']}/sign")
     payload = values | ({ACTION: action} if action else {})
-    visit.call("submit_task", record_id=task["record_id"], payload=payload)
-    return visit.redirect(task["link"], visit.t("The task is finished."))
+    request.call("submit_task", record_id=task["record_id"], payload=payload)
+    return request.redirect(task["link"], request.t("The task is finished."))
 
 
-def signing_page(visit: Visit) -> Response:
-    task, refusal = _task(visit), visit.form.refusal
+def signing_page(request: PageRequest) -> Response:
+    task, refusal = _task(request), request.form.refusal
     if task["status"] != "open" or not task["signed_action_id"] or not task["held_by_you"]:
-        return task_page(visit) if refusal else visit.redirect(task["link"])
+        return task_page(request) if refusal else request.redirect(task["link"])
     if refusal and any(problem.path[:1] == ("payload",) for problem in refusal.problems):
         # A check refused the answer, which only the task's own form can correct.
-        visit.form.sent_to = task["link"]
-        return task_page(visit)
-    answer = _without_action(_read_before(visit) if "values" in visit.form else task["saved_values"])
-    return visit.render(
+        request.form.sent_to = task["link"]
+        return task_page(request)
+    answer = _without_action(_read_before(request) if "values" in request.form else task["saved_values"])
+    return request.render(
         "work/sign.html", task=task, labels=_labels(task), answer=answer, answer_json=dumps(answer)
     )
 
 
-def _read_before(visit: Visit) -> JsonObject:
+def _read_before(request: PageRequest) -> JsonObject:
     """The form carries the values that its page showed, since an assistant can change the draft meanwhile."""
-    values = loads(visit.form.text("values"), "the form")
+    values = loads(request.form.text("values"), "the form")
     if not isinstance(values, dict):
         raise Refusal("VALIDATION_ERROR", UNREADABLE_FORM)
     return values
 
 
-def sign_task(visit: Visit) -> Response:
-    payload = _read_before(visit) | {ACTION: visit.form.text("action")}
-    arguments = {"record_id": visit.path["id"], "payload": payload}
-    if key := visit.form.text("_key"):
+def sign_task(request: PageRequest) -> Response:
+    payload = _read_before(request) | {ACTION: request.form.text("action")}
+    arguments = {"record_id": request.path["id"], "payload": payload}
+    if key := request.form.text("_key"):
         arguments[IDEMPOTENCY_KEY] = f"{key}:sign"
-    task = sign(visit.invoker, visit.caller, visit.form.text("password"), arguments, visit.request_id)
-    return visit.redirect(task["link"], visit.t("Your signature is recorded."))
+    task = sign(request.invoker, request.caller, request.form.text("password"), arguments, request.request_id)
+    return request.redirect(task["link"], request.t("Your signature is recorded."))
 
 
-def release(visit: Visit) -> Response:
-    task = visit.call("release_task", record_id=visit.path["id"])
+def release(request: PageRequest) -> Response:
+    task = request.call("release_task", record_id=request.path["id"])
     # Someone who was handed a task that is not offered to them can no longer open it.
     still_seen = task["can_claim"] or task["can_assign"]
-    return visit.redirect(task["link"] if still_seen else "/work", visit.t("The task is released."))
+    return request.redirect(task["link"] if still_seen else "/work", request.t("The task is released."))
 
 
-def assign(visit: Visit) -> Response:
-    task = visit.call("assign_task", record_id=visit.path["id"], person=visit.form.text("person"))
-    return visit.redirect(task["link"], visit.t("{person} holds the task now.", person=task["claimed_by"]))
+def assign(request: PageRequest) -> Response:
+    task = request.call("assign_task", record_id=request.path["id"], person=request.form.text("person"))
+    return request.redirect(
+        task["link"], request.t("{person} holds the task now.", person=task["claimed_by"])
+    )
 
 
 ROUTES = [

@@ -4,79 +4,83 @@ from starlette.responses import Response
 
 from stepwell.core.errors import not_found
 from stepwell.core.jsondata import JsonObject
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
-from stepwell.web.visit import Visit
 
 
-def people_page(visit: Visit, invited: JsonObject | None = None) -> Response:
-    listed = visit.call("list_people", limit=100, cursor=visit.query.get("cursor"))
-    return visit.render("admin/people.html", listed=listed, roles=_roles(visit), invited=invited)
+def people_page(request: PageRequest, invited: JsonObject | None = None) -> Response:
+    listed = request.call("list_people", limit=100, cursor=request.query.get("cursor"))
+    return request.render("admin/people.html", listed=listed, roles=_roles(request), invited=invited)
 
 
-def invite(visit: Visit) -> Response:
-    form = visit.form
+def invite(request: PageRequest) -> Response:
+    form = request.form
     sent = {"email": form.text("email"), "name": form.optional("name"), "roles": form.texts("roles")}
-    return people_page(visit, visit.call("invite_person", **sent))
+    return people_page(request, request.call("invite_person", **sent))
 
 
-def principal_page(visit: Visit, reset: JsonObject | None = None) -> Response:
+def principal_page(request: PageRequest, reset: JsonObject | None = None) -> Response:
     for operation, items in (("list_keys", "services"), ("list_people", "people")):
-        for each in visit.call_all(operation, items):
-            if each["principal_id"] == visit.path["id"]:
-                return visit.render("admin/principal.html", principal=each, roles=_roles(visit), reset=reset)
+        for each in request.call_all(operation, items):
+            if each["principal_id"] == request.path["id"]:
+                return request.render(
+                    "admin/principal.html", principal=each, roles=_roles(request), reset=reset
+                )
     raise not_found("person or service principal")
 
 
-def update_principal(visit: Visit) -> Response:
-    name, roles = visit.form.text("name").strip(), visit.form.texts("roles")
+def update_principal(request: PageRequest) -> Response:
+    name, roles = request.form.text("name").strip(), request.form.texts("roles")
     return _back_to_list(
-        visit, visit.call("update_principal", principal=visit.path["id"], name=name, roles=roles)
+        request, request.call("update_principal", principal=request.path["id"], name=name, roles=roles)
     )
 
 
-def set_active(visit: Visit) -> Response:
-    active = visit.form.text("active") == "true"
-    return _back_to_list(visit, visit.call("update_principal", principal=visit.path["id"], active=active))
-
-
-def reset_password(visit: Visit) -> Response:
-    return principal_page(visit, visit.call("reset_password", person=visit.path["id"]))
-
-
-def keys_page(visit: Visit, issued: JsonObject | None = None) -> Response:
-    listed = visit.call("list_keys", limit=100, cursor=visit.query.get("cursor"))
-    return visit.render("admin/keys.html", listed=listed, roles=_roles(visit), issued=issued)
-
-
-def create_key(visit: Visit) -> Response:
-    name, roles = visit.form.text("name").strip(), visit.form.texts("roles")
-    return keys_page(visit, visit.call("create_key", name=name, roles=roles))
-
-
-def revoke_key(visit: Visit) -> Response:
-    visit.call("revoke_credential", credential_id=visit.path["id"])
-    return visit.redirect("/admin/keys", visit.t("The key is revoked."))
-
-
-def settings_page(visit: Visit) -> Response:
-    visit.caller.require("admin")
-    return visit.render("admin/settings.html", account=visit.call("get_me")["account"])
-
-
-def update_account(visit: Visit) -> Response:
-    visit.call(
-        "update_account", name=visit.form.text("name").strip(), mcp_enabled="mcp_enabled" in visit.form
+def set_active(request: PageRequest) -> Response:
+    active = request.form.text("active") == "true"
+    return _back_to_list(
+        request, request.call("update_principal", principal=request.path["id"], active=active)
     )
-    return visit.redirect("/admin/settings", visit.t("The settings are saved."))
 
 
-def _roles(visit: Visit) -> dict[str, str]:
-    return {role["key"]: role["name"] for role in visit.call_all("list_roles", "roles")}
+def reset_password(request: PageRequest) -> Response:
+    return principal_page(request, request.call("reset_password", person=request.path["id"]))
 
 
-def _back_to_list(visit: Visit, principal: JsonObject) -> Response:
+def keys_page(request: PageRequest, issued: JsonObject | None = None) -> Response:
+    listed = request.call("list_keys", limit=100, cursor=request.query.get("cursor"))
+    return request.render("admin/keys.html", listed=listed, roles=_roles(request), issued=issued)
+
+
+def create_key(request: PageRequest) -> Response:
+    name, roles = request.form.text("name").strip(), request.form.texts("roles")
+    return keys_page(request, request.call("create_key", name=name, roles=roles))
+
+
+def revoke_key(request: PageRequest) -> Response:
+    request.call("revoke_credential", credential_id=request.path["id"])
+    return request.redirect("/admin/keys", request.t("The key is revoked."))
+
+
+def settings_page(request: PageRequest) -> Response:
+    request.caller.require("admin")
+    return request.render("admin/settings.html", account=request.call("get_me")["account"])
+
+
+def update_account(request: PageRequest) -> Response:
+    request.call(
+        "update_account", name=request.form.text("name").strip(), mcp_enabled="mcp_enabled" in request.form
+    )
+    return request.redirect("/admin/settings", request.t("The settings are saved."))
+
+
+def _roles(request: PageRequest) -> dict[str, str]:
+    return {role["key"]: role["name"] for role in request.call_all("list_roles", "roles")}
+
+
+def _back_to_list(request: PageRequest, principal: JsonObject) -> Response:
     url = "/admin" if principal["email"] else "/admin/keys"
-    return visit.redirect(url, visit.t("Saved {name}.", name=principal["name"]))
+    return request.redirect(url, request.t("Saved {name}.", name=principal["name"]))
 
 
 ROUTES = [

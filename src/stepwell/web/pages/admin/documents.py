@@ -8,57 +8,59 @@ from stepwell.core import yamldata
 from stepwell.core.errors import not_found
 from stepwell.web import editor
 from stepwell.web.pages.admin.kinds import KINDS, Entry, Kind
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import PageRoute, get, post
-from stepwell.web.visit import Visit
 
 
-def list_page(kind: Kind, visit: Visit) -> Response:
-    return visit.render("admin/documents.html", kind=kind, entries=_entries(kind, visit).values())
+def list_page(kind: Kind, request: PageRequest) -> Response:
+    return request.render("admin/documents.html", kind=kind, entries=_entries(kind, request).values())
 
 
-def new_page(kind: Kind, visit: Visit) -> Response:
-    visit.caller.require("admin")
-    return visit.render("admin/edit.html", kind=kind, entry=None, text=kind.example, basis=None)
+def new_page(kind: Kind, request: PageRequest) -> Response:
+    request.caller.require("admin")
+    return request.render("admin/edit.html", kind=kind, entry=None, text=kind.example, basis=None)
 
 
-def edit_page(kind: Kind, visit: Visit) -> Response:
-    if (entry := _entries(kind, visit).get(visit.query.get("id", ""))) is None:
-        if editor.FIELD in visit.form:
+def edit_page(kind: Kind, request: PageRequest) -> Response:
+    if (entry := _entries(kind, request).get(request.query.get("id", ""))) is None:
+        if editor.FIELD in request.form:
             # It was deleted meanwhile, and what was typed can still be saved.
-            return new_page(kind, visit)
+            return new_page(kind, request)
         raise not_found(kind.one)
-    text = _text(kind, visit, entry)
-    return visit.render(
-        "admin/edit.html", kind=kind, entry=entry, text=text, basis=editor.basis_of(visit, text)
+    text = _text(kind, request, entry)
+    return request.render(
+        "admin/edit.html", kind=kind, entry=entry, text=text, basis=editor.basis_of(request, text)
     )
 
 
-def save(kind: Kind, visit: Visit) -> Response:
+def save(kind: Kind, request: PageRequest) -> Response:
     operation = f"save_{kind.one}"
-    with editor.edited(visit, kind.one) as document:
+    with editor.edited(request, kind.one) as document:
         named = document.get(kind.id_key) if isinstance(document, dict) else None
-        if isinstance(named, str) and (replaced := _entries(kind, visit).get(named)):
-            if named == visit.query.get("id"):
-                editor.spare_their_changes(visit, operation, _text(kind, visit, replaced))
+        if isinstance(named, str) and (replaced := _entries(kind, request).get(named)):
+            if named == request.query.get("id"):
+                editor.require_unchanged(request, operation, _text(kind, request, replaced))
             else:
-                editor.spare_another(visit, operation, kind.id_key, named)
-        visit.call(operation, **{kind.one: document})
-    return visit.redirect(f"/admin/{kind.plural}", visit.t("Saved {name}.", name=document[kind.id_key]))
+                editor.refuse_duplicate_id(request, operation, kind.id_key, named)
+        request.call(operation, **{kind.one: document})
+    return request.redirect(f"/admin/{kind.plural}", request.t("Saved {name}.", name=document[kind.id_key]))
 
 
-def delete(kind: Kind, visit: Visit) -> Response:
-    name = visit.query.get("id")
-    visit.call(f"delete_{kind.one}", **{f"{kind.one}_id": name})
-    return visit.redirect(f"/admin/{kind.plural}", visit.t("Deleted {name}.", name=name))
+def delete(kind: Kind, request: PageRequest) -> Response:
+    name = request.query.get("id")
+    request.call(f"delete_{kind.one}", **{f"{kind.one}_id": name})
+    return request.redirect(f"/admin/{kind.plural}", request.t("Deleted {name}.", name=name))
 
 
-def _entries(kind: Kind, visit: Visit) -> dict[str, Entry]:
-    visit.caller.require("admin")
-    return {entry.id: entry for entry in map(kind.entry, visit.call_all(f"list_{kind.plural}", kind.plural))}
+def _entries(kind: Kind, request: PageRequest) -> dict[str, Entry]:
+    request.caller.require("admin")
+    return {
+        entry.id: entry for entry in map(kind.entry, request.call_all(f"list_{kind.plural}", kind.plural))
+    }
 
 
-def _text(kind: Kind, visit: Visit, entry: Entry) -> str:
-    read = visit.call(kind.read, **{f"{kind.one}_id": entry.id})[kind.one] if kind.read else entry.document
+def _text(kind: Kind, request: PageRequest, entry: Entry) -> str:
+    read = request.call(kind.read, **{f"{kind.one}_id": entry.id})[kind.one] if kind.read else entry.document
     return yamldata.dump(read)
 
 

@@ -4,34 +4,36 @@ from starlette.responses import Response
 
 from stepwell.core.jsondata import JsonObject
 from stepwell.web.pages.records.selection import Entity
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
-from stepwell.web.visit import Visit
 
 _RUNS = 5
 
 
-def opened(visit: Visit) -> tuple[Entity, JsonObject]:
-    record = visit.call("get_record", record_id=visit.path["id"])
-    return Entity.of(visit, record["entity_id"]), record
+def opened(request: PageRequest) -> tuple[Entity, JsonObject]:
+    record = request.call("get_record", record_id=request.path["id"])
+    return Entity.of(request, record["entity_id"]), record
 
 
-def record_page(visit: Visit) -> Response:
-    entity, record = opened(visit)
-    runs = visit.call("find_runs", record_id=record["record_id"], limit=_RUNS)
-    return visit.render("records/record.html", entity=entity, record=record, runs=runs)
+def record_page(request: PageRequest) -> Response:
+    entity, record = opened(request)
+    runs = request.call("find_runs", record_id=record["record_id"], limit=_RUNS)
+    return request.render("records/record.html", entity=entity, record=record, runs=runs)
 
 
-def history_page(visit: Visit) -> Response:
-    entity, record = opened(visit)
-    page = visit.call("get_record_history", record_id=record["record_id"], cursor=visit.query.get("cursor"))
-    return visit.render("records/history.html", entity=entity, record=record, page=page)
+def history_page(request: PageRequest) -> Response:
+    entity, record = opened(request)
+    page = request.call(
+        "get_record_history", record_id=record["record_id"], cursor=request.query.get("cursor")
+    )
+    return request.render("records/history.html", entity=entity, record=record, page=page)
 
 
-def delete(visit: Visit) -> Response:
+def delete(request: PageRequest) -> Response:
     # The form names the entity, since a second click finds no record to ask.
-    entity = Entity.of(visit, visit.form.text("entity"))
-    visit.call("delete_record", record_id=visit.path["id"])
-    return visit.redirect(entity.url, visit.t("The record is deleted."))
+    entity = Entity.of(request, request.form.text("entity"))
+    request.call("delete_record", record_id=request.path["id"])
+    return request.redirect(entity.url, request.t("The record is deleted."))
 
 
 ROUTES = [

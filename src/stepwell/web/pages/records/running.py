@@ -4,50 +4,50 @@ from starlette.responses import Response
 
 from stepwell.web.pages.records import selection
 from stepwell.web.pages.records.selection import Entity
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 from stepwell.web.schema_form import draw_form, read_form
-from stepwell.web.visit import Visit
 
 
-def run_page(visit: Visit) -> Response:
-    entity, ticked = Entity.of(visit, visit.path["entity"]), visit.query.getlist("record_id")
-    filter = selection.selected(visit, entity)
-    found = visit.call("search_records", entity_id=entity.key, filter=filter, limit=1)
-    workflows = visit.call_all("list_workflows", "workflows", subject=entity.key)
-    named = (each for each in workflows if len(workflows) == 1 or each["id"] == visit.query.get("workflow"))
+def run_page(request: PageRequest) -> Response:
+    entity, ticked = Entity.of(request, request.path["entity"]), request.query.getlist("record_id")
+    filter = selection.selected(request, entity)
+    found = request.call("search_records", entity_id=entity.key, filter=filter, limit=1)
+    workflows = request.call_all("list_workflows", "workflows", subject=entity.key)
+    named = (each for each in workflows if len(workflows) == 1 or each["id"] == request.query.get("workflow"))
     chosen = next(named, None)
-    asked = chosen and visit.call("get_workflow_form", workflow_id=chosen["id"])
-    search = selection.asked_search(visit)
-    shown = selection.asked_filter(visit) | ({"search": search} if search else {})
-    return visit.render(
+    asked = chosen and request.call("get_workflow_form", workflow_id=chosen["id"])
+    search = selection.asked_search(request)
+    shown = selection.asked_filter(request) | ({"search": search} if search else {})
+    return request.render(
         "records/run.html",
         entity=entity,
         ticked=ticked,
         count=len(set(ticked)) or found["total"],
         too_many=found["total_capped"] and not ticked,
-        clauses=[clause for clause, _ in selection.clauses(visit, entity, shown)],
+        clauses=[clause for clause, _ in selection.clauses(request, entity, shown)],
         table_url=selection.table_url(entity.key, shown),
         workflows=workflows,
         chosen=chosen,
         asked=asked,
-        fields=draw_form(visit, "input", asked["input_schema"])
+        fields=draw_form(request, "input", asked["input_schema"])
         if asked and asked["has_start_form"]
         else None,
     )
 
 
-def run(visit: Visit) -> Response:
-    entity, ticked = Entity.of(visit, visit.path["entity"]), visit.query.getlist("record_id")
-    workflow_id = visit.form.text("workflow_id")
-    asked = visit.call("get_workflow_form", workflow_id=workflow_id)
-    batch = visit.call(
+def run(request: PageRequest) -> Response:
+    entity, ticked = Entity.of(request, request.path["entity"]), request.query.getlist("record_id")
+    workflow_id = request.form.text("workflow_id")
+    asked = request.call("get_workflow_form", workflow_id=workflow_id)
+    batch = request.call(
         "batch_run_workflow",
         workflow_id=workflow_id,
         record_ids=ticked or None,
-        filter=None if ticked else selection.selected(visit, entity),
-        input=read_form(visit, "input", asked["input_schema"]) if asked["has_start_form"] else None,
+        filter=None if ticked else selection.selected(request, entity),
+        input=read_form(request, "input", asked["input_schema"]) if asked["has_start_form"] else None,
     )
-    return visit.redirect(batch["link"])
+    return request.redirect(batch["link"])
 
 
 ROUTES = [get("/entities/{entity}/run", run_page), post("/entities/{entity}/run", run, back=run_page)]

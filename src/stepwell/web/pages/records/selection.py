@@ -9,8 +9,8 @@ from stepwell.core.jsondata import Json, JsonObject, dumps, loads
 from stepwell.core.messages import Message
 from stepwell.records.types.base import SYSTEM_FIELDS
 from stepwell.web.record_fields import labelled
+from stepwell.web.request import PageRequest
 from stepwell.web.translations import translatable
-from stepwell.web.visit import Visit
 
 _SYSTEM_TITLES = {
     "created_by": translatable("Created by"),
@@ -53,10 +53,10 @@ class Entity:
     """With the three that every record has."""
 
     @staticmethod
-    def of(visit: Visit, entity_id: str) -> "Entity":
-        about = visit.call("describe_entity", entity_id=entity_id)
+    def of(request: PageRequest, entity_id: str) -> "Entity":
+        about = request.call("describe_entity", entity_id=entity_id)
         system = [
-            {"name": name, "title": visit.t(title), "type": SYSTEM_FIELDS[name].type}
+            {"name": name, "title": request.t(title), "type": SYSTEM_FIELDS[name].type}
             for name, title in _SYSTEM_TITLES.items()
         ]
         return Entity(about, {field["name"]: field for field in [*about["fields"], *system]})
@@ -94,8 +94,8 @@ class Clause:
     alternatives: list[list["Clause"]]
 
 
-def asked_filter(visit: Visit) -> JsonObject:
-    filter = loads(visit.query.get("filter") or "{}", "the filter")
+def asked_filter(request: PageRequest) -> JsonObject:
+    filter = loads(request.query.get("filter") or "{}", "the filter")
     if not (isinstance(filter, dict) and isinstance(filter.get("field_filters", []), list)):
         raise Refusal(
             "VALIDATION_ERROR",
@@ -104,12 +104,12 @@ def asked_filter(visit: Visit) -> JsonObject:
     return filter
 
 
-def asked_search(visit: Visit) -> str:
-    return visit.query.get("search", "").strip()
+def asked_search(request: PageRequest) -> str:
+    return request.query.get("search", "").strip()
 
 
-def selected(visit: Visit, entity: Entity) -> JsonObject:
-    return entity.matching(asked_search(visit), asked_filter(visit))
+def selected(request: PageRequest, entity: Entity) -> JsonObject:
+    return entity.matching(asked_search(request), asked_filter(request))
 
 
 def narrowed(filter: JsonObject, condition: JsonObject) -> JsonObject:
@@ -131,19 +131,19 @@ def operators(field: JsonObject) -> list[tuple[str, str]]:
     return [(op, _words(field, op)) for op in offered]
 
 
-def clauses(visit: Visit, entity: Entity, filter: JsonObject) -> list[tuple[Clause, JsonObject]]:
+def clauses(request: PageRequest, entity: Entity, filter: JsonObject) -> list[tuple[Clause, JsonObject]]:
     """Each part of a filter that an operation has accepted, with the filter that is left without it."""
     found, conditions = [], filter.get("field_filters") or []
     for at, condition in enumerate(conditions):
         field, value = entity.fields[condition["field"]], condition.get("value")
         given = [] if condition["op"].startswith("is_") else value if isinstance(value, list) else [value]
-        values = [labelled(visit, field, each) for each in given[:5]] + ["…"] * (len(given) > 5)
+        values = [labelled(request, field, each) for each in given[:5]] + ["…"] * (len(given) > 5)
         rest = {**filter, "field_filters": conditions[:at] + conditions[at + 1 :]}
         found.append((Clause(field, _words(field, condition["op"]), values, []), rest))
     if search := filter.get("search"):
         found.append((Clause(None, translatable("has the words"), [search], []), {**filter, "search": None}))
     if (any_of := filter.get("any_of")) is not None:
-        alternatives = [[clause for clause, _ in clauses(visit, entity, each)] for each in any_of]
+        alternatives = [[clause for clause, _ in clauses(request, entity, each)] for each in any_of]
         found.append((Clause(None, "", [], alternatives), {**filter, "any_of": None}))
     return found
 

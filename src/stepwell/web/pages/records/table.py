@@ -9,101 +9,103 @@ from stepwell.web.pages.records import selection
 from stepwell.web.pages.records.files import may_import
 from stepwell.web.pages.records.selection import Entity, asked_filter, spell_filter
 from stepwell.web.record_fields import typed, values_of
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
-from stepwell.web.visit import Visit
 
 _ROWS = 50
 _COLUMNS = 7
 _SUGGESTIONS = 8
 
 
-def entities_page(visit: Visit) -> Response:
-    return visit.render("records/entities.html", entities=visit.call_all("list_entities", "entities"))
+def entities_page(request: PageRequest) -> Response:
+    return request.render("records/entities.html", entities=request.call_all("list_entities", "entities"))
 
 
-def table_page(visit: Visit) -> Response:
-    entity = Entity.of(visit, visit.path["entity"])
-    shared = {"entity": entity, "may_import": may_import(visit, entity)}
+def table_page(request: PageRequest) -> Response:
+    entity = Entity.of(request, request.path["entity"])
+    shared = {"entity": entity, "may_import": may_import(request, entity)}
     if not entity.about["can_read"]:
-        return visit.render("records/no_table.html", **shared, refusal=None)
+        return request.render("records/no_table.html", **shared, refusal=None)
     try:
-        filter = asked_filter(visit)
-        columns = _columns(visit, entity, filter)
-        found = _search(visit, entity, columns)
+        filter = asked_filter(request)
+        columns = _columns(request, entity, filter)
+        found = _search(request, entity, columns)
     except Refusal as refusal:
         if refusal.code != "VALIDATION_ERROR":
             raise
-        return visit.render("records/no_table.html", 400, **shared, refusal=refusal)
+        return request.render("records/no_table.html", 400, **shared, refusal=refusal)
     chips = [
-        (clause, visit.here(filter=spell_filter(rest), cursor=None, add=None))
-        for clause, rest in selection.clauses(visit, entity, filter)
+        (clause, request.current_url(filter=spell_filter(rest), cursor=None, add=None))
+        for clause, rest in selection.clauses(request, entity, filter)
     ]
-    adding = entity.fields.get(visit.query.get("add", ""))
-    return visit.render(
+    adding = entity.fields.get(request.query.get("add", ""))
+    return request.render(
         "records/table.html",
         **shared,
         columns=[entity.fields[name] for name in columns],
         found=found,
         chips=chips,
-        adding=adding and typed(visit, ("value",), adding),
+        adding=adding and typed(request, ("value",), adding),
         operators=adding and selection.operators(adding),
     )
 
 
-def _columns(visit: Visit, entity: Entity, filter: JsonObject) -> list[str]:
+def _columns(request: PageRequest, entity: Entity, filter: JsonObject) -> list[str]:
     """Beside the label: those chosen, or else the first short ones and whatever is filtered or sorted by."""
     label = entity.about["label_field"]
-    if "column" in visit.query:
-        wanted = visit.query.getlist("column")
+    if "column" in request.query:
+        wanted = request.query.getlist("column")
     else:
         short = [each["name"] for each in entity.about["fields"] if each["type"] not in ("json", "long_text")]
         filtered = (str(each.get("field")) for each in filter.get("field_filters", ()) if type(each) is dict)
-        wanted = [*short[:_COLUMNS], *filtered, visit.query.get("sort", "").removeprefix("-")]
+        wanted = [*short[:_COLUMNS], *filtered, request.query.get("sort", "").removeprefix("-")]
     return [name for name in entity.fields if name in wanted and name != label]
 
 
-def _search(visit: Visit, entity: Entity, columns: list[str]) -> JsonObject:
-    sort = visit.query.get("sort", "")
+def _search(request: PageRequest, entity: Entity, columns: list[str]) -> JsonObject:
+    sort = request.query.get("sort", "")
     order = {"field": sort.removeprefix("-"), "direction": "desc" if sort.startswith("-") else "asc"}
-    return visit.call(
+    return request.call(
         "search_records",
         entity_id=entity.key,
-        filter=selection.selected(visit, entity),
+        filter=selection.selected(request, entity),
         sort=[order] if sort else None,
         fields=columns,
         limit=_ROWS,
-        cursor=visit.query.get("cursor"),
+        cursor=request.query.get("cursor"),
     )
 
 
-def add_condition(visit: Visit) -> Response:
-    entity = Entity.of(visit, visit.path["entity"])
-    if (field := entity.fields.get(visit.query.get("add", ""))) is None:
+def add_condition(request: PageRequest) -> Response:
+    entity = Entity.of(request, request.path["entity"])
+    if (field := entity.fields.get(request.query.get("add", ""))) is None:
         raise not_found("field")
-    condition = {"field": field["name"], "op": visit.form.text("op")}
+    condition = {"field": field["name"], "op": request.form.text("op")}
     if not condition["op"].startswith("is_"):
-        condition["value"] = values_of([typed(visit, ("value",), field)], visit.form_reader)[field["name"]]
+        condition["value"] = values_of([typed(request, ("value",), field)], request.form_locale)[
+            field["name"]
+        ]
         if condition["value"] is None:
             message = Message("web.no_value", "Give a value, or choose “is empty”.")
             raise invalid("the filter", [Problem(("value",), message)])
-    filter = selection.narrowed(asked_filter(visit), condition)
+    filter = selection.narrowed(asked_filter(request), condition)
     try:
-        visit.call("search_records", entity_id=entity.key, filter=filter, limit=1)
+        request.call("search_records", entity_id=entity.key, filter=filter, limit=1)
     except Refusal as refusal:
         causes = (each.message.removeprefix(f"for {field['name']}, ") for each in refusal.problems)
         problems = (Problem(("value",), cause) for cause in causes)
         raise Refusal(refusal.code, refusal.summary, problems) from None
-    return visit.redirect(visit.here(filter=spell_filter(filter), add=None, cursor=None))
+    return request.redirect(request.current_url(filter=spell_filter(filter), add=None, cursor=None))
 
 
-def suggestions(visit: Visit) -> Response:
+def suggestions(request: PageRequest) -> Response:
     """What a reference's control offers for the text typed so far."""
-    entity = Entity.of(visit, visit.path["entity"])
+    entity = Entity.of(request, request.path["entity"])
     key = None if entity.about["key_field"] == entity.about["label_field"] else entity.about["key_field"]
-    found = visit.call(
+    found = request.call(
         "search_records",
         entity_id=entity.key,
-        filter=selection.selected(visit, entity),
+        filter=selection.selected(request, entity),
         fields=[key] if key else None,
         limit=_SUGGESTIONS,
     )

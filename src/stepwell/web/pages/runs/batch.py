@@ -2,22 +2,22 @@
 
 from starlette.responses import Response
 
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
-from stepwell.web.visit import Visit
 
 
-def batch_page(visit: Visit) -> Response:
-    return visit.render("runs/batch.html", batch=visit.call("get_batch", batch_id=visit.path["id"]))
+def batch_page(request: PageRequest) -> Response:
+    return request.render("runs/batch.html", batch=request.call("get_batch", batch_id=request.path["id"]))
 
 
-def cancel(visit: Visit) -> Response:
-    batch = visit.call("cancel_batch", batch_id=visit.path["id"])
-    return visit.redirect(batch["link"], visit.t("The batch is cancelled."))
+def cancel(request: PageRequest) -> Response:
+    batch = request.call("cancel_batch", batch_id=request.path["id"])
+    return request.redirect(batch["link"], request.t("The batch is cancelled."))
 
 
-def retry(visit: Visit) -> Response:
-    batch = visit.call("retry_batch", batch_id=visit.path["id"])
-    return visit.redirect(batch["link"], visit.t("Trying again."))
+def retry(request: PageRequest) -> Response:
+    batch = request.call("retry_batch", batch_id=request.path["id"])
+    return request.redirect(batch["link"], request.t("Trying again."))
 
 
 ROUTES = [

@@ -2,21 +2,21 @@
 
 from starlette.responses import Response
 
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get
-from stepwell.web.visit import Visit
 
 _FILTERS = ("query", "status", "workflow_id", "record_id", "batch_id")
 
 
-def list_page(visit: Visit) -> Response:
-    filters = {name: value for name in _FILTERS if (value := visit.query.get(name, "").strip())}
-    found = visit.call("find_runs", **filters, limit=50, cursor=visit.query.get("cursor"))
-    names = {each["id"]: each["name"] for each in visit.call_all("list_workflows", "workflows")}
+def list_page(request: PageRequest) -> Response:
+    filters = {name: value for name in _FILTERS if (value := request.query.get(name, "").strip())}
+    found = request.call("find_runs", **filters, limit=50, cursor=request.query.get("cursor"))
+    names = {each["id"]: each["name"] for each in request.call_all("list_workflows", "workflows")}
     for workflow_id in filter(
         None, [filters.get("workflow_id"), *(run["workflow_id"] for run in found["runs"])]
     ):
         names.setdefault(workflow_id, workflow_id)
-    return visit.render("runs/list.html", found=found, filters=filters, names=names)
+    return request.render("runs/list.html", found=found, filters=filters, names=names)
 
 
 ROUTES = [get("/instances", list_page)]

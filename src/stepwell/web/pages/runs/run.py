@@ -8,56 +8,56 @@ from stepwell.core.clock import parse_time
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.compiler import compile_workflow
-from stepwell.web.graph.picture import picture
-from stepwell.web.pages.runs.story import chapters
+from stepwell.web.graph.diagram import diagram
+from stepwell.web.pages.runs.timeline import timelines
+from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
-from stepwell.web.visit import Visit
 from stepwell.wire.http import json_reply
 
 _RECORDS_NAMED = 5
 
 
-def run_page(visit: Visit) -> Response:
-    shared = _shared(visit)
+def run_page(request: PageRequest) -> Response:
+    shared = _shared(request)
     tasks = {
         each.task_id
-        for each in shared["chapters"].values()
-        if each.task_id and _if_visible(visit, "get_task", record_id=each.task_id)
+        for each in shared["timelines"].values()
+        if each.task_id and _if_visible(request, "get_task", record_id=each.task_id)
     }
-    return visit.render(
-        "runs/run.html", **shared, visible_tasks=tasks, picture=picture(shared["graph"], visit.t)
+    return request.render(
+        "runs/run.html", **shared, visible_tasks=tasks, diagram=diagram(shared["graph"], request.t)
     )
 
 
-def history_page(visit: Visit) -> Response:
-    return visit.render("runs/history.html", **_shared(visit))
+def history_page(request: PageRequest) -> Response:
+    return request.render("runs/history.html", **_shared(request))
 
 
-def _shared(visit: Visit) -> dict[str, Any]:
-    run = visit.call("get_run_history", run_id=visit.path["id"])
+def _shared(request: PageRequest) -> dict[str, Any]:
+    run = request.call("get_run_history", run_id=request.path["id"])
     workflow, started = compile_workflow(run["workflow"]), run["history"][0]
     records = (
-        _if_visible(visit, "get_record", record_id=each)
+        _if_visible(request, "get_record", record_id=each)
         for each in started.get("record_ids", ())[:_RECORDS_NAMED]
     )
     return {
         "run": run,
         "document": workflow.document,
         "graph": workflow.graph,
-        "chapters": chapters(workflow.graph, run),
+        "timelines": timelines(workflow.graph, run),
         "records": list(filter(None, records)),
         "workflow_visible": _if_visible(
-            visit, "list_workflow_versions", workflow_id=started["workflow_id"], limit=1
+            request, "list_workflow_versions", workflow_id=started["workflow_id"], limit=1
         )
         is not None,
         "seconds_between": _seconds_between,
     }
 
 
-def _if_visible(visit: Visit, operation: str, **arguments: Json) -> JsonObject | None:
+def _if_visible(request: PageRequest, operation: str, **arguments: Json) -> JsonObject | None:
     """A run's reader may not be allowed to see all that it names, and gets no link to that."""
     try:
-        return visit.call(operation, **arguments)
+        return request.call(operation, **arguments)
     except Refusal as refusal:
         if refusal.code in ("NOT_FOUND", "FORBIDDEN"):
             return None
@@ -68,20 +68,20 @@ def _seconds_between(first: JsonObject, last: JsonObject) -> float:
     return (parse_time(last["at"]) - parse_time(first["at"])).total_seconds()
 
 
-def evidence(visit: Visit) -> Response:
-    sealed = visit.call("get_evidence", run_id=visit.path["id"])
+def evidence(request: PageRequest) -> Response:
+    sealed = request.call("get_evidence", run_id=request.path["id"])
     name = f"evidence-{sealed['run_id']}.json"
     return json_reply(sealed, headers={"Content-Disposition": f'attachment; filename="{name}"'})
 
 
-def cancel(visit: Visit) -> Response:
-    run = visit.call("cancel_run", run_id=visit.path["id"], reason=visit.form.optional("reason"))
-    return visit.redirect(run["link"], visit.t("The run is cancelled."))
+def cancel(request: PageRequest) -> Response:
+    run = request.call("cancel_run", run_id=request.path["id"], reason=request.form.optional("reason"))
+    return request.redirect(run["link"], request.t("The run is cancelled."))
 
 
-def retry(visit: Visit) -> Response:
-    run = visit.call("retry_run", run_id=visit.path["id"])
-    return visit.redirect(run["link"], visit.t("Trying again."))
+def retry(request: PageRequest) -> Response:
+    run = request.call("retry_run", run_id=request.path["id"])
+    return request.redirect(run["link"], request.t("Trying again."))
 
 
 ROUTES = [

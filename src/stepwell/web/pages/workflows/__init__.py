@@ -1,6 +1,6 @@
 """The pages of workflows."""
 
-from stepwell.web.pages.workflows import editing, reading, starting
+from stepwell.web.pages.workflows import edit, start, view
 
 # Editing goes first, since /workflows/new would otherwise be taken for a workflow's page.
-ROUTES = [*editing.ROUTES, *reading.ROUTES, *starting.ROUTES]
+ROUTES = [*edit.ROUTES, *view.ROUTES, *start.ROUTES]

@@ -44,7 +44,7 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Picture:
+class Diagram:
     width: float
     height: float
     nodes: list[Node]
@@ -52,7 +52,7 @@ class Picture:
     """By the id of their source."""
 
 
-def picture(graph: Graph, say: Callable[[str], str]) -> Picture:
+def diagram(graph: Graph, say: Callable[[str], str]) -> Diagram:
     """A gate is drawn as part of its subject, and all the edges between two steps as one line."""
     folded = {gate: str(graph.steps[gate].subject) for gate in graph.gate_ids if graph.forward_in[gate]}
     steps = [step for step in graph.steps.values() if step.id not in folded]
@@ -80,7 +80,7 @@ def picture(graph: Graph, say: Callable[[str], str]) -> Picture:
     ):
         start, end = steps[arrow.source], steps[arrow.target]
         links[start.id].append(Link(start, end, edges, arrow.is_loop, label, lines, arrow.label, route))
-    return Picture(layout.width, layout.height, nodes, links)
+    return Diagram(layout.width, layout.height, nodes, links)
 
 
 def _label(graph: Graph, edges: list[int], say: Callable[[str], str]) -> str:

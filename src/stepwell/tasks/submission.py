@@ -13,7 +13,7 @@ from stepwell.operations.invoke import Invoker
 from stepwell.operations.operation import operation
 from stepwell.runs.answering import admit
 from stepwell.runs.run import done_by
-from stepwell.tasks.holding import REPLAY_VIEW, OneTask, take
+from stepwell.tasks.assignment import REPLAY_VIEW, OneTask, claim
 from stepwell.tasks.task import Task
 from stepwell.tasks.view import TaskView, task_view
 
@@ -27,7 +27,7 @@ class SaveDraft(OneTask):
 def save_task_draft(ctx: Context, args: SaveDraft) -> TaskView:
     """Keep what your user has entered so far, claiming the task. Confirm with your user first."""
     require_size(args.values, "The draft")
-    task = take(ctx, args.record_id)
+    task = claim(ctx, args.record_id)
     task.change(saved_values=args.values)
     return task_view(task)
 
@@ -44,8 +44,8 @@ def submit_task(ctx: Context, args: SubmitTask) -> TaskView:
 
     Put the chosen action's id in `payload._action`. An action that needs a signature is refused with the
     link at which your user can sign it."""
-    task = take(ctx, args.record_id)
-    action = _chosen(task, args.payload)
+    task = claim(ctx, args.record_id)
+    action = _chosen_action(task, args.payload)
     if action is not None and action.sign:
         message = Message(
             "tasks.needs_signature",
@@ -62,8 +62,8 @@ def submit_task(ctx: Context, args: SubmitTask) -> TaskView:
 @operation(None, needs="person", idempotency=REPLAY_VIEW, only_channel="web")
 def sign_task(ctx: Context, args: SubmitTask) -> TaskView:
     """Finish a task with its signed action. Pages reach this through `sign`."""
-    task = take(ctx, args.record_id)
-    action = _chosen(task, args.payload)
+    task = claim(ctx, args.record_id)
+    action = _chosen_action(task, args.payload)
     if action is None or not action.sign:
         message = Message("tasks.no_signature", "This action takes no signature. Submit the task instead.")
         raise Refusal("HUMAN_ACTION_UNKNOWN", message)
@@ -80,7 +80,7 @@ def sign(
     return invoker.invoke(caller, sign_task.name, arguments, request_id)
 
 
-def _chosen(task: Task, payload: JsonObject) -> Action | None:
+def _chosen_action(task: Task, payload: JsonObject) -> Action | None:
     if not task.human.actions:
         if ACTION in payload:
             raise Refusal(

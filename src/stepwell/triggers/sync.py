@@ -11,7 +11,7 @@ from stepwell.workflows.changes import WorkflowChanged
 from stepwell.workflows.versions import compiled
 
 
-def follow_workflow(ctx: Context, changed: WorkflowChanged) -> None:
+def sync_triggers(ctx: Context, changed: WorkflowChanged) -> None:
     """A trigger that a save leaves as it was keeps its row, and with it its next due time."""
     row = find_row(ctx, changed.workflow_id)
     released = Released.of(row) if row else None

@@ -14,8 +14,8 @@ from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.runs.run import done_by
-from stepwell.tasks import notices
-from stepwell.tasks.task import Task, as_they_are_now
+from stepwell.tasks import notifications
+from stepwell.tasks.task import Task, lock_current_rights
 from stepwell.tasks.view import TaskView, task_view
 
 
@@ -39,13 +39,13 @@ def get_task(ctx: Context, args: OneTask) -> TaskView:
     return task_view(Task.visible(ctx, args.record_id))
 
 
-def take(ctx: Context, task_id: str) -> Task:
+def claim(ctx: Context, task_id: str) -> Task:
     """The open task, now held by the caller."""
     task = Task.visible(ctx, task_id, lock=True)
     task.require_open()
     if task.held_by(ctx.caller):
         return task
-    me = as_they_are_now(ctx, ctx.caller.id) or replace(ctx.caller, email=None)
+    me = lock_current_rights(ctx, ctx.caller.id) or replace(ctx.caller, email=None)
     if task.bars(me):
         message = Message(
             "tasks.bars_you",
@@ -64,7 +64,7 @@ def take(ctx: Context, task_id: str) -> Task:
         )
         raise Refusal("TASK_HELD_BY_OTHER", message)
     task.note("claimed", **done_by(ctx.caller))
-    task.hand_to(me)
+    task.set_holder(me)
     return task
 
 
@@ -72,7 +72,7 @@ def take(ctx: Context, task_id: str) -> Task:
 def claim_task(ctx: Context, args: OneTask) -> TaskView:
     """Take a task that is offered to your user, so that nobody else works on it. Confirm with your user
     first. submit_task claims a task itself, so this is for work that will take a while."""
-    return task_view(take(ctx, args.record_id))
+    return task_view(claim(ctx, args.record_id))
 
 
 @operation("POST /tasks/{record_id}/release", needs="person", idempotency=REPLAY_VIEW, mcp="listed")
@@ -86,11 +86,11 @@ def release_task(ctx: Context, args: OneTask) -> TaskView:
         message = Message("tasks.not_held", "You do not hold this task; {holder} does.", holder=holder)
         raise Refusal("TASK_NOT_HELD", message)
     task.note("released", **done_by(ctx.caller), holder=task.row["holder"])
-    task.hand_to(None)
+    task.set_holder(None)
     return task_view(task)
 
 
-def _to_assign(ctx: Context, task_id: str, *, lock: bool) -> Task:
+def _load_assignable(ctx: Context, task_id: str, *, lock: bool) -> Task:
     task = Task.visible(ctx, task_id, lock=lock)
     if not task.caller_may_assign():
         message = Message(
@@ -110,9 +110,9 @@ class AssignTask(OneTask):
 def assign_task(ctx: Context, args: AssignTask) -> TaskView:
     """Hand a task to a person it is offered to or, with instance.admin, to anyone whom `not_by` does not
     bar. Confirm with your user first."""
-    task = _to_assign(ctx, args.record_id, lock=True)
+    task = _load_assignable(ctx, args.record_id, lock=True)
     found = find_principal(ctx.db, ctx.caller.account_id, args.person)
-    person = as_they_are_now(ctx, found.id) if found and found.is_person else None
+    person = lock_current_rights(ctx, found.id) if found and found.is_person else None
     if person is None:
         message = Message("tasks.inactive_person", "is not an active person of this account")
         raise invalid("the arguments", [Problem(("person",), message)])
@@ -132,8 +132,8 @@ def assign_task(ctx: Context, args: AssignTask) -> TaskView:
         )
         raise Refusal("FORBIDDEN", message)
     task.note("assigned", **done_by(ctx.caller), holder=person.email)
-    task.hand_to(person)
-    notices.queue_offer(ctx, task.id)
+    task.set_holder(person)
+    notifications.queue_offer(ctx, task.id)
     return task_view(task)
 
 
@@ -150,7 +150,7 @@ class Assignees(TypedDict):
 @operation("GET /tasks/{record_id}/assignees")
 def list_task_assignees(ctx: Context, args: OneTask) -> Assignees:
     """List the people to whom you can hand this task with assign_task, those it is offered to first."""
-    task = _to_assign(ctx, args.record_id, lock=False)
+    task = _load_assignable(ctx, args.record_id, lock=False)
     offered = {person.handle: person.name for person in task.offered_people()}
     names = dict(offered)
     if ctx.caller.can("instance.admin"):

@@ -21,7 +21,7 @@ def queue_overdue(ctx: Context, task_id: str) -> None:
     ctx.queue(NOTIFY, {"task_id": task_id, "about": "overdue"})
 
 
-def tell_starter(run: Run, entries: list[JsonObject]) -> None:
+def notify_starter(run: Run, entries: list[JsonObject]) -> None:
     """When someone else's decision sends the run back or ends it."""
     event = entries[0]
     if event["kind"] != "cancelled" and not (

@@ -26,17 +26,17 @@ from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.operations.invoke import Invoker
 from stepwell.web.cookies import Cookies
 from stepwell.web.forms import Form
-from stepwell.web.reader import Reader
+from stepwell.web.locale import Locale
 from stepwell.web.templating import ENVIRONMENT
 from stepwell.web.translations import translate
 from stepwell.wire.http import request_id
 
-_ON_SITE = re.compile(r"/(?!/)[^\\\x00-\x20\x7f]*")
+_LOCAL_URL = re.compile(r"/(?!/)[^\\\x00-\x20\x7f]*")
 
 
-def on_site(url: str | None) -> str:
+def local_url(url: str | None) -> str:
     """`url` if it is a path of this site, and the home page otherwise."""
-    return url if url and _ON_SITE.fullmatch(url) else "/"
+    return url if url and _LOCAL_URL.fullmatch(url) else "/"
 
 
 def _fill(text: str, values: dict[str, object]) -> str:
@@ -45,23 +45,23 @@ def _fill(text: str, values: dict[str, object]) -> str:
     return text.format(**values) if values else text
 
 
-class Visit:
-    def __init__(self, request: Request, invoker: Invoker) -> None:
-        self.request = request
+class PageRequest:
+    def __init__(self, http: Request, invoker: Invoker) -> None:
+        self.http = http
         self.invoker = invoker
         self.services = invoker.services
-        self.request_id = request_id(request)
-        self.path = request.path_params
-        self.query = request.query_params
+        self.request_id = request_id(http)
+        self.path = http.path_params
+        self.query = http.query_params
         self.form = Form()
-        self.cookies = Cookies(request, self.services.settings.public_url)
-        accepted = request.headers.get("accept-language", "")
-        self.reader = Reader.of(accepted, self.cookies.get("language"), self.cookies.zone)
+        self.cookies = Cookies(http, self.services.settings.public_url)
+        accepted = http.headers.get("accept-language", "")
+        self.locale = Locale.negotiate(accepted, self.cookies.get("language"), self.cookies.zone)
         self.sessions: dict[str, Caller] = {}
         """By secret: one for each account that the person signed in to, the current one first."""
         self._writes = Counter[str]()
 
-    def recognise(self) -> None:
+    def load_sessions(self) -> None:
         for secret in filter(None, self.cookies.get("session").split(".")[:MOST_ACCOUNTS]):
             with suppress(Refusal), self.services.database.read() as db:
                 self.sessions[secret] = authenticate(db, secret, "web")
@@ -74,15 +74,15 @@ class Visit:
 
     @property
     def address(self) -> str:
-        return self.request.client.host if self.request.client else ""
+        return self.http.client.host if self.http.client else ""
 
     @property
-    def form_reader(self) -> Reader:
+    def form_locale(self) -> Locale:
         """Numbers and times mean what they did when the form was drawn, whatever has changed since."""
-        if not (locale := self.form.text("_locale")):
-            return self.reader
-        then = Reader.of(locale, None, self.form.text("_zone"))
-        return replace(self.reader, locale=then.locale, zone=then.zone)
+        if not (tag := self.form.text("_locale")):
+            return self.locale
+        then = Locale.negotiate(tag, None, self.form.text("_zone"))
+        return replace(self.locale, formats=then.formats, zone=then.zone)
 
     def call(self, operation: str, /, **arguments: Json) -> JsonObject:
         """Arguments that are None are left out. A write takes the form's idempotency key."""
@@ -109,17 +109,17 @@ class Visit:
 
     def t(self, text: str, /, context: str | None = None, **values: object) -> str:
         """Translates `text`, and fills in its `{name}` places. `context` tells two senses of a word apart."""
-        return _fill(translate(self.reader.language, text, context), values)
+        return _fill(translate(self.locale.language, text, context), values)
 
     def tn(self, one: str, many: str, count: int, /, **values: object) -> str:
         """Translates the form that suits `count`, and fills in `{count}` too."""
-        text = translate(self.reader.language, (one, many), count=count)
-        return _fill(text, {"count": self.reader.number(count), **values})
+        text = translate(self.locale.language, (one, many), count=count)
+        return _fill(text, {"count": self.locale.number(count), **values})
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
         """The template's folder is its area, whose style sheet and script come with it."""
         area = template.partition("/")[0]
-        shared = {"visit": self, "form": self.form, "area": area, "_": self.t, "_n": self.tn}
+        shared = {"request": self, "form": self.form, "area": area, "_": self.t, "_n": self.tn}
         ui = ENVIRONMENT.get_template("ui.html").make_module(shared)
         page = ENVIRONMENT.get_template(template).render(shared, ui=ui, **values)
         return HTMLResponse(sendable(page), status)
@@ -128,32 +128,32 @@ class Visit:
         """Never leaves the site. The next page shows `flash` once."""
         if flash:
             text = base64.urlsafe_b64encode(sendable(flash[:500]).encode()).decode()
-            self.cookies.set("flash", f"{self._seal('flash', text)}.{text}", timedelta(minutes=1))
-        return RedirectResponse(on_site(url), 303)
+            self.cookies.set("flash", f"{self._signature('flash', text)}.{text}", timedelta(minutes=1))
+        return RedirectResponse(local_url(url), 303)
 
     def take_flash(self) -> str | None:
         seal, _, text = self.cookies.get("flash").partition(".")
-        if not text or "x-live" in self.request.headers:
+        if not text or "x-live" in self.http.headers:
             return None
         self.cookies.clear("flash")
-        genuine = hmac.compare_digest(seal.encode(), self._seal("flash", text).encode())
+        genuine = hmac.compare_digest(seal.encode(), self._signature("flash", text).encode())
         return base64.urlsafe_b64decode(text).decode() if genuine else None
 
-    def here(self, **changes: object) -> str:
+    def current_url(self, **changes: object) -> str:
         """This page's URL, with some of its query changed. None removes a parameter."""
         kept = [(name, value) for name, value in self.query.multi_items() if name not in changes]
         query = urlencode([*kept, *((name, value) for name, value in changes.items() if value is not None)])
-        path = self.request.scope["raw_path"].decode("latin-1")
-        return on_site(f"{path}?{query}" if query else path)
+        path = self.http.scope["raw_path"].decode("latin-1")
+        return local_url(f"{path}?{query}" if query else path)
 
     def csrf_token(self) -> str:
         """Tied to the session or, before there is one, to a cookie of its own."""
         if not self.sessions and not self.cookies.get("visitor"):
             self.cookies.set("visitor", secrets.token_urlsafe(24))
-        return self._seal("csrf", next(iter(self.sessions), None) or self.cookies.get("visitor"))
+        return self._signature("csrf", next(iter(self.sessions), None) or self.cookies.get("visitor"))
 
     def new_key(self) -> str:
         return secrets.token_urlsafe(16)
 
-    def _seal(self, purpose: str, text: str) -> str:
+    def _signature(self, purpose: str, text: str) -> str:
         return self.services.vault.fingerprint(purpose, text)

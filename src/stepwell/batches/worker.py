@@ -35,7 +35,7 @@ _SECONDS_A_TURN = 2
 
 def work(services: Services, payload: JsonObject) -> None:
     def some(ctx: Context) -> bool:
-        return do_some(ctx, payload["batch_id"])
+        return process_chunk(ctx, payload["batch_id"])
 
     turn_ends = time.monotonic() + _SECONDS_A_TURN
     while (began := time.monotonic()) < turn_ends:
@@ -46,25 +46,25 @@ def work(services: Services, payload: JsonObject) -> None:
     services.write(lambda ctx: ctx.queue(WORK, payload))
 
 
-def do_some(ctx: Context, batch_id: str) -> bool:
+def process_chunk(ctx: Context, batch_id: str) -> bool:
     """False if there was nothing left to do."""
     batch = ctx.db.execute(sa.select(batches).filter_by(id=batch_id).with_for_update(key_share=True)).one()
     if batch.cancelled is not None:
-        return _cancel_some(ctx, batch)
-    return _retry_some(ctx, batch) if batch.retry is not None else _start_some(ctx, batch)
+        return _cancel_chunk(ctx, batch)
+    return _retry_chunk(ctx, batch) if batch.retry is not None else _start_chunk(ctx, batch)
 
 
-def _as_they_asked(ctx: Context, principal_id: str, channel: Channel) -> Caller | None:
+def _load_requester(ctx: Context, principal_id: str, channel: Channel) -> Caller | None:
     """Work that was accepted goes on even if MCP has been turned off since."""
     caller = load_caller(ctx.db, principal_id, "tool")
     return caller and replace(caller, channel=channel)
 
 
-def _start_some(ctx: Context, batch: Row) -> bool:
+def _start_chunk(ctx: Context, batch: Row) -> bool:
     waiting = sa.select(queued).filter_by(batch_id=batch.id, error=None).order_by(queued.c.position)
     if not (items := ctx.db.execute(waiting.limit(_RUNS_A_TRANSACTION)).all()):
         return False
-    starter = _as_they_asked(ctx, batch.starter_id, batch.channel)
+    starter = _load_requester(ctx, batch.starter_id, batch.channel)
     subject = compiled(ctx.db, batch.version_id).document.subject
     assert subject is not None
     as_starter = ctx.acting_as(starter) if starter else None
@@ -89,7 +89,7 @@ def _start_some(ctx: Context, batch: Row) -> bool:
     return True
 
 
-def _cancel_some(ctx: Context, batch: Row) -> bool:
+def _cancel_chunk(ctx: Context, batch: Row) -> bool:
     running = sa.select(runs.c.id).filter_by(batch_id=batch.id, status="running").limit(_RUNS_A_TRANSACTION)
     run_ids = ctx.db.scalars(running).all()
     for run_id in run_ids:
@@ -98,10 +98,10 @@ def _cancel_some(ctx: Context, batch: Row) -> bool:
     return bool(run_ids)
 
 
-def _retry_some(ctx: Context, batch: Row) -> bool:
+def _retry_chunk(ctx: Context, batch: Row) -> bool:
     """Each run is tried once: one that fails again waits for the next retry."""
     run_ids, rest = batch.retry["run_ids"][:_RUNS_A_TRANSACTION], batch.retry["run_ids"][_RUNS_A_TRANSACTION:]
-    caller = _as_they_asked(ctx, batch.retry["principal_id"], batch.retry["channel"])
+    caller = _load_requester(ctx, batch.retry["principal_id"], batch.retry["channel"])
     for run_id in run_ids:
         if caller and (run := Run.load(ctx.acting_as(caller), run_id, lock=True)):
             # One that was mended meanwhile, or can no longer start, stays as it is.

@@ -12,17 +12,17 @@ from stepwell.core import yamldata
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, loads
 from stepwell.core.messages import Message, joined
+from stepwell.web.locale import Locale
 from stepwell.web.outline import Outline, option_key
-from stepwell.web.reader import Reader
 
 _NO_DATE = Message("web.not_a_date", "Choose a date from the calendar.")
 
 
-class Unreadable(ValueError):
+class InvalidInput(ValueError):
     """Its message is for the person who typed the text."""
 
 
-def spell(shape: Outline, value: Json, reader: Reader) -> str:
+def format_value(shape: Outline, value: Json, locale: Locale) -> str:
     if value is None:
         return ""
     if shape.kind == "boolean":
@@ -30,10 +30,10 @@ def spell(shape: Outline, value: Json, reader: Reader) -> str:
     if shape.kind == "choice":
         return option_key(value)
     if shape.kind in ("integer", "number") and type(value) in (int, float):
-        return spell_number(value, reader)
+        return format_number(value, locale)
     if shape.kind == "moment" and isinstance(value, str):
         with suppress(ValueError, OverflowError):
-            return spell_moment(value, reader)
+            return format_moment(value, locale)
     if shape.kind == "data":
         return yamldata.dump(value)
     if isinstance(value, str) and (shape.kind != "any" or _json_or_text(value) == value):
@@ -41,25 +41,25 @@ def spell(shape: Outline, value: Json, reader: Reader) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def parse(shape: Outline, text: str, reader: Reader) -> Json:
+def parse(shape: Outline, text: str, locale: Locale) -> Json:
     match shape.kind:
         case "boolean":
             return True
         case "choice":
             if text not in shape.options:
-                raise Unreadable(Message("web.not_an_option", "Choose one of the options."))
+                raise InvalidInput(Message("web.not_an_option", "Choose one of the options."))
             return shape.options[text][0]
         case "integer" | "number":
-            return _as_json(parse_number(text, reader))
+            return _as_json(parse_number(text, locale))
         case "date":
             return parse_date(text)
         case "moment":
-            return parse_moment(text, reader)
+            return parse_moment(text, locale)
         case "data":
             try:
                 return yamldata.load(text).value
             except Refusal as refusal:
-                raise Unreadable(
+                raise InvalidInput(
                     joined(" ", (each.with_path for each in refusal.problems)) or refusal.summary
                 ) from None
         case "any":
@@ -74,20 +74,22 @@ def _json_or_text(text: str) -> Json:
         return text
 
 
-def spell_number(value: int | float | str | Decimal, reader: Reader) -> str:
-    return f"{Decimal(str(value)):f}".replace(".", numbers.get_decimal_symbol(reader.locale))
+def format_number(value: int | float | str | Decimal, locale: Locale) -> str:
+    return f"{Decimal(str(value)):f}".replace(".", numbers.get_decimal_symbol(locale.formats))
 
 
-def parse_number(text: str, reader: Reader) -> Decimal:
+def parse_number(text: str, locale: Locale) -> Decimal:
     """Strict, since 1,500 and 1.500 are a thousand times apart, and which is which depends on the locale."""
-    point, group = numbers.get_decimal_symbol(reader.locale), numbers.get_group_symbol(reader.locale)
+    point, group = numbers.get_decimal_symbol(locale.formats), numbers.get_group_symbol(locale.formats)
     mark = r"\s" if group.isspace() else "['\u2019]" if group in "'\u2019" else re.escape(group)
-    first, rest = reader.locale.decimal_formats[None].grouping
+    first, rest = locale.formats.decimal_formats[None].grouping
     grouped = rf"[1-9][0-9]{{0,{rest - 1}}}(?:{mark}[0-9]{{{rest}}})*{mark}[0-9]{{{first}}}"
     number = rf"([-+\u2212]?)({grouped}|[0-9]*)(?:{re.escape(point)}([0-9]+))?"
     found = re.fullmatch(number, text.strip()) if len(text) < 400 else None
     if not found or not (found[2] or found[3]):
-        raise Unreadable(Message("web.not_a_number", "Write a number, such as {example}.", example=1234.5))
+        raise InvalidInput(
+            Message("web.not_a_number", "Write a number, such as {example:,}.", example=1234.5)
+        )
     sign = "" if found[1] in ("", "+") else "-"
     return Decimal(f"{sign}{re.sub(mark, '', found[2])}.{found[3] or ''}")
 
@@ -96,7 +98,7 @@ def _as_json(exact: Decimal) -> int | float:
     if exact == int(exact):
         return int(exact)
     if Decimal(str(float(exact))) != exact:
-        raise Unreadable(Message("web.too_precise", "This has more digits than can be kept. Round it."))
+        raise InvalidInput(Message("web.too_precise", "This has more digits than can be kept. Round it."))
     return float(exact)
 
 
@@ -104,24 +106,24 @@ def parse_date(text: str) -> str:
     try:
         return date.fromisoformat(text.strip()).isoformat()
     except ValueError:
-        raise Unreadable(_NO_DATE) from None
+        raise InvalidInput(_NO_DATE) from None
 
 
-def spell_moment(value: str, reader: Reader) -> str:
+def format_moment(value: str, locale: Locale) -> str:
     """As a `datetime-local` control holds it."""
-    local = datetime.fromisoformat(value).astimezone(reader.zone).replace(tzinfo=None)
+    local = datetime.fromisoformat(value).astimezone(locale.zone).replace(tzinfo=None)
     return local.isoformat(timespec="seconds" if local.second else "minutes")
 
 
-def parse_moment(text: str, reader: Reader) -> str:
+def parse_moment(text: str, locale: Locale) -> str:
     """Gives RFC 3339, in UTC."""
     try:
         typed = datetime.fromisoformat(text.strip())
-        local = typed if typed.tzinfo else typed.replace(tzinfo=reader.zone)
+        local = typed if typed.tzinfo else typed.replace(tzinfo=locale.zone)
         moment = local.astimezone(UTC)
     except (ValueError, OverflowError):
-        raise Unreadable(_NO_DATE) from None
+        raise InvalidInput(_NO_DATE) from None
     if moment.astimezone(local.tzinfo).time() != local.time():
         message = Message("web.skipped_time", "The clocks skip this time on that day. Choose another.")
-        raise Unreadable(message)
+        raise InvalidInput(message)
     return moment.isoformat().replace("+00:00", "Z")

@@ -18,7 +18,7 @@ from stepwell.records.write.task_records import task_entity_id
 from stepwell.runs.run import Run
 from stepwell.runs.tables import runs
 from stepwell.tasks.tables import inbox, tasks
-from stepwell.tasks.task import NEVER, Task, names_of
+from stepwell.tasks.task import NEVER, Task, audience_names
 from stepwell.tasks.view import workflow_name
 
 State = Literal["active", "done"]
@@ -80,7 +80,7 @@ def find_work(ctx: Context, args: FindWork) -> MyWork:
 def _active(ctx: Context, args: FindWork, most: int) -> list[str | WorkRecord]:
     """Task ids and records. Each inbox is read by its index and only then merged."""
     me = ctx.caller
-    names = {"mine": [f"holder:{me.email}"], "offered": names_of(me)}.get(args.holding)
+    names = {"mine": [f"holder:{me.email}"], "offered": audience_names(me)}.get(args.holding)
     bar = inbox.alias()
     query = (
         sa.select(inbox.c.due_at, inbox.c.opened_at, inbox.c.task_id)
@@ -91,7 +91,7 @@ def _active(ctx: Context, args: FindWork, most: int) -> list[str | WorkRecord]:
     )
     rows = {
         row
-        for name in names or [f"holder:{me.email}", *names_of(me)]
+        for name in names or [f"holder:{me.email}", *audience_names(me)]
         for row in ctx.db.execute(query, {"who": name})
     }
     due: list[tuple[datetime, str | WorkRecord]] = [(row.due_at, row.task_id) for row in sorted(rows)]

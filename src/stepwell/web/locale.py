@@ -9,7 +9,8 @@ from string import Formatter
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
-from babel import Locale, UnknownLocaleError, dates, numbers
+import babel
+from babel import UnknownLocaleError, dates, numbers
 
 from stepwell.core import clock
 from stepwell.core.messages import Message
@@ -22,38 +23,39 @@ _zones = cache(available_timezones)
 class _PageFormatter(Formatter):
     """Fills a template's places, with numbers and nested messages as the reader would write them."""
 
-    def __init__(self, reader: "Reader") -> None:
-        self._reader = reader
+    def __init__(self, locale: "Locale") -> None:
+        self._locale = locale
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if isinstance(value, Message):
-            return self._reader.message(value, exact=True)
-        return self._reader.number(value) if type(value) in (int, float, Decimal) else str(value)
+            return self._locale.message(value, exact=True)
+        return self._locale.number(value) if type(value) in (int, float, Decimal) else str(value)
 
 
 @dataclass(frozen=True)
-class Reader:
+class Locale:
     language: str
-    locale: Locale
+    formats: babel.Locale
+    """How dates and numbers are written, which can differ from the language of the words."""
     zone: ZoneInfo
 
     @classmethod
-    def of(cls, accept_language: str, chosen: str | None, zone: str | None) -> "Reader":
+    def negotiate(cls, accept_language: str, chosen: str | None, zone: str | None) -> "Locale":
         """`chosen` is the language that the person picked, which overrides the browser's."""
         locales = _locales(accept_language[:200])
         if chosen in LANGUAGES:
-            locales = (*(each for each in locales if each.language == chosen), Locale(chosen))
+            locales = (*(each for each in locales if each.language == chosen), babel.Locale(chosen))
         language = next((each.language for each in locales if each.language in LANGUAGES), "en")
-        locale = locales[0] if locales else Locale("en")
-        return cls(language, locale, ZoneInfo(zone if zone and zone in _zones() else "UTC"))
+        formats = locales[0] if locales else babel.Locale("en")
+        return cls(language, formats, ZoneInfo(zone if zone and zone in _zones() else "UTC"))
 
-    def say(self, text: str) -> str:
+    def translate(self, text: str) -> str:
         return translate(self.language, text)
 
     def message(self, message: Message, exact: bool = False) -> str:
         """Renders a message in the pages' own wording, if it has one, or in the API's if `exact`."""
         if not exact and (reworded := page_wording(message.code)):
-            template = self.say(reworded)
+            template = self.translate(reworded)
         else:
             template = translate(
                 self.language, message.template, message.code, message.params.get("count", 1)
@@ -64,33 +66,33 @@ class Reader:
         """A decimal given as text keeps its digits: "32.50" stays 32.50."""
         exact = Decimal(str(value))
         places = max(0, -int(exact.as_tuple().exponent))
-        pattern = numbers.parse_pattern(self.locale.decimal_formats[None].pattern)
+        pattern = numbers.parse_pattern(self.formats.decimal_formats[None].pattern)
         pattern.frac_prec = (places, places)
         # Past the precision of Decimal's context the digits cannot be grouped.
         with suppress(ArithmeticError):
             if len(exact.as_tuple().digits) <= 28 and places <= 28:
                 # Babel would take the Swiss apostrophes in 1'000'000 for quotation marks, and drop them.
-                marks = numbers.get_group_symbol(self.locale), numbers.get_decimal_symbol(self.locale)
+                marks = numbers.get_group_symbol(self.formats), numbers.get_decimal_symbol(self.formats)
                 return str(pattern.apply(exact, "en")).translate(dict(zip(b",.", marks, strict=True)))
         return str(value)
 
     def date(self, value: date | str) -> str:
         """A calendar date, which no time zone moves."""
         day = date.fromisoformat(value) if isinstance(value, str) else value
-        return dates.format_date(day, "medium", self.locale)
+        return dates.format_date(day, "medium", self.formats)
 
     def moment(self, value: datetime | str) -> str:
         local = as_time(value)
         # The first and last days of the calendar have no room to shift.
         with suppress(OverflowError):
             local = local.astimezone(self.zone)
-        return f"{self.date(local.date())}, {dates.format_time(local.time(), 'short', locale=self.locale)}"
+        return f"{self.date(local.date())}, {dates.format_time(local.time(), 'short', locale=self.formats)}"
 
     def ago(self, value: datetime | str) -> str:
         """Such as "3 hours ago" or "in 2 days"."""
         distance = as_time(value) - clock.now()
         if abs(distance.total_seconds()) < 60:
-            return self.say(translatable("just now"))
+            return self.translate(translatable("just now"))
         return dates.format_timedelta(distance, threshold=1, add_direction=True, locale=self.language)
 
     def duration(self, seconds: float) -> str:
@@ -102,10 +104,10 @@ def as_time(value: datetime | str) -> datetime:
 
 
 @lru_cache(maxsize=256)
-def _locales(accept_language: str) -> tuple[Locale, ...]:
+def _locales(accept_language: str) -> tuple[babel.Locale, ...]:
     """Browsers list them best first."""
     found = []
     for entry in accept_language.split(",")[:8]:
         with suppress(ValueError, UnknownLocaleError):
-            found.append(Locale.parse(entry.split(";")[0].strip(), sep="-"))
+            found.append(babel.Locale.parse(entry.split(";")[0].strip(), sep="-"))
     return tuple(found)

@@ -23,10 +23,10 @@ _DIFF_LINES = {"+++": "head", "---": "head", "@@": "head", "diff ": "head", "+":
 
 
 @dataclass
-class Laid:
+class Node:
     kind: str
     value: Any = None
-    """For `facts`, (label, Laid) pairs; for `table`, rows of Laid; for `diff`, (kind of line, text) pairs."""
+    """For `facts`, (label, Node) pairs; for `table`, rows of Node; for `diff`, (kind of line, text) pairs."""
     columns: list[tuple[str, bool]] = field(default_factory=list)
     """Each heading, and whether numbers stand under it."""
     left_out: int = 0
@@ -38,7 +38,7 @@ class Laid:
         return self.kind in ("facts", "table", "cards", "list", "diff", "long", "code")
 
 
-def lay_out(value: Json, schema: JsonObject | None = None, whole: bool = False) -> Laid:
+def lay_out(value: Json, schema: JsonObject | None = None, whole: bool = False) -> Node:
     """Unless `whole`, what is very long is cut short, and says by how much."""
     layout = _Layout(whole)
     laid = layout.of(value, outline(schema), "")
@@ -52,36 +52,36 @@ class _Layout:
         self._values = 0
         self.has_cut = False
 
-    def of(self, value: Json, shape: Outline, label: str) -> Laid:
+    def of(self, value: Json, shape: Outline, label: str) -> Node:
         self._values += 1
         if value is None or value in ("", [], {}):
-            return Laid("nothing")
+            return Node("nothing")
         if isinstance(value, dict):
             return self._facts(value, shape)
         if isinstance(value, list):
             return self._list(value, shape.item or Outline(), label)
         if title := shape.options.get(option_key(value), (None, None))[1]:
-            return Laid("text", title)
+            return Node("text", title)
         if isinstance(value, bool):
-            return Laid("boolean", value)
+            return Node("boolean", value)
         if isinstance(value, str):
             return self._text(value)
-        return Laid("text", str(value)) if _NOT_AN_AMOUNT.search(label) else Laid("number", value)
+        return Node("text", str(value)) if _NOT_AN_AMOUNT.search(label) else Node("number", value)
 
     def _is_full(self, shown: int, most: int = _MOST_ITEMS) -> bool:
         full = not self._whole and (shown >= most or self._values > _MOST_VALUES)
         self.has_cut |= full
         return full
 
-    def _facts(self, value: JsonObject, shape: Outline) -> Laid:
-        pairs: list[tuple[str, Laid]] = []
+    def _facts(self, value: JsonObject, shape: Outline) -> Node:
+        pairs: list[tuple[str, Node]] = []
         for key, (label, member) in _members([value], shape).items():
             if self._is_full(len(pairs), _MOST_VALUES):
                 break
             pairs.append((label, self.of(value[key], member, label)))
-        return Laid("facts", pairs, left_out=len(value) - len(pairs))
+        return Node("facts", pairs, left_out=len(value) - len(pairs))
 
-    def _list(self, items: list[Json], shape: Outline, label: str) -> Laid:
+    def _list(self, items: list[Json], shape: Outline, label: str) -> Node:
         members = _members(items, shape) if all(isinstance(each, dict) for each in items) else {}
         tabular = 0 < len(members) <= _MOST_COLUMNS and all(
             _fits_cell(v) for row in items for v in row.values()
@@ -92,7 +92,7 @@ class _Layout:
                 break
             cells = (self.of(item.get(key), member, name) for key, (name, member) in members.items())
             shown.append(list(cells) if tabular else self.of(item, shape, label))
-        laid = Laid("list", shown, left_out=len(items) - len(shown))
+        laid = Node("list", shown, left_out=len(items) - len(shown))
         if tabular:
             laid.kind = "table"
             for at, (name, _) in enumerate(members.values()):
@@ -101,19 +101,19 @@ class _Layout:
             laid.kind = "cards"
         return laid
 
-    def _text(self, text: str) -> Laid:
+    def _text(self, text: str) -> Node:
         with suppress(ValueError):
             if _DATE.fullmatch(text):
-                return Laid("date", date.fromisoformat(text))
+                return Node("date", date.fromisoformat(text))
             if _MOMENT.fullmatch(text) and 1 < int(text[:4]) < 9999:
-                return Laid("moment", datetime.fromisoformat(text))
+                return Node("moment", datetime.fromisoformat(text))
         if _LINK.fullmatch(text):
-            return Laid("link", text)
+            return Node("link", text)
         if len(text) <= 240 and "\n" not in text:
-            return Laid("text" if len(text) <= _SHORT else "sentence", text)
+            return Node("text" if len(text) <= _SHORT else "sentence", text)
         kept = text if self._whole else text[:_MOST_CHARACTERS]
         self.has_cut |= len(kept) < len(text)
-        laid = Laid(
+        laid = Node(
             "code" if re.search(r"\n(\t|    )", kept) else "long", kept, left_out=len(text) - len(kept)
         )
         if _HUNK.search(kept):

@@ -52,7 +52,7 @@ class Round:
 
 
 @dataclass
-class Chapter:
+class StepTimeline:
     step: Step
     state: str
     task_id: str | None
@@ -63,14 +63,14 @@ class Chapter:
         return next(reversed(self.rounds.values()), None)
 
 
-def chapters(graph: Graph, run: JsonObject) -> dict[str, Chapter]:
+def timelines(graph: Graph, run: JsonObject) -> dict[str, StepTimeline]:
     """By step id, from what get_run_history gives."""
-    told = {
-        step_id: Chapter(graph.steps[step_id], progress["state"], progress["task_id"])
+    by_step = {
+        step_id: StepTimeline(graph.steps[step_id], progress["state"], progress["task_id"])
         for step_id, progress in run["steps"].items()
     }
     for entry in run["history"]:
         if "step_id" in entry:
-            chapter, number = told[entry["step_id"]], entry["round"]
-            chapter.rounds.setdefault(number, Round(chapter.step, number)).add(entry)
-    return told
+            timeline, number = by_step[entry["step_id"]], entry["round"]
+            timeline.rounds.setdefault(number, Round(timeline.step, number)).add(entry)
+    return by_step

@@ -1,0 +1,151 @@
+"""Writing, publishing and archiving a workflow."""
+
+from contextlib import suppress
+from typing import Any
+
+from starlette.responses import Response
+
+from stepwell.core import yamldata
+from stepwell.core.errors import Problem, Refusal
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message
+from stepwell.web import editor
+from stepwell.web.pages.workflows.view import described, workflow_page
+from stepwell.web.request import PageRequest
+from stepwell.web.routing import get, post
+
+_EXAMPLE = """\
+id: workflow:name-options
+label: Name some options
+job: List three options, and have a person accept them
+mcp: true
+input_schema:
+  type: object
+  required: [question]
+  properties:
+    question: {type: string, title: Question}
+steps:
+  - id: list
+    title: List the options
+    do: Name three ways to answer the question.
+    given:
+      question: {from: [input, question]}
+    submit:
+      type: object
+      required: [options]
+      properties:
+        options: {type: array, items: {type: string}}
+    checks:
+      - says: There are three different options
+        kind: distinct-at-least
+        path: [this, options, "*"]
+        count: 3
+  - id: review
+    title: Review the options
+    human:
+      assignees: {starter: true}
+      show:
+        Options: {from: [steps, list, options]}
+      actions:
+        - {id: accept, label: Accept}
+        - {id: again, label: Ask for others, back_to: list}
+"""
+
+
+def new_page(request: PageRequest) -> Response:
+    request.caller.require("workflow.write")
+    text = _EXAMPLE
+    if original := request.query.get("copy"):
+        about = request.call(
+            "describe_workflow", workflow_id=original, version_id=request.query.get("version")
+        )
+        document = about["workflow"]
+        text = yamldata.dump({**document, "id": f"{document['id'][:100]}-copy"})
+    return _editor(request, None, text)
+
+
+def edit_page(request: PageRequest) -> Response:
+    current = described(request)
+    if not current["about"]["can_replace"]:
+        raise Refusal(
+            "FORBIDDEN",
+            Message("web.not_the_author", "Only its author can edit this workflow. Make a copy instead."),
+        )
+    version_id = request.query.get("version") or current["about"]["draft_version_id"]
+    shown = described(request, version_id) if version_id else current
+    return _editor(request, shown["about"], yamldata.dump(shown["about"]["workflow"]))
+
+
+def _editor(request: PageRequest, about: JsonObject | None, text: str, **saved: Any) -> Response:
+    stored = about and _latest(request, about["workflow_id"])
+    basis = editor.basis_of(request, stored) if stored else None
+    return request.render("workflows/edit.html", about=about, text=text, basis=basis, saved=saved)
+
+
+def save(request: PageRequest) -> Response:
+    draft = "draft" in request.form
+    with editor.edited(request, "workflow") as document:
+        named = document.get("id") if isinstance(document, dict) else None
+        if named and (replaced := _latest(request, named)):
+            if named == request.path.get("id"):
+                editor.require_unchanged(request, "save_workflow", replaced)
+            else:
+                editor.refuse_duplicate_id(request, "save_workflow", "id", named)
+        saved = request.call(
+            "save_workflow", workflow=document, draft=draft, take_over="take_over" in request.form
+        )
+    said = request.t("Saved as a draft.") if draft else request.t("Released. New runs use this version.")
+    if not (saved["warnings"] or saved["similar_workflows"]):
+        version = f"?version={saved['version_id']}" if draft else ""
+        return request.redirect(f"/workflows/{saved['workflow_id']}{version}", said)
+    text = request.form.text(editor.FIELD)
+    warnings = (Problem(tuple(each["path"]), each["message"]) for each in saved["warnings"])
+    return _editor(
+        request,
+        request.call("describe_workflow", workflow_id=saved["workflow_id"], version_id=saved["version_id"]),
+        text,
+        said=said,
+        warnings=editor.by_line(yamldata.load(text), warnings, "workflow"),
+        similar=saved["similar_workflows"],
+    )
+
+
+def _latest(request: PageRequest, workflow_id: Json) -> str | None:
+    """The draft, or else the released version, if this person could replace it."""
+    with suppress(Refusal):
+        about = request.call("describe_workflow", workflow_id=workflow_id)
+        if about["can_replace"]:
+            if draft_id := about["draft_version_id"]:
+                about = request.call("describe_workflow", workflow_id=workflow_id, version_id=draft_id)
+            return yamldata.dump(about["workflow"])
+    return None
+
+
+def publish(request: PageRequest) -> Response:
+    published = request.call("publish_workflow", workflow_id=request.path["id"])
+    return _back_to(request, published, request.t("Published as {name}.", name=published["published_as"]))
+
+
+def withdraw(request: PageRequest) -> Response:
+    withdrawn = request.call("unpublish_workflow", workflow_id=request.path["id"])
+    return _back_to(request, withdrawn, request.t("Withdrawn from other accounts."))
+
+
+def archive(request: PageRequest) -> Response:
+    archived = request.call("archive_workflow", workflow_id=request.path["id"])
+    return _back_to(request, archived, request.t("Archived. Runs in flight will finish."))
+
+
+def _back_to(request: PageRequest, result: JsonObject, flash: str) -> Response:
+    return request.redirect(f"/workflows/{result['workflow_id']}", flash)
+
+
+ROUTES = [
+    get("/workflows/new", new_page),
+    post("/workflows/new", save, back=new_page),
+    get("/workflows/{id}/edit", edit_page),
+    post("/workflows/{id}/edit", save, back=edit_page),
+    post("/workflows/{id}/publish", publish, back=workflow_page),
+    post("/workflows/{id}/withdraw", withdraw, back=workflow_page),
+    post("/workflows/{id}/archive", archive, back=workflow_page),
+]

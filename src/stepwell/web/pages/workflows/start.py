@@ -1,0 +1,51 @@
+"""The start form."""
+
+from starlette.responses import Response
+
+from stepwell.core.jsondata import JsonObject
+from stepwell.web.pages.workflows.view import described
+from stepwell.web.request import PageRequest
+from stepwell.web.routing import get, post
+from stepwell.web.schema_form import draw_form, read_form
+
+_RECORDS_OFFERED = 20
+
+
+def start_page(request: PageRequest) -> Response:
+    asked = request.call("get_workflow_form", workflow_id=request.path["id"])
+    subject, schema = asked.get("subject"), asked.get("input_schema")
+    return request.render(
+        "workflows/start.html",
+        **described(request, asked["version_id"]),
+        subject=subject,
+        offered=_records(request, subject["entity"]) if subject and subject["arity"] == "single" else None,
+        fields=draw_form(request, "input", schema) if asked["has_start_form"] else None,
+    )
+
+
+def _records(request: PageRequest, entity: str) -> JsonObject:
+    """The one that the link names, or some to choose from."""
+    if record_id := request.query.get("record_id"):
+        record = request.call("get_record", record_id=record_id)
+        return {"entity_name": record["entity_name"], "records": [record], "complete": True}
+    search = request.query.get("search", "").strip()
+    return request.call(
+        "search_records",
+        entity_id=entity,
+        filter={"search": search} if search else None,
+        limit=_RECORDS_OFFERED,
+    )
+
+
+def start(request: PageRequest) -> Response:
+    asked = request.call("get_workflow_form", workflow_id=request.path["id"])
+    run = request.call(
+        "start_workflow",
+        workflow_id=request.path["id"],
+        input=read_form(request, "input", asked["input_schema"]) if asked["has_start_form"] else None,
+        **{name: request.form.optional(name) for name in ("record_id", "name", "version_id")},
+    )
+    return request.redirect(run["link"])
+
+
+ROUTES = [get("/workflows/{id}/start", start_page), post("/workflows/{id}/start", start, back=start_page)]
