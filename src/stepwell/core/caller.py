@@ -39,7 +39,7 @@ class Caller:
 
     @property
     def label(self) -> str:
-        """How histories name the caller."""
+        """Returns the name by which histories know the caller."""
         return self.email or self.name
 
     def can(self, permission: Permission | Literal["admin"]) -> bool:

@@ -26,7 +26,7 @@ def format_optional(moment: datetime | None) -> str | None:
 
 
 def parse_time(text: str) -> datetime:
-    """Raises ValueError, with a message for the user."""
+    """Parses a time with its zone into UTC, or raises ValueError with a message for the user."""
     try:
         moment = datetime.fromisoformat(text.upper())
         if moment.tzinfo is not None:
@@ -39,7 +39,7 @@ def parse_time(text: str) -> datetime:
 
 
 def parse_duration(text: str) -> timedelta:
-    """Raises ValueError, with a message for the user. Months and years have no fixed length."""
+    """Parses a duration, or raises ValueError with a message. Months and years have no fixed length."""
     match = _DURATION.fullmatch(text.upper())
     if match is None:
         raise ValueError(

@@ -77,7 +77,7 @@ class Refusal(Exception):
 
     @property
     def message(self) -> str:
-        """Complete in itself, since some MCP hosts show the model nothing else."""
+        """Returns the summary with the problems, since some MCP hosts show the model nothing else."""
         lines = [self.summary, *(f"- {problem}" for problem in self.problems[: limits.LISTED_PROBLEMS])]
         if (rest := len(self.problems) - limits.LISTED_PROBLEMS) > 0:
             lines.append(f"... and {rest} more.")
@@ -96,7 +96,7 @@ class Refusal(Exception):
 
 
 def invalid(what: str, problems: Iterable[Problem]) -> Refusal:
-    """`what` is plain English, since pages word this refusal without it."""
+    """Builds a VALIDATION_ERROR. `what` is plain English, since pages word this refusal without it."""
     summary = Message("core.invalid", "Nothing was changed. Correct {what} and try again:", what=what)
     return Refusal("VALIDATION_ERROR", summary, problems)
 
@@ -108,11 +108,11 @@ def not_found(what: str, advice: str = "") -> Refusal:
 
 
 def format_path(path: Path) -> str:
-    """`("files", 0, "path")` reads `files[0].path`."""
+    """Formats a path: `("files", 0, "path")` gives `files[0].path`."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in path)
     return "".join(parts).removeprefix(".")
 
 
 def sendable(text: str) -> str:
-    """An error may quote the very character that JSON or the database cannot carry."""
+    """Replaces the characters that JSON or the database cannot carry, which an error may well quote."""
     return _UNSENDABLE.sub("\ufffd", text)

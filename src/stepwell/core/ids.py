@@ -5,7 +5,7 @@ import time
 
 
 def new_id() -> str:
-    """A version 7 UUID. Ids sort by time, which keeps index writes at the end of the tree."""
+    """Makes a version 7 UUID. Ids sort by time, which keeps index writes at the end of the tree."""
     millis, nanos = divmod(time.time_ns(), 1_000_000)
     stamp, noise = f"{millis:012x}", os.urandom(8).hex()
     fraction = nanos * 4096 // 1_000_000

@@ -25,12 +25,12 @@ TOO_DEEP = Message(
 
 
 def dumps(value: Json) -> str:
-    """Compact JSON, with keys in their given order."""
+    """Writes compact JSON, with keys in their given order."""
     return _COMPACT.encode(value)
 
 
 def canonical(value: Json) -> str:
-    """Compact JSON with sorted keys, for hashes that must not depend on key order."""
+    """Writes compact JSON with sorted keys, for hashes that must not depend on key order."""
     return _SORTED.encode(value)
 
 
@@ -43,7 +43,7 @@ def size(value: Json) -> int:
 
 
 def exceeds(value: Json, limit: int) -> bool:
-    """Roughly `size(value) > limit`, but stops early: one value may be shared thousands of times."""
+    """Estimates `size(value) > limit`, and stops early: one value may be shared thousands of times."""
     pending = [value]
     while pending and limit >= 0:
         item = pending.pop()
@@ -56,7 +56,7 @@ def exceeds(value: Json, limit: int) -> bool:
 
 
 def brief(value: Json, width: int = 120) -> str:
-    """A value as it is quoted in a message."""
+    """Quotes a value for a message, cut to `width`."""
     text = dumps(value)
     return text if len(text) <= width else text[: width - 3] + "..."
 
@@ -123,7 +123,7 @@ def _scalar_fault(value: Json) -> Message | None:
 
 
 def same(one: Json, other: Json) -> bool:
-    """Equal as JSON: in any key order, with 1 equal to 1.0 but not to true."""
+    """Compares two values as JSON: in any key order, with 1 equal to 1.0 but not to true."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(same(value, other[key]) for key, value in one.items())
     if isinstance(one, list) and isinstance(other, list):

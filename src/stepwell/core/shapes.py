@@ -17,14 +17,14 @@ from stepwell.core.text import hint
 
 
 class Shape(BaseModel):
-    """Refuses unknown keys and converts nothing. A field's docstring is its description."""
+    """A model that refuses unknown keys and converts nothing. A field's docstring is its description."""
 
     model_config = ConfigDict(
         extra="forbid", strict=True, frozen=True, use_attribute_docstrings=True, defer_build=True
     )
 
     def as_json(self) -> JsonObject:
-        """The keys that were given."""
+        """Returns the keys that were given, as JSON."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 
@@ -44,7 +44,7 @@ Duration = Annotated[str, AfterValidator(_duration)]
 
 
 def parse(shape: type[S], data: Json, what: str, at: Path = ()) -> S:
-    """Raises one VALIDATION_ERROR with every fault, each with its path under `at`."""
+    """Validates data, or raises one VALIDATION_ERROR with every fault, each with its path under `at`."""
     parsed, problems = try_parse(shape, data)
     if parsed is None:
         raise invalid(what, (problem.under(*at) for problem in problems))
@@ -70,7 +70,7 @@ def try_parse(shape: type[S], data: Json) -> tuple[S | None, list[Problem]]:
 
 
 def alternatives(annotation: Any) -> Iterator[Any]:
-    """The types that an annotation admits, without `Annotated` and unions."""
+    """Yields the types that an annotation admits, without `Annotated` and unions."""
     origin = get_origin(annotation)
     if origin is Annotated:
         yield from alternatives(get_args(annotation)[0])
@@ -82,7 +82,7 @@ def alternatives(annotation: Any) -> Iterator[Any]:
 
 
 def _parts(annotations: tuple[Any, ...], data: Json) -> int:
-    """How many keys and items a shape has a say in. What is within free JSON is not counted."""
+    """Counts the keys and items that a shape has a say in. What is within free JSON is not counted."""
     if not (isinstance(data, (list, dict)) and (within := _within(annotations))):
         return 0
     if len(data) > limits.PARTS:
@@ -96,7 +96,7 @@ def _parts(annotations: tuple[Any, ...], data: Json) -> int:
 
 @cache
 def _within(annotations: tuple[Any, ...]) -> dict[str | int | None, tuple[Any, ...]]:
-    """The annotations under each key, and at None those of any item."""
+    """Maps each key to the annotations under it, and None to those of any item."""
     within: dict[str | int | None, tuple[Any, ...]] = {}
     for option in (each for annotation in annotations for each in alternatives(annotation)):
         inner: dict[Any, Any] = _fields(option)
@@ -117,7 +117,7 @@ def _problem(shape: type[Shape], error: ErrorDetails, with_hint: bool) -> Proble
 
 
 def _locate(shape: type[Shape], location: Path) -> tuple[Path, list[str]]:
-    """The path without Pydantic's union labels, and the keys that are valid beside its last part."""
+    """Returns an error's path without Pydantic's union labels, and the keys valid beside its last part."""
     path: list[str | int] = []
     siblings: list[str] = []
     options: list[Any] = [shape]
@@ -139,6 +139,6 @@ def _fields(annotation: Any) -> dict[str, Any]:
 
 
 def _is_labelled(option: Any, label: str | int) -> bool:
-    """A union's member is labelled by its type's name, or by its tag if it has one."""
+    """Tells whether `label` names a union's member, by its tag or by its type's name."""
     tags = [tag for annotation in _fields(option).values() for tag in get_args(annotation)]
     return label in tags or str(label).split("[")[0] == getattr(option, "__name__", None)

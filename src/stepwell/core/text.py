@@ -32,7 +32,7 @@ def words(text: str) -> list[str]:
 
 
 def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
-    """The known name that `name` most likely misspells, in whatever letter case."""
+    """Finds the known name that `name` most likely misspells, in whatever letter case."""
     by_letters = {"".join(words(candidate)): candidate for candidate in known}
     close = difflib.get_close_matches("".join(words(name[:100])), by_letters, n=1, cutoff=likeness)
     return by_letters[close[0]] if close else None
@@ -40,7 +40,7 @@ def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | Non
 
 @contextmanager
 def limit_hints() -> Iterator[None]:
-    """A hint takes milliseconds and a call can name thousands of unknowns, so only the first get one."""
+    """Limits how many hints are given, since each takes milliseconds and a call can need thousands."""
     token = _hints_given.set(count())
     try:
         yield
@@ -49,7 +49,7 @@ def limit_hints() -> Iterator[None]:
 
 
 def hint(name: str, known: Iterable[str]) -> Message:
-    """A sentence that leads from an unknown name to a valid one."""
+    """Returns a sentence that leads from an unknown name to a valid one."""
     if next(_hints_given.get(count())) >= _MOST_HINTS:
         return joined("", [])
     names = list(known)

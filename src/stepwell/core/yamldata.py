@@ -40,7 +40,7 @@ class Source:
     _lines: dict[Path, int]
 
     def line(self, path: Path) -> int:
-        """Counted from 1. For a path that is not there, that of its nearest ancestor."""
+        """Returns a path's line, from 1. A path that is not there has that of its nearest ancestor."""
         path = tuple(path)
         while path not in self._lines:
             path = path[:-1]
@@ -54,7 +54,7 @@ class _Token(NamedTuple):
 
 
 def load(text: str) -> Source:
-    """Raises a Refusal that names the line."""
+    """Parses a YAML or JSON document, or raises a Refusal that names the line."""
     if len(text) > limits.REQUEST_BYTES:
         raise Refusal(
             "TOO_LARGE",
@@ -84,7 +84,7 @@ def load(text: str) -> Source:
 
 
 def dump(value: Json) -> str:
-    """YAML that `load` reads back as an equal value, with keys in their given order."""
+    """Writes YAML that `load` reads back as an equal value, with keys in their given order."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Representer = _Readable
     yaml.default_flow_style = False
@@ -239,7 +239,7 @@ def _yaml_token(event: events.Event, line: int) -> _Token:
 
 
 def _plain(text: str) -> Json:
-    """An unquoted value, by YAML 1.2's core schema: dates, `on` and `no` stay text."""
+    """Reads an unquoted value by YAML 1.2's core schema: dates, `on` and `no` stay text."""
     if text in _WORDS:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):

@@ -32,7 +32,7 @@ class Aggregation:
         return self.field.type if self.field and self.op != "count" and self.field.type in TIMES else "number"
 
     def columns(self, value: sa.ColumnElement[Any] | None, *, split: bool) -> list[sa.ColumnElement[Any]]:
-        """`split` sums the high and low digits apart, for a total that SQLite's integers cannot hold."""
+        """Returns the SQL aggregates. `split` sums high and low digits apart, lest SQLite overflow."""
         count = sa.func.count() if value is None else sa.func.count(value)
         if value is None or self.op == "count":
             return [count]
@@ -42,7 +42,7 @@ class Aggregation:
         return [count, *(sa.func.coalesce(sa.func.sum(part), 0) for part in parts)]
 
     def rank_sql(self, columns: list[sa.ColumnElement[Any]]) -> sa.ColumnElement[Any]:
-        """What `rank` gives, from unsplit `columns`."""
+        """Computes `rank` in SQL, from unsplit `columns`."""
         if self.op != "avg":
             return columns[-1]
         return sa.cast(columns[1], sa.Double).op("/")(sa.func.nullif(columns[0], 0))

@@ -236,7 +236,7 @@ def _condition(filter: DashboardFilter, values: JsonObject) -> Condition:
 
 
 def _filter_values(rights: Rights, document: DashboardDocument, sent: JsonObject) -> JsonObject:
-    """The values that narrow something. Null and empty text leave a filter unset."""
+    """Validates the filter values, and returns those that are set. Null and empty text are unset."""
     filters = {each.name: each for each in document.filters}
     values = {name: value for name, value in sent.items() if value not in (None, "")}
     problems = []

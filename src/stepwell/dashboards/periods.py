@@ -20,17 +20,17 @@ _KNOWN = range(-70 * 365 * _DAY, 130 * 366 * _DAY, 3 * _DAY)
 
 
 def local_day(column: str, zone: str) -> sa.ColumnElement[Any]:
-    """The ordinal of the day on which a stored time falls in the zone. SQLite knows no time zones."""
+    """Builds SQL for the ordinal of a stored time's day in the zone, since SQLite knows no time zones."""
     return sa.literal_column(_day_sql(column, zone), sa.BigInteger)
 
 
 def as_date(day: str | int) -> date:
-    """From a stored date, or from what `local_day` gives."""
+    """Makes a date from a stored one, or from what `local_day` gives."""
     return date.fromisoformat(day) if isinstance(day, str) else date.fromordinal(min(max(day, 1), _LAST_DAY))
 
 
 def period(day: date, bucket: Bucket) -> tuple[date, date]:
-    """The first and last days of the period that holds `day`."""
+    """Returns the first and last days of the period that holds `day`."""
     if bucket == "week":
         monday = day.toordinal() - day.weekday()
         return as_date(monday), as_date(monday + 6)
@@ -47,7 +47,7 @@ def period_label(first: date, bucket: Bucket) -> str:
 
 
 def midnights(first: date, last: date, zone: str) -> tuple[datetime | None, datetime | None]:
-    """When a period starts, and when the next one does. None at the calendar's ends."""
+    """Returns when a period starts and when the next one does, or None at the calendar's ends."""
     start = None if first == date.min else datetime.combine(first, time(), ZoneInfo(zone))
     end = None if last == date.max else datetime.combine(last + timedelta(days=1), time(), ZoneInfo(zone))
     return start, end
@@ -59,7 +59,7 @@ def _day_sql(column: str, zone: str) -> str:
 
 
 def _shift_sql(column: str, offsets: list[tuple[int, int]]) -> str:
-    """A binary search for the offset in force. Counting from the year 1 makes the division round down."""
+    """Builds a binary search for the offset in force. Counting from year 1 makes division round down."""
     if len(offsets) == 1:
         return str((offsets[0][1] + _EPOCH_DAY * _DAY) * _SECOND)
     middle = len(offsets) // 2
@@ -68,7 +68,7 @@ def _shift_sql(column: str, offsets: list[tuple[int, int]]) -> str:
 
 
 def _offsets(zone: ZoneInfo) -> list[tuple[int, int]]:
-    """Each second from which the zone has another offset, with that offset."""
+    """Lists each second from which the zone has another offset, with that offset."""
 
     def offset(second: int) -> int:
         local = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=second)).astimezone(zone)

@@ -64,7 +64,7 @@ def unavailable(tile: Tile) -> TileView:
 
 
 def compute(view: View, tile: Tile, narrowing: list[Condition], zone: str) -> TileView:
-    """The tile must have no `tile_problems` for this view."""
+    """Computes a tile, which must have no `tile_problems` for this view."""
     source, result = _Source(view, tile, narrowing), unavailable(tile)
     result["available"] = True
     links = view.rights.ctx.caller.channel != "mcp"
@@ -105,7 +105,7 @@ class _Source:
     def tallies(
         self, key: sa.ColumnElement[Any] | None, largest: int | None = None
     ) -> list[tuple[Stored, Tally]]:
-        """One for each value of `key`; or only the `largest` few, in order, with ties in the key's order."""
+        """Tallies each value of `key`; or only the `largest` few, in order, with ties in the key's order."""
         try:
             return self._query(key, largest, split=False)
         except sa.exc.OperationalError as error:
@@ -152,7 +152,7 @@ def _value_groups(view: View, field: Field, found: list[tuple[Stored, Tally]]) -
 def _latest(
     source: _Source, field: Field, bucket: Bucket, zone: str, limit: int
 ) -> tuple[list[_Group], bool]:
-    """The database groups by day, and the days are merged here."""
+    """Returns the latest periods, and whether that is all. The database groups by day; this merges days."""
     day = source.records.c.g if field.type == "date" else periods.local_day("g", zone)
     by_period: dict[tuple[date, date], list[Tally]] = defaultdict(list)
     undated = []

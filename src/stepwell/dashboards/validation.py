@@ -1,4 +1,4 @@
-"""What is wrong with a dashboard for some rights: a fault when it is saved, or a tile that a viewer lacks."""
+"""Validates a dashboard against some rights: its author's when it is saved, and a viewer's for each tile."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Reading a task, and who holds it."""
+"""Reading, claiming, releasing and assigning a task."""
 
 from dataclasses import replace
 
@@ -40,7 +40,7 @@ def get_task(ctx: Context, args: OneTask) -> TaskView:
 
 
 def claim(ctx: Context, task_id: str) -> Task:
-    """The open task, now held by the caller."""
+    """Locks an open task and makes the caller its holder, or refuses."""
     task = Task.visible(ctx, task_id, lock=True)
     task.require_open()
     if task.held_by(ctx.caller):

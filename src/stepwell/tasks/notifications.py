@@ -22,7 +22,7 @@ def queue_overdue(ctx: Context, task_id: str) -> None:
 
 
 def notify_starter(run: Run, entries: list[JsonObject]) -> None:
-    """When someone else's decision sends the run back or ends it."""
+    """Queues a mail to the run's starter when someone else's decision sends the run back or ends it."""
     event = entries[0]
     if event["kind"] != "cancelled" and not (
         event["kind"] == "admitted" and run.graph.steps[event["step_id"]].human

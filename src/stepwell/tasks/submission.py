@@ -75,7 +75,7 @@ def sign_task(ctx: Context, args: SubmitTask) -> TaskView:
 def sign(
     invoker: Invoker, caller: Caller, password: str, arguments: JsonObject, request_id: str
 ) -> JsonObject:
-    """The password is checked first, since hashing it inside the transaction would hold up every writer."""
+    """Checks the password, then signs. Hashing inside the transaction would hold up every writer."""
     confirm_password(invoker.services, caller, password)
     return invoker.invoke(caller, sign_task.name, arguments, request_id)
 

@@ -25,12 +25,12 @@ _MIRRORED = {"status": "state", "holder": "holder", "finished_at": "finished_at"
 
 
 def audience_names(person: Caller) -> list[str]:
-    """The names by which an audience can include them. A service principal has none."""
+    """Lists the names by which an audience can include a person. A service principal has none."""
     return [f"person:{person.email}", *(f"role:{role}" for role in person.roles)] if person.is_person else []
 
 
 def people_in(db: sa.Connection, account_id: str, audience: Iterable[str]) -> list[Row]:
-    """The active people whom an audience includes."""
+    """Lists the active people whom an audience includes."""
     names = set(audience)
     roles = [name.removeprefix("role:") for name in names if name.startswith("role:")]
     members = sa.select(memberships.c.principal_id).where(memberships.c.role.in_(roles))
@@ -42,7 +42,7 @@ def people_in(db: sa.Connection, account_id: str, audience: Iterable[str]) -> li
 
 
 class Task:
-    """Valid for one transaction. It changes only under its run's lock."""
+    """A task's row, valid for one transaction. It changes only under its run's lock."""
 
     def __init__(self, run: Run, row: JsonObject) -> None:
         self.ctx, self.run, self.row = run.ctx, run, row
@@ -146,7 +146,7 @@ class Task:
 
 
 def as_starter(run: Run) -> Context:
-    """Whom a task's record names as its creator, and for changes that no caller made."""
+    """Acts as the run's starter, who creates a task's record and makes the changes that no caller made."""
     started_by = run.entry(0)["by"]
     email = started_by if "@" in started_by else None
     starter = replace(run.ctx.caller, account_id=run.row["account_id"], id=run.row["starter_id"], email=email)
@@ -154,6 +154,6 @@ def as_starter(run: Run) -> Context:
 
 
 def lock_current_rights(ctx: Context, principal_id: str) -> Caller | None:
-    """Their rights, which cannot change before this transaction ends and sees them hold a task."""
+    """Loads a principal's rights, locked so that they cannot change before this transaction ends."""
     ctx.db.execute(sa.select(principals.c.id).filter_by(id=principal_id).with_for_update(read=True))
     return load_caller(ctx.db, principal_id, ctx.caller.channel)

@@ -78,7 +78,7 @@ def find_work(ctx: Context, args: FindWork) -> MyWork:
 
 
 def _active(ctx: Context, args: FindWork, most: int) -> list[str | WorkRecord]:
-    """Task ids and records. Each inbox is read by its index and only then merged."""
+    """Lists active task ids and records by due time. Each inbox is read by its index, then merged."""
     me = ctx.caller
     names = {"mine": [f"holder:{me.email}"], "offered": audience_names(me)}.get(args.holding)
     bar = inbox.alias()

@@ -13,7 +13,7 @@ log = logging.getLogger("stepwell")
 
 
 def as_author(ctx: Context, account_id: str, workflow_id: str) -> tuple[Context, Released] | None:
-    """None if the workflow is out of use, or its author deactivated."""
+    """Acts as a workflow's author. Returns None if the workflow is out of use, or the author deactivated."""
     this = sa.and_(workflows.c.account_id == account_id, workflows.c.id == workflow_id)
     if (released := Released.of(ctx.db.execute(ROWS.where(this)).one())) is None:
         return None

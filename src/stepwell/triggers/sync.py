@@ -12,7 +12,7 @@ from stepwell.workflows.versions import compiled
 
 
 def sync_triggers(ctx: Context, changed: WorkflowChanged) -> None:
-    """A trigger that a save leaves as it was keeps its row, and with it its next due time."""
+    """Updates a workflow's trigger rows. An unchanged trigger keeps its row, and so its next due time."""
     row = find_row(ctx, changed.workflow_id)
     released = Released.of(row) if row else None
     document = compiled(ctx.db, released.version_id).document if released else None

@@ -18,7 +18,7 @@ def _read(name: str) -> tuple[bytes, str]:
 
 
 def url(name: str) -> str | None:
-    """It changes with the content, so browsers can keep the file for good."""
+    """Returns an asset's URL, which changes with its content so that browsers can cache it for good."""
     return f"/static/{name}?v={_read(name)[1]}" if name in _FILES else None
 
 

@@ -26,7 +26,7 @@ class Mark:
 
     @property
     def anchor(self) -> str:
-        """A label near an edge runs inwards."""
+        """Returns the label's text anchor, which points inwards near an edge."""
         return "start" if self.x < 8 else "end" if self.x > 92 else "middle"
 
     @property
@@ -46,7 +46,7 @@ class Plot:
 
 
 def bars(values: Sequence[Decimal | None]) -> list[Span]:
-    """Each runs from zero, leftwards if it is negative."""
+    """Lays out a bar for each value. Each runs from zero, leftwards if it is negative."""
     numbers = [float(value or 0) for value in values]
     low, high = min([0, *numbers]), max([0, *numbers])
     scale = 100 / ((high - low) or 1)
@@ -54,7 +54,7 @@ def bars(values: Sequence[Decimal | None]) -> list[Span]:
 
 
 def plot(points: Sequence[tuple[int, int, Decimal]], *, gaps_are_zero: bool) -> Plot:
-    """`points` are (place, row, value), in the order of their places, which may skip some."""
+    """Lays out a line chart from (place, row, value) points, sorted by place. Places may be skipped."""
     ticks = _ticks([value for _, _, value in points])
     first, places = points[0][0], points[-1][0] - points[0][0] + 1
 
@@ -78,7 +78,7 @@ def plot(points: Sequence[tuple[int, int, Decimal]], *, gaps_are_zero: bool) -> 
 
 
 def _ticks(values: list[Decimal]) -> list[Decimal]:
-    """Round steps that take in zero and every value, and are whole where the values are."""
+    """Chooses round axis ticks that take in zero and every value, and are whole where the values are."""
     low, high = min(Decimal(0), *values), max(Decimal(0), *values)
     rough = (high - low) / _TICKS
     if all(value == int(value) for value in values):

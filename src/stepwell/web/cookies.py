@@ -21,7 +21,7 @@ class Cookies:
         return self._received.get(self._prefix + name, "")
 
     def set(self, name: str, value: str, keep: timedelta | None = None) -> None:
-        """Without `keep`, it lasts until the browser closes."""
+        """Sets a cookie on the response. Without `keep`, it lasts until the browser closes."""
         self._changes[name] = (value, keep)
 
     def clear(self, name: str) -> None:
@@ -29,7 +29,7 @@ class Cookies:
 
     @property
     def zone(self) -> str:
-        """The page's script sets this one."""
+        """Returns the browser's time zone, from the cookie that the page's script sets."""
         return unquote(self._received.get("stepwell_zone", ""))
 
     def send(self, response: Response) -> None:

@@ -35,7 +35,7 @@ def require_unchanged(request: PageRequest, operation: str, stored: str) -> None
 
 
 def refuse_duplicate_id(request: PageRequest, operation: str, id_key: str, name: str) -> None:
-    """Saving replaces whatever has the same id, which nobody expects of a page that shows something else."""
+    """Refuses an id that is in use, since saving would replace a document that the page does not show."""
     if not request.is_repeat(operation):
         advice = Message(
             "web.id_taken", "{name} already exists. Choose another, or open that one to edit it.", name=name
@@ -53,7 +53,7 @@ def _digest(stored: str) -> str:
 
 @contextmanager
 def edited(request: PageRequest, argument: str) -> Iterator[Json]:
-    """The document that was sent. Refusals of it, as the operation's `argument`, gain their lines."""
+    """Yields the submitted document, and adds line numbers to refusals of the operation's `argument`."""
     source = None
     try:
         source = yamldata.load(request.form.text(FIELD))
@@ -64,7 +64,7 @@ def edited(request: PageRequest, argument: str) -> Iterator[Json]:
 
 
 def by_line(source: yamldata.Source | None, problems: Iterable[Problem], argument: str) -> list[Problem]:
-    """Each problem with the path `(FIELD, line)`, in the order of the lines."""
+    """Gives each problem the path `(FIELD, line)`, and sorts them by line."""
     placed = []
     for problem in problems:
         path = problem.path[1:] if problem.path[:1] == (argument,) else problem.path
@@ -79,7 +79,7 @@ def by_line(source: yamldata.Source | None, problems: Iterable[Problem], argumen
 
 
 def differences(old_text: str, new_text: str) -> Hunks:
-    """Each line with its mark and its number, in groups around the changes."""
+    """Diffs two texts into hunks, with each line's mark and number."""
     old, new = old_text.splitlines(), new_text.splitlines()
     hunks = []
     for group in SequenceMatcher(None, old, new).get_grouped_opcodes():

@@ -34,14 +34,14 @@ class Form:
         return name in self.data
 
     def texts(self, name: str) -> list[str]:
-        """As typed, but for the line ends that browsers add."""
+        """Returns a field's values as typed, with the browser's line ends normalised."""
         return [each.replace("\r\n", "\n") for each in self.data.getlist(name) if isinstance(each, str)]
 
     def text(self, name: str) -> str:
         return next(iter(self.texts(name)), "")
 
     def optional(self, name: str) -> str | None:
-        """Trimmed, and None if it was left blank."""
+        """Returns a field's trimmed value, or None if it was left blank."""
         return self.text(name).strip() or None
 
     def file(self, name: str) -> UploadFile | None:
@@ -53,7 +53,7 @@ class Form:
         return [(name, text) for name, text in sent if isinstance(text, str) and not _SECRET.fullmatch(name)]
 
     def labelled(self) -> list[tuple[str, str]]:
-        """For when the form can no longer be drawn. `input.lines[0].cost` is labelled "Lines 1 Cost"."""
+        """Lists what was typed, for when the form is gone. `input.lines[0].cost` becomes "Lines 1 Cost"."""
         return [
             (" ".join(str(int(at) + 1) if at.isdecimal() else label_of(at) for at in _parts(name)), text)
             for name, text in self.without_secrets()
@@ -87,7 +87,7 @@ class Form:
         return self.texts(name) if self.refused else stored
 
     def problems(self, name: str) -> list[Problem]:
-        """A field has the problems whose path is its name, or lies under it."""
+        """Returns the problems at or under a field's name, and marks them as shown."""
         if self.refusal is None or not self.refused:
             return []
         under = (f"{name}.", f"{name}[")
@@ -100,6 +100,6 @@ class Form:
 
 
 def _parts(name: str) -> list[str]:
-    """Without the first of several, which names the operation's argument."""
+    """Splits a field's name into its keys, without a first one that names the operation's argument."""
     parts = re.findall(r"[^.\[\]]+", name[:200])
     return parts[1:] or parts

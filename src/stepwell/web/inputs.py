@@ -1,4 +1,4 @@
-"""One value as a person types it, in their locale and time zone, and back."""
+"""Formats a value for a form's control, and parses what was typed, in the person's locale and time zone."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _NO_DATE = Message("web.not_a_date", "Choose a date from the calendar.")
 
 
 class InvalidInput(ValueError):
-    """Its message is for the person who typed the text."""
+    """Text that cannot be parsed. The message is for the person who typed it."""
 
 
 def format_value(shape: Outline, value: Json, locale: Locale) -> str:
@@ -79,7 +79,7 @@ def format_number(value: int | float | str | Decimal, locale: Locale) -> str:
 
 
 def parse_number(text: str, locale: Locale) -> Decimal:
-    """Strict, since 1,500 and 1.500 are a thousand times apart, and which is which depends on the locale."""
+    """Parses a number strictly by the locale, since 1,500 and 1.500 can be a thousand times apart."""
     point, group = numbers.get_decimal_symbol(locale.formats), numbers.get_group_symbol(locale.formats)
     mark = r"\s" if group.isspace() else "['\u2019]" if group in "'\u2019" else re.escape(group)
     first, rest = locale.formats.decimal_formats[None].grouping
@@ -110,13 +110,13 @@ def parse_date(text: str) -> str:
 
 
 def format_moment(value: str, locale: Locale) -> str:
-    """As a `datetime-local` control holds it."""
+    """Formats a time as a `datetime-local` control holds it."""
     local = datetime.fromisoformat(value).astimezone(locale.zone).replace(tzinfo=None)
     return local.isoformat(timespec="seconds" if local.second else "minutes")
 
 
 def parse_moment(text: str, locale: Locale) -> str:
-    """Gives RFC 3339, in UTC."""
+    """Parses a local time into RFC 3339, in UTC."""
     try:
         typed = datetime.fromisoformat(text.strip())
         local = typed if typed.tzinfo else typed.replace(tzinfo=locale.zone)

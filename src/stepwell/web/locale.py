@@ -1,4 +1,4 @@
-"""The reader's language, locale and time zone."""
+"""The language, formats and time zone of a request."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Locale:
 
     @classmethod
     def negotiate(cls, accept_language: str, chosen: str | None, zone: str | None) -> "Locale":
-        """`chosen` is the language that the person picked, which overrides the browser's."""
+        """Picks a request's locale. The language that the person has `chosen` overrides the browser's."""
         locales = _locales(accept_language[:200])
         if chosen in LANGUAGES:
             locales = (*(each for each in locales if each.language == chosen), babel.Locale(chosen))
@@ -63,7 +63,7 @@ class Locale:
         return _PageFormatter(self).vformat(template, (), message.params).rstrip()
 
     def number(self, value: int | float | str | Decimal) -> str:
-        """A decimal given as text keeps its digits: "32.50" stays 32.50."""
+        """Formats a number. A decimal given as text keeps its digits: "32.50" stays 32.50."""
         exact = Decimal(str(value))
         places = max(0, -int(exact.as_tuple().exponent))
         pattern = numbers.parse_pattern(self.formats.decimal_formats[None].pattern)
@@ -77,7 +77,7 @@ class Locale:
         return str(value)
 
     def date(self, value: date | str) -> str:
-        """A calendar date, which no time zone moves."""
+        """Formats a calendar date, which no time zone moves."""
         day = date.fromisoformat(value) if isinstance(value, str) else value
         return dates.format_date(day, "medium", self.formats)
 
@@ -89,7 +89,7 @@ class Locale:
         return f"{self.date(local.date())}, {dates.format_time(local.time(), 'short', locale=self.formats)}"
 
     def ago(self, value: datetime | str) -> str:
-        """Such as "3 hours ago" or "in 2 days"."""
+        """Formats a time relative to now, such as "3 hours ago" or "in 2 days"."""
         distance = as_time(value) - clock.now()
         if abs(distance.total_seconds()) < 60:
             return self.translate(translatable("just now"))
@@ -105,7 +105,7 @@ def as_time(value: datetime | str) -> datetime:
 
 @lru_cache(maxsize=256)
 def _locales(accept_language: str) -> tuple[babel.Locale, ...]:
-    """Browsers list them best first."""
+    """Parses an Accept-Language header, which browsers sort best first."""
     found = []
     for entry in accept_language.split(",")[:8]:
         with suppress(ValueError, UnknownLocaleError):

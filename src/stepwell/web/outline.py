@@ -41,7 +41,7 @@ def option_key(value: Json) -> str:
 
 
 def label_of(key: str) -> str:
-    """`cost_centre` reads "Cost centre". A key that is not such a name stays as it is."""
+    """Makes a label of a key: `cost_centre` gives "Cost centre". Any other kind of key stays as it is."""
     if not re.fullmatch(r"_?[a-z][a-z0-9]*(_[a-z0-9]+|[A-Z][a-z]+)*", key):
         return key
     words = re.sub(r"(?=[A-Z])|_", " ", key).lower().split()

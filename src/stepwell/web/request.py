@@ -35,7 +35,7 @@ _LOCAL_URL = re.compile(r"/(?!/)[^\\\x00-\x20\x7f]*")
 
 
 def local_url(url: str | None) -> str:
-    """`url` if it is a path of this site, and the home page otherwise."""
+    """Returns `url` if it is a path of this site, and the home page otherwise."""
     return url if url and _LOCAL_URL.fullmatch(url) else "/"
 
 
@@ -85,7 +85,10 @@ class PageRequest:
         return replace(self.locale, formats=then.formats, zone=then.zone)
 
     def call(self, operation: str, /, **arguments: Json) -> JsonObject:
-        """Arguments that are None are left out. A write takes the form's idempotency key."""
+        """Calls an operation without the arguments that are None.
+
+        A write takes the form's idempotency key.
+        """
         known = self.invoker.operations.get(operation)
         if known and known.writes and (key := self.form.text("_key")):
             self._writes[operation] += 1
@@ -94,12 +97,12 @@ class PageRequest:
         return self.invoker.invoke(self.caller, operation, given, self.request_id)
 
     def is_repeat(self, operation: str) -> bool:
-        """Whether this very form has already been sent, and `operation` done for it."""
+        """Tells whether this very form has already been sent, and `operation` done for it."""
         key = f"{self.form.text('_key')}:{operation}:1"
         return self.services.read(lambda ctx: ledger.is_used(ctx, sendable(key)), self.caller)
 
     def call_all(self, operation: str, items: str, /, **arguments: Json) -> list[Json]:
-        """The `items` of every page of a short list."""
+        """Calls a listing operation for each page of a short list, and returns all the `items`."""
         page = self.call(operation, limit=100, **arguments)
         found = list(page[items])
         while cursor := page.get("next_cursor"):
@@ -117,7 +120,7 @@ class PageRequest:
         return _fill(text, {"count": self.locale.number(count), **values})
 
     def render(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        """The template's folder is its area, whose style sheet and script come with it."""
+        """Renders a template. Its folder is its area, whose style sheet and script come with it."""
         area = template.partition("/")[0]
         shared = {"request": self, "form": self.form, "area": area, "_": self.t, "_n": self.tn}
         ui = ENVIRONMENT.get_template("ui.html").make_module(shared)
@@ -125,7 +128,7 @@ class PageRequest:
         return HTMLResponse(sendable(page), status)
 
     def redirect(self, url: str | None, flash: str | None = None) -> Response:
-        """Never leaves the site. The next page shows `flash` once."""
+        """Redirects within the site. The next page shows `flash` once."""
         if flash:
             text = base64.urlsafe_b64encode(sendable(flash[:500]).encode()).decode()
             self.cookies.set("flash", f"{self._signature('flash', text)}.{text}", timedelta(minutes=1))
@@ -140,14 +143,14 @@ class PageRequest:
         return base64.urlsafe_b64decode(text).decode() if genuine else None
 
     def current_url(self, **changes: object) -> str:
-        """This page's URL, with some of its query changed. None removes a parameter."""
+        """Returns this page's URL, with some of its query changed. None removes a parameter."""
         kept = [(name, value) for name, value in self.query.multi_items() if name not in changes]
         query = urlencode([*kept, *((name, value) for name, value in changes.items() if value is not None)])
         path = self.http.scope["raw_path"].decode("latin-1")
         return local_url(f"{path}?{query}" if query else path)
 
     def csrf_token(self) -> str:
-        """Tied to the session or, before there is one, to a cookie of its own."""
+        """Returns the CSRF token, tied to the session or, before there is one, to a cookie of its own."""
         if not self.sessions and not self.cookies.get("visitor"):
             self.cookies.set("visitor", secrets.token_urlsafe(24))
         return self._signature("csrf", next(iter(self.sessions), None) or self.cookies.get("visitor"))

@@ -91,12 +91,12 @@ class PageRoute:
 
 
 def get(path: str, handler: Handler, *, public: bool = False) -> PageRoute:
-    """Handlers run on a thread. Unless it is `public`, a page is for people who are signed in."""
+    """Declares a page, whose handler runs on a thread. Unless it is `public`, it needs a session."""
     return PageRoute("GET", path, handler, public)
 
 
 def post(path: str, handler: Handler, *, back: Handler | None = None, public: bool = False) -> PageRoute:
-    """After a refusal, `back` draws the form's page again, with what was typed and the fields marked."""
+    """Declares a form's handler. After a refusal, `back` draws the form again with its fields marked."""
     return PageRoute("POST", path, handler, public, back)
 
 
@@ -138,7 +138,7 @@ def _require_own_form(request: PageRequest) -> None:
 
 
 def _is_from_own_page(request: PageRequest) -> bool:
-    """Over plain HTTP, browsers send only `Origin`."""
+    """Tells whether the request is same-origin. Over plain HTTP, browsers send only `Origin`."""
     headers = request.http.headers
     origin = headers.get("origin", "").partition("://")[2]
     return headers.get("sec-fetch-site") == "same-origin" or origin == headers.get("host")

@@ -38,8 +38,10 @@ def draw_form(
     value: Json = None,
     proposal: JsonObject | None = None,
 ) -> Field:
-    """Holds what was typed if this form has just been sent, and otherwise `value`, or the defaults.
-    The fields that hold what an AI's `proposal` has for them are marked."""
+    """Builds a form's fields from what was just sent, or else `value`, or else the defaults.
+
+    The fields that hold what an AI's `proposal` has for them are marked.
+    """
     shape = _whole(schema)
     if refusal := request.form.refusal:
         refusal.problems = tuple(_placed(each, name) for each in refusal.problems)
@@ -55,7 +57,7 @@ def draw_form(
 def read_form(
     request: PageRequest, name: str, schema: JsonObject | None, *, waived: bool = False
 ) -> JsonObject:
-    """When the form is `waived`, a field that is left blank has no value, even if it is required."""
+    """Parses a submitted form. When it is `waived`, a blank field has no value, even a required one."""
     shape, problems = _whole(schema), list[Problem]()
     sent = _sent(request, shape, name)
     value: JsonObject = _parsed(shape, sent, (name,), request.form_locale, problems)
@@ -70,7 +72,7 @@ def _whole(schema: JsonObject | None) -> Outline:
 
 
 def _escaped(key: str) -> str:
-    """Without the characters that would make two fields' names alike."""
+    """Escapes the characters of a key that would make two fields' names alike."""
     return re.sub(r"[.\[\]%#\r\n]", lambda found: f"%{ord(found[0]):02x}", key)
 
 
@@ -79,7 +81,7 @@ def _member_name(name: str, key: str) -> str:
 
 
 def _placed(problem: Problem, name: str) -> Problem:
-    """With a path that spells its field's name. A check of the whole form is told in its author's words."""
+    """Gives a problem the path of its field. A check of the whole form is told in its author's words."""
     if problem.path == (name,) and problem.says:
         return Problem((), Message("web.check_fails", "This check fails: {check}", check=problem.says))
     if problem.path[:1] != (name,):
@@ -102,7 +104,7 @@ def _sent(request: PageRequest, shape: Outline, name: str) -> Any:
 
 
 def _entries(sent: dict[str, list[str]], shape: Outline, name: str) -> Any:
-    """Blank rows are dropped here, so that a row has the same index in the value and in the redrawn form."""
+    """Collects what was sent, without blank rows, so that a row has one index in the value and the form."""
     if shape.kind == "object":
         return {key: _entries(sent, each, _member_name(name, key)) for key, each in shape.members.items()}
     if shape.kind == "list" and shape.item:
@@ -113,7 +115,7 @@ def _entries(sent: dict[str, list[str]], shape: Outline, name: str) -> Any:
 
 
 def _formatted(shape: Outline, value: Json, locale: Locale, defaults: bool = True) -> Any:
-    """Defaults fill only a form that is new: a field that someone has emptied stays empty."""
+    """Formats a value for its controls. Defaults fill only a new form: an emptied field stays empty."""
     if value is None and defaults:
         value = shape.default
     if shape.kind == "object":

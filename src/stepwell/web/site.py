@@ -22,7 +22,7 @@ AREAS = (sign_in, account, oauth, connect, admin, work, runs, workflows, records
 
 
 def routes(invoker: Invoker) -> list[BaseRoute]:
-    """They go last, since the final one answers every GET outside the API with a "not found" page."""
+    """Lists the site's routes. Mount them last, since the final one answers every GET outside the API."""
     return [
         Route("/static/{name}", assets.serve),
         *oauth_endpoints.routes(invoker.services),

@@ -21,7 +21,7 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "striketh
 
 
 def markdown(text: str | None) -> Markup:
-    """Headings start at level 3, under the page's own."""
+    """Renders Markdown, with its headings from level 3, under the page's own."""
     tokens = _MARKDOWN.parse(text or "")
     for token in tokens:
         if token.type.startswith("heading_"):

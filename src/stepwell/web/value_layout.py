@@ -39,7 +39,7 @@ class Node:
 
 
 def lay_out(value: Json, schema: JsonObject | None = None, whole: bool = False) -> Node:
-    """Unless `whole`, what is very long is cut short, and says by how much."""
+    """Lays a value out for reading. Unless `whole`, what is very long is cut short, and says by how much."""
     layout = _Layout(whole)
     laid = layout.of(value, outline(schema), "")
     laid.is_cut = layout.has_cut
@@ -122,7 +122,7 @@ class _Layout:
 
 
 def _members(objects: list[JsonObject], shape: Outline) -> dict[str, tuple[str, Outline]]:
-    """The keys that occur, in the schema's order, each with its label and outline."""
+    """Returns the keys that occur, in the schema's order, each with its label and outline."""
     present = dict.fromkeys(key for each in objects for key in each)
     found = {key: member for key, member in shape.members.items() if key in present}
     found |= {key: Outline() for key in present if key not in found}

@@ -41,7 +41,7 @@ class Released:
 
     @classmethod
     def of(cls, row: Row) -> "Released | None":
-        """From a row of `ROWS`. None if it is archived or only a draft."""
+        """Reads a row of `ROWS`. Returns None if the workflow is archived or only a draft."""
         if row.version_id is None or row.archived:
             return None
         return cls(*(getattr(row, name) for name in cls.__dataclass_fields__))
@@ -55,7 +55,7 @@ class Released:
         return f"{self.id}@{self.account_key}" if self.source(caller) == "published" else self.id
 
     def open_to(self, caller: Caller) -> bool:
-        """Whether the caller may list, find and start it."""
+        """Tells whether the caller may list, find and start the workflow."""
         if caller.channel == "mcp" and not self.mcp:
             return False
         if self.source(caller) == "published":
@@ -75,14 +75,14 @@ def builtins() -> dict[str, Released]:
 
 
 def unhidden_builtins(ctx: Context) -> list[Released]:
-    """An account's own workflow hides the built-in one of the same id."""
+    """Lists the built-in workflows, but for those that the account hides with its own of the same id."""
     own = workflows.c.account_id == ctx.caller.account_id
     hidden = set(ctx.db.scalars(sa.select(workflows.c.id).where(own, IN_USE, workflows.c.id.in_(builtins()))))
     return [each for each in builtins().values() if each.id not in hidden]
 
 
 def find_row(ctx: Context, workflow_id: str) -> Row | None:
-    """Whatever its state and whoever may see it."""
+    """Loads a workflow's row in any state, without checking who may see it."""
     name, at, account_key = workflow_id.partition("@")
     return ctx.db.execute(
         _ONE, {"id": name, "account_key": account_key if at else ctx.caller.account_key}
@@ -102,7 +102,7 @@ def startable(ctx: Context, workflow_id: str) -> Released:
 
 
 def startable_ids(ctx: Context, workflow_ids: Collection[str]) -> set[str]:
-    """Those that the caller can start, in a few queries however many are asked about."""
+    """Returns the ids that the caller can start, in a few queries however many are asked about."""
     names = sorted({workflow_id.partition("@")[0] for workflow_id in workflow_ids})
     in_reach = ROWS.where((workflows.c.account_id == ctx.caller.account_id) | workflows.c.published)
     found = unhidden_builtins(ctx)

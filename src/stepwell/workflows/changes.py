@@ -22,7 +22,7 @@ class WorkflowChanged:
 
 
 def revision(db: sa.Connection) -> int:
-    """Revisions commit in order, so the rows with a higher one are all that changed since."""
+    """Returns the library's revision. They commit in order, so higher rows are all that changed since."""
     return db.scalar(sa.select(sa.func.max(workflows.c.revision))) or 0
 
 
@@ -32,7 +32,7 @@ def lock_row(ctx: Context, workflow_id: str) -> Row | None:
 
 
 def lock_own_row(ctx: Context, workflow_id: str) -> Row:
-    """Locked, and one that the caller wrote or administers."""
+    """Locks the row of a workflow that the caller wrote or administers, or refuses."""
     row = lock_row(ctx, workflow_id)
     if row is not None and may_replace(ctx.caller, row):
         return row
@@ -46,7 +46,7 @@ def lock_own_row(ctx: Context, workflow_id: str) -> Row:
 
 
 def change(ctx: Context, workflow_id: str, *, is_new: bool = False, **values: Any) -> None:
-    """The caller holds the lock of `lock_row`."""
+    """Writes a workflow's row and announces the change. The caller holds the lock of `lock_row`."""
     key = {"account_id": ctx.caller.account_id, "id": workflow_id}
     values |= {"revision": revision(ctx.db) + 1, "updated_at": ctx.now}
     if is_new:

@@ -25,7 +25,7 @@ def meaning_of(services: Services) -> Meaning:
 
 
 class WorkflowIndex:
-    """Use it only in a read transaction: what a write sees may yet be rolled back."""
+    """The index of workflows. Use it only in a read transaction, since a write may yet be rolled back."""
 
     def __init__(self, services: Services) -> None:
         self._index = Index[Key](services.shared(meaning_of))
@@ -39,7 +39,7 @@ class WorkflowIndex:
             self._index.put((None, built_in.id), _texts(built_in, document["examples"]), built_in.id)
 
     def search(self, ctx: Context, query: str, limit: int, without: str | None = None) -> Ranking[Key]:
-        """Among those that the caller can start, but for the one of their account named `without`."""
+        """Searches the workflows that the caller can start, but for their account's one named `without`."""
         self.refresh(ctx)
         with self._lock:
             candidates = self._shelves[ctx.caller.account_id] | self._published
@@ -70,14 +70,14 @@ class WorkflowIndex:
 
 
 class ToolIndex:
-    """An account has few tools, so each search reads them all and indexes those that changed."""
+    """The index of tools. An account has few, so each search reads all and indexes those that changed."""
 
     def __init__(self, services: Services) -> None:
         self._index = Index[Key](services.shared(meaning_of))
         self._own: dict[str, set[Key]] = {}
 
     def search(self, ctx: Context, query: str, limit: int) -> tuple[Ranking[Key], dict[Key, Tool]]:
-        """Among those that a workflow of the caller's may call."""
+        """Searches the tools that a workflow of the caller's may call."""
         account = ctx.caller.account_id
         tools = {(tool.account_id, tool.document.id): tool for tool in visible_tools(ctx.db, account)}
         for deleted in self._own.get(account, set()) - tools.keys():

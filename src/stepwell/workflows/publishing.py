@@ -27,7 +27,7 @@ _OF_ONE_ACCOUNT = {
 
 
 def unpublishable(ctx: Context, workflow: Workflow) -> list[Problem]:
-    """Whatever would reach into an account: a run belongs to its starter's, not to the publisher's."""
+    """Lists what would reach into an account, since a run belongs to its starter's, not the publisher's."""
     document = workflow.document
     problems = [
         Problem(

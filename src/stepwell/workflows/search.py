@@ -102,7 +102,7 @@ class Similar(TypedDict):
 
 
 def similar_workflows(ctx: Context, document: JsonObject) -> list[Similar]:
-    """The list is filled once the save commits: the search then holds no lock and sees only what lasts."""
+    """Returns a list that is filled after the commit, when a search holds no lock and sees what lasts."""
     similar: list[Similar] = []
 
     def fill(reading: Context) -> None:
@@ -124,7 +124,7 @@ def on_serve(services: Services) -> None:
 
 
 def _startable(ctx: Context, ranking: Ranking[Key]) -> Iterator[tuple[Released, Match]]:
-    """The index may be ahead of this transaction, so the database has the last word."""
+    """Yields the hits that the database confirms, since the index may be ahead of this transaction."""
     for hit in ranking.hits:
         account_key, name = hit.key
         if released := find_startable(ctx, name if account_key is None else f"{name}@{account_key}"):

@@ -53,13 +53,13 @@ def compiled(db: sa.Connection, version_id: str) -> Workflow:
 
 @cache
 def builtin_documents() -> dict[str, JsonObject]:
-    """By version id."""
+    """Loads the built-in workflows' documents, by version id."""
     files = sorted(file for file in _BUILTIN_FOLDER.glob("*.yaml") if not file.name.endswith(".test.yaml"))
     documents = (yamldata.load(file.read_text(encoding="utf-8")).value for file in files)
     return {version_id_of(document): document for document in documents}
 
 
 def _text_of(db: sa.Connection, version_id: str) -> str:
-    """A built-in workflow is stored only once a run is pinned to it."""
+    """Loads a version's JSON. A built-in one is stored only once a run is pinned to it."""
     text: str | None = db.scalar(sa.select(versions.c.document).where(versions.c.id == version_id))
     return text or dumps(builtin_documents()[version_id])

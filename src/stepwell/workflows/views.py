@@ -71,7 +71,7 @@ def _subject(ctx: Context, released: Released) -> str | None:
 
 
 def _in_order(ctx: Context, after: str) -> Iterator[tuple[str, Released]]:
-    """A built-in one's position starts with `~`, which sorts after every id."""
+    """Yields workflows with their cursor positions. A built-in one's starts with `~`, so it sorts last."""
     own = access.ROWS.where(workflows.c.account_id == ctx.caller.account_id, workflows.c.id > after)
     for row in ctx.db.execute(own.order_by(workflows.c.id)).all():
         if released := Released.of(row):
@@ -169,7 +169,7 @@ def describe_workflow(ctx: Context, args: DescribeWorkflow) -> Described:
 
 
 def _visible(ctx: Context, workflow_id: str) -> tuple[Released | None, Row | None]:
-    """The release if the caller can start it, and the row if they may replace it. One of them is set."""
+    """Returns the release if the caller can start it, and the row if they may replace it. One is set."""
     released, row = access.find_startable(ctx, workflow_id), access.find_row(ctx, workflow_id)
     in_sight = row and (row.author_id == ctx.caller.id or row.mcp or ctx.caller.channel != "mcp")
     if row and in_sight and access.may_replace(ctx.caller, row):

@@ -28,7 +28,7 @@ def reach_left(place: Place) -> float:
 
 
 def assign_x(rows: list[list[Place]]) -> None:
-    """Sets every `x`, with the leftmost edge at 0."""
+    """Sets the `x` of every place, with the leftmost edge at 0."""
     columns = _align(rows)
     for row in rows:
         for one, other in pairwise(row):
@@ -52,7 +52,7 @@ def _port(place: Place, other: Place) -> float:
 
 
 def _align(rows: list[list[Place]]) -> dict[Place, _Column]:
-    """No two columns cross, so they have an order from left to right."""
+    """Aligns places into columns. No two columns cross, so they have an order from left to right."""
     columns = {place: _Column() for place in rows[0]}
     for upper, lower in pairwise(rows):
         links = [(one, other) for one in upper for other in one.below if one.in_loop == other.in_loop]
@@ -68,7 +68,7 @@ def _align(rows: list[list[Place]]) -> dict[Place, _Column]:
 
 
 def _claim(link: tuple[Place, Place]) -> tuple[bool, bool, int, float]:
-    """Long lines come first, then lines between neighbours, the longest branch, and the middle one."""
+    """Ranks a link for alignment: long lines, then neighbours, the longest branch, and the middle one."""
     one, other = link
     if not (one.is_box or other.is_box):
         return False, any(each.is_box for each in (*one.above, *other.below)), 0, 0
@@ -81,7 +81,7 @@ def _claim(link: tuple[Place, Place]) -> tuple[bool, bool, int, float]:
 
 
 def _compact(columns: list[_Column]) -> None:
-    """Packs them, then lets each drift towards its lines as far as its neighbours allow."""
+    """Packs the columns, then lets each drift towards its lines as far as its neighbours allow."""
     for column in columns:
         column.x = max((each.x + distance for each, distance in column.left.items()), default=0)
     for _ in range(_ROUNDS):

@@ -1,4 +1,4 @@
-"""What the drawing of a workflow says. templates/workflows/graph.html turns it into SVG."""
+"""The nodes and links of a workflow's diagram. templates/workflows/graph.html turns them into SVG."""
 
 import textwrap
 from collections import defaultdict
@@ -53,7 +53,7 @@ class Diagram:
 
 
 def diagram(graph: Graph, say: Callable[[str], str]) -> Diagram:
-    """A gate is drawn as part of its subject, and all the edges between two steps as one line."""
+    """Builds a graph's diagram. A gate is part of its subject, and parallel edges are one line."""
     folded = {gate: str(graph.steps[gate].subject) for gate in graph.gate_ids if graph.forward_in[gate]}
     steps = [step for step in graph.steps.values() if step.id not in folded]
     position = {step.id: index for index, step in enumerate(steps)}

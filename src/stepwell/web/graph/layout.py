@@ -91,7 +91,7 @@ class _Canvas:
         return Route("".join(line), head, self._corner(label))
 
     def _bend(self, x: float, row: int, next_x: float, next_row: int) -> str:
-        """Lines move sideways only between two rows."""
+        """Returns the SVG path from one row to the next, which is the only place a line moves sideways."""
         if next_row < row:
             start, end = self.tops[row], self.bottoms[next_row]
         else:
@@ -100,7 +100,7 @@ class _Canvas:
         return f"V{start}C{x:g} {half:g} {next_x:g} {half:g} {next_x:g} {end}"
 
     def _ear(self, box: Place, lane: Place) -> float:
-        """Where a loop turns beside a box: right at its lane, unless something is in between."""
+        """Returns the x where a loop turns beside a box: at its lane, unless something is in between."""
         x = min(lane.x, box.x - reach_left(box))
         if box.index == 0:
             return x

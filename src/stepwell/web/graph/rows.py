@@ -22,7 +22,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Arrow:
-    """Between two boxes, by their position. Those that are not loops form no cycle."""
+    """An edge between two boxes, given by their positions. Arrows that are not loops form no cycle."""
 
     source: int
     target: int
@@ -61,7 +61,7 @@ class Rows:
         self._reduce_crossings()
 
     def way(self, label: Place) -> list[Place]:
-        """From an arrow's label to its target."""
+        """Lists the places from an arrow's label to its target."""
         places = [label]
         while not places[-1].is_box:
             places.append(self._onward[places[-1]])
@@ -85,7 +85,7 @@ class Rows:
         return label
 
     def _first_order(self) -> list[list[Place]]:
-        """Depth first, which keeps each branch together."""
+        """Orders the rows depth first, which keeps each branch together."""
         places = [*self.boxes, *self.labels, *self._lanes.values()]
         rows: list[list[Place]] = [[] for _ in range(max(place.row for place in places) + 1)]
         pending = [place for place in reversed(places) if not place.above]
@@ -146,12 +146,12 @@ def _join(one: Place, other: Place) -> None:
 
 
 def _end(place: Place, other: Place) -> float:
-    """Where in its row the line from `other` meets this place."""
+    """Returns where in its row the line from `other` meets this place."""
     return place.index - (_LEAN if place.is_box and other.in_loop else 0)
 
 
 def _sort(row: list[Place], *, downwards: bool) -> None:
-    """By where their neighbours are. A place that has none stays where it is."""
+    """Sorts a row by where its places' neighbours are. A place that has none stays where it is."""
     middles = {
         place: sum(_end(each, place) for each in linked) / len(linked)
         for place in row

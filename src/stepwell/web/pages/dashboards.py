@@ -57,7 +57,7 @@ def dashboard_page(request: PageRequest) -> Response:
 
 
 def apply_filters(request: PageRequest) -> Response:
-    """The address gets the values as the operation takes them, so a link means the same in every locale."""
+    """Redirects to a URL that holds the parsed filter values, so a link means the same in every locale."""
     # The form says what its fields are, since asking would compute every tile.
     fields = zip(request.form.texts("name"), request.form.texts("type"), strict=False)
     controls = [
@@ -107,7 +107,7 @@ def _points(tile: JsonObject) -> list[tuple[int, int, Decimal]]:
 
 
 def _place(kind: str, label: str) -> int:
-    """Counts periods, so that one without records still takes up its room."""
+    """Numbers a period along the axis, so that one without records still takes up its room."""
     day = _first_day(kind, label)
     places = {"year": day.year, "month": day.year * 12 + day.month, "week": day.toordinal() // 7}
     return places.get(kind, day.toordinal())

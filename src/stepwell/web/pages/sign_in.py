@@ -17,7 +17,7 @@ def sign_in_page(request: PageRequest) -> Response:
 
 def sign_in(request: PageRequest) -> Response:
     secrets = sessions.sign_in(request.services, _sent(request, "email", "password"), request.address)
-    _keep(request, secrets)
+    _set_sessions(request, secrets)
     if len(secrets) > 1:
         return request.redirect(f"/accounts?{urlencode({'next': request.query.get('next', '/')})}")
     return request.redirect(request.query.get("next"))
@@ -35,7 +35,7 @@ def accounts_page(request: PageRequest) -> Response:
 
 def choose_account(request: PageRequest) -> Response:
     chosen = request.form.text("account")
-    _keep(
+    _set_sessions(
         request, sorted(request.sessions, key=lambda secret: request.sessions[secret].account_key != chosen)
     )
     return request.redirect(request.query.get("next"))
@@ -43,22 +43,22 @@ def choose_account(request: PageRequest) -> Response:
 
 def setup_page(request: PageRequest) -> Response:
     is_open = request.services.read(lambda ctx: invitations.opens_setup(ctx, request.path["code"]))
-    return request.render("sign_in/setup.html") if is_open else _spent(request)
+    return request.render("sign_in/setup.html") if is_open else _link_used_page(request)
 
 
 def set_up(request: PageRequest) -> Response:
     sent = _sent(request, "name", "email", "password")
-    _keep(request, [invitations.set_up(request.services, request.path["code"], sent)])
+    _set_sessions(request, [invitations.set_up(request.services, request.path["code"], sent)])
     return request.redirect("/connect", request.t("Stepwell is ready, and you are its administrator."))
 
 
 def invitation_page(request: PageRequest) -> Response:
     person = request.services.read(lambda ctx: invitations.invited(ctx, request.path["code"]))
-    return request.render("sign_in/invitation.html", person=person) if person else _spent(request)
+    return request.render("sign_in/invitation.html", person=person) if person else _link_used_page(request)
 
 
 def accept_invitation(request: PageRequest) -> Response:
-    _keep(
+    _set_sessions(
         request,
         [invitations.accept(request.services, request.path["code"], _sent(request, "name", "password"))],
     )
@@ -69,11 +69,11 @@ def _sent(request: PageRequest, *names: str) -> dict[str, str]:
     return {name: request.form.text(name) for name in names}
 
 
-def _keep(request: PageRequest, secrets: list[str]) -> None:
+def _set_sessions(request: PageRequest, secrets: list[str]) -> None:
     request.cookies.set("session", ".".join(secrets), sessions.LIFETIME)
 
 
-def _spent(request: PageRequest) -> Response:
+def _link_used_page(request: PageRequest) -> Response:
     return request.render("sign_in/spent.html", 404)
 
 

@@ -72,7 +72,7 @@ def task_page(request: PageRequest) -> Response:
 
 
 def submit(request: PageRequest) -> Response:
-    """The task's one form, whose buttons claim it, save a draft, take an action, or lead to signing."""
+    """Handles the task's form, whose buttons claim it, save a draft, take an action, or lead to signing."""
     if "claim" in request.form:
         request.call("claim_task", record_id=request.path["id"])
         # Drawn from what was sent, so that claiming loses nothing that was typed, and saves nothing.
@@ -109,7 +109,7 @@ def signing_page(request: PageRequest) -> Response:
 
 
 def _read_before(request: PageRequest) -> JsonObject:
-    """The form carries the values that its page showed, since an assistant can change the draft meanwhile."""
+    """Reads the values that the signing page showed, since an assistant can change the draft meanwhile."""
     values = loads(request.form.text("values"), "the form")
     if not isinstance(values, dict):
         raise Refusal("VALIDATION_ERROR", UNREADABLE_FORM)

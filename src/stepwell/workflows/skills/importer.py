@@ -51,7 +51,7 @@ class Draft:
 
 
 def draft_workflow(text: str, name: str) -> Draft:
-    """Every line of the text ends up in a step. `name` serves if the text gives itself none."""
+    """Drafts a workflow in which every line of the text is kept. `name` serves if the text has none."""
     if len(text) > limits.DOCUMENT_BYTES:
         message = Message(
             "workflows.skill_too_large", "The file is larger than a workflow's limit of 1 MiB. Split it up."
@@ -101,7 +101,7 @@ def _split(text: str) -> tuple[JsonObject, list[str]]:
 
 
 def _heading(front: JsonObject, root: Section, fallback: str) -> JsonObject:
-    """The keys before `steps`. Takes those that it uses out of `front`."""
+    """Builds the keys before `steps`, and takes those that it uses out of `front`."""
     top = next(
         (each for each in root.children[:1] if each.level == 1 and not NUMBERED.match(each.title)), root
     )
@@ -125,7 +125,7 @@ def _heading(front: JsonObject, root: Section, fallback: str) -> JsonObject:
 
 
 def _steps(spans: list[Span], lines: list[str], root: Section) -> list[JsonObject]:
-    """Text between two steps goes with the later one. Text around them all is guidance."""
+    """Builds the steps. Text between two goes with the later one, and text around them all is guidance."""
     closing = {
         line
         for section in root.walk()

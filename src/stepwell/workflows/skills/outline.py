@@ -52,7 +52,7 @@ class Section:
 
 
 def outline(lines: list[str]) -> Section:
-    """The whole file as a section without a title. Nothing inside a code fence or a comment counts."""
+    """Parses a file into one section without a title. Nothing inside a code fence or a comment counts."""
     source = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), "\n".join(map(_as_markdown, lines)))
     path = [Section("", 0, 0, len(lines))]
     for node in SyntaxTreeNode(_PARSER.parse(source)).children:

@@ -39,7 +39,7 @@ class Span:
 
 
 def find_steps(root: Section) -> list[Span]:
-    """In the file's order. Empty if it has none."""
+    """Finds the steps of an outline, in the file's order. The list is empty if it has none."""
     sections = list(_outside_reference(root))
     parts = (
         _numbered_sections(sections)
@@ -67,7 +67,7 @@ def _is_reference(section: Section) -> bool:
 
 
 def _numbered_sections(sections: list[Section]) -> list[Section]:
-    """Of several series such as "Phase 1", "Phase 2", the one that spans the most lines."""
+    """Finds the series such as "Phase 1", "Phase 2" that spans the most lines."""
     series = defaultdict(list)
     for section in sections:
         if number := NUMBERED.match(section.title):
@@ -77,7 +77,7 @@ def _numbered_sections(sections: list[Section]) -> list[Section]:
 
 
 def _under_procedure(sections: list[Section]) -> Sequence[Part]:
-    """The parts of a section called "Workflow", "Steps" or the like. The file's own title counts last."""
+    """Finds the parts of a section called "Workflow", "Steps" or the like. The file's title counts last."""
     for section in sorted(sections, key=lambda each: each.level == 1):
         if _PROCEDURE.search(" ".join(words(section.title))) and (
             parts := _several([child for child in section.children if not _is_reference(child)])
@@ -89,7 +89,7 @@ def _under_procedure(sections: list[Section]) -> Sequence[Part]:
 
 
 def _named_in_sequence(sections: list[Section]) -> list[Section]:
-    """Headings that their parent lists in order ("Plan-Do-Check"), or that mostly give orders."""
+    """Finds headings that their parent lists in order ("Plan-Do-Check"), or that mostly give orders."""
     for section in sections:
         children = [child for child in section.children if not _is_reference(child)]
         openers = [word for child in children for word in words(child.title)[:1]]
@@ -101,7 +101,7 @@ def _named_in_sequence(sections: list[Section]) -> list[Section]:
 
 
 def _listed(sections: Iterable[Section], *kinds: ItemKind) -> list[Item]:
-    """The outermost items of these kinds. Only a box to tick counts inside an item of another kind."""
+    """Finds the outermost items of these kinds. Only a checkbox counts inside an item of another kind."""
     found: list[Item] = []
     for item in (item for section in sections for item in section.items):
         within = bool(found) and item.start < found[-1].end
@@ -120,7 +120,7 @@ def _span(part: Part, boxes: list[Item]) -> Span:
 
 
 def _other_checklists(root: Section, spans: list[Span]) -> Iterator[Span]:
-    """A checklist beside the steps is one more step."""
+    """Yields one more step for each checklist beside the steps."""
     for section in root.walk():
         end = section.children[0].start if section.children else section.end
         boxes = tuple(item.text for item in section.items if item.kind == "task")

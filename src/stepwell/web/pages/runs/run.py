@@ -55,7 +55,7 @@ def _shared(request: PageRequest) -> dict[str, Any]:
 
 
 def _if_visible(request: PageRequest, operation: str, **arguments: Json) -> JsonObject | None:
-    """A run's reader may not be allowed to see all that it names, and gets no link to that."""
+    """Calls an operation, or returns None if the viewer may not see something that the run names."""
     try:
         return request.call(operation, **arguments)
     except Refusal as refusal:

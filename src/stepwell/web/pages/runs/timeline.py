@@ -1,4 +1,4 @@
-"""A run's history, told step by step."""
+"""A run's history as a timeline for each step."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ _CLOSINGS = {*CLOSING_EVENTS, "withdrawn", "checked"}
 
 @dataclass
 class Round:
-    """Each of its entries is None until it happens."""
+    """One round of a step. Each of its entries is None until it happens."""
 
     step: Step
     number: int
@@ -64,7 +64,7 @@ class StepTimeline:
 
 
 def timelines(graph: Graph, run: JsonObject) -> dict[str, StepTimeline]:
-    """By step id, from what get_run_history gives."""
+    """Groups the result of get_run_history by step id."""
     by_step = {
         step_id: StepTimeline(graph.steps[step_id], progress["state"], progress["task_id"])
         for step_id, progress in run["steps"].items()

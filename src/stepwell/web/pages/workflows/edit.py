@@ -111,7 +111,7 @@ def save(request: PageRequest) -> Response:
 
 
 def _latest(request: PageRequest, workflow_id: Json) -> str | None:
-    """The draft, or else the released version, if this person could replace it."""
+    """Returns the YAML of the draft, or else of the released version, if the caller could replace it."""
     with suppress(Refusal):
         about = request.call("describe_workflow", workflow_id=workflow_id)
         if about["can_replace"]:

@@ -24,7 +24,7 @@ def start_page(request: PageRequest) -> Response:
 
 
 def _records(request: PageRequest, entity: str) -> JsonObject:
-    """The one that the link names, or some to choose from."""
+    """Finds the record that the link names, or some to choose from."""
     if record_id := request.query.get("record_id"):
         record = request.call("get_record", record_id=record_id)
         return {"entity_name": record["entity_name"], "records": [record], "complete": True}

@@ -25,7 +25,7 @@ def list_page(request: PageRequest) -> Response:
 
 
 def described(request: PageRequest, version_id: str | None = None) -> dict[str, Any]:
-    """What every page of a workflow has."""
+    """Loads the template values that every page of a workflow has."""
     about = request.call("describe_workflow", workflow_id=request.path["id"], version_id=version_id)
     workflow = compile_workflow(about["workflow"])
     return {
@@ -66,7 +66,7 @@ def versions_page(request: PageRequest) -> Response:
 
 
 def changes_page(request: PageRequest) -> Response:
-    """Either end is the current version unless it is given."""
+    """Shows the diff between two versions. Either is the current one unless it is given."""
     old, new = (described(request, request.query.get(end))["about"] for end in ("from", "to"))
     hunks = differences(yamldata.dump(old["workflow"]), yamldata.dump(new["workflow"]))
     return request.render("workflows/changes.html", **described(request), old=old, new=new, hunks=hunks)
