@@ -1,0 +1,108 @@
+# Every kind of step, edge and check. `store_evidence.py` runs these and keeps their evidence.
+tools:
+  - {id: "tool:worker", job: Answer, input_schema: {type: object}, workers: {roles: [admin]}}
+agents:
+  - {id: clerk, description: Answers, workers: {roles: [admin]}}
+workflows:
+  - id: workflow:checks
+    job: Pass every kind of check
+    input_schema: {type: object, properties: {text: {type: string}, ids: {type: array}, qty: {type: number}}}
+    steps:
+      - id: answer
+        do: Answer.
+        submit:
+          type: object
+          properties: {quotes: {type: array}, ids: {type: array}, notes: {type: array}, uses: {type: string}}
+        checks:
+          - {says: Subset, kind: subset-of, path: [this, ids], of: [input, ids]}
+          - {says: Covers, kind: covers, path: [this, ids], of: [input, ids]}
+          - {says: Covers values, kind: covers, path: [this, ids], values: [1]}
+          - {says: Quoted, kind: mentioned-in, path: [this, quotes], in: [input, text]}
+          - {says: Plain, kind: excludes-words, path: [this, notes], words: [simply, "can't"]}
+          - {says: Distinct, kind: distinct-at-least, path: [this, notes], count: 3}
+          - {says: Known, kind: exists, path: [this, uses], catalog: tool}
+          - {says: Some, kind: expr, expr: "size(this.quotes) > 0 && input.qty >= 1"}
+
+  - id: workflow:arithmetic
+    job: Branch on arithmetic
+    input_schema:
+      type: object
+      properties: {qty: {type: number}, price: {type: number}, ids: {type: array}, million: {type: number}}
+    definition:
+      steps:
+        - {id: ask, kind: ask, config: {name: ai, input: {do: Answer., submit: {type: object}}}}
+        - {id: product, kind: check, config: {subject: ask, rules: [{says: Product, kind: expr, expr: "input.qty * input.price == 3.3"}]}}
+        - {id: ids, kind: check, config: {subject: ask, rules: [{says: Ids, kind: expr, expr: "input.ids[0] == input.ids[1]"}]}}
+        - {id: text, kind: check, config: {subject: ask, rules: [{says: Text, kind: expr, expr: 'string(input.million) == "1000000"'}]}}
+        - {id: mixed, kind: check, config: {subject: ask, rules: [{says: Mixed, kind: expr, expr: "dyn(input.qty) * 2 == 6"}]}}
+        - {id: third, kind: check, config: {subject: ask, rules: [{says: Third, kind: expr, expr: "1.0 / input.qty * input.qty == 1.0"}]}}
+        - {id: total, kind: check, config: {subject: ask, rules: [{says: Total, kind: expr, expr: "round(sum([0.1, 0.2]) - 0.1, 17) == 0.2"}]}}
+        - {id: after, kind: wait, config: {for: PT1S}}
+        - {id: done, kind: end, config: {outcome: Done}}
+      edges:
+        - {from: ask, to: product, kind: always}
+        - {from: ask, to: ids, kind: always}
+        - {from: ask, to: text, kind: always}
+        - {from: ask, to: mixed, kind: always}
+        - {from: ask, to: third, kind: always}
+        - {from: ask, to: total, kind: always}
+        - {from: product, to: after, kind: failed}
+        - {from: ids, to: after, kind: failed}
+        - {from: text, to: after, kind: failed}
+        - {from: mixed, to: after, kind: failed}
+        - {from: third, to: after, kind: failed}
+        - {from: total, to: after, kind: failed}
+        - {from: after, to: done, kind: always}
+
+  - id: workflow:graph
+    job: Take every kind of edge
+    input_schema: {type: object, properties: {qty: {type: number}, price: {type: number}}}
+    definition:
+      steps:
+        - {id: ask, kind: ask, config: {name: ai, input: {do: Answer., submit: {type: object}}}}
+        - {id: passed, kind: ask, if: "0.1 + 0.2 <= 0.3 && input.qty > 100", config: {name: ai, input: {do: Answer., submit: {type: object}}}}
+        - {id: tool, kind: ask, config: {name: "tool:worker", input: {qty: {$kind: binding, values: [input, qty]}}}}
+        - {id: agent, kind: ask, config: {name: "agent:clerk", input: {do: Answer., submit: {type: object}}}}
+        - {id: slow, kind: ask, timeout: PT1S, config: {name: ai, input: {do: Answer., submit: {type: object}}}}
+        - {id: past, kind: wait, config: {until: "2020-01-01T00:00:00Z"}}
+        - id: approve
+          kind: human
+          config:
+            assignees: {roles: [admin]}
+            not_by: [starter]
+            show: {Answer: {$kind: binding, values: [steps, ask]}}
+            actions: [{id: again, label: Again}, {id: sign, label: Sign, sign: true}]
+        - {id: long, kind: wait, config: {for: P30D}}
+        - {id: dear, kind: end, join: any, config: {outcome: Dear}}
+        - {id: cheap, kind: end, config: {outcome: Cheap}}
+      edges:
+        - {from: ask, to: passed, kind: when, if: "input.qty * input.price > 3.3"}
+        - {from: ask, to: cheap, kind: otherwise}
+        - {from: ask, to: long, kind: always}
+        - {from: passed, to: tool, kind: always}
+        - {from: tool, to: agent, kind: error}
+        - {from: agent, to: slow, kind: always}
+        - {from: slow, to: past, kind: timeout}
+        - {from: past, to: approve, kind: always}
+        - {from: approve, to: ask, kind: action, action: again}
+        - {from: approve, to: dear, kind: action, action: sign}
+        - {from: long, to: dear, kind: always}
+
+  - id: workflow:tests
+    job: Run the tests
+    steps:
+      - id: tests
+        run_tool: {tool_id: "tool:worker"}
+        checks: [{says: They pass, kind: expr, expr: this.exit == 0}]
+
+  - id: workflow:record
+    job: Mark a record
+    subject: {entity: thing}
+    steps:
+      - id: mark
+        run_tool:
+          tool_id: "tool:records.update"
+          input: {record_id: {from: [record, record_id]}, fields: {name: Marked}}
+      - {id: last, do: Answer., given: {name: {from: [record, name]}}, submit: {type: object}}
+entities:
+  - {key: thing, name: Thing, fields: [{name: name, type: text}]}

@@ -1,0 +1,111 @@
+"""Stores evidence of runs that have every kind of step, edge and check, in today's format.
+
+Run `python -m tests.compatibility.store_evidence` once for each new format of evidence. What a release has
+stored is never made again.
+"""
+
+import json
+import lzma
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from stepwell.core import yamldata
+from stepwell.engine.evidence import FORMAT
+from stepwell.tasks.finishing import sign
+from tests.compatibility.store import STORED
+from tests.support.steps import read
+from tests.support.world import eventually, new_world
+from tests.tasks.office import PASSWORD
+
+DOCUMENTS = Path(__file__).with_name("every_kind.yaml")
+TEXT = "The supplier is unable to deliver. The room is 1,180.00."
+# Rules 1 admit each of these, and rules 2 none.
+ANSWER = {"quotes": ["able to deliver", 180], "notes": ["We sim\u00adply can’t", "it's", "it’s"]}
+NUMBERS = {"qty": 3, "price": 1.1, "ids": [1234567890123456789, 1234567890123456788], "million": 1000000}
+
+
+class Driver:
+    def __init__(self, world):
+        self.world, self.starter = world, world.person("starter", "admin")
+        self.signer = world.person("signer", "admin", password=PASSWORD)
+        self.worker = world.service("worker", "admin")
+        self.starter.call("apply_documents", documents=[yamldata.load(DOCUMENTS.read_text()).value])
+
+    def start(self, name, **arguments):
+        self.run_id = self.starter.call("start_workflow", workflow_id=f"workflow:{name}", **arguments)["run_id"]
+
+    def submit(self, step_id, **answer):
+        self.starter.call("submit_workflow_step", run_id=self.run_id, step_id=step_id, **answer)
+
+    def work(self, queue, **answer):
+        job_id = eventually(lambda: self.worker.call("take_job", **queue).get("job_id"))
+        self.worker.call("finish_job", job_id=job_id, **answer)
+
+    def task(self):
+        return eventually(lambda: self.signer.call("find_work")["work"])[0]["record_id"]
+
+    def evidence(self):
+        eventually(lambda: read(self.starter, self.run_id)["status"] != "running")
+        return self.starter.call("get_evidence", run_id=self.run_id)
+
+
+def checks(driver):
+    driver.start("checks", input={"text": TEXT, "ids": [1, "a"], "qty": 3})
+    driver.submit("answer", output={**ANSWER, "ids": ["a", 1.0], "uses": "tool:worker"})
+
+
+def arithmetic(driver):
+    driver.start("arithmetic", input=NUMBERS)
+    driver.submit("ask", output={})
+
+
+def graph(driver):
+    driver.start("graph", input=NUMBERS)
+    for number in (1, 2):
+        driver.submit("ask", round=number, output={})
+        driver.work({"tool_id": "tool:worker"}, error="Out of paper")
+        driver.work({"agent_id": "clerk"}, output={})
+        arguments = {"record_id": driver.task(), "payload": {"_action": "again" if number == 1 else "sign"}}
+        if number == 1:
+            driver.signer.call("submit_task", **arguments)
+        else:
+            sign(driver.world.app.invoker, driver.signer.via("web").caller, PASSWORD, arguments, "")
+
+
+def otherwise(driver):
+    driver.start("graph", input=NUMBERS | {"qty": 1})
+    driver.submit("ask", output={})
+
+
+def replaced(driver):
+    driver.start("tests")
+    driver.work({"tool_id": "tool:worker"}, output={"exit": 1})
+    driver.submit("tests", run_again=True)
+    driver.work({"tool_id": "tool:worker"}, output={"exit": 1})
+    driver.submit("tests", output={"exit": 0})
+
+
+def failed(driver):
+    record = driver.starter.call("create_record", entity_id="thing", fields={"name": "New"})
+    driver.start("record", record_id=record["record_id"])
+    driver.submit("last", cannot_do="There is nothing to say")
+
+
+def cancelled(driver):
+    driver.start("graph", input=NUMBERS)
+    driver.starter.call("cancel_run", run_id=driver.run_id, reason="Not needed")
+
+
+def main():
+    with TemporaryDirectory() as folder, new_world("sqlite", Path(folder)) as world:
+        world.app.start()
+        driver, stored = Driver(world), {}
+        for scenario in (checks, arithmetic, graph, otherwise, replaced, failed, cancelled):
+            scenario(driver)
+            stored[scenario.__name__] = driver.evidence()
+    with lzma.open(STORED / f"evidence-{FORMAT}.json.xz", "xt", encoding="utf-8") as file:
+        json.dump(stored, file, ensure_ascii=False)
+
+
+if __name__ == "__main__":
+    main()
