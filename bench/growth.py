@@ -17,7 +17,7 @@ from bench.steps.job import OUTPUT, workflow
 from bench.support import COMMAND, Server, ratio, scratch_folder, seconds, verdict
 from stepwell.app import App
 from stepwell.core.settings import Settings
-from stepwell.engine.checks import failures
+from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.compiler import compile_workflow
 from stepwell.identity.callers import load_caller
 from stepwell.runs.tables import history, runs
@@ -94,7 +94,7 @@ def submits(folder, stored: int) -> Iterator[Figure]:
 def checks() -> Iterator[Figure]:
     def applying(rule, count: int):
         data = {"values": [f"value number {number} of many" for number in range(count)]}
-        return lambda: failures(rule, {"this": data, "input": data}, lambda catalog, ids: set(ids))
+        return lambda: rule.problems(CheckContext({"this": data, "input": data}, lambda _, ids: set(ids)))
 
     for kind, keys in CHECKS.items():
         document = workflow(["only"])

@@ -7,7 +7,7 @@ import jsonschema_rs
 
 from bench.support import verdict
 from stepwell.core.jsondata import size
-from stepwell.engine.expressions import holds
+from stepwell.engine.checks.rules import CEL
 from stepwell.schemas.validation import Schema
 
 TEXT = {"type": "string"}
@@ -38,8 +38,8 @@ def validating(written: dict) -> float:
 def growth(source: str) -> float:
     lines = [{"sku": f"S-{at}", "price": at + 0.5} for at in range(10_000)]
     large, small = {"this": lines}, {"this": lines[:1000]}
-    assert holds(source, large)
-    return ratio(lambda: holds(source, large), lambda: holds(source, small), 1)
+    assert CEL.holds(source, large)
+    return ratio(lambda: CEL.holds(source, large), lambda: CEL.holds(source, small), 1)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import pytest
 from stepwell.core import yamldata
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def prose(page):
@@ -27,7 +27,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_names_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in prose(PAGES[0])] == []
 
 
 def test_the_readmes_workflow_does_what_it_says(lite):

@@ -9,9 +9,10 @@ import lzma
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from stepwell.tasks.finishing import sign
+
 from stepwell.core import yamldata
 from stepwell.engine.evidence import FORMAT
-from stepwell.tasks.finishing import sign
 from tests.compatibility.store import STORED
 from tests.support.steps import read
 from tests.support.world import eventually, new_world
@@ -32,7 +33,9 @@ class Driver:
         self.starter.call("apply_documents", documents=[yamldata.load(DOCUMENTS.read_text()).value])
 
     def start(self, name, **arguments):
-        self.run_id = self.starter.call("start_workflow", workflow_id=f"workflow:{name}", **arguments)["run_id"]
+        self.run_id = self.starter.call("start_workflow", workflow_id=f"workflow:{name}", **arguments)[
+            "run_id"
+        ]
 
     def submit(self, step_id, **answer):
         self.starter.call("submit_workflow_step", run_id=self.run_id, step_id=step_id, **answer)

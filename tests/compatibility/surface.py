@@ -1,7 +1,7 @@
 """What programs can rely on, as `place: fact fact ...`.
 
 `python -m tests.compatibility.surface` adds today's facts to surface.txt. It refuses a change that would
-break a program.
+break a program, unless CHANGELOG.md names that break in backquotes, as it is printed, with its upgrade step.
 """
 
 import json
@@ -15,6 +15,7 @@ from stepwell.rest import openapi, routes
 from stepwell.wire.schemas import arguments_schema, error_schema, result_schema
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
+CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
 
 
 def today():
@@ -37,6 +38,11 @@ def breaks(before, now):
         found += [f"{place} lost {fact}" for fact in lost if not _burdens(place, fact)]
         found += [f"{place} gained {fact}" for fact in gained if _burdens(place, fact)]
     return sorted(found)
+
+
+def unlisted(broken, changelog=None):
+    listed = " ".join((changelog or CHANGELOG.read_text(encoding="utf-8")).split())
+    return [each for each in broken if f"`{each}`" not in listed]
 
 
 def _burdens(place, fact):
@@ -110,7 +116,7 @@ def _documents():
 
 def main():
     before, now = released() if SNAPSHOT.exists() else {}, today()
-    if broken := breaks(before, now):
+    if broken := unlisted(breaks(before, now)):
         raise SystemExit("\n".join(["This would break programs:", *broken]))
     SNAPSHOT.write_text(
         "".join(f"{place}: {' '.join(sorted(now[place]))}".rstrip() + "\n" for place in sorted(now))

@@ -67,6 +67,8 @@ def test_runs_in_flight_finish(stored):
     for name, run_id in stored.runs.items():
         eventually(lambda run_id=run_id: read(operator, run_id)["status"] != "running")
         assert verify(operator.call("get_evidence", run_id=run_id), key).state.status == "completed", name
+    moved = verify(operator.call("get_evidence", run_id=stored.runs["sent_back"]), key)
+    assert moved.under_rules_1 < moved.state.length and moved.state.rules == 2
     assert operator.call("search_records", entity_id="purchase_order")["total"] == 4
     assert operator.call("get_batch", batch_id=stored.batch_id)["counts"]["completed"] == 2
     eventually(lambda: operator.call("find_runs", workflow_id="workflow:scheduled")["runs"], 120)

@@ -1,10 +1,17 @@
 import pytest
 
-from tests.compatibility.surface import breaks, released, today
+from tests.compatibility.surface import breaks, released, today, unlisted
 
 
 def test_programs_written_against_a_release_keep_working():
-    assert breaks(released(), today()) == []
+    assert unlisted(breaks(released(), today())) == []
+
+
+def test_a_break_is_accepted_only_if_the_changelog_lists_that_very_one():
+    before = released()
+    broken = breaks(before, before | {"stepwell serve": before["stepwell serve"] - {"--port", "--host"}})
+    changelog = "- `stepwell serve lost\n  --port`: use `--listen`. It has no --host either."
+    assert unlisted(broken, changelog) == ["stepwell serve lost --host"]
 
 
 def test_the_snapshot_has_all_that_is_offered():

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from stepwell.engine.checks import Check, failures
-from stepwell.engine.matching import occurring
+from stepwell.engine.checks.base import CheckContext
+from stepwell.engine.checks.kinds import Check
+from stepwell.engine.checks.matcher.search import occurring
 
 CASES = json.loads((Path(__file__).parents[1] / "cases" / "checks.json").read_text(encoding="utf-8"))
 CHECK = TypeAdapter(Check)
@@ -16,13 +17,13 @@ A, B = ["this", "a", "*"], ["input", "a", "*"]
 
 def run(check, this, given=(), exists=lambda catalog, ids: ids):
     scope = {"this": {"a": this}, "input": {"a": list(given)}}
-    return failures(CHECK.validate_python({"says": "The rule", **check}), scope, exists)
+    return CHECK.validate_python({"says": "The rule", **check}).problems(CheckContext(scope, exists))
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
 def test_case(case):
     check = CHECK.validate_python({"says": "The rule", **case["check"]})
-    problems = failures(check, {"this": case["this"], "input": case["input"]}, lambda *_: ())
+    problems = check.problems(CheckContext({"this": case["this"], "input": case["input"]}, lambda *_: ()))
     assert (not problems) == case["passes"]
     assert all(each.says == "The rule" and '"The rule"' in each.message for each in problems)
     assert check.as_json() == {"says": "The rule", **case["check"]}
@@ -42,6 +43,10 @@ def test_missing_values_are_named_with_their_source():
 def test_repeats_are_named():
     [problem] = run({"kind": "distinct-at-least", "path": A, "count": 2}, ["Acme", "ACME"])
     assert 'needs 2 different values and has 1. Repeated: "ACME" (at a[1])' in problem.message
+
+
+def test_typography_makes_no_different_value():
+    assert run({"kind": "distinct-at-least", "path": A, "count": 2}, ["it's", "It’s", "it\u200b's"])
 
 
 def test_a_word_is_located_at_any_depth():
@@ -83,6 +88,15 @@ def test_numbers_read_as_json_writes_them(quote, text):
         ("也许", "这也许是对的", True),
         ("कम", "कमी", False),
         ("might be", "might, be", False),
+        ("can't", "We can’t.", True),
+        ("simply", "It sim\u00adply works", True),
+        ("simply", "It sim-\nply works", True),
+        ("simply", "It _simply_ works", True),
+        ("human error", "**human** error", True),
+        ("follow-up", "a follow-\nup", True),
+        ("refundable", "non-refundable", True),
+        ("final", "ﬁnal", True),
+        ("\u200b", "a b", False),
     ],
 )
 def test_whole_words(word, text, found):

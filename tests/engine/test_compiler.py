@@ -69,7 +69,7 @@ def test_the_graph_form():
 )
 def test_allow_override(tool, written, effective):
     workflow = listed({"id": "a", "run_tool": {"tool_id": tool, "allow_override": written}})
-    assert workflow.graph.steps["a"].allow_override is effective
+    assert ("a" in workflow.overridable) is effective
 
 
 def test_only_named_fields_of_the_subject_are_read():

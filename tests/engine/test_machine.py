@@ -148,7 +148,7 @@ def test_a_history_replays_in_a_release_that_words_its_problems_differently(monk
     steps = [{"id": "a", "max_rounds": 2}, check("c", "a", "this.go == 1")]
     walk = Walk(steps, [("a", "c", "always"), ("c", "a", "failed")])
     walk.submit("a"), walk.submit("a")
-    monkeypatch.setattr("stepwell.engine.checks._values_read", lambda *_: ", alas")
+    monkeypatch.setattr("stepwell.engine.checks.expression.Expr._is_false", lambda *_: "alas")
     monkeypatch.setattr(RunFailure, "__str__", lambda _: "In other words.", raising=False)
     assert replay(walk.graph, walk.history).status == "failed"
     steps[1] = check("c", "a", "this.go == 0")

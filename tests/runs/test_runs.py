@@ -2,9 +2,13 @@ import json
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
+from stepwell.engine.evidence import verify
 from stepwell.engine.history import replay
+from stepwell.runs.answering import ring_timer
 from stepwell.runs.run import Run
+from stepwell.runs.tables import runs
 from tests.support.graphs import graph_document, list_document, open_rounds, start, submit
 from tests.support.world import eventually, race
 
@@ -290,3 +294,22 @@ def test_waits_and_timeouts_move_a_run_on_their_own(world, ann):
     world.app.start()
     eventually(lambda: open_rounds(ann.call("read_workflow_run", run_id=run["run_id"])) == {"late": 1})
     assert [kind for kind in kinds(ann, run) if kind != "opened"] == ["started", "woke", "woke", "timed_out"]
+
+
+def test_a_state_of_a_newer_format_is_refused_and_left_as_it_is(world):
+    ann = world.person("ann")
+    run = start(ann, list_document("one"))
+    newer = world.services.read(lambda ctx: ctx.db.scalar(sa.select(runs.c.state))) | {"format": 99}
+    world.services.write(lambda ctx: ctx.db.execute(runs.update().values(state=newer)))
+    for operation in ("read_workflow_run", "cancel_run"):
+        assert "newer release" in ann.refused(operation, run_id=run["run_id"]).message
+    assert world.services.read(lambda ctx: ctx.db.scalar(sa.select(runs.c.state))) == newer
+
+
+def test_a_timer_that_rings_early_waits_on(lite):
+    ann = lite.person("ann")
+    run = start(ann, graph_document([{"id": "wait", "kind": "wait", "config": {"for": "PT2S"}}], []))
+    ring_timer(lite.services, {"run_id": run["run_id"], "step_id": "wait", "round": 1, "event": "woke"})
+    lite.app.start()
+    eventually(lambda: ann.call("read_workflow_run", run_id=run["run_id"])["status"] == "completed")
+    assert verify(ann.call("get_evidence", run_id=run["run_id"]), None).state.status == "completed"

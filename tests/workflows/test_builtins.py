@@ -5,7 +5,8 @@ import pytest
 from stepwell import workflows
 from stepwell.core import yamldata
 from stepwell.core.shapes import parse
-from stepwell.engine.checks import KINDS
+from stepwell.engine.checks.base import CheckContext
+from stepwell.engine.checks.kinds import KINDS
 from stepwell.engine.compiler import compile_workflow
 from stepwell.engine.lint import lint
 from stepwell.engine.rehearsal import rehearse
@@ -85,3 +86,41 @@ def test_a_real_run_refuses_and_admits_what_the_script_does(lite, name):
             ann.call("save_workflow", workflow=run["step"]["given"]["workflow"])
         run = ann.call("submit_workflow_step", **arguments)
     assert run["status"] == "completed"
+
+
+def refused_by(name, step_id, scope):
+    [gate] = compile_workflow(read(name)).graph.gates[step_id]
+    return {rule.says for rule in gate.rules if rule.problems(CheckContext(scope, set))}
+
+
+@pytest.mark.parametrize("quote", ["Single sign-on is included", "single SIGN-ON\nis included"])
+@pytest.mark.parametrize(("credited", "is_refused"), [("a", True), ("b", False)])
+def test_a_quotation_is_held_to_its_own_source_whatever_its_case_and_spacing(quote, credited, is_refused):
+    texts = {"a": "It is hosted in Ohio.", "b": "Single sign-on is included."}.items()
+    vendors = {
+        "input": {"vendors": [{"name": name, "material": text} for name, text in texts]},
+        "this": {"matrix": [{"vendor": credited, "cells": [{"quote": quote}]}]},
+    }
+    facts = {
+        "steps": {"fetch": {"pages": [{"url": name, "text": text} for name, text in texts]}},
+        "this": {"verdicts": [{"url": credited, "quote": quote}]},
+    }
+    research = {
+        "steps": {"sources": {"sources": [{"id": name, "excerpt": text} for name, text in texts]}},
+        "this": {"findings": [{"source": credited, "quote": quote}]},
+    }
+    assert [
+        "No vendor is credited with another's words"
+        in refused_by("compare-vendors", "requirements", vendors),
+        "No quote is credited to the wrong page" in refused_by("check-the-facts", "verdicts", facts),
+        "No quote is credited to the wrong source" in refused_by("research-to-plan", "findings", research),
+    ] == [is_refused] * 3
+
+
+@pytest.mark.parametrize(
+    ("output", "is_refused"), [("FAILED test_a - KeyError: 1", True), ("1 passed", False)]
+)
+def test_the_sign_of_a_fault_is_not_gone_in_another_case(output, is_refused):
+    scope = {"steps": {"reproduce": {"sign": "keyerror", "output": "KeyError"}}, "this": {"output": output}}
+    says = "The sign of the fault is gone from the output"
+    assert (says in refused_by("debug-to-root-cause", "fix", scope)) == is_refused

@@ -42,6 +42,10 @@ def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) 
         "signatures": [
             {key: each.get(key) for key in ("step_id", "action", "by", "at")} for each in verified.signatures
         ],
+        "replaced_tools": [
+            {key: each[key] for key in ("step_id", "round", "by", "at")} for each in verified.replaced_tools
+        ],
+        "entries_under_rules_1": verified.under_rules_1,
         "public_key": document["public_key"],
         "key_trusted": public_key is not None,
     }
@@ -66,7 +70,16 @@ def _print(result: JsonObject, as_json: bool) -> None:
             '{by} signed "{action}" on step "{step_id}" at {at}.'.format(**each)
             for each in result["signatures"]
         ),
+        *(
+            'The output of step "{step_id}", round {round}, is not the tool\'s: {by} gave it.'.format(**each)
+            for each in result["replaced_tools"]
+        ),
     ]
+    if older := result["entries_under_rules_1"]:
+        lines.append(
+            f"Its first {older} entries hold under rules 1, by which a quotation could be part of a word or "
+            "number, and arithmetic was binary."
+        )
     print("\n".join("".join(filter(str.isprintable, line)) for line in lines))
 
 

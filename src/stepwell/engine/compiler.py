@@ -14,10 +14,10 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.shapes import parse
 from stepwell.engine import document_steps as written
 from stepwell.engine.bindings import LITERAL, Form, bindings_in, compile_template
-from stepwell.engine.checks import Expr, paths_of
+from stepwell.engine.checks.rules import CEL
 from stepwell.engine.document import WorkflowDocument
-from stepwell.engine.expressions import reads
 from stepwell.engine.graph import Action, Audience, Edge, Graph, Human, Step, StepKind
+from stepwell.engine.paths import EACH
 
 RECORD_TOOLS = "tool:records."
 WEB_FETCH = "tool:web.fetch"
@@ -33,13 +33,17 @@ class Workflow:
     """The subject's fields that the steps and edges name. None if one takes the record whole."""
     tool_ids: frozenset[str]
     agent_ids: frozenset[str]
+    overridable: frozenset[str]
+    """The ids of the steps where the starter may answer in place of a tool that failed."""
 
 
 def compile_workflow(data: JsonObject) -> Workflow:
     document = parse(WorkflowDocument, data, "the workflow")
     graph = compile_graph(document)
     fields = _record_fields(graph) if document.subject else frozenset()
-    return Workflow(document, graph, fields, _targets(graph, "tool"), _targets(graph, "agent"))
+    return Workflow(
+        document, graph, fields, _targets(graph, "tool"), _targets(graph, "agent"), _overridable(graph)
+    )
 
 
 def compile_graph(document: WorkflowDocument) -> Graph:
@@ -120,9 +124,7 @@ def _step(step: written.ListStep | written.GraphStep, kind: StepKind) -> Step:
 def _tool(
     step: written.ListStep | written.GraphStep, tool_id: str, given: Json, override: bool | None
 ) -> Step:
-    allowed = tool_id != WEB_FETCH if override is None else override
-    allowed = allowed and not tool_id.startswith(RECORD_TOOLS)
-    return replace(_step(step, "tool"), target=tool_id, given=given, allow_override=allowed)
+    return replace(_step(step, "tool"), target=tool_id, given=given, allow_override=override)
 
 
 def _task(
@@ -167,7 +169,7 @@ def _targets(graph: Graph, kind: StepKind) -> frozenset[str]:
 
 def _record_fields(graph: Graph) -> frozenset[str] | None:
     fields = set()
-    for path in _paths_read(graph):
+    for path in (path for step in graph.steps.values() for path in _paths_read(graph, step)):
         if path[:1] in (("record",), ("records",)):
             within = path[1:] if path[0] == "record" else path[2:]
             if not within or within[0] == "*":
@@ -176,13 +178,38 @@ def _record_fields(graph: Graph) -> frozenset[str] | None:
     return frozenset(fields.difference(RECORD_KEYS))
 
 
-def _paths_read(graph: Graph) -> Iterator[Path]:
-    expressions = [edge.condition for edge in graph.edges]
+def _overridable(graph: Graph) -> frozenset[str]:
+    tools = [step for step in graph.steps.values() if step.kind == "tool"]
+    relied_on = set(_relied_on(graph)) if tools else set()
+
+    def allows(step: Step) -> bool:
+        by_default = step.target != WEB_FETCH and relied_on.isdisjoint((step.id, EACH))
+        allowed = by_default if step.allow_override is None else step.allow_override
+        return allowed and not str(step.target).startswith(RECORD_TOOLS)
+
+    return frozenset(step.id for step in tools if allows(step))
+
+
+def _relied_on(graph: Graph) -> Iterator[str | int]:
+    """Yields the ids of the steps whose output anything but the starter's own AI reads, or `*` for all."""
     for step in graph.steps.values():
-        audiences = (step.human.assignees, step.human.escalate_to) if step.human else ()
-        templates = [step.given, step.wait_until, *(each.people for each in audiences if each)]
-        yield from (binding.path for binding in bindings_in(templates))
-        yield from (path for rule in step.rules for _, path in paths_of(rule))
-        expressions += [step.condition, *(rule.expr for rule in step.rules if isinstance(rule, Expr))]
-    for source in filter(None, expressions):
-        yield from reads(source)
+        yield step.subject or ""
+        for path in _paths_read(graph, replace(step, given={}) if step.kind == "ai" else step):
+            if path[:1] == ("steps",):
+                yield path[1] if len(path) > 1 else EACH
+            elif path[:1] == ("this",):
+                yield step.id
+    # A loop hands the sender's output to its target as feedback.
+    for edge in (graph.edges[index] for index in graph.loops):
+        if graph.steps[edge.target].kind in ("human", "agent") and edge.kind in ("when", "otherwise"):
+            yield edge.source
+
+
+def _paths_read(graph: Graph, step: Step) -> Iterator[Path]:
+    """Yields the paths that a step and the conditions of its outgoing edges name."""
+    audiences = (step.human.assignees, step.human.escalate_to) if step.human else ()
+    templates = [step.given, step.wait_until, *(each.people for each in audiences if each)]
+    yield from (binding.path for binding in bindings_in(templates))
+    yield from (path for rule in step.rules for path in rule.reads())
+    conditions = [step.condition, *(graph.edges[index].condition for index in graph.outgoing[step.id])]
+    yield from (path for source in conditions if source for path in CEL.reads(source))

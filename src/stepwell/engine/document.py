@@ -10,7 +10,7 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.bindings import Form
 from stepwell.engine.document_steps import Definition, ListStep, Title
-from stepwell.engine.shaping import Text, tagged
+from stepwell.engine.validators import Text, tagged
 
 FORMAT = 1
 MAX_TRIGGERS = 20
@@ -93,9 +93,9 @@ class WorkflowDocument(Shape):
 
     In a check, a path that ends at a list stands for its items, and `of` and `in` take one path or several.
 
-    Expressions are CEL over the same roots, plus sum(list) and round(number, places):
-    `this.total <= input.budget`. has(steps.x) tests whether a step has an output. Numbers in the data are
-    doubles: write `qty * 2.0`, and round() a product before you compare it with `==`."""
+    Expressions are CEL over the same roots, plus sum(list), round(number, places) and
+    mentions(text, value): `this.total <= input.budget`. has(steps.x) tests whether a step has an output.
+    Arithmetic is exact, in decimals."""
 
     schema_: str | None = Field(default=None, alias="$schema")
     """For editors. It has no effect."""

@@ -10,9 +10,9 @@ from stepwell.core import limits
 from stepwell.core.errors import Problem
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.shapes import Duration, Id, Shape
-from stepwell.engine.checks import Check
+from stepwell.engine.checks.kinds import Check
 from stepwell.engine.graph import DEFAULT_MAX_ROUNDS, EdgeKind
-from stepwell.engine.shaping import Text, refuse, tagged
+from stepwell.engine.validators import Text, refuse, tagged
 
 MAX_EDGES = 2000
 MAX_ROUNDS = 1000
@@ -119,7 +119,7 @@ class RunTool(Shape):
     input: JsonObject = Field(default={})
     """The tool's input, with bindings at any depth."""
     allow_override: bool | None = None
-    """Whether the starter may answer in place of a tool that failed."""
+    """Whether the starter may answer in place of a tool that failed. Default: if nothing relies on it."""
 
 
 class ListStep(_Step):
@@ -193,7 +193,7 @@ class ToolConfig(Shape):
     submit: JsonObject | None = None
     """JSON Schema that the tool's output must fit."""
     allow_override: bool | None = None
-    """Whether the starter may answer in place of a tool that failed."""
+    """Whether the starter may answer in place of a tool that failed. Default: if nothing relies on it."""
 
 
 def _asked(config: Any) -> str:

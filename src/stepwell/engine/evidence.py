@@ -12,14 +12,14 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, dumps, sha256
 from stepwell.core.shapes import Shape, parse
 from stepwell.engine.admission import chosen_action
-from stepwell.engine.compiler import compile_workflow
+from stepwell.engine.compiler import Workflow, compile_workflow
 from stepwell.engine.graph import Graph, Step
 from stepwell.engine.history import BrokenHistory, replay
 from stepwell.engine.separation import barred, signed_digest
 from stepwell.engine.state import State
 from stepwell.schemas.validation import output_problems
 
-FORMAT = 1
+FORMAT = 2
 _KEY_PREFIX = "ed25519:"
 
 
@@ -40,6 +40,10 @@ class _File(Shape):
 class Verified:
     state: State
     signatures: list[JsonObject]
+    replaced_tools: list[JsonObject]
+    """The entries that admitted someone's answer in a tool's place."""
+    under_rules_1: int
+    """How many entries, from the first on, were made and verified under rules 1."""
 
 
 def public_key_text(key: Ed25519PrivateKey) -> str:
@@ -76,7 +80,13 @@ def verify(evidence: Json, trusted_key: str | None) -> Verified:
     except BrokenHistory as error:
         raise _broken(f"{error}.") from None
     _check_signature(evidence)
-    return Verified(state, [entry for entry in file.history if entry["kind"] == "signed"])
+    signed = [entry for entry in file.history if entry["kind"] == "signed"]
+    replaced = [entry for entry in file.history if entry.get("replaced_tool")]
+    return Verified(state, signed, replaced, _under_rules_1(file.history))
+
+
+def _under_rules_1(history: list[JsonObject]) -> int:
+    return next((entry["seq"] for entry in history if "rules" in entry), len(history))
 
 
 def _check_history(file: _File) -> State:
@@ -91,6 +101,7 @@ def _check_history(file: _File) -> State:
     if problems := output_problems(workflow.document.input_schema or {}, file.input):
         raise BrokenHistory(0, f"the input does not fit its schema: {problems[0]}")
     _check_tasks(workflow.graph, file.history)
+    _check_tools(workflow, file.history)
     return state
 
 
@@ -108,6 +119,16 @@ def _check_tasks(graph: Graph, history: list[JsonObject]) -> None:
                 raise BrokenHistory(entry["seq"], f"not_by bars {entry['by']} from this step")
             _check_signed(step, entry, history[entry["seq"] - 1], shown[step.id])
             admitted.append(entry)
+
+
+def _check_tools(workflow: Workflow, history: list[JsonObject]) -> None:
+    under_rules_1 = _under_rules_1(history)
+    for entry in (each for each in history if each["kind"] == "admitted"):
+        step, replaced = workflow.graph.steps[entry["step_id"]], entry.get("replaced_tool")
+        if step.target is not None and entry["by"] != step.target and not replaced:
+            raise BrokenHistory(entry["seq"], f"it is not the answer of {step.target}, and does not say so")
+        if replaced and entry["seq"] >= under_rules_1 and step.id not in workflow.overridable:
+            raise BrokenHistory(entry["seq"], f'nobody may answer in the place of step "{step.id}"')
 
 
 def _check_signed(step: Step, entry: JsonObject, before: JsonObject, shown: Json) -> None:

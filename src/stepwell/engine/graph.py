@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.engine.checks.base import BaseCheck
 from stepwell.schemas.validation import Schema
-
-if TYPE_CHECKING:
-    from stepwell.engine.checks import Check
 
 StepKind = Literal["ai", "tool", "agent", "human", "wait", "check", "end"]
 EdgeKind = Literal["always", "when", "action", "otherwise", "failed", "timeout", "error"]
@@ -63,10 +61,11 @@ class Step:
     """A template with bindings: what an AI or agent is given, a tool's input, or what a person is shown."""
     target: str | None = None
     """The id of the tool or agent."""
-    allow_override: bool = False
+    allow_override: bool | None = None
+    """As the author set it. `Workflow.overridable` has the default applied."""
     human: Human | None = None
     subject: str | None = None
-    rules: tuple["Check", ...] = ()
+    rules: tuple[BaseCheck, ...] = ()
     wait_for: timedelta | None = None
     wait_until: Json = None
     """A time, or a binding that yields one."""

@@ -1,14 +1,19 @@
 """A run's history: chaining its entries by hash, and replaying them."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
 
+from stepwell.core.clock import format_time, parse_time
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, dumps, sha256
-from stepwell.engine.graph import ANSWERED, Graph
+from stepwell.engine.checks.rules import RULES, Rules
+from stepwell.engine.graph import ANSWERED, Graph, Step
 from stepwell.engine.machine import CLOSING_EVENTS, CONSEQUENCES, RunFailure, advance
+from stepwell.engine.rules1 import RULES_1
 from stepwell.engine.state import State
 
 _CLOSED_BY = {"admitted": ANSWERED, "failed": ANSWERED - {"human"}, "woke": {"wait"}}
+_RULES = {rules.number: rules for rules in (RULES_1, RULES)}
 
 
 class BrokenHistory(Exception):
@@ -54,11 +59,16 @@ def _gist(entry: JsonObject) -> JsonObject:
 
 def _take_again(graph: Graph, state: State, history: Sequence[JsonObject]) -> tuple[State, list[JsonObject]]:
     seq = state.length
-    event = _without(history[seq], "seq", "previous", "hash")
+    event = _without(history[seq], "seq", "previous", "hash", "rules")
     try:
-        if cause := _impossible(graph, state, event):
+        number = history[seq].get("rules", state.rules)
+        if number not in _RULES or number < state.rules:
+            raise BrokenHistory(seq, f"this release cannot go from rules {state.rules} to rules {number}")
+        if cause := _impossible(graph, state, event) or _untimely(
+            graph, state, event, history, _RULES[number]
+        ):
             raise BrokenHistory(seq, cause)
-        return advance(graph, state, event, _Recorded(history, seq))
+        return advance(graph, state, event, _Recorded(history, seq), _RULES[number])
     except Refusal as refusal:
         raise BrokenHistory(seq, "; ".join(map(str, refusal.problems))) from None
     except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -80,6 +90,27 @@ def _impossible(graph: Graph, state: State, event: JsonObject) -> str | None:
         if kind in _CLOSED_BY and graph.steps[step_id].kind not in _CLOSED_BY[kind]:
             return f'step "{step_id}" cannot be closed by an entry "{kind}"'
     return None
+
+
+def _untimely(
+    graph: Graph, state: State, event: JsonObject, history: Sequence[JsonObject], rules: Rules
+) -> str | None:
+    if event["kind"] not in ("woke", "timed_out"):
+        return None
+    step = graph.steps[event["step_id"]]
+    due = due_time(step, history[state.open[step.id]], event["kind"])
+    if due is None:
+        return f'step "{step.id}" has no timeout'
+    early = parse_time(event["at"]) + rules.timer_slack < due
+    return f'step "{step.id}" was not due to end until {format_time(due)}' if early else None
+
+
+def due_time(step: Step, opening: JsonObject, event: str) -> datetime | None:
+    """Gives the earliest time at which a timer's event, `woke` or `timed_out`, can close an open step."""
+    opened = parse_time(opening["at"])
+    if event == "woke":
+        return max(opened, parse_time(opening["until"]))
+    return None if step.timeout is None else opened + step.timeout
 
 
 class _Recorded:

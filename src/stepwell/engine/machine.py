@@ -5,17 +5,20 @@ from `Facts`, and is written into the history for the same reason.
 """
 
 import heapq
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Protocol
 
+from stepwell.cel.syntax import ExpressionError
 from stepwell.core import limits
 from stepwell.core.clock import format_time, parse_time
-from stepwell.core.errors import Problem, Refusal
+from stepwell.core.errors import Path, Problem, Refusal
 from stepwell.core.jsondata import Json, JsonObject, brief, exceeds
-from stepwell.engine.admission import ACTION, admission_problems, check_problems
+from stepwell.engine.admission import ACTION, admission_problems, check_problems, shown_by
 from stepwell.engine.bindings import resolve
-from stepwell.engine.expressions import ExpressionError, holds
+from stepwell.engine.checks.base import CheckContext
+from stepwell.engine.checks.rules import RULES, Rules
 from stepwell.engine.graph import EdgeKind, Graph, Step
 from stepwell.engine.scope import RunScope
 from stepwell.engine.state import CLOSED, NOT_TAKEN, OPEN, PENDING, STANDS, TAKEN, UNDECIDED, State, Status
@@ -24,6 +27,10 @@ CLOSING_EVENTS = frozenset({"admitted", "failed", "timed_out", "woke"})
 """Each closes the open step that it names. Events of unlisted kinds are notes, which move nothing."""
 CONSEQUENCES = frozenset({"read", "looked_up", "opened", "checked", "withdrawn", "ended"})
 """The kinds of entry that only the engine writes."""
+
+
+_Problems = Callable[[Step], list[Problem]]
+"""Words why a step is sent back, for whoever does that step."""
 
 
 class RunFailure(Exception):
@@ -41,9 +48,13 @@ class Facts(Protocol):
         """`{"record": …}` or `{"records": …}` as of now, or None. May raise `RunFailure`."""
 
 
-def advance(graph: Graph, state: State, event: JsonObject, facts: Facts) -> tuple[State, list[JsonObject]]:
+def advance(
+    graph: Graph, state: State, event: JsonObject, facts: Facts, rules: Rules = RULES
+) -> tuple[State, list[JsonObject]]:
     """The event comes first among the entries. Raises OUTPUT_REFUSED, and never changes `state`."""
-    move = _Move(graph, state.copy(), facts, event["at"])
+    move = _Move(graph, state.copy(), facts, rules, event["at"])
+    if state.rules != rules.number:
+        event, move.state.rules = {**event, "rules": rules.number}, rules.number
     try:
         move.take(event)
         move.settle()
@@ -53,8 +64,8 @@ def advance(graph: Graph, state: State, event: JsonObject, facts: Facts) -> tupl
 
 
 class _Move:
-    def __init__(self, graph: Graph, state: State, facts: Facts, at: str) -> None:
-        self.graph, self.state, self.facts, self.at = graph, state, facts, at
+    def __init__(self, graph: Graph, state: State, facts: Facts, rules: Rules, at: str) -> None:
+        self.graph, self.state, self.facts, self.rules, self.at = graph, state, facts, rules, at
         self.entries: dict[int, JsonObject] = {}
         self.ready: list[tuple[int, int, str]] = []
         self.sent_back: dict[str, JsonObject] = {}
@@ -70,10 +81,10 @@ class _Move:
             self.end("cancelled")
         elif kind in CLOSING_EVENTS:
             step = self.graph.steps[event["step_id"]]
-            del self.state.open[step.id]
+            opened = self.state.open.pop(step.id)
             self.set_phase(step.id, CLOSED)
             if kind == "admitted":
-                self.admit(step, seq)
+                self.admit(step, seq, opened)
             elif kind == "woke":
                 self.finish(step)
             elif kind == "failed":
@@ -155,23 +166,41 @@ class _Move:
             raise RunFailure(f'Step "{step.id}" cannot wait until {brief(until)}: {error}.') from None
 
     def check(self, step: Step) -> None:
-        scope = self.scope(step.subject)
-        found = check_problems(step, scope, self.exists) if "this" in scope else []
-        problems = [problem.as_json() for problem in found[: limits.LISTED_PROBLEMS]]
-        self.write_about(step.id, "checked", problems=problems)
+        looked_up: dict[tuple[str, ...], Collection[str]] = {}
+
+        def exists(catalog: str, ids: list[str]) -> Collection[str]:
+            looked_up[catalog, *ids] = self.exists(catalog, ids)
+            return looked_up[catalog, *ids]
+
+        def worded_for(target: Step) -> list[Problem]:
+            again = replace(
+                context, exists=lambda catalog, ids: looked_up[catalog, *ids], shows=shown_by(target)
+            )
+            return check_problems(step, again)
+
+        context = CheckContext(self.scope(step.subject), exists, self.rules)
+        problems = check_problems(step, context) if "this" in context.scope else []
+        self.write_about(step.id, "checked", problems=_listed(problems))
         if not problems:
             self.finish(step)
         elif failed := self.edges_of(step, "failed"):
-            self.close(step, failed, problems)
+            self.close(step, failed, worded_for)
         else:
-            self.send_back(step, str(step.subject), problems)
+            self.send_back(step, str(step.subject), worded_for)
 
     # Leaving a step
 
-    def admit(self, step: Step, seq: int) -> None:
+    def admit(self, step: Step, seq: int, opened: int) -> None:
+        def is_current(path: Path) -> bool:
+            """Tells whether the values at a path are still those with which the step opened."""
+            if path[0] == "steps":
+                return len(path) > 1 and self.state.answers[self.graph.order.get(str(path[1]), 0)] < opened
+            return path[0] not in ("record", "records") or self.state.subject_at < opened
+
         self.set_phase(step.id, STANDS)
         self.state.answers[self.graph.order[step.id]] = seq
-        if problems := admission_problems(self.graph, step, self.scope(step.id), self.exists):
+        context = CheckContext(self.scope(step.id), self.exists, self.rules, shown_by(step, is_current))
+        if problems := admission_problems(self.graph, step, context):
             raise refused(step, problems)
         self.finish(step)
 
@@ -191,9 +220,9 @@ class _Move:
         cause = f'Step "{step.id}" {what_happened}'
         if not (edges := self.edges_of(step, kind)):
             raise RunFailure(cause)
-        self.close(step, edges, [Problem((), cause).as_json()])
+        self.close(step, edges, lambda _: [Problem((), cause)])
 
-    def close(self, step: Step, taken: list[int], problems: Iterable[JsonObject] = ()) -> None:
+    def close(self, step: Step, taken: list[int], problems: _Problems = lambda _: []) -> None:
         if self.state.phases[self.graph.order[step.id]] != STANDS:
             self.set_phase(step.id, CLOSED)
         if loops := [self.graph.edges[index].target for index in taken if index in self.graph.loops]:
@@ -205,10 +234,11 @@ class _Move:
         # A check that sent this step back from another branch has no edge from it, and is still waiting.
         self.consider(check.id for check in self.graph.later_checks.get(step.id, ()))
 
-    def send_back(self, sender: Step, target: str, problems: Iterable[JsonObject]) -> None:
+    def send_back(self, sender: Step, target: str, problems: _Problems) -> None:
         # A check has no output, so it passes on that of the step it judged, which is about to be reset.
         speaker = sender.id if sender.subject in (None, target) else sender.subject
         said = self.scope(speaker).get("this")
+        listed = _listed(problems(self.graph.steps[target]))
         reset = self.graph.downstream(target)
         for step_id in sorted(reset, key=self.graph.order.__getitem__):
             self.withdraw(step_id)
@@ -218,7 +248,7 @@ class _Move:
                 self.state.decisions[index] = UNDECIDED
         self.ready = sorted(item for item in self.ready if item[2] not in reset | {sender.id})
         self.read_subject()
-        self.sent_back[target] = {"from": sender.id, "output": said, "problems": list(problems)}
+        self.sent_back[target] = {"from": sender.id, "output": said, "problems": listed}
         self.consider([target])
 
     def withdraw(self, step_id: str) -> None:
@@ -250,7 +280,7 @@ class _Move:
 
     def is_true(self, condition: str | None, this_step: str | None, where: str) -> bool:
         try:
-            return condition is None or holds(condition, self.scope(this_step))
+            return condition is None or self.rules.cel.holds(condition, self.scope(this_step))
         except ExpressionError as error:
             raise RunFailure(f"The condition of {where} cannot be evaluated: {error}") from None
 
@@ -276,6 +306,10 @@ class _Move:
 
     def edges_of(self, step: Step, *kinds: EdgeKind) -> list[int]:
         return [index for index in self.graph.outgoing[step.id] if self.graph.edges[index].kind in kinds]
+
+
+def _listed(problems: list[Problem]) -> list[JsonObject]:
+    return [problem.as_json() for problem in problems[: limits.LISTED_PROBLEMS]]
 
 
 def refused(step: Step, problems: list[Problem]) -> Refusal:

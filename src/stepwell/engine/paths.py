@@ -25,13 +25,16 @@ def values_at(path: Sequence[str | int], scope: Scope) -> Iterator[Found]:
     return found
 
 
-def items_at(path: Sequence[str | int], scope: Scope) -> Iterator[Found]:
-    """As a check reads a path: a list at its end stands for its items."""
-    for found in values_at(path, scope):
-        if isinstance(found[1], list):
-            yield from _descend([found], EACH)
-        else:
-            yield found
+def items_at(paths: Json, scope: Scope) -> Iterator[Found]:
+    """Reads one path or several as a check does: a list at a path's end stands for its items."""
+    for path in dict.fromkeys(several(paths)):
+        for found in values_at(path, scope):
+            yield from _descend([found], EACH) if isinstance(found[1], list) else [found]
+
+
+def several(paths: Json) -> list[Path]:
+    """Gives a list of paths, for one path or for several."""
+    return [tuple(path) for path in ([paths] if is_path(paths) else paths)]
 
 
 def is_path(value: Json) -> bool:

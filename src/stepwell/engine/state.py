@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.engine.graph import Graph
 
 Status = Literal["running", "completed", "failed", "cancelled"]
-FORMAT = 1
+FORMAT = 2
 
 # A step's phase.
 PENDING = "."
@@ -43,6 +45,8 @@ class State:
     status: Status = "running"
     outcome: str | None = None
     error: str | None = None
+    rules: int = 1
+    """The number of the rules that the last move followed."""
 
     @classmethod
     def before_start(cls, graph: Graph) -> "State":
@@ -51,6 +55,14 @@ class State:
 
     @classmethod
     def from_json(cls, stored: JsonObject) -> "State":
+        if stored["format"] > FORMAT:
+            raise Refusal(
+                "CONFLICT",
+                Message(
+                    "runs.newer_format",
+                    "A newer release of Stepwell stored this run. Upgrade this server to open it.",
+                ),
+            )
         values = {**stored, "phases": list(stored["phases"]), "decisions": list(stored["decisions"])}
         del values["format"]
         return cls(**values)

@@ -7,8 +7,9 @@ from stepwell.core import limits
 from stepwell.core.errors import Problem, Refusal, sendable
 from stepwell.core.jsondata import Json, JsonObject, require_size
 from stepwell.engine.graph import Step
+from stepwell.engine.history import due_time
 from stepwell.operations.context import Context, Services
-from stepwell.runs.run import Run
+from stepwell.runs.run import TIMER, Run
 from stepwell.runs.statistics import count_refusal
 
 _LONGEST_ERROR = 4000
@@ -68,7 +69,13 @@ def done_by_target(step: Step) -> JsonObject:
 def ring_timer(services: Services, timer: JsonObject) -> None:
     def ring(ctx: Context) -> None:
         run = Run.load(ctx, timer["run_id"], lock=True)
-        if run is not None and run.is_open(timer["step_id"], timer["round"]):
-            run.apply(timer["event"], step_id=timer["step_id"], round=timer["round"])
+        if run is None or not run.is_open(step_id := timer["step_id"], timer["round"]):
+            return
+        due = due_time(run.graph.steps[step_id], run.opening(step_id), timer["event"])
+        # Another server's clock may have rung it, and evidence with an early timer does not verify.
+        if due and ctx.now < due:
+            ctx.queue(TIMER, timer, due)
+        else:
+            run.apply(timer["event"], step_id=step_id, round=timer["round"])
 
     services.write(ring)

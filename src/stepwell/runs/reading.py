@@ -21,6 +21,7 @@ from stepwell.operations.paging import Page, Paged, page
 from stepwell.runs.access import may_act, readable, readable_by
 from stepwell.runs.control import stuck_steps
 from stepwell.runs.progress import StepProgress, edges_taken, step_progress
+from stepwell.runs.replacements import ReplacedTool
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history, runs, subjects
 from stepwell.runs.view import Admitted, NextCall, OpenStep, StepView, admitted, first_answerable, run_view
@@ -64,6 +65,7 @@ class Reading(TypedDict, total=False):
     open_steps: list[OpenStep]
     next_call: NextCall | None
     result: JsonObject | None
+    replaced_tools: list[ReplacedTool]
     input: JsonObject
     admitted: list[Admitted]
     step_id: str

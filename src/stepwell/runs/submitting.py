@@ -107,10 +107,11 @@ def _require_replaceable(run: Run, step: Step, args: SubmitStep) -> None:
             target=step.target,
         )
         raise Refusal("CONFLICT", message)
-    if args.output is not None and not step.allow_override:
+    if args.output is not None and step.id not in run.workflow.overridable:
         message = Message(
             "runs.no_override",
-            "The output of {target} cannot be replaced. Send run_again: true.",
+            "The output of {target} cannot be replaced. Mend what made it fail and send run_again: true, "
+            "or say in cannot_do why that is not possible.",
             target=step.target,
         )
         raise Refusal("FORBIDDEN", message)

@@ -12,6 +12,7 @@ from stepwell.engine.state import STANDS, Status
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Waiting
 from stepwell.runs.access import may_act, readable
+from stepwell.runs.replacements import ReplacedTool, replaced_tools
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history
 
@@ -66,6 +67,7 @@ class RunView(TypedDict):
     open_steps: list[OpenStep]
     next_call: NextCall | None
     result: JsonObject | None
+    replaced_tools: NotRequired[list[ReplacedTool]]
     repeated: NotRequired[bool]
     already_started: NotRequired[bool]
     input_differs: NotRequired[bool]
@@ -85,7 +87,7 @@ def run_view(run: Run) -> RunView:
     steps = run.open_steps()
     mine = first_answerable(run)
     shown = _step_view(run, mine or steps[0]) if steps else None
-    return {
+    view: RunView = {
         "run_id": run.id,
         "instance_id": run.id,
         "link": f"/instances/{run.id}",
@@ -100,6 +102,9 @@ def run_view(run: Run) -> RunView:
         "next_call": shown and _next_call(run, shown, mine is not None),
         "result": _result(run) if run.state.status == "completed" else None,
     }
+    if not steps and (replaced := replaced_tools(run, run.state.length)):
+        view["replaced_tools"] = replaced
+    return view
 
 
 def view_after_move(run: Run) -> RunView | Waiting[RunView]:
@@ -177,6 +182,7 @@ def _step_view(run: Run, step: Step) -> StepView:
             "state": row.state,
             "error": row.error,
             "problems": row.problems or [],
+            "allow_override": step.id in run.workflow.overridable,
         }
     if "until" in opening:
         view["until"] = opening["until"]

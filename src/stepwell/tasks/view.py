@@ -8,6 +8,7 @@ from stepwell.core.clock import format_optional, format_time
 from stepwell.core.jsondata import JsonObject
 from stepwell.records.write.task_records import task_entity_id
 from stepwell.runs.access import may_read
+from stepwell.runs.replacements import ReplacedTool, replaced_tools
 from stepwell.runs.run import Run
 from stepwell.tasks.task import Task
 
@@ -35,6 +36,7 @@ class TaskView(TypedDict):
     can_read_run: bool
     contents_readable: bool
     shown: JsonObject
+    replaced_tools: list[ReplacedTool]
     feedback: JsonObject | None
     form: JsonObject
     checks: list[str]
@@ -75,6 +77,7 @@ def task_view(task: Task) -> TaskView:
         "can_read_run": may_read(caller, task.run),
         "contents_readable": True,
         "shown": task.opening.get("given", {}),
+        "replaced_tools": replaced_tools(task.run, row["opened_by_entry"]),
         "feedback": task.opening.get("feedback"),
         "form": task.step.submit or {},
         "checks": [rule.says for gate in task.run.graph.gates.get(task.step.id, ()) for rule in gate.rules],

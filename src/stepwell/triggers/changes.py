@@ -4,10 +4,11 @@ from collections import defaultdict
 
 import sqlalchemy as sa
 
+from stepwell.cel.syntax import ExpressionError
 from stepwell.core import limits
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
-from stepwell.engine.expressions import ExpressionError, holds
+from stepwell.engine.checks.rules import CEL
 from stepwell.operations.context import Context, Services
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import subject_values
@@ -63,7 +64,7 @@ def _matches(
             touched = isinstance(change, RecordCreated) or changed.intersection(
                 trigger.get("fields") or changed
             )
-            if touched and (not trigger.get("if") or holds(trigger["if"], {"record": record})):
+            if touched and (not trigger.get("if") or CEL.holds(trigger["if"], {"record": record})):
                 return True
     return False
 

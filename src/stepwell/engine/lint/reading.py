@@ -7,11 +7,11 @@ from stepwell.core.errors import Path, Problem, format_path
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.text import hint
 from stepwell.engine.bindings import LITERAL, as_binding, bindings_in
-from stepwell.engine.expressions import expression_faults, reads
+from stepwell.engine.checks.rules import CEL
 from stepwell.engine.graph import ANSWERED
 from stepwell.engine.lint.draft import Doubt, Draft, unknown
 from stepwell.engine.paths import EACH, ROOTS, is_path
-from stepwell.engine.shaping import A_PATH
+from stepwell.engine.validators import A_PATH
 from stepwell.schemas.inference import Declared
 
 _MISSING_ROOT = {
@@ -80,8 +80,8 @@ def spelling_faults(draft: Draft, written: Json, at: Path) -> Iterator[Problem]:
 
 def condition_faults(draft: Draft, source: str, moment: Moment, at: Path) -> Iterator[Problem]:
     this = {} if moment.this is None else {"this": draft.roots["steps"].get(moment.this)}
-    yield from (Problem(at, fault) for fault in expression_faults(source, draft.roots | this))
-    for path in reads(source):
+    yield from (Problem(at, fault) for fault in CEL.faults(source, draft.roots | this))
+    for path in CEL.reads(source):
         if path[0] == "steps" and len(path) > 1 and path[1] in draft.steps:
             yield from output_faults(draft, str(path[1]), moment, at)
         yield from _root_faults(draft, path, at)
@@ -89,8 +89,8 @@ def condition_faults(draft: Draft, source: str, moment: Moment, at: Path) -> Ite
 
 def trigger_condition_faults(draft: Draft, source: str, at: Path) -> Iterator[Problem]:
     roots = {"record": draft.roots.get("record")}
-    yield from (Problem(at, fault) for fault in expression_faults(source, roots))
-    for path in reads(source):
+    yield from (Problem(at, fault) for fault in CEL.faults(source, roots))
+    for path in CEL.reads(source):
         if path[0] == "record":
             yield from _root_faults(draft, path, at)
 

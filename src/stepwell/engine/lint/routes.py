@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Problem
-from stepwell.engine.expressions import ExpressionError, holds, reads
+from stepwell.engine.checks.rules import CEL
 from stepwell.engine.graph import ANSWERED, Edge, Graph, Step
 from stepwell.engine.lint.draft import Doubt, Draft, unknown
 from stepwell.engine.lint.reading import Moment, condition_faults
@@ -106,7 +107,7 @@ def _is_cut_short(graph: Graph, edge: Edge) -> bool:
 
 def _never_holds(condition: str | None) -> bool:
     try:
-        return condition is not None and not reads(condition) and not holds(condition, {})
+        return condition is not None and not CEL.reads(condition) and not CEL.holds(condition, {})
     except ExpressionError:
         return False
 

@@ -6,7 +6,6 @@ from stepwell.core.clock import parse_time
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.bindings import Binding, as_binding
-from stepwell.engine.checks import Expr, paths_of
 from stepwell.engine.graph import Step
 from stepwell.engine.lint.draft import Doubt, Draft, Places, unknown
 from stepwell.engine.lint.known import Known
@@ -96,9 +95,9 @@ def _check_faults(draft: Draft, step: Step, moment: Moment, places: Places) -> I
     if step.subject is not None and draft.document.form == "graph":
         yield from _subject_faults(draft, step.id, step.subject, moment, (*places.config, "subject"))
     for index, rule in enumerate(step.rules):
-        if isinstance(rule, Expr):
-            yield from condition_faults(draft, rule.expr, moment, (*places.rules, index, "expr"))
-        for within, path in paths_of(rule):
+        for key, source in rule.expressions():
+            yield from condition_faults(draft, source, moment, (*places.rules, index, key))
+        for within, path in rule.paths():
             yield from path_faults(draft, path, moment, (*places.rules, index, *within))
 
 

@@ -87,8 +87,8 @@ steps:
         kind: expr
         expr: >-
           this.verdicts.all(v, !has(v.quote) || !has(v.url)
-          || steps.fetch.pages.exists(p, p.url == v.url && p.text.contains(v.quote))
-          || !steps.fetch.pages.exists(p, p.text.contains(v.quote)))
+          || steps.fetch.pages.exists(p, p.url == v.url && mentions(p.text, v.quote))
+          || !steps.fetch.pages.exists(p, mentions(p.text, v.quote)))
       - says: The overall result is has_errors if a claim is contradicted, and accurate only if all are supported
         kind: expr
         expr: >-

@@ -71,8 +71,8 @@ steps:
         kind: expr
         expr: >-
           this.matrix.all(m, m.cells.all(c, !has(c.quote)
-          || input.vendors.exists(v, v.name == m.vendor && v.material.contains(c.quote))
-          || !input.vendors.exists(v, v.material.contains(c.quote))))
+          || input.vendors.exists(v, v.name == m.vendor && mentions(v.material, c.quote))
+          || !input.vendors.exists(v, mentions(v.material, c.quote))))
 
   - id: costs
     title: Work out the whole cost

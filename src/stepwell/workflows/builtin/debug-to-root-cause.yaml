@@ -128,7 +128,7 @@ steps:
       - {says: The same command is run again, kind: subset-of, path: [this, command], of: [steps, reproduce, command]}
       - says: The sign of the fault is gone from the output
         kind: expr
-        expr: "!this.output.contains(steps.reproduce.sign) && this.output != steps.reproduce.output"
+        expr: "!mentions(this.output, steps.reproduce.sign) && this.output != steps.reproduce.output"
       - says: The output is pasted and not predicted
         kind: excludes-words
         path: [this, output]

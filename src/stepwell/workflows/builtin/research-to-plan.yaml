@@ -129,8 +129,8 @@ steps:
         kind: expr
         expr: >-
           this.findings.all(f,
-          steps.sources.sources.exists(s, s.id == f.source && s.excerpt.contains(f.quote))
-          || !steps.sources.sources.exists(s, s.excerpt.contains(f.quote)))
+          steps.sources.sources.exists(s, s.id == f.source && mentions(s.excerpt, f.quote))
+          || !steps.sources.sources.exists(s, mentions(s.excerpt, f.quote)))
       - says: Every question is answered or called unsettled
         kind: covers
         path: [this, answers, "*", question]

@@ -1,4 +1,4 @@
-"""Comparing values and finding text, in time that grows with the data and not with its square."""
+"""Searches folded text for many passages or words at once."""
 
 import re
 import unicodedata
@@ -6,38 +6,18 @@ from collections.abc import Callable, Collection, Iterable
 
 from ahocorasick_rs import AhoCorasick, Implementation
 
-from stepwell.core.jsondata import Json, canonical
-
 _FEW = 8
 # Thai, Lao, Burmese, Khmer, kana and Han are written without spaces, so a word may start anywhere.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 )
-# Loose text holds no white space but the plain space, which frees these to be marks.
-_BETWEEN_TEXTS, _MAY_START, _MAY_END = "\n", "\t", "\r"
-
-
-def exact(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
-
-
-def loose(text: str) -> str:
-    """Without differences of case and spacing. Accents count."""
-    return " ".join(exact(exact(text).casefold()).split())
-
-
-def identity(value: Json, spell: Callable[[str], str]) -> str:
-    """Equal for values that JSON holds equal, once their text has gone through `spell`."""
-    return '"' + spell(value) if isinstance(value, str) else canonical(_plain(value, spell))
-
-
-def whole(number: float) -> float:
-    return int(number) if isinstance(number, float) and number.is_integer() else number
+# Folded text holds no white space but the plain space, which frees these to be marks.
+BETWEEN_TEXTS, _MAY_START, _MAY_END = "\n", "\t", "\r"
 
 
 def occurring(quotes: Collection[str], texts: Iterable[str]) -> set[str]:
-    """The quotes that lie within one of the texts. All are loose text, and no quote is blank."""
-    corpus = _BETWEEN_TEXTS.join(texts)
+    """Gives the quotes that lie within one of the texts. No quote may be blank or have a line break."""
+    corpus = BETWEEN_TEXTS.join(texts)
     if len(quotes) <= _FEW:
         return {quote for quote in quotes if quote in corpus}
     # Quotes that end in one another ("a", "aa", "aaa") would all match at every position. So each such
@@ -58,24 +38,17 @@ def occurring(quotes: Collection[str], texts: Iterable[str]) -> set[str]:
     return {quote for quote, found_it in occurs.items() if found_it}
 
 
-def word_finder(words: Iterable[str]) -> Callable[[str], list[str]]:
-    """Gives a function that lists those of the words and phrases that a text holds whole."""
-    by_pattern = {_with_word_edges(word): word for word in words}
+def word_finder(words: Iterable[str], readings: Callable[[str], set[str]]) -> Callable[[str], list[str]]:
+    """Gives a function that lists those of the words and phrases that some reading of a text holds whole."""
+    by_pattern = {_with_word_edges(max(sorted(readings(word)), key=len)): word for word in words}
+    by_pattern.pop(_with_word_edges(""), None)
     automaton = _automaton(by_pattern)
 
     def find(text: str) -> list[str]:
-        matches = automaton.find_matches_as_strings(_with_word_edges(text))
-        return [by_pattern[match] for match in dict.fromkeys(matches)]
+        marked = BETWEEN_TEXTS.join(map(_with_word_edges, sorted(readings(text))))
+        return [by_pattern[match] for match in dict.fromkeys(automaton.find_matches_as_strings(marked))]
 
     return find
-
-
-def _plain(value: Json, spell: Callable[[str], str]) -> Json:
-    if isinstance(value, dict):
-        return {exact(key): _plain(item, spell) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item, spell) for item in value]
-    return spell(value) if isinstance(value, str) else whole(value)
 
 
 def _automaton(patterns: Iterable[str]) -> AhoCorasick:
@@ -83,7 +56,7 @@ def _automaton(patterns: Iterable[str]) -> AhoCorasick:
 
 
 def _suffix_chains(quotes: Iterable[str]) -> dict[str, tuple[str, int]]:
-    """Each quote's longest ending among the others, and its depth in that chain. Endings come first."""
+    """Gives each quote's longest ending among the others, and its depth in that chain, endings first."""
     chains: dict[str, tuple[str, int]] = {}
     chain = [""]
     for quote in sorted(set(quotes), key=lambda text: text[::-1]):
@@ -96,7 +69,6 @@ def _suffix_chains(quotes: Iterable[str]) -> dict[str, tuple[str, int]]:
 
 def _with_word_edges(text: str) -> str:
     """Marks where a word may start and end, so that a plain search finds only whole words."""
-    text = loose(text)
     marks = {ord(char): f"{_MAY_END}{char}{_MAY_START}" for char in set(text) if not _continues_word(char)}
     return f"{_MAY_START}{text.translate(marks)}{_MAY_END}"
 

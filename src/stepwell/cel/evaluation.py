@@ -5,12 +5,10 @@ limit on any other work. So the tree is turned into closures here, which count t
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from stepwell.core.jsondata import Json, brief
-from stepwell.core.text import hint
-from stepwell.engine.expression_functions import FUNCTIONS
-from stepwell.engine.expression_syntax import (
+from stepwell.cel.syntax import (
     Call,
     ExpressionError,
     Literal,
@@ -21,9 +19,20 @@ from stepwell.engine.expression_syntax import (
     children,
     spell,
 )
-from stepwell.engine.expression_values import NUMBERS, TYPES, Meter, Mismatch, mismatch, read, type_name
+from stepwell.cel.values import (
+    NUMBERS,
+    TYPES,
+    Functions,
+    Meter,
+    Mismatch,
+    describe,
+    from_json,
+    mismatch,
+    type_name,
+)
+from stepwell.core.jsondata import Json, brief
+from stepwell.core.text import hint
 
-ROOTS = ("this", "input", "steps", "record", "records", "run")
 _PASSING_OVER_AN_ERROR = 50
 _MACROS = ("all", "exists", "exists_one", "map", "filter")
 
@@ -33,8 +42,8 @@ class Frame(Meter):
 
     __slots__ = ("kept", "roots", "scope", "variables")
 
-    def __init__(self, scope: Mapping[str, Json]) -> None:
-        super().__init__()
+    def __init__(self, scope: Mapping[str, Json], read: Callable[[Json], Json] = from_json) -> None:
+        super().__init__(read)
         self.scope = scope
         self.roots: dict[str, Json] = {}
         self.variables: dict[int, Json] = {}
@@ -64,24 +73,36 @@ class _ReadOnce(Mapping[str, Json]):
 Program: TypeAlias = Callable[[Frame], Json]
 
 
-def build(node: Node, variables: tuple[str, ...] = ()) -> Program:
-    """`variables` are those of the enclosing loops, outermost first."""
+@dataclass(frozen=True)
+class Declarations:
+    """What the names in an expression stand for."""
+
+    roots: tuple[str, ...]
+    functions: Functions
+    read: Callable[[Json], Json] = from_json
+    """Converts a number that is written in the expression or taken from the data."""
+    variables: tuple[str, ...] = ()
+    """The variables of the enclosing loops, outermost first."""
+
+
+def build(node: Node, declared: Declarations) -> Program:
+    """Turns a tree into the closure that evaluates it. Raises ExpressionError for an unknown name."""
     if isinstance(node, Literal):
-        value = node.value
+        value = declared.read(node.value)
         return lambda _: value
     if isinstance(node, Name):
-        return _name(node.name, variables)
+        return _name(node.name, declared.variables, declared.roots)
     if isinstance(node, Select):
-        return _select(node, build(node.of, variables))
+        return _select(node, build(node.of, declared))
     if isinstance(node, Loop):
-        program = _loop(node, variables)
+        program = _loop(node, declared)
     else:
-        program = _call(node, [build(arg, variables) for arg in node.args])
-    return _once(program) if variables and _names(node).isdisjoint(variables) else program
+        program = _call(node, [build(arg, declared) for arg in node.args], declared.functions)
+    return _once(program) if declared.variables and _names(node).isdisjoint(declared.variables) else program
 
 
 def _names(node: Node) -> set[str]:
-    """Those that it takes from outside itself."""
+    """Lists the names that a node takes from outside itself."""
     if isinstance(node, Name):
         return {node.name}
     if isinstance(node, Loop):
@@ -90,7 +111,7 @@ def _names(node: Node) -> set[str]:
 
 
 def _once(program: Program) -> Program:
-    """For what is the same in every round, so that `a.all(x, x in b.map(y, y.id))` takes linear time."""
+    """Keeps a value that is the same in every round, so `a.all(x, x in b.map(y, y.id))` is linear."""
 
     def once(frame: Frame) -> Json:
         if program not in frame.kept:
@@ -100,14 +121,14 @@ def _once(program: Program) -> Program:
     return once
 
 
-def _name(name: str, variables: tuple[str, ...]) -> Program:
+def _name(name: str, variables: tuple[str, ...], roots: tuple[str, ...]) -> Program:
     if name in variables:
         slot = max(at for at, variable in enumerate(variables) if variable == name)
         return lambda frame: frame.variables[slot]
     if name in TYPES:
         return lambda _: TYPES[name]
-    if name not in ROOTS:
-        advice = hint(name, [*variables, *ROOTS, "true", "false", "null"])
+    if name not in roots:
+        advice = hint(name, [*variables, *roots, "true", "false", "null"])
         raise ExpressionError(f"{brief(name)} is not a known name. {advice} Text goes in quotes.")
 
     def root(frame: Frame) -> Json:
@@ -117,7 +138,7 @@ def _name(name: str, variables: tuple[str, ...]) -> Program:
             except KeyError:
                 raise ExpressionError(f"{name} has no value here") from None
             lazy = isinstance(value, Mapping) and type(value) is not dict
-            frame.roots[name] = _ReadOnce(value) if lazy else read(value)
+            frame.roots[name] = _ReadOnce(value) if lazy else frame.read(value)
         return frame.roots[name]
 
     return root
@@ -136,7 +157,7 @@ def _select(node: Select, of: Program) -> Program:
             value = holder[key]
         except KeyError:
             raise ExpressionError(f"{written} has no value. Test for it first with has({written})") from None
-        return float(value) if type(value) is int else value
+        return frame.read(value)
 
     return select
 
@@ -145,30 +166,30 @@ def _described(value: Json) -> str:
     return "null" if value is None else f"of type {type_name(value)}"
 
 
-def _call(node: Call, args: list[Program]) -> Program:
+def _call(node: Call, args: list[Program], functions: Functions) -> Program:
     if node.name in ("_&&_", "_||_"):
         return _logic(node.name[1:3], *args)
     if node.name == "_?_:_":
         return lambda frame: args[1 if _truth("?", args[0](frame)) else 2](frame)
     if node.name == "_[_]":
         written = spell(node.args[0])
-        return lambda frame: _pick(written, args[0](frame), args[1](frame))
+        return lambda frame: frame.read(_pick(written, args[0](frame), args[1](frame)))
     if node.name == "[]":
         return lambda frame: [arg(frame) for arg in args]
     if node.name == "{}":
         return lambda frame: _map([arg(frame) for arg in args])
-    function = FUNCTIONS.get((node.name, len(args)))
+    function = functions.get((node.name, len(args)))
     if function is None:
-        raise ExpressionError(_unknown_function(node))
+        raise ExpressionError(_unknown_function(node, functions))
     if len(args) == 1:
         return lambda frame: function(frame, args[0](frame))
     left, right = args
     return lambda frame: function(frame, left(frame), right(frame))
 
 
-def _unknown_function(node: Call) -> str:
+def _unknown_function(node: Call, functions: Functions) -> str:
     name = node.name.removeprefix(".")
-    forms = [_form(known, count) for known, count in FUNCTIONS if known.removeprefix(".") == name]
+    forms = [_form(known, count) for known, count in functions if known.removeprefix(".") == name]
     if name in _MACROS:
         forms = [f"list.{name}(x, ...)"]
     if forms:
@@ -176,7 +197,7 @@ def _unknown_function(node: Call) -> str:
     if name in ("len", "length", "count"):
         return f"there is no function {name}. Use size(x)"
     known = {
-        known.removeprefix("."): None for known, _ in FUNCTIONS if known[-1].isalpha() and known != "@in"
+        known.removeprefix("."): None for known, _ in functions if known[-1].isalpha() and known != "@in"
     }
     return f"there is no function {brief(name)}. {hint(name, ['has', *_MACROS, *known])}"
 
@@ -194,7 +215,7 @@ def _truth(name: str, value: Json) -> bool:
 
 
 def _logic(sign: str, left: Program, right: Program) -> Program:
-    """As CEL has it, either side decides, even if the other is an error."""
+    """Builds `&&` or `||`. As CEL has it, either side decides, even if the other is an error."""
     deciding = sign == "||"
 
     def logic(frame: Frame) -> Json:
@@ -217,15 +238,15 @@ def _pick(written: str, holder: Json, index: Json) -> Json:
     if type(index) not in (str, bool, *NUMBERS):
         raise mismatch("[]", holder, index)
     if type(holder) is list and type(index) in NUMBERS:
-        if not (0 <= index < len(holder) and index == int(index)):
+        if not (index == index and 0 <= index < len(holder) and index == int(index)):
             raise ExpressionError(f"{written} has no item [{index:g}]: its size is {len(holder)}")
-        return read(holder[int(index)])
+        return holder[int(index)]
     if not isinstance(holder, Mapping):
         raise mismatch("[]", holder, index)
     try:
-        return read(holder[index])
+        return holder[index]
     except KeyError:
-        shown = brief(index[:60] if type(index) is str else index)
+        shown = describe(index[:60] if type(index) is str else index, 120)
         raise ExpressionError(
             f"{written} has no key {shown}. Test for it first with {shown} in {written}"
         ) from None
@@ -241,14 +262,14 @@ def _map(flat: list[Json]) -> dict[Json, Json]:
 
 
 def _size(node: Node) -> int:
-    """Its steps, leaving out the rounds of its loops."""
+    """Counts the steps of a node, leaving out the rounds of its loops."""
     return 4 + _size(node.over) if isinstance(node, Loop) else 1 + sum(map(_size, children(node)))
 
 
-def _loop(node: Loop, variables: tuple[str, ...]) -> Program:
-    inside = (*variables, node.variable)
-    over, test = build(node.over, variables), build(node.test, inside)
-    slot, steps = len(variables), 1 + sum(map(_size, children(node)[1:]))
+def _loop(node: Loop, declared: Declarations) -> Program:
+    inside = replace(declared, variables=(*declared.variables, node.variable))
+    over, test = build(node.over, declared), build(node.test, inside)
+    slot, steps = len(declared.variables), 1 + sum(map(_size, children(node)[1:]))
 
     def rounds(frame: Frame) -> Iterator[None]:
         items = over(frame)
@@ -256,7 +277,7 @@ def _loop(node: Loop, variables: tuple[str, ...]) -> Program:
             raise Mismatch(f"{spell(node.over)} is {_described(items)}, so there is nothing to loop over")
         for item in items:
             frame.spend(steps)
-            frame.variables[slot] = float(item) if type(item) is int else item
+            frame.variables[slot] = frame.read(item)
             yield
 
     if node.result is not None:

@@ -7,13 +7,10 @@ for all of them.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from itertools import product
 
-from stepwell.core.errors import Path
-from stepwell.core.jsondata import Json, brief
-from stepwell.core.text import hint
-from stepwell.engine.expression_functions import FUNCTIONS
-from stepwell.engine.expression_syntax import (
+from stepwell.cel.syntax import (
     Call,
     ExpressionError,
     Int,
@@ -25,11 +22,14 @@ from stepwell.engine.expression_syntax import (
     Uint,
     spell,
 )
-from stepwell.engine.expression_values import TYPES, Meter, Mismatch, OverBudget, type_name
+from stepwell.cel.values import TYPES, Functions, Meter, Mismatch, OverBudget, from_json, type_name
+from stepwell.core.errors import Path
+from stepwell.core.jsondata import Json, brief
+from stepwell.core.text import hint
 from stepwell.schemas.inference import Declared
 
 _SAMPLES: dict[str, Json] = {
-    "double": 1.0,
+    "double": Decimal(1),
     "string": "1",
     "bool": True,
     "list": [],
@@ -47,30 +47,30 @@ _NUMBERS = frozenset({"double", "int", "uint"})
 
 
 @dataclass(frozen=True, slots=True)
-class _Known:
-    """`paths` are where in the data it may come from; `items` is set for a list that the expression made."""
+class _Inferred:
+    """What is known of a value: `paths` may hold it, and a list that the expression made has `items`."""
 
     types: frozenset[str] = frozenset(_SAMPLES)
     shape: Declared | None = None
     paths: tuple[Path, ...] = ()
-    items: "_Known | None" = None
+    items: "_Inferred | None" = None
 
 
-def _typed(*types: str) -> _Known:
-    return _Known(frozenset(types))
+def _typed(*types: str) -> _Inferred:
+    return _Inferred(frozenset(types))
 
 
-def _declared(shape: Declared, paths: tuple[Path, ...]) -> _Known:
-    return _Known(frozenset(_FROM_JSON.get(name, name) for name in shape.types), shape, paths)
+def _declared(shape: Declared, paths: tuple[Path, ...]) -> _Inferred:
+    return _Inferred(frozenset(_FROM_JSON.get(name, name) for name in shape.types), shape, paths)
 
 
-def _either(options: list[_Known]) -> _Known:
+def _either(options: list[_Inferred]) -> _Inferred:
     if len(options) <= 1:
-        return options[0] if options else _Known()
+        return options[0] if options else _Inferred()
     items = [
-        option.items or _Known(paths=_below(option, "*")) for option in options if "list" in option.types
+        option.items or _Inferred(paths=_below(option, "*")) for option in options if "list" in option.types
     ]
-    return _Known(
+    return _Inferred(
         frozenset().union(*(option.types for option in options)),
         paths=tuple(dict.fromkeys(path for option in options for path in option.paths))[:_MOST_PATHS],
         items=_either(items) if any(option.items for option in options) else None,
@@ -81,33 +81,33 @@ def _either(options: list[_Known]) -> _Known:
 _MOST_PATHS = 32
 
 
-def _below(known: _Known, part: str | int) -> tuple[Path, ...]:
+def _below(known: _Inferred, part: str | int) -> tuple[Path, ...]:
     return tuple((*path, part) for path in known.paths)
 
 
-class Survey:
-    """With no `schemas`, only the paths are of interest."""
+class TypeChecker:
+    """Collects the `paths` that an expression reads and, given the `schemas` of its roots, its `faults`."""
 
-    def __init__(self, root: Node, schemas: Mapping[str, Json] | None) -> None:
-        self._schemas = schemas
+    def __init__(self, root: Node, functions: Functions, schemas: Mapping[str, Json] | None) -> None:
+        self._functions, self._schemas = functions, schemas
         self._meter = Meter()
         self._roots: dict[str, Declared] = {}
         self.faults: list[str] = []
         self.paths: dict[Path, None] = {}
         self._need_truth("it", self._used(root, {}))
 
-    def _used(self, node: Node, variables: dict[str, _Known]) -> _Known:
+    def _used(self, node: Node, variables: dict[str, _Inferred]) -> _Inferred:
         """Visits a value that is used as a whole, not just on the way to something inside it."""
         known = self._visit(node, variables)
-        inner: _Known | None = known
+        inner: _Inferred | None = known
         while inner:
             self.paths.update(dict.fromkeys(inner.paths))
             inner = inner.items
         return known
 
-    def _visit(self, node: Node, variables: dict[str, _Known]) -> _Known:
+    def _visit(self, node: Node, variables: dict[str, _Inferred]) -> _Inferred:
         if isinstance(node, Literal):
-            return _typed(type_name(node.value))
+            return _typed(type_name(from_json(node.value)))
         if isinstance(node, Name):
             return variables.get(node.name) or self._root(node.name)
         if isinstance(node, Select):
@@ -122,7 +122,7 @@ class Survey:
             return self._key_test(key.value, node, variables)
         return self._call(node, [self._used(arg, variables) for arg in node.args])
 
-    def _root(self, name: str) -> _Known:
+    def _root(self, name: str) -> _Inferred:
         if name in TYPES:
             return _typed("type")
         if self._schemas is not None and name not in self._schemas:
@@ -136,7 +136,7 @@ class Survey:
             self._roots[name] = Declared.of(schema)
         return self._roots[name]
 
-    def _member(self, written: Node, holder: _Known, key: str) -> _Known:
+    def _member(self, written: Node, holder: _Inferred, key: str) -> _Inferred:
         paths = _below(holder, key)
         if holder.paths == (("steps",),) and (steps := (self._schemas or {}).get("steps")) is not None:
             if key not in steps:
@@ -157,18 +157,18 @@ class Survey:
             if fault := holder.shape.fault(key):
                 self.faults.append(f"in {spell(written)}, {fault}")
             return _declared(holder.shape.child(key), paths)
-        return _Known(paths=paths)
+        return _Inferred(paths=paths)
 
-    def _item(self, holder: _Known, at: str | int) -> _Known:
+    def _item(self, holder: _Inferred, at: str | int) -> _Inferred:
         if holder.items:
             return holder.items
         if holder.shape and holder.types - {"null_type"} == {"list"}:
             return _declared(holder.shape.child(at), _below(holder, at))
         if holder.shape and "map" in holder.types and not holder.shape.keys and "list" in holder.types:
             return replace(_declared(holder.shape.child(at), _below(holder, at)), types=frozenset(_SAMPLES))
-        return _Known(paths=_below(holder, at))
+        return _Inferred(paths=_below(holder, at))
 
-    def _pick(self, node: Call, variables: dict[str, _Known]) -> _Known:
+    def _pick(self, node: Call, variables: dict[str, _Inferred]) -> _Inferred:
         of, index = node.args
         holder, indexes = self._visit(of, variables), self._used(index, variables)
         fixed = index.value if isinstance(index, Literal) else None
@@ -181,7 +181,7 @@ class Survey:
             self.faults.append(f"{spell(of)} is {_spoken(holder)}, which {_spoken(indexes)} cannot pick from")
         return self._item(holder, int(fixed) if type(fixed) is Int and fixed >= 0 else "*")
 
-    def _key_test(self, key: str, node: Call, variables: dict[str, _Known]) -> _Known:
+    def _key_test(self, key: str, node: Call, variables: dict[str, _Inferred]) -> _Inferred:
         """`"key" in object` names a key just as `has` does."""
         holder = self._visit(node.args[1], variables)
         if holder.types - {"null_type"} != {"map"}:
@@ -189,7 +189,7 @@ class Survey:
         self.paths.update(dict.fromkeys(self._member(node.args[1], holder, key).paths))
         return _typed("bool")
 
-    def _loop(self, node: Loop, variables: dict[str, _Known]) -> _Known:
+    def _loop(self, node: Loop, variables: dict[str, _Inferred]) -> _Inferred:
         over = self._visit(node.over, variables)
         if not over.types & {"list", "map"}:
             self.faults.append(f"{spell(node.over)} is {_spoken(over)}, so there is nothing to loop over")
@@ -202,9 +202,9 @@ class Survey:
         for path in over.paths or item.paths:
             if not any(other[: len(path)] == path for other in named):
                 self.paths[path] = None
-        return _Known(frozenset({"list"}), items=result) if result else _typed("bool")
+        return _Inferred(frozenset({"list"}), items=result) if result else _typed("bool")
 
-    def _call(self, node: Call, args: list[_Known]) -> _Known:
+    def _call(self, node: Call, args: list[_Inferred]) -> _Inferred:
         if node.name in ("_&&_", "_||_"):
             for arg in args:
                 self._need_truth(f"each side of {node.name[1:3]}", arg)
@@ -213,9 +213,9 @@ class Survey:
             self._need_truth("the condition before ?", args[0])
             return _either(args[1:])
         if node.name in ("[]", "{}"):
-            return _Known(frozenset({"list"}), items=_either(args)) if node.name == "[]" else _typed("map")
+            return _Inferred(frozenset({"list"}), items=_either(args)) if node.name == "[]" else _typed("map")
         if node.name == "dyn":
-            return _Known(paths=args[0].paths)
+            return _Inferred(paths=args[0].paths)
         self._try_constants(node)
         self._compare(node, args)
         if node.name == "sum" and not (items := self._item(args[0], "*")).types & _NUMBERS:
@@ -228,28 +228,30 @@ class Survey:
             else result
         )
 
-    def _result(self, node: Call, args: list[_Known]) -> _Known:
+    def _result(self, node: Call, args: list[_Inferred]) -> _Inferred:
         types: set[str] = set()
         mismatches = []
         for samples in product(*([_SAMPLES[name] for name in _SAMPLES if name in arg.types] for arg in args)):
             try:
-                types.add(type_name(FUNCTIONS[node.name, len(args)](Meter(), *samples)))
+                types.add(type_name(self._functions[node.name, len(args)](Meter(), *samples)))
             except Mismatch as error:
                 mismatches.append(str(error))
             except ExpressionError:
                 types.add(node.name if node.name in _SAMPLES else "int")
         if not types:
             self.faults.append(mismatches[0])
-        return _typed(*types) if types else _Known()
+        return _typed(*types) if types else _Inferred()
 
     def _try_constants(self, node: Call) -> None:
         """A pattern, time or zone that is written out must be valid."""
         last = node.args[-1]
         if not (isinstance(last, Literal) and node.name[-1].isalpha() and node.name != "@in"):
             return
-        receiver = {"round": 1.0}.get(node.name, _SAMPLES["timestamp"] if ".get" in node.name else "")
+        receiver = {"round": Decimal(1)}.get(node.name, _SAMPLES["timestamp"] if ".get" in node.name else "")
         try:
-            FUNCTIONS[node.name, len(node.args)](self._meter, *[receiver] * (len(node.args) - 1), last.value)
+            self._functions[node.name, len(node.args)](
+                self._meter, *[receiver] * (len(node.args) - 1), from_json(last.value)
+            )
         except Mismatch:
             return
         except ExpressionError as error:
@@ -257,7 +259,7 @@ class Survey:
         except OverBudget:
             self.faults.append("its patterns are together past the limit of work for one expression")
 
-    def _compare(self, node: Call, args: list[_Known]) -> None:
+    def _compare(self, node: Call, args: list[_Inferred]) -> None:
         """CEL lets any two values be unequal, so `this.count == "3"` would be false for ever."""
         if node.name not in ("_==_", "_!=_"):
             return
@@ -267,14 +269,14 @@ class Survey:
                 f"{node.name[1:3]} compares {_spoken(args[0])} with {_spoken(args[1])}, which are never equal"
             )
 
-    def _need_truth(self, what: str, known: _Known) -> None:
+    def _need_truth(self, what: str, known: _Inferred) -> None:
         if "bool" not in known.types:
             self.faults.append(
                 f"{what} must be true or false, but is {_spoken(known)}. Compare it with something"
             )
 
 
-def _spoken(known: _Known) -> str:
+def _spoken(known: _Inferred) -> str:
     names = [name for name in _SAMPLES if name in known.types]
     words = {"null_type": "null", "int": "an int", "map": "an object"}
     return " or ".join(words.get(name, f"a {name}") for name in names)

@@ -4,21 +4,17 @@ import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from cel_expr_python import cel
 
+from stepwell.cel.arithmetic import EXACT
+from stepwell.cel.syntax import ExpressionError, Int, Uint
+from stepwell.cel.values import NUMBERS, RANGES, Functions, Meter, describe, from_json, mismatch, type_name
 from stepwell.core.jsondata import Json, brief
-from stepwell.engine.expression_syntax import ExpressionError, Int, Uint
-from stepwell.engine.expression_values import (
-    NUMBERS,
-    RANGES,
-    Meter,
-    mismatch,
-    type_name,
-)
 
 _CONVERTER = cel.NewEnv(variables={"value": cel.Type.DYN})
 
@@ -35,16 +31,32 @@ def _conversion(name: str, *takes: type) -> Callable[[Meter, Json], Json]:
         if type(value) not in takes:
             raise mismatch(name, value)
         if name == "double" and type(value) in NUMBERS:
-            return float(value)
+            return Decimal(value)
         meter.spend(50 + (len(value) // 4 if type(value) in (str, bytes) else 0))
         if isinstance(value, datetime | timedelta):
             return _from_time(name, value)
-        return _convert(name, value)
+        if type(value) is Decimal:
+            return _from_decimal(name, value)
+        result = convert_by_library(name, value)
+        is_integer = name == "double" and re.fullmatch("[+-]?[0-9]{1,308}", value)
+        return Decimal(value) if is_integer else from_json(result)
 
     return convert
 
 
-def _convert(name: str, value: Json) -> Json:
+def _from_decimal(name: str, value: Decimal) -> Json:
+    if not value.is_finite():
+        return convert_by_library(name, float(value))
+    if name == "string":
+        return f"{EXACT.normalize(value):f}" if value else "0"
+    kind = Int if name == "int" else Uint
+    if int(value) not in RANGES[kind]:
+        raise ExpressionError(f"{name}() cannot convert {describe(value)}, which is out of range")
+    return kind(value)
+
+
+def convert_by_library(name: str, value: Json) -> Json:
+    """Converts a value as CEL's reference library does, where a double is a float."""
     try:
         result = _converter(name).eval(data={"value": int(value) if type(value) in RANGES else value})
         if result.type() != cel.Type.ERROR:
@@ -54,9 +66,7 @@ def _convert(name: str, value: Json) -> Json:
         pass
     example = {"timestamp": '"2030-01-31T09:30:00Z"; after a date, add + "T00:00:00Z"', "duration": '"36h"'}
     advice = f". It takes the form {example[name]}" if name in example else ""
-    raise ExpressionError(
-        f"{name}() cannot convert {brief(repr(value) if type(value) is bytes else value, 60)}{advice}"
-    )
+    raise ExpressionError(f"{name}() cannot convert {describe(value)}{advice}")
 
 
 def _from_time(name: str, value: datetime | timedelta) -> Json:
@@ -113,12 +123,12 @@ _TIME_PARTS: dict[str, tuple[Callable[[datetime], int], timedelta | None]] = {
     "getMilliseconds": (lambda at: at.microsecond // 1000, timedelta(milliseconds=1)),
 }
 
-CONVERSIONS: dict[tuple[str, int], Callable[..., Json]] = {
+CONVERSIONS: Functions = {
     ("bool", 1): _conversion("bool", str),
     ("bytes", 1): _conversion("bytes", str),
     ("double", 1): _conversion("double", str, Int, Uint),
-    ("int", 1): _conversion("int", bool, str, float, Uint, datetime),
-    ("uint", 1): _conversion("uint", str, float, Int),
+    ("int", 1): _conversion("int", bool, str, Decimal, Uint, datetime),
+    ("uint", 1): _conversion("uint", str, Decimal, Int),
     ("string", 1): _conversion("string", bool, bytes, datetime, timedelta, *NUMBERS),
     ("timestamp", 1): _conversion("timestamp", str, Int),
     ("duration", 1): _conversion("duration", str),

@@ -1,9 +1,9 @@
-"""What the shapes of checks and documents share."""
+"""The validators and field types that the formats of checks and documents share."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, get_args
 
-from pydantic import AfterValidator, BeforeValidator, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from pydantic_core import InitErrorDetails
 
 from stepwell.core.errors import Problem
@@ -12,6 +12,8 @@ from stepwell.core.text import hint
 from stepwell.engine.paths import is_path
 
 A_PATH = 'a path: a list of keys, "*" and item numbers, such as ["this", "items", "*", "id"]'
+HOLDS_PATHS, HOLDS_EXPRESSION = object(), object()
+"""Marks on a field's type, by which the linter and the compiler find a check's paths and expressions."""
 
 
 def refuse(problems: Iterable[Problem]) -> None:
@@ -40,6 +42,11 @@ def tagged(key: str, tags: Iterable[str]) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
+def tags_of(key: str, members: Iterable[type[BaseModel]]) -> tuple[str, ...]:
+    """Lists the literal values that the members of a union have at `key`."""
+    return tuple(tag for member in members for tag in get_args(member.model_fields[key].annotation))
+
+
 def _one_path(value: Json) -> Json:
     if not is_path(value):
         raise ValueError(f"expected {A_PATH}, not {brief(value, 60)}")
@@ -58,6 +65,9 @@ def _not_blank(text: str) -> str:
     return text
 
 
-OnePath: TypeAlias = Annotated[list[str | int], BeforeValidator(_one_path)]
-SomePaths: TypeAlias = Annotated[list[str | int] | list[list[str | int]], BeforeValidator(_some_paths)]
+OnePath: TypeAlias = Annotated[list[str | int], BeforeValidator(_one_path), HOLDS_PATHS]
+SomePaths: TypeAlias = Annotated[
+    list[str | int] | list[list[str | int]], BeforeValidator(_some_paths), HOLDS_PATHS
+]
 Text: TypeAlias = Annotated[str, AfterValidator(_not_blank)]
+Expression: TypeAlias = Annotated[Text, HOLDS_EXPRESSION]

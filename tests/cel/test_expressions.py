@@ -1,13 +1,19 @@
+import operator
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
+
 import pytest
 from cel_expr_python import cel
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepwell.engine.expression_program import Frame, build
-from stepwell.engine.expression_syntax import parse
-from stepwell.engine.expression_values import MOST_STEPS
-from stepwell.engine.expressions import ExpressionError, expression_faults, holds, reads
+from stepwell.cel.evaluation import Frame, build
+from stepwell.cel.syntax import ExpressionError, parse
+from stepwell.cel.values import MOST_STEPS
+from stepwell.engine.checks.rules import CEL
 from stepwell.engine.lint import lint
+from stepwell.engine.rules1 import RULES_1
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 
@@ -48,15 +54,25 @@ SCOPE = {
         "this.lines.exists_one(l, this.lines.all(m, m.price <= l.price))",
         "[[1], [2]].map(x, x.map(x, x + 1)) == [[2], [3]]",
         "[1, 2].map(x, [5].map(y, x * 2)) == [[2], [4]]",
+        "3.0 * 1.1 == 3.3 && this.qty * 1.1 == 3.3 && 0.1 + 0.2 <= 0.3 && 1.1 - 1 == 0.1",
+        "this.qty * 2 == 6 && this.qty / 2 == 1.5 && this.qty % 2 == 1 && -this.qty % 2 == -1",
+        "this.qty * size(this.lines) == 6 && size(this.name) / size(this.lines) == 3",
+        'string(1 / this.qty) == "0." + "3333333333333333333333333333333333"',
+        'string(this.total * 1000) == "6000000" && string(this.lines[0].price * 10) == "1"',
+        'string(1e21) == "1000000000000000000000" && string(-0.0) == "0" && string(1e-7) == "0.0000001"',
+        'double("1234567890123456789") != double("1234567890123456788") && double("0.1") * 3 == 0.3',
+        "1e300 + 1e-300 > 1e300 && int(-2.9) == -2 && !(0.0 / 0.0 < 1) && this.qty / 0 > 1e308",
+        'mentions("Pay 6,000.00 now", this.total) && !mentions("16000", this.total) && mentions("a 2", 2)',
+        'mentions("ĐỀ  XUẤT mua", this.name) && !mentions("unable", "able") && !mentions("a", " ")',
         'size(this.name) == 7 && this.name.startsWith("Đề") && this.due.matches("^\\\\d{4}-")',
         'timestamp(this.due + "T00:00:00Z") + duration("24h") == timestamp("2030-02-01T07:00:00+07:00")',
         'timestamp("2030-01-31T20:00:00Z").getDate("Asia/Ho_Chi_Minh") == 1',
     ],
 )
 def test_what_holds(source):
-    assert expression_faults(source, SCHEMAS) == []
-    assert holds(source, SCOPE) is True
-    assert holds(f"!({source})", SCOPE) is False
+    assert CEL.faults(source, SCHEMAS) == []
+    assert CEL.holds(source, SCOPE) is True
+    assert CEL.holds(f"!({source})", SCOPE) is False
 
 
 @pytest.mark.parametrize(
@@ -78,16 +94,16 @@ def test_what_holds(source):
 )
 def test_anything_but_true_or_false_is_an_error_with_its_cause(source, words):
     with pytest.raises(ExpressionError) as raised:
-        holds(source, SCOPE)
+        CEL.holds(source, SCOPE)
     assert words in str(raised.value)
 
 
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        ("this.qty * 2 > 4", "write 2.0 for 2"),
-        ("has(this.paid) && this.qty * 2 > 4", "write 2.0 for 2"),
-        ("this.qty % 2 == 0", "write int(x) % 2"),
+        ("this.name * 2 > 4", "* cannot be applied to string and int"),
+        ("has(this.paid) && this.name * 2 > 4", "* cannot be applied to string and int"),
+        ("mentions(this.lines, 2)", "mentions cannot be applied to list and int"),
         ("this.qyt > 1", 'Did you mean "qty"?'),
         ("has(this.qyt)", 'Did you mean "qty"?'),
         ("this.lines.filter(l, l.price > 0).all(m, m.skuu != '')", 'Did you mean "sku"?'),
@@ -119,14 +135,33 @@ def test_a_save_refuses_what_could_never_work_and_says_how_to_mend_it(source, wo
     assert words in fault.message
 
 
+def test_ids_of_19_digits_stay_apart():
+    ids = [1234567890123456789, 1234567890123456788]
+    scope = {"this": {"ids": ids, "many": [ids[0], *range(20)], "other": [ids[1]]}}
+    assert CEL.holds("this.ids[0] != this.ids[1] && this.ids[0] - this.ids[1] == 1", scope)
+    assert CEL.holds("this.ids[0] == 1234567890123456789 && int(this.ids[1]) == 1234567890123456788", scope)
+    assert CEL.holds('string(this.ids[0]) == "1234567890123456789" && this.ids[0] in this.many', scope)
+    assert not CEL.holds(
+        "this.ids[1] in this.many || this.ids[0] in this.other || [this.ids[0]] == this.other", scope
+    )
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(*[st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(10**30), 10**30)] * 2)
+def test_arithmetic_is_that_of_the_decimals_as_written(left, right):
+    for sign, apply in {"+": operator.add, "-": operator.sub, "*": operator.mul}.items():
+        result = build(parse(f"this[0] {sign} this[1]"), CEL.declared)(Frame({"this": [left, right]}))
+        assert Fraction(result) == apply(Fraction(repr(left)), Fraction(repr(right)))
+
+
 def test_a_long_list_holds_what_a_short_one_would():
     scope = {"this": [None, True, ["a"], "b", *range(2, 30)]}
-    assert holds('2 in this && 3.0 in this && "b" in this && null in this && ["a"] in this', scope)
-    assert not holds('1 in this || "a" in this || "2" in this', scope)
+    assert CEL.holds('2 in this && 3.0 in this && "b" in this && null in this && ["a"] in this', scope)
+    assert not CEL.holds('1 in this || "a" in this || "2" in this', scope)
 
 
 def test_any_key_may_be_read_where_none_is_declared():
-    assert expression_faults("this.a.b[0].c > 1", {"this": {"type": "object"}}) == []
+    assert CEL.faults("this.a.b[0].c > 1", {"this": {"type": "object"}}) == []
 
 
 @pytest.mark.parametrize(
@@ -142,7 +177,7 @@ def test_any_key_may_be_read_where_none_is_declared():
     ],
 )
 def test_the_paths_that_it_reads(source, paths):
-    assert set(reads(source)) == paths
+    assert set(CEL.reads(source)) == paths
 
 
 @pytest.mark.parametrize(
@@ -158,7 +193,7 @@ def test_the_paths_that_it_reads(source, paths):
 def test_ten_times_the_values_take_ten_times_the_steps_and_stay_well_inside_the_limit(source):
     def steps(count):
         frame = Frame({"this": [{"sku": f"S-{at}", "price": at + 0.5} for at in range(count)]})
-        assert build(parse(source))(frame) is True
+        assert build(parse(source), CEL.declared)(frame) is True
         return MOST_STEPS - frame.left
 
     assert steps(10_000) <= min(10.1 * steps(1000), MOST_STEPS / 10)
@@ -172,13 +207,14 @@ def test_ten_times_the_values_take_ten_times_the_steps_and_stay_well_inside_the_
         'size(["aaaaaaaa"]' + ".map(x, x + x + x + x)" * 20 + ") > 0",
         "size([this]" + ".map(x, x + x + x + x)" * 20 + ") > 0",
         " == ".join(["[1]" + ".map(x, [x, x, x, x])" * 20] * 2),
+        "this.all(a, !mentions('" + "word " * 700 + "' + string(a), 'x'))",
         "this.all(a, !'x'.matches('a{900}' + string(a)))",
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_costly_expression_is_stopped(source):
     with pytest.raises(ExpressionError, match="limit of 5,000,000 steps"):
-        holds(source, {"this": list(range(10_000))})
+        CEL.holds(source, {"this": list(range(10_000))})
 
 
 ATOMS = ["0", "2", "-7", "2.5", "0.0", "3u", '"ab"', '""', "true", "false", "null", "[]", "x", "this.n"]
@@ -197,14 +233,29 @@ SOURCES = st.recursive(
 LIBRARY = cel.NewEnv(variables={"this": cel.Type.DYN})
 
 
+def plain(value):
+    if isinstance(value, list | dict):
+        return list(map(plain, value)) if isinstance(value, list) else {k: plain(v) for k, v in value.items()}
+    return float(value) if isinstance(value, Decimal) else value
+
+
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(SOURCES)
-def test_the_evaluator_agrees_with_the_reference_one(inner):
+def test_the_evaluator_agrees_with_the_reference_one_when_doubles_are_binary(inner):
     source, data = f"[1].map(x, {inner})", {"this": {"n": 2.0, "list": [1.0, "ab"]}}
     result = LIBRARY.compile(source, disable_check=True).eval(data=data)
     expected = "error" if result.type() == cel.Type.ERROR else result.plain_value()
+    declared = RULES_1.cel.declared
     try:
-        actual = build(parse(source))(Frame(data))
+        actual = plain(build(parse(source), declared)(Frame(data, declared.read)))
     except ExpressionError:
         actual = "error"
     assert actual == expected or repr(actual) == repr(expected)
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(SOURCES)
+def test_no_value_makes_the_evaluator_crash(inner):
+    for odd in ("0.0 / 0.0", "1.0 / 0.0", "1e308 * 1e308"):
+        with suppress(ExpressionError):
+            assert CEL.holds(f"size([{odd}].map(x, {inner})) == 1", {"this": {"n": 2, "list": [1.5, "ab"]}})

@@ -1,0 +1,1 @@
+"""The Common Expression Language: syntax, values, functions, evaluation and type checks."""

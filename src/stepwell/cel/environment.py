@@ -1,0 +1,62 @@
+"""Compiling, evaluating and checking expressions against one set of declarations."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from stepwell.cel.evaluation import Declarations, Frame, Program, build
+from stepwell.cel.syntax import ExpressionError, Node, parse
+from stepwell.cel.typecheck import TypeChecker
+from stepwell.cel.values import MOST_STEPS, OverBudget, type_name
+from stepwell.core.errors import Path
+from stepwell.core.jsondata import Json
+
+
+class Environment:
+    def __init__(self, declared: Declarations) -> None:
+        self.declared = declared
+        self._compiled = lru_cache(maxsize=2048)(self._compile)
+        self.reads = lru_cache(maxsize=2048)(self._reads)
+
+    def holds(self, source: str, scope: Mapping[str, Json]) -> bool:
+        """Evaluates a condition. Only what the evaluation comes to is read from `scope`."""
+        try:
+            result = self._compiled(source)[1](Frame(scope, self.declared.read))
+        except OverBudget:
+            raise ExpressionError(
+                f"it needs more than the limit of {MOST_STEPS:,} steps on this data. "
+                "Use less data, or no loop inside a loop: x.id in list.map(y, y.id) is quick"
+            ) from None
+        except RecursionError:
+            raise ExpressionError("it builds values that nest too deeply") from None
+        if type(result) is not bool:
+            kind = type_name(result).removesuffix("_type")
+            raise ExpressionError(f"it must be true or false, but gave {kind}")
+        return result
+
+    def faults(self, source: str, schemas: Mapping[str, Json]) -> list[str]:
+        """Lists why a condition could never work.
+
+        `schemas` has a schema, or None, for each root that exists; under `steps`, one for each step id.
+        """
+        try:
+            faults = TypeChecker(self._compiled(source)[0], self.declared.functions, schemas).faults
+        except ExpressionError as error:
+            return [str(error)]
+        return list(dict.fromkeys(faults))
+
+    def _reads(self, source: str) -> tuple[Path, ...]:
+        """Lists the paths that an expression names, each for all below it. "*" is any item or key."""
+        try:
+            return tuple(TypeChecker(self._compiled(source)[0], self.declared.functions, None).paths)
+        except ExpressionError:
+            return ()
+
+    def _compile(self, source: str) -> tuple[Node, Program]:
+        tree = parse(source)
+        try:
+            return tree, build(tree, self.declared)
+        except ExpressionError as error:
+            if dashed := re.search(r"\.(\w+(?:-[A-Za-z]\w*)+)", source):
+                raise ExpressionError(f'{error} A key with a dash is written ["{dashed[1]}"].') from None
+            raise

@@ -1,0 +1,57 @@
+"""Naming paths and values in the faults of checks."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import takewhile
+
+from stepwell.core.errors import Path, format_path
+from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message, joined
+from stepwell.engine.checks.base import Fault
+from stepwell.engine.paths import EACH, Found, several
+
+# One check that fails on thousands of values must leave room in the refusal for the others.
+OWN_PROBLEMS = 10
+_NAMED_VALUES = 50
+
+
+def each_offender(path: Json, offenders: list[Found], fault: Callable[[Json], Message]) -> Iterator[Fault]:
+    """Gives the first offending values a fault each, and names the rest in one."""
+    for at, value in offenders[:OWN_PROBLEMS]:
+        yield at, joined(" ", [brief(value) if at[0] == "this" else located((at, value)), fault(value)])
+    if rest := offenders[OWN_PROBLEMS:]:
+        yield stem(path), Message("check.same", "the same goes for {values}", values=some(rest, located))
+
+
+def stem(path: Iterable[str | int]) -> Path:
+    """Cuts a path before its first `*`."""
+    return tuple(takewhile(lambda part: part != EACH, path))
+
+
+def spell(paths: Json) -> str:
+    """Spells one path or several, as `items[*].id or input.ids`."""
+    spelt, *others = map(_place, several(paths))
+    for other in others:
+        spelt = Message("check.or", "{one} or {other}", one=spelt, other=other)
+    return spelt
+
+
+def located(found: Found) -> str:
+    at, value = found
+    return (
+        Message("check.at", "{value} (at {place})", value=brief(value), place=_place(at))
+        if at
+        else brief(value)
+    )
+
+
+def some(items: Sequence[Json], name: Callable[[Json], str], most: int = _NAMED_VALUES) -> Message:
+    named = joined(", ", map(name, items[:most]))
+    if len(items) <= most:
+        return named
+    return Message("check.and_more", "{named} and {rest:,} more", named=named, rest=len(items) - most)
+
+
+def _place(path: Path) -> str:
+    if path == ("this",):
+        return Message("check.the_output", "the output")
+    return format_path(path[1:] if path[0] == "this" else path).replace(f".{EACH}", f"[{EACH}]")

@@ -1,0 +1,126 @@
+"""The checks that compare whole values."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from stepwell.core.jsondata import Json, brief, canonical
+from stepwell.core.messages import Message
+from stepwell.engine.checks.base import BaseCheck, CheckContext, Fault
+from stepwell.engine.checks.matcher.folding import composed
+from stepwell.engine.checks.reporting import each_offender, located, some, spell, stem
+from stepwell.engine.paths import items_at
+from stepwell.engine.validators import OnePath, SomePaths
+
+
+class SubsetOf(BaseCheck):
+    """Every value at `path` is among those at `of`."""
+
+    kind: Literal["subset-of"]
+    path: OnePath
+    of: SomePaths
+
+    def faults(self, context: CheckContext) -> Iterator[Fault]:
+        allowed = {_identity(value): value for _, value in items_at(self.of, context.scope)}
+        found = items_at(self.path, context.scope)
+        if strangers := [(at, value) for at, value in found if _identity(value) not in allowed]:
+            choices = some(list(allowed.values()), lambda value: brief(value, 60), 10)
+            fault = Message(
+                "check.not_in",
+                "is not in {source}, which has {choices}",
+                source=spell(self.of),
+                choices=choices or Message("check.nothing", "nothing"),
+            )
+            yield from each_offender(self.path, strangers, lambda _: fault)
+
+
+class Covers(BaseCheck):
+    """Every value at `of`, or else in `values`, is among those at `path`."""
+
+    kind: Literal["covers"]
+    path: OnePath
+    of: SomePaths | None = None
+    values: list[Json] | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.of is None) == (self.values is None):
+            raise ValueError(
+                Message("check.one_source", 'give exactly one of "of" (a path) and "values" (a fixed list)')
+            )
+        return self
+
+    def faults(self, context: CheckContext) -> Iterator[Fault]:
+        wanted = items_at(self.of, context.scope) if self.of else (((), each) for each in self.values or ())
+        present = {_identity(value) for _, value in items_at(self.path, context.scope)} | {_identity(None)}
+        if missing := {key: each for each in wanted if (key := _identity(each[1])) not in present}:
+            named = some([*missing.values()], located)
+            fault = Message(
+                "check.missing", "{path} is missing {values}", path=spell(self.path), values=named
+            )
+            yield stem(self.path), fault
+
+
+class DistinctAtLeast(BaseCheck):
+    """`path` has at least `count` different values."""
+
+    kind: Literal["distinct-at-least"]
+    path: OnePath
+    count: int = Field(ge=0)
+
+    def faults(self, context: CheckContext) -> Iterator[Fault]:
+        seen: set[str] = set()
+        repeats = []
+        for each in items_at(self.path, context.scope):
+            if (key := _identity(each[1], context.rules.fold)) in seen:
+                repeats.append(each)
+            seen.add(key)
+        if len(seen) < self.count:
+            fault = Message(
+                "check.too_few",
+                "{path} needs {wanted} different values and has {found}",
+                path=spell(self.path),
+                wanted=self.count,
+                found=len(seen),
+            )
+            if repeats:
+                named = some(repeats, located)
+                fault = Message("check.repeated", "{fault}. Repeated: {values}", fault=fault, values=named)
+            yield stem(self.path), fault
+
+
+class InCatalog(BaseCheck):
+    """Every value at `path` is an id in `catalog`."""
+
+    kind: Literal["exists"]
+    path: OnePath
+    catalog: Literal["workflow", "tool"]
+
+    def faults(self, context: CheckContext) -> Iterator[Fault]:
+        found = list(items_at(self.path, context.scope))
+        ids = list(dict.fromkeys(value for _, value in found if isinstance(value, str)))
+        known = set(context.exists(self.catalog, ids)) if ids else set()
+        unknown = [(at, value) for at, value in found if not (isinstance(value, str) and value in known)]
+        fault = Message(
+            "check.unknown_id", "is not the id of a {kind} that this run can use", kind=self.catalog
+        )
+        return each_offender(self.path, unknown, lambda _: fault)
+
+
+def whole(number: Json) -> Json:
+    """Gives 2 for 2.0, and leaves any other value as it is."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _identity(value: Json, fold: Callable[[str], str] = composed) -> str:
+    """Gives one key for values that JSON holds equal, once their text is folded."""
+    return '"' + fold(value) if isinstance(value, str) else canonical(_folded(value, fold))
+
+
+def _folded(value: Json, fold: Callable[[str], str]) -> Json:
+    if isinstance(value, dict):
+        return {composed(key): _folded(item, fold) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_folded(item, fold) for item in value]
+    return fold(value) if isinstance(value, str) else whole(value)
