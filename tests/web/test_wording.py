@@ -116,3 +116,11 @@ def test_a_page_has_its_own_wording_except_within_another_message():
         "Hãy điền mục này.",
     ]
     assert VIETNAMESE.message(Problem(("id",), REQUIRED).with_path) == "id: là bắt buộc"
+
+
+def test_the_editor_translates_each_problem_at_its_line_and_escapes_what_was_typed(lite, serve):
+    client = visitor(serve(lite), lite.person("boss", "admin"), accept_language="vi")
+    text = client.submit("/admin/roles/new", source='name: a\n"<b>{advice}": 1').text
+    assert (
+        'Dòng 2</button><span class="message">&lt;b&gt;{advice}: không có khóa này. Hãy chọn trong:' in text
+    )
