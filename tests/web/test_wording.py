@@ -6,6 +6,7 @@ import pytest
 
 from stepwell.core import yamldata
 from stepwell.core.errors import Problem, Refusal
+from stepwell.core.messages import Message
 from stepwell.core.shape_errors import REQUIRED
 from stepwell.schemas.validation import output_problems
 from stepwell.web.locale import Locale
@@ -124,3 +125,7 @@ def test_the_editor_translates_each_problem_at_its_line_and_escapes_what_was_typ
     assert (
         'Dòng 2</button><span class="message">&lt;b&gt;{advice}: không có khóa này. Hãy chọn trong:' in text
     )
+
+
+def test_a_parameter_that_is_not_finite_is_shown_as_it_is():
+    assert VIETNAMESE.message(Message("a.b", "{low} {high}", low=0.5, high=float("inf"))) == "0,5 inf"

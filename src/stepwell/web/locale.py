@@ -64,7 +64,8 @@ class Locale:
 
     def number(self, value: int | float | str | Decimal) -> str:
         """Formats a number. A decimal given as text keeps its digits: "32.50" stays 32.50."""
-        exact = Decimal(str(value))
+        if not (exact := Decimal(str(value))).is_finite():
+            return str(value)
         places = max(0, -int(exact.as_tuple().exponent))
         pattern = numbers.parse_pattern(self.formats.decimal_formats[None].pattern)
         pattern.frac_prec = (places, places)

@@ -78,17 +78,14 @@ class PageRequest:
 
     @property
     def form_locale(self) -> Locale:
-        """Numbers and times mean what they did when the form was drawn, whatever has changed since."""
+        """Returns the locale in which the form was drawn, so its numbers and times keep their meaning."""
         if not (tag := self.form.text("_locale")):
             return self.locale
         then = Locale.negotiate(tag, None, self.form.text("_zone"))
         return replace(self.locale, formats=then.formats, zone=then.zone)
 
     def call(self, operation: str, /, **arguments: Json) -> JsonObject:
-        """Calls an operation without the arguments that are None.
-
-        A write takes the form's idempotency key.
-        """
+        """Calls an operation, leaving out None arguments. A write takes the form's idempotency key."""
         known = self.invoker.operations.get(operation)
         if known and known.writes and (key := self.form.text("_key")):
             self._writes[operation] += 1

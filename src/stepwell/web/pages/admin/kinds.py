@@ -22,7 +22,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Kind:
-    """Its operations are `list_PLURAL`, `save_ONE` and, if it is `deletable`, `delete_ONE`."""
+    """A kind of document, with operations `list_PLURAL`, `save_ONE` and, if `deletable`, `delete_ONE`."""
 
     one: str
     plural: str
