@@ -4,19 +4,16 @@ import gzip
 import ssl
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from stepwell.core.settings import Settings
 from stepwell.executors.http_tools import failure_of
 from stepwell.outbound import transport
 from stepwell.outbound.guard import Guard, OutboundError
+from tests.support.certificates import self_signed
 from tests.support.sites import DRIP_BODY, DRIP_HEADERS, FLOOD, HANG, new_site, reply
 from tests.support.world import eventually
 
@@ -65,17 +62,6 @@ def test_it_connects_to_the_address_that_it_checked(guard, site, monkeypatch):
     assert guard.request("GET", url).text == "hello"
     assert asked == ["site.invalid"]
     assert site.seen[0].headers["Host"] == f"site.invalid:{site.server_port}"
-
-
-def self_signed(host):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={host}")
-    now, pem = datetime.now(UTC), serialization.Encoding.PEM
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    signed = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), False).sign(
-        key, hashes.SHA256()
-    )
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return signed.public_bytes(pem) + private
 
 
 def test_a_certificate_is_held_to_the_name_in_the_url(tmp_path, monkeypatch):
