@@ -31,7 +31,8 @@ def reply(body=b"", status=200, **headers):
         for name, value in {"content_length": len(data), **headers}.items():
             handler.send_header(name.replace("_", "-"), str(value))
         handler.end_headers()
-        handler.wfile.write(data)
+        if handler.command != "HEAD":
+            handler.wfile.write(data)
 
     return answer
 
@@ -69,7 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
         answers = self.server.answers.get(self.path.partition("?")[0], [reply("Not found", 404)])
         (answers.pop(0) if len(answers) > 1 else answers[0])(self)
 
-    do_GET = do_POST = do_PUT = answer
+    do_GET = do_HEAD = do_POST = do_PUT = answer
 
     def log_message(self, *_):
         pass

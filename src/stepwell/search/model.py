@@ -1,14 +1,23 @@
 """A sentence-embedding model in ONNX form. Importing this needs the `semantic` extra."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
+
+# Both libraries report to their makers unless these are set before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, Truncation
 
+from stepwell.search import DEFAULT_MODEL, DEFAULT_MODEL_REVISION
 from stepwell.search.keywords import Numbers
+
+# Builds that report through Windows' own tracing do not read the variable.
+onnxruntime.disable_telemetry_events()
 
 _TOKENS = 256
 # A token is a few letters long, so no more of a text than this is ever read.
@@ -44,8 +53,8 @@ def fetch(source: str) -> tuple[Path, Path]:
     """The tokenizer and the weights, downloaded first if `source` is not a folder."""
     folder = Path(source).expanduser()
     if not folder.is_dir():
-        return Path(hf_hub_download(source, "tokenizer.json")), Path(
-            hf_hub_download(source, "onnx/model.onnx")
-        )
+        revision = DEFAULT_MODEL_REVISION if source == DEFAULT_MODEL else None
+        tokenizer = hf_hub_download(source, "tokenizer.json", revision=revision)
+        return Path(tokenizer), Path(hf_hub_download(source, "onnx/model.onnx", revision=revision))
     beside = folder / "model.onnx"
     return folder / "tokenizer.json", beside if beside.is_file() else folder / "onnx" / "model.onnx"
