@@ -112,7 +112,33 @@ def test_a_run_finishes_on_its_version_whatever_happens_to_the_workflow(world, a
     assert submit(ann, run, "two")["status"] == "completed"
 
 
-def test_ones_own_hides_a_built_in_and_lists_come_own_first(world, ann):
+def test_replacing_a_built_in_takes_workflow_admin(world, ann):
+    mine, named = list_document("one", id=BUILT_IN), {"workflow_id": BUILT_IN}
+
+    def assert_refused():
+        for how in ({}, {"draft": True}, {"take_over": True}):
+            assert "workflow.admin" in ann.refused("save_workflow", workflow=mine, **how).message
+        assert "workflow.admin" in ann.via("rest").refused("apply_documents", documents=[mine]).message
+        for operation in ("publish_workflow", "unpublish_workflow", "archive_workflow"):
+            for workflow_id in (BUILT_IN, f"{BUILT_IN}@default"):
+                assert ann.refused(operation, workflow_id=workflow_id).code in ("FORBIDDEN", "NOT_FOUND")
+        assert not ann.call("describe_workflow", **named)["can_replace"]
+
+    assert_refused()
+    assert ann.call("describe_workflow", **named)["source"] == "builtin"
+    world.operator.call("save_role", role={"key": "librarian", "permissions": ["workflow.admin"]})
+    world.operator.call("update_principal", principal=ann.id, roles=["member", "librarian"])
+    ann.call("save_workflow", workflow=mine)
+    # Being its author is not enough.
+    world.operator.call("update_principal", principal=ann.id, roles=["member"])
+    assert_refused()
+    assert ann.call("describe_workflow", **named)["source"] == "own"
+    world.operator.call("archive_workflow", **named)
+    assert ann.call("describe_workflow", **named)["source"] == "builtin"
+
+
+def test_ones_own_hides_a_built_in_and_lists_come_own_first(world):
+    ann = world.person("ann", "admin")
     built_in = ann.call("describe_workflow", workflow_id=BUILT_IN)
     assert built_in["source"] == "builtin"
     ann.call("save_workflow", workflow=list_document("one", id="workflow:zebra", label="Đề xuất"))

@@ -112,10 +112,14 @@ def startable_ids(ctx: Context, workflow_ids: Collection[str]) -> set[str]:
     return {each.id_for(ctx.caller) for each in found if each.open_to(ctx.caller)}.intersection(workflow_ids)
 
 
+def may_use_id(caller: Caller, workflow_id: str) -> bool:
+    """A workflow with the id of a built-in one replaces it for the whole account."""
+    return workflow_id not in builtins() or caller.can("workflow.admin")
+
+
 def may_replace(caller: Caller, row: Row) -> bool:
-    return bool(
-        row.account_id == caller.account_id and (row.author_id == caller.id or caller.can("workflow.admin"))
-    )
+    is_author_or_admin = row.author_id == caller.id or caller.can("workflow.admin")
+    return bool(row.account_id == caller.account_id and is_author_or_admin and may_use_id(caller, row.id))
 
 
 def no_such_workflow() -> Refusal:

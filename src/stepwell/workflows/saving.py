@@ -15,7 +15,7 @@ from stepwell.engine.document_schema import inline_schema
 from stepwell.engine.lint import lint
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
-from stepwell.workflows.access import find_row, may_replace, no_such_workflow
+from stepwell.workflows.access import find_row, may_replace, may_use_id, no_such_workflow
 from stepwell.workflows.changes import change, lock_own_row, lock_row
 from stepwell.workflows.known import KnownToAuthor
 from stepwell.workflows.publishing import unpublishable
@@ -87,6 +87,12 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     report = lint(document, KnownToAuthor(ctx))
     if report.problems:
         raise invalid("the workflow", (problem.under("workflow") for problem in report.problems))
+    if not may_use_id(ctx.caller, document["id"]):
+        raise Refusal(
+            "FORBIDDEN",
+            f"{document['id']} is built in. Choose another id; replacing it for the whole account needs the "
+            "permission workflow.admin.",
+        )
     row = lock_row(ctx, document["id"])
     if row is not None:
         _require_replaceable(ctx, row, args.take_over)
