@@ -11,6 +11,7 @@ from stepwell.db.database import Database
 from stepwell.db.migrate import migrate
 from stepwell.effects.queue import EffectQueue
 from stepwell.identity import accounts, callers
+from stepwell.identity.tables import DEFAULT_ACCOUNT
 from stepwell.operating.logs import log_calls
 from stepwell.operations.context import Listener, Services
 from stepwell.operations.feature import Feature
@@ -63,7 +64,7 @@ class App:
     def close(self) -> None:
         self._closing.close()
 
-    def operator(self, account: str = accounts.DEFAULT_ACCOUNT) -> Caller:
+    def operator(self, account: str = DEFAULT_ACCOUNT) -> Caller:
         return self.services.read(lambda ctx: accounts.operator(ctx.db, account))
 
     def authenticate(self, secret: str | None, channel: Channel) -> Caller:

@@ -4,7 +4,7 @@ from argon2 import PasswordHasher
 
 from stepwell.core.errors import Refusal
 from stepwell.identity import failures, feature, invitations, passwords, sessions
-from stepwell.identity.tables import credentials
+from stepwell.identity.tables import credentials, links
 from tests.support.browser import PASSWORD
 from tests.support.time_travel import later
 from tests.support.world import World, race
@@ -47,9 +47,7 @@ def test_a_session_works_on_the_pages_until_it_ends(world, monkeypatch):
     assert refusal(world.app.authenticate, second, "web").code == "UNAUTHENTICATED"
     feature.prune(world.services)
     with world.services.database.read() as db:
-        assert not any(
-            db.execute(sa.select(each)).all() for each in (credentials, failures.failures, invitations.links)
-        )
+        assert not any(db.execute(sa.select(each)).all() for each in (credentials, failures.failures, links))
 
 
 def test_an_unknown_email_is_answered_and_slowed_like_a_known_one(lite, monkeypatch):
@@ -158,6 +156,26 @@ def test_only_the_newest_reset_link_works_and_only_for_a_week(lite, monkeypatch)
     late = code_of(lite.operator.call("reset_password", person=ann.id)["link"])
     later(monkeypatch, days=7, seconds=1)
     assert refusal(invitations.accept, lite.services, late, CHOSEN).code == "NOT_FOUND"
+
+
+def test_a_link_ends_when_its_person_changes_their_password(world):
+    ann, bob = world.person("ann", password=PASSWORD), world.person("bob")
+    hers, his = (code_of(world.operator.call("reset_password", person=who.id)["link"]) for who in (ann, bob))
+    change = {"password": PASSWORD, "new_password": "her own choice"}
+    sessions.change_password(world.services, ann.caller, change, "")
+    assert refusal(invitations.accept, world.services, hers, CHOSEN).code == "NOT_FOUND"
+    assert sign_in(world, "her own choice")
+    assert world.app.authenticate(invitations.accept(world.services, his, CHOSEN), "web").id == bob.id
+
+
+def test_deactivating_someone_ends_their_link_and_revives_no_set_up_link(world):
+    set_up = code_of(invitations.setup_link(world.services))
+    ann = world.person("ann", "admin", password=PASSWORD)
+    hers = code_of(world.operator.call("reset_password", person=ann.id)["link"])
+    world.operator.call("update_principal", principal=ann.id, active=False)
+    assert refusal(invitations.set_up, world.services, set_up, ADMIN).code == "NOT_FOUND"
+    world.operator.call("update_principal", principal=ann.id, active=True)
+    assert refusal(invitations.accept, world.services, hers, CHOSEN).code == "NOT_FOUND"
 
 
 def test_who_may_make_a_link(lite):

@@ -14,11 +14,9 @@ from stepwell.db.database import lock
 from stepwell.identity.callers import load_caller
 from stepwell.identity.principals import OPERATOR, PrincipalView, create_principal, principal_view
 from stepwell.identity.roles import store_role
-from stepwell.identity.tables import accounts, principals
+from stepwell.identity.tables import DEFAULT_ACCOUNT, accounts, principals
 from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import Idempotency, NoArguments, operation
-
-DEFAULT_ACCOUNT = "default"
 
 
 @dataclass(frozen=True)

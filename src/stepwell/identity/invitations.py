@@ -1,19 +1,18 @@
 """One-time links: for the first administrator, an invitation, or a new password."""
 
-import secrets
 from dataclasses import dataclass
-from datetime import timedelta
 
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from stepwell.core.caller import ADMIN
 from stepwell.core.errors import Refusal, not_found
-from stepwell.core.jsondata import JsonObject, sha256
+from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Id, Name, Shape
 from stepwell.db.database import lock
-from stepwell.db.schema import Row, Text, Time, column, table
-from stepwell.identity.accounts import DEFAULT_ACCOUNT, operator
+from stepwell.db.schema import Row
+from stepwell.identity.accounts import operator
+from stepwell.identity.links import create_link, is_live, lock_links, needs_setup, revoke_links
 from stepwell.identity.oauth.connections import end_all_access
 from stepwell.identity.passwords import Hashed, Password, hash_password
 from stepwell.identity.principals import (
@@ -27,34 +26,18 @@ from stepwell.identity.principals import (
     update_principal,
 )
 from stepwell.identity.sessions import open_session, read_form, replace_password
-from stepwell.identity.tables import accounts, memberships, principals
+from stepwell.identity.tables import DEFAULT_ACCOUNT, accounts, links, principals
 from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import Idempotency, operation
-
-LIFETIME = timedelta(days=7)
-
-links = table(
-    "links",
-    column("hash", primary_key=True),
-    column("principal_id", Text, sa.ForeignKey(principals.c.id), nullable=True, doc="Null in a set-up link"),
-    column("expires_at", Time),
-)
-
-
-def needs_setup(ctx: Context) -> bool:
-    """Whether no administrator of the first account can sign in."""
-    query = sa.select(principals.c.id).join(accounts).join(memberships)
-    able = principals.c.active & principals.c.password_hash.is_not(None) & (memberships.c.role == ADMIN)
-    return ctx.db.scalar(query.where(accounts.c.key == DEFAULT_ACCOUNT, able).limit(1)) is None
 
 
 def setup_link(services: Services) -> str | None:
     """A link that makes its first user an administrator, or None if one can sign in already."""
-    return services.write(lambda ctx: _new_link(ctx, "setup", None) if needs_setup(ctx) else None)
+    return services.write(lambda ctx: create_link(ctx, "setup", None) if needs_setup(ctx) else None)
 
 
 def opens_setup(ctx: Context, code: str) -> bool:
-    query = sa.select(links.c.hash).where(_live(ctx, code), links.c.principal_id.is_(None))
+    query = sa.select(links.c.hash).where(is_live(ctx, code), links.c.principal_id.is_(None))
     return ctx.db.scalar(query) is not None and needs_setup(ctx)
 
 
@@ -99,7 +82,7 @@ class Invited:
 
 def invited(ctx: Context, code: str) -> Invited | None:
     query = sa.select(principals, accounts.c.name.label("account")).select_from(links)
-    query = query.join(principals).join(accounts).where(_live(ctx, code), principals.c.active)
+    query = query.join(principals).join(accounts).where(is_live(ctx, code), principals.c.active)
     row = ctx.db.execute(query).first()
     return Invited(row.id, row.handle, row.name, row.account, bool(row.password_hash)) if row else None
 
@@ -110,7 +93,8 @@ def accept(services: Services, code: str, sent: JsonObject) -> str:
     hashed = _hash_if_live(services, code, form.password)
 
     def use(ctx: Context) -> str:
-        lock(ctx.db, "link", sha256(code))
+        if person := invited(ctx, code):
+            lock_links(ctx, person.principal_id)
         if (person := invited(ctx, code)) is None:
             raise _spent()
         if person.has_password:
@@ -165,17 +149,12 @@ def reset_password(ctx: Context, args: ResetPassword) -> Link:
     # Otherwise whoever held an administrator's token could set the password, and sign as them.
     if person.id == ctx.caller.id:
         raise Refusal("FORBIDDEN", "Change your own password on your account page.")
-    lock(ctx.db, "links", person.id)
-    ctx.db.execute(links.delete().where(links.c.principal_id == person.id))
+    revoke_links(ctx, person.id)
     return {
         "principal_id": person.id,
         "email": person.handle,
-        "link": _new_link(ctx, "invitations", person.id),
+        "link": create_link(ctx, "invitations", person.id),
     }
-
-
-def prune(ctx: Context) -> None:
-    ctx.db.execute(links.delete().where(links.c.expires_at < ctx.now))
 
 
 def _active_person(ctx: Context, reference: str) -> Row:
@@ -185,28 +164,16 @@ def _active_person(ctx: Context, reference: str) -> Row:
     return person
 
 
-def _new_link(ctx: Context, page: str, principal_id: str | None) -> str:
-    code = secrets.token_urlsafe(32)
-    row = {"hash": sha256(code), "principal_id": principal_id, "expires_at": ctx.now + LIFETIME}
-    ctx.db.execute(links.insert().values(row))
-    return f"{ctx.services.settings.public_url}/{page}/{code}"
-
-
-def _live(ctx: Context, code: str) -> sa.ColumnElement[bool]:
-    return (links.c.hash == sha256(code)) & (links.c.expires_at > ctx.now)
-
-
 def _hash_if_live(services: Services, code: str, password: str) -> Hashed:
     """A made-up link must not cost the server a hash."""
-    if not services.read(lambda ctx: ctx.db.scalar(sa.select(links.c.hash).where(_live(ctx, code)))):
+    if not services.read(lambda ctx: ctx.db.scalar(sa.select(links.c.hash).where(is_live(ctx, code)))):
         raise _spent()
     return hash_password(password)
 
 
 def _welcome(ctx: Context, principal_id: str, name: str, hashed: Hashed) -> str:
-    ctx.db.execute(links.delete().where(links.c.principal_id == principal_id))
-    ctx.db.execute(principals.update().where(principals.c.id == principal_id).values(name=name))
     replace_password(ctx, principal_id, hashed)
+    ctx.db.execute(principals.update().where(principals.c.id == principal_id).values(name=name))
     return open_session(ctx, principal_id)
 
 

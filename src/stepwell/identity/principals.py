@@ -16,6 +16,7 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Id, Name, Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
+from stepwell.identity.links import revoke_links, revoke_setup_links_if_done
 from stepwell.identity.passwords import Hashed, Password, hash_password, set_password
 from stepwell.identity.roles import unknown_roles
 from stepwell.identity.tables import memberships, principals
@@ -158,6 +159,9 @@ def update_principal(ctx: Context, args: UpdatePrincipal) -> PrincipalView:
     """Rename a person or service principal, set their roles, or deactivate them. Confirm with your user
     first."""
     principal_id = principal_view(ctx, args.principal)["principal_id"]
+    revoke_setup_links_if_done(ctx)
+    if args.active is False:
+        revoke_links(ctx, principal_id)
     mine = principals.c.id == principal_id
     handle = ctx.db.scalar(sa.select(principals.c.handle).where(mine).with_for_update(key_share=True))
     if handle == OPERATOR:

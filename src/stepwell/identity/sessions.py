@@ -13,6 +13,7 @@ from stepwell.core.shapes import Shape, parse
 from stepwell.db.schema import Row
 from stepwell.identity import failures
 from stepwell.identity.credentials import issue
+from stepwell.identity.links import revoke_links
 from stepwell.identity.passwords import Hashed, Password, hash_password, matches, set_password
 from stepwell.identity.principals import Email
 from stepwell.identity.tables import credentials, principals
@@ -90,6 +91,7 @@ def change_password(services: Services, caller: Caller, sent: JsonObject, keep: 
 
 
 def replace_password(ctx: Context, principal_id: str, hashed: Hashed, keep: str = "") -> None:
+    revoke_links(ctx, principal_id)
     set_password(ctx.db, principal_id, hashed)
     theirs = (credentials.c.principal_id == principal_id) & (credentials.c.kind == "session")
     ctx.db.execute(credentials.delete().where(theirs, credentials.c.hash != sha256(keep)))

@@ -4,6 +4,8 @@ import sqlalchemy as sa
 
 from stepwell.db.schema import JsonText, Text, Time, column, table
 
+DEFAULT_ACCOUNT = "default"
+
 accounts = table(
     "accounts",
     column("id", primary_key=True),
@@ -52,4 +54,11 @@ credentials = table(
     column("connection_id", nullable=True, index=True, doc="The OAuth connection that it was issued to"),
     column("created_at", Time),
     column("expires_at", Time, nullable=True),
+)
+
+links = table(
+    "links",
+    column("hash", primary_key=True),
+    column("principal_id", Text, sa.ForeignKey(principals.c.id), nullable=True, doc="Null in a set-up link"),
+    column("expires_at", Time),
 )

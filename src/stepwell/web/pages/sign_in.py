@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 from starlette.responses import Response
 
-from stepwell.identity import invitations, sessions
+from stepwell.identity import invitations, links, sessions
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 
@@ -12,7 +12,7 @@ from stepwell.web.routing import get, post
 def sign_in_page(request: PageRequest) -> Response:
     if request.sessions:
         return request.redirect(request.query.get("next"))
-    return request.render("sign_in/sign_in.html", needs_setup=request.services.read(invitations.needs_setup))
+    return request.render("sign_in/sign_in.html", needs_setup=request.services.read(links.needs_setup))
 
 
 def sign_in(request: PageRequest) -> Response:
