@@ -19,6 +19,7 @@ from stepwell.operations.signals import Signals
 from stepwell.rest import routes as rest
 from stepwell.web import site
 from stepwell.wire.http import Envelope, json_reply
+from stepwell.wire.protocol import LimitedProtocol
 
 
 def application(app: App) -> Starlette:
@@ -76,6 +77,7 @@ def http_server(app: App) -> uvicorn.Server:
     """Run it on a socket that is already bound."""
     config = uvicorn.Config(
         application(app),
+        http=LimitedProtocol,
         log_config=None,
         access_log=False,
         server_header=False,

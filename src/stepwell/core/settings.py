@@ -6,6 +6,7 @@ from typing import Literal
 
 LogFormat = Literal["text", "json"]
 LogLevel = Literal["debug", "info", "warning", "error"]
+LOOPBACK_HOSTS = ("127.0.0.1", "[::1]", "localhost")
 
 
 @dataclass(frozen=True)
@@ -30,3 +31,12 @@ class Settings:
     """How long a silent worker keeps its job, and a silent server its background work."""
     log_format: LogFormat = "text"
     log_level: LogLevel = "info"
+
+    def own_urls(self) -> list[str]:
+        """The public URL and, if that is on loopback, the same URL under loopback's other names."""
+        for name in LOOPBACK_HOSTS:
+            scheme, found, port = self.public_url.lower().partition(f"://{name}")
+            if found and port[:1] in ("", ":"):
+                others = (f"{scheme}://{each}{port}" for each in LOOPBACK_HOSTS if each != name)
+                return [self.public_url, *others]
+        return [self.public_url]

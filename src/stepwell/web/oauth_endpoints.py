@@ -22,7 +22,15 @@ from stepwell.identity.oauth import clients, consent
 from stepwell.identity.oauth.provider import Provider
 from stepwell.operations.context import Services
 from stepwell.web.routing import with_body
-from stepwell.wire.http import API, json_reply, limited_stream, note_retry_after, status_of
+from stepwell.wire.http import (
+    API,
+    json_reply,
+    limited_stream,
+    note_retry_after,
+    own_url,
+    read_body,
+    status_of,
+)
 
 _RESOURCE = "/.well-known/oauth-protected-resource"
 _FORM = "application/x-www-form-urlencoded"
@@ -54,7 +62,7 @@ class _Endpoints:
         settings = self._services.settings
         return json_reply(
             {
-                "resource": consent.resource(settings),
+                "resource": consent.resource(own_url(settings, request)),
                 "resource_name": "Stepwell",
                 "authorization_servers": [settings.public_url],
                 "bearer_methods_supported": ["header"],
@@ -84,7 +92,8 @@ class _Endpoints:
     async def register(self, request: Request) -> Response:
         clients.spend_registration(self._services, request.client.host if request.client else "")
         handler = RegistrationHandler(self._provider, ClientRegistrationOptions(enabled=True))
-        return await handler.handle(with_body(request, limited_stream(request, limits.MIB)))
+        body = limited_stream(request, limits.ANONYMOUS_REQUEST_BYTES)
+        return await handler.handle(with_body(request, body))
 
     async def token(self, request: Request) -> Response:
         fields = await _fields(request)
@@ -122,7 +131,7 @@ def _error(error: str, description: str, status: int) -> Response:
 
 
 async def _fields(request: Request) -> dict[str, str]:
-    body = b"".join([chunk async for chunk in limited_stream(request, limits.MIB)])
+    body = await read_body(request, limits.ANONYMOUS_REQUEST_BYTES)
     if request.headers.get("content-type", "").partition(";")[0] == _FORM:
         with suppress(ValueError):
             pairs = parse_qsl(body.decode(), max_num_fields=100)

@@ -3,6 +3,7 @@
 import hmac
 import re
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -70,10 +71,10 @@ class PageRoute:
         if not (self.public or request.sessions):
             if not (self.back and _is_from_own_page(request)) or "x-live" in request.http.headers:
                 return _to_sign_in(request)
-            request.form = Form(await _read_form(request.http, limits.REQUEST_BYTES))
-            return await to_thread.run_sync(_signed_out_page, request)
+            return await _hold_form(request)
         if self.method == "POST":
-            request.form = Form(await _read_form(request.http, self.body_limit), request.http.scope["path"])
+            limit = self.body_limit if request.sessions else limits.ANONYMOUS_REQUEST_BYTES
+            request.form = Form(await _read_form(request.http, limit), request.http.scope["path"])
         if self.works_on_file:
             return await in_turn(request.services, lambda: self._handle(request))
         return await to_thread.run_sync(self._handle, request)
@@ -144,8 +145,11 @@ def _is_from_own_page(request: PageRequest) -> bool:
     return headers.get("sec-fetch-site") == "same-origin" or origin == headers.get("host")
 
 
-def _signed_out_page(request: PageRequest) -> Response:
-    return request.render("sign_in/signed_out.html", 401)
+async def _hold_form(request: PageRequest) -> Response:
+    """Gives back a form that was sent after its session ended. One too large to read stays in the browser."""
+    with suppress(Refusal):
+        request.form = Form(await _read_form(request.http, limits.ANONYMOUS_REQUEST_BYTES))
+    return await to_thread.run_sync(request.render, "sign_in/signed_out.html", 401)
 
 
 def _to_sign_in(request: PageRequest) -> Response:

@@ -12,6 +12,7 @@ from stepwell.core.caller import Caller, Channel
 from stepwell.core.errors import Code, Refusal
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import Json, dumps
+from stepwell.core.settings import Settings
 from stepwell.identity import callers
 from stepwell.operations.context import Services
 from stepwell.operations.invoke import internal
@@ -81,6 +82,12 @@ def request_id(request: Request) -> str:
     return str(request.scope["state"]["request_id"])
 
 
+def own_url(settings: Settings, request: Request) -> str:
+    """The server's URL as this client spells it. OAuth clients refuse metadata that names another."""
+    host = request.headers.get("host", "").lower()
+    return next((url for url in settings.own_urls() if url.endswith(f"://{host}")), settings.public_url)
+
+
 def note_retry_after(refusal: Refusal, request: Request) -> None:
     """Adds the header to the reply, whoever writes it."""
     if refusal.retry_after is not None:
@@ -110,10 +117,8 @@ async def authenticate(services: Services, request: Request, channel: Channel) -
 
 
 def too_large(limit: int) -> Refusal:
-    return Refusal(
-        "TOO_LARGE",
-        f"The request is larger than the limit of {limit // limits.MIB} MiB. Send less at a time.",
-    )
+    size = f"{limit // limits.MIB} MiB" if limit >= limits.MIB else f"{limit // limits.KIB} KiB"
+    return Refusal("TOO_LARGE", f"The request is larger than the limit of {size}. Send less at a time.")
 
 
 async def limited_stream(request: Request, limit: int) -> AsyncIterator[bytes]:
@@ -126,5 +131,5 @@ async def limited_stream(request: Request, limit: int) -> AsyncIterator[bytes]:
         yield chunk
 
 
-async def read_body(request: Request) -> bytes:
-    return b"".join([chunk async for chunk in limited_stream(request, limits.REQUEST_BYTES)])
+async def read_body(request: Request, limit: int = limits.REQUEST_BYTES) -> bytes:
+    return b"".join([chunk async for chunk in limited_stream(request, limit)])

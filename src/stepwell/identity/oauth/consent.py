@@ -30,20 +30,20 @@ class Asked(BaseModel):
     until: datetime
 
 
-def resource(settings: Settings) -> str:
-    """The one audience of the tokens."""
-    return f"{settings.public_url}/api/v1/mcp"
+def resource(server_url: str) -> str:
+    """The one audience of the tokens, under one of the server's own URLs."""
+    return f"{server_url}/api/v1/mcp"
 
 
 def wrong_audience(settings: Settings, asked: str | None) -> str | None:
     """Why a token cannot be for `asked`. Its query and a final slash do not make it another endpoint."""
-    ours = resource(settings)
+    ours = [resource(url) for url in settings.own_urls()]
     try:
-        if not asked or AnyUrl(asked.partition("?")[0].rstrip("/")) == AnyUrl(ours):
+        if not asked or AnyUrl(asked.partition("?")[0].rstrip("/")) in map(AnyUrl, ours):
             return None
     except ValidationError:
         pass
-    return f"This server issues tokens only for {ours}. Connect to that address."
+    return f"This server issues tokens only for {ours[0]}. Connect to that address."
 
 
 def ask(services: Services, client_id: str, client_name: str, params: AuthorizationParams) -> str:

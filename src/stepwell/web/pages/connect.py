@@ -67,7 +67,7 @@ def _hosts(url: str) -> dict[str, Host]:
 
 
 def connect_page(request: PageRequest, issued: JsonObject | None = None) -> Response:
-    hosts = _hosts(consent.resource(request.services.settings))
+    hosts = _hosts(consent.resource(request.services.settings.public_url))
     return request.render(
         "connect/connect.html",
         hosts=hosts,
