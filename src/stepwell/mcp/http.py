@@ -81,7 +81,8 @@ class McpEndpoint:
     def _turn_away(self, refusal: Refusal, request: Request) -> Response:
         headers = {}
         if refusal.code == "UNAUTHENTICATED":
-            metadata = f"{self._services.settings.public_url}{http.API}/.well-known/oauth-protected-resource"
+            url = http.own_url(self._services.settings, request)
+            metadata = f"{url}{http.API}/.well-known/oauth-protected-resource"
             fault = ', error="invalid_token"' if "authorization" in request.headers else ""
             headers["WWW-Authenticate"] = f'Bearer resource_metadata="{metadata}"{fault}'
         code = types.INTERNAL_ERROR if refusal.code == "INTERNAL" else types.INVALID_REQUEST

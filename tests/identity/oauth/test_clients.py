@@ -1,7 +1,15 @@
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
+from urllib.parse import urlsplit
 
+import anyio
+import httpx2
 import pytest
+from mcp import Client
+from mcp.client.oauth import BrowserAuth
+from mcp.client.streamable_http import streamable_http_client
 
 from stepwell.outbound.guard import Guard
 from tests.support.browser import visitor
@@ -61,6 +69,34 @@ def test_metadata_comes_from_the_public_url_and_any_origin_may_read_it(lite, ser
         assert server[f"{name}_endpoint"].startswith(url)
         assert http.options(server[f"{name}_endpoint"].removeprefix(url), headers=asking).status_code == 200
     assert "access-control-allow-origin" not in http.get("/oauth/authorize").headers
+
+
+@pytest.mark.parametrize(("public", "used"), [("127.0.0.1", "localhost"), ("localhost", "127.0.0.1")])
+def test_the_official_client_signs_in_under_another_name_of_loopback(lite, serve, public, used):
+    server = serve(lite)
+    lite.services.settings = replace(lite.settings, public_url=f"http://{public}:{server.port}")
+    browser, url = Host(server, lite.person("ann")).browser, f"http://{used}:{server.port}/api/v1/mcp"
+
+    def allow(address):
+        asked = urlsplit(browser.get(address).headers["location"])
+        page = browser.get(f"{asked.path}?{asked.query}").headers["location"]
+        browser.get(browser.submit(page, page=page, decision="allow").headers["location"])
+
+    async def connect():
+        auth = BrowserAuth("Desk", open_url=partial(anyio.to_thread.run_sync, allow))
+        async with (
+            httpx2.AsyncClient(auth=auth, trust_env=False, timeout=60) as http,
+            Client(streamable_http_client(url, http_client=http)) as mcp,
+        ):
+            return await mcp.call_tool("list_entities", {})
+
+    assert anyio.run(connect).structured_content["complete"]
+
+
+@pytest.mark.parametrize("public", ["http://localhost.example:8400", "http://127.0.0.1:9000"])
+def test_no_other_address_is_taken_for_the_servers_own(lite, serve, public):
+    http = visitor(serve(lite, public_url=public), host="localhost:8400")
+    assert http.get("/.well-known/oauth-protected-resource").json()["resource"] == f"{public}/api/v1/mcp"
 
 
 @pytest.mark.parametrize(

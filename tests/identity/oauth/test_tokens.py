@@ -73,15 +73,41 @@ def test_a_reused_refresh_token_revokes_its_family_alone(host):
     assert host.works(unrelated)
 
 
-def test_of_racing_exchanges_one_gets_tokens(host):
-    code, tokens = host.code(), host.connect()
-    for attempt in (lambda _: host.exchange(code), lambda _: host.refresh(tokens)):
-        assert sorted(each.status_code for each in race(4, attempt)) == [200, 400, 400, 400]
+def test_of_racing_exchanges_of_a_code_one_gets_tokens(host):
+    code = host.code()
+    assert sorted(each.status_code for each in race(4, lambda _: host.exchange(code))) == [200, 400, 400, 400]
+
+
+def test_racing_refreshes_all_work_whichever_answer_the_host_keeps(host, monkeypatch):
+    first = host.connect()
+    answers = [each.json() for each in race(4, lambda _: host.refresh(first))]
+    assert all(map(host.works, answers))
+    assert len({each["refresh_token"] for each in answers}) == 1
+    later(monkeypatch, hours=1)
+    assert host.works(host.refresh(answers[0]).json())
+
+
+def test_the_previous_refresh_token_works_for_five_minutes_from_its_first_use(host, monkeypatch):
+    first = host.connect()
+    later(monkeypatch, hours=1)
+    second = host.refresh(first).json()
+    later(monkeypatch, minutes=5)
+    assert host.works(host.refresh(first).json())
+    later(monkeypatch, seconds=1)
+    assert error(host.refresh(first)) == "invalid_grant"
+    assert not host.works(second)
+    assert error(host.refresh(second)) == "invalid_grant"
 
 
 def test_tokens_are_for_the_mcp_endpoint_alone(host):
-    url = host.server.url
-    for foreign in ("https://elsewhere.example/api/v1/mcp", f"{url}/api/v1", f"{url}/api/v1/mcp2", "mcp"):
+    url, next_door = host.server.url, f"http://localhost:{host.server.port + 1}/api/v1/mcp"
+    for foreign in (
+        "https://elsewhere.example/api/v1/mcp",
+        f"{url}/api/v1",
+        f"{url}/api/v1/mcp2",
+        "mcp",
+        next_door,
+    ):
         assert query_of(host.authorize(resource=foreign))["error"] == "invalid_target"
         assert error(host.exchange(host.code(), resource=foreign)) == "invalid_target"
     for ours in (None, f"{url}/api/v1/mcp/", f"{url.upper()}/api/v1/mcp?tools=all"):

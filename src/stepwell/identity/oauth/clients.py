@@ -12,13 +12,13 @@ from pydantic import AnyUrl, ValidationError
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import loads
 from stepwell.core.limits import KIB
+from stepwell.core.settings import LOOPBACK_HOSTS
 from stepwell.db.database import insert
 from stepwell.identity.oauth.tables import clients
 from stepwell.operations.context import Context, Services
 from stepwell.operations.rates import RateLimit
 from stepwell.outbound.guard import FetchGuard, OutboundError
 
-_LOOPBACK = ("127.0.0.1", "[::1]", "localhost")
 # Every other scheme is taken to open an app on the person's device.
 _NOT_APPS = ("about", "blob", "data", "file", "filesystem", "ftp", "javascript", "vbscript", "ws", "wss")
 _ID = re.compile(r"[!-~]{1,1000}")
@@ -42,7 +42,7 @@ class Client(OAuthClientInformationFull):
 
 
 def is_loopback(uri: AnyUrl) -> bool:
-    return uri.scheme == "http" and uri.host in _LOOPBACK
+    return uri.scheme == "http" and uri.host in LOOPBACK_HOSTS
 
 
 def publisher(client_id: str) -> str | None:

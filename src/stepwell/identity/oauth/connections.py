@@ -24,6 +24,7 @@ from stepwell.operations.paging import Page, Paged, page
 
 ACCESS_LIFETIME = timedelta(hours=1)
 IDLE_LIFETIME = timedelta(days=90)
+REFRESH_GRACE = timedelta(minutes=5)
 _UNAPPROVED_KEPT = timedelta(days=30)
 
 
@@ -42,20 +43,23 @@ def by_access_token(ctx: Context, token: str) -> Row | None:
 
 
 def exchange(ctx: Context, connection_id: str, refresh_token: str | None) -> tuple[str, str] | None:
-    """An access and a refresh token, for the newest refresh token or, given None, for the code. One that
-    comes twice has been copied, and nobody can tell by whom: that ends the connection, and gives None."""
+    """Trades the newest refresh token or, given None, the code for an access token and a refresh token.
+
+    Hosts refresh from several places at once, so for a short time the previous token is answered too. Any
+    other that comes twice has been copied, and nobody can tell by whom: that ends the connection, and
+    returns None."""
     mine = connections.c.id == connection_id
     row = ctx.db.execute(_live(ctx).where(mine).with_for_update()).first()
     if row is None or load_caller(ctx.db, row.principal_id, "web") is None:
         return None
-    if row.refresh_hash != (refresh_token and sha256(refresh_token)):
+    refresh = _next_refresh_token(ctx, refresh_token)
+    if row.refresh_hash == (refresh_token and sha256(refresh_token)):
+        hashes = {"family_hash": sha256(_family(refresh)), "refresh_hash": sha256(refresh)}
+        times = {"renewed_at": ctx.now, "expires_at": ctx.now + IDLE_LIFETIME}
+        ctx.db.execute(connections.update().where(mine).values(**hashes, **times))
+    elif row.refresh_hash != sha256(refresh) or ctx.now > row.renewed_at + REFRESH_GRACE:
         end(ctx, connection_id)
         return None
-    family = _family(refresh_token) if refresh_token else f"swr_{secrets.token_urlsafe(24)}"
-    refresh = f"{family}.{secrets.token_urlsafe(32)}"
-    hashes = {"family_hash": sha256(family), "refresh_hash": sha256(refresh)}
-    times = {"renewed_at": ctx.now, "expires_at": ctx.now + IDLE_LIFETIME}
-    ctx.db.execute(connections.update().where(mine).values(**hashes, **times))
     until = ctx.now + ACCESS_LIFETIME
     _, access = issue(ctx, row.principal_id, "mcp", row.client_name, expires_at=until, connection_id=row.id)
     return access, refresh
@@ -141,6 +145,13 @@ def _live(ctx: Context) -> Select:
 
 def _own(ctx: Context) -> Select:
     return _live(ctx).where(connections.c.principal_id == ctx.caller.id)
+
+
+def _next_refresh_token(ctx: Context, previous: str | None) -> str:
+    """Derived and not random, so that all who refresh with one token get the same, and none is stored."""
+    if previous is None:
+        return f"swr_{secrets.token_urlsafe(24)}.{secrets.token_urlsafe(32)}"
+    return f"{_family(previous)}.{ctx.services.vault.fingerprint('refresh', previous)}"
 
 
 def _family(refresh_token: str) -> str:
