@@ -31,7 +31,6 @@ NOT_CONVERTED = (
     "schemas/",
     "cel/",
     "wire/",
-    "workflows/saving.py",
 )
 # Which argument of each is shown to a person.
 MESSAGE_AT = {"Refusal": 1, "Problem": 1, "Doubt": 1, "ValueError": 0, "InvalidInput": 0, "verbatim": 0}

@@ -15,6 +15,7 @@ from stepwell.core import clock
 from stepwell.core.errors import Refusal
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.settings import Settings
 from stepwell.operations.context import Context, Services
 
@@ -75,12 +76,18 @@ def _parse_url(url: str) -> SplitResult:
     if not usable:
         raise Refusal(
             "VALIDATION_ERROR",
-            "--smtp-url must be smtp://, smtp+starttls:// or smtps://, and then a host or HOST:PORT.",
+            Message(
+                "tasks.mail_url",
+                "--smtp-url must be smtp://, smtp+starttls:// or smtps://, and then a host or HOST:PORT.",
+            ),
         )
     if server.scheme == "smtp" and (server.username or server.password) and not _is_loopback(server):
         raise Refusal(
             "VALIDATION_ERROR",
-            "--smtp-url would send its password unencrypted. Begin it with smtp+starttls:// or smtps://.",
+            Message(
+                "tasks.mail_unencrypted",
+                "--smtp-url would send its password unencrypted. Begin it with smtp+starttls:// or smtps://.",
+            ),
         )
     return server
 

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from stepwell.core.errors import Refusal, invalid
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, require_size
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
 from stepwell.engine.compiler import compile_workflow
@@ -23,13 +24,14 @@ from stepwell.workflows.search import Similar, similar_workflows
 from stepwell.workflows.tables import releases
 from stepwell.workflows.versions import document_of, store_version
 
-_NOT_SHARED = (
-    "is not set, so this workflow is not shared with assistants over MCP. Set it to true to share it"
+_NOT_SHARED = Message(
+    "workflows.not_shared",
+    "is not set, so this workflow is not shared with assistants over MCP. Set it to true to share it",
 )
 
 
 class _DocumentSchema(WithJsonSchema):
-    """Built only when a schema is asked for, since that takes a while."""
+    """The workflow format's JSON Schema, built only when it is asked for, since that takes a while."""
 
     def __get_pydantic_json_schema__(self, core_schema: Any, handler: Any) -> JsonObject:
         return inline_schema()
@@ -90,8 +92,12 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     if not may_use_id(ctx.caller, document["id"]):
         raise Refusal(
             "FORBIDDEN",
-            f"{document['id']} is built in. Choose another id; replacing it for the whole account needs the "
-            "permission workflow.admin.",
+            Message(
+                "workflows.built_in",
+                "{name} is built in. Choose another id; replacing it for the whole account needs the "
+                "permission workflow.admin.",
+                name=document["id"],
+            ),
         )
     row = lock_row(ctx, document["id"])
     if row is not None:
@@ -118,14 +124,22 @@ def _require_replaceable(ctx: Context, row: Row, take_over: bool) -> None:
     if not may_replace(ctx.caller, row):
         raise Refusal(
             "FORBIDDEN",
-            f"{row.id} was saved by someone else. Choose another id; replacing theirs needs take_over: true "
-            "and the permission workflow.admin.",
+            Message(
+                "workflows.anothers",
+                "{name} was saved by someone else. Choose another id; replacing theirs needs take_over: true "
+                "and the permission workflow.admin.",
+                name=row.id,
+            ),
         )
     if row.author_id != ctx.caller.id and not take_over:
         raise Refusal(
             "CONFLICT",
-            f"{row.id} was saved by someone else. Choose another id, or set take_over: true to replace it "
-            "and become its author.",
+            Message(
+                "workflows.needs_take_over",
+                "{name} was saved by someone else. Choose another id, or set take_over: true to replace it "
+                "and become its author.",
+                name=row.id,
+            ),
         )
 
 
