@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from stepwell.core.caller import Caller, Channel
+from stepwell.core.jsondata import JsonObject
 from stepwell.core.settings import Settings
 from stepwell.db.database import Database
 from stepwell.db.migrate import migrate
@@ -14,7 +15,8 @@ from stepwell.identity import accounts, callers
 from stepwell.identity.tables import DEFAULT_ACCOUNT
 from stepwell.operating.logs import log_calls
 from stepwell.operations.context import Listener, Services
-from stepwell.operations.feature import Feature
+from stepwell.operations.faults import cause_of
+from stepwell.operations.feature import Effect, Feature
 from stepwell.operations.invoke import Invoker
 from stepwell.operations.server_key import open_vault
 from stepwell.registry import FEATURES
@@ -40,23 +42,29 @@ class App:
     def start(self) -> None:
         """Starts the background work. A process has one started App at a time."""
         # Imported here, so that commands which only queue work start quickly.
-        from stepwell.effects.runner import Runner, Schedule
+        from stepwell.effects.runner import Handler, Runner, Schedule
         from stepwell.outbound.guard import FetchGuard, Guard
 
         log_calls(self.invoker)
         services = self.services
-        effects = {effect.name: partial(effect.handler, services) for effect in self._effects}
+        effects = {
+            effect.name: Handler(
+                partial(effect.handler, services), partial(self._give_up, effect), effect.passing
+            )
+            for effect in self._effects
+        }
         chores = {
             chore.name: Schedule(chore.cron, partial(chore.handler, services))
             for feature in self._features
             for chore in feature.chores
         }
-        guards = ExitStack()
+        waits = ExitStack()
+        waits.callback(services.stopping.set)
         for kind in (Guard, FetchGuard):
-            guards.callback(services.shared(kind).close)
+            waits.callback(services.shared(kind).close)
         runner = Runner(self._queue, effects, chores, services.settings.lease_seconds)
         runner.start()
-        self._closing.callback(runner.stop, interrupt=guards.close)
+        self._closing.callback(runner.stop, interrupt=waits.close)
         for feature in self._features:
             if feature.on_serve:
                 feature.on_serve(services)
@@ -69,6 +77,10 @@ class App:
 
     def authenticate(self, secret: str | None, channel: Channel) -> Caller:
         return self.services.read(lambda ctx: callers.authenticate(ctx.db, secret, channel))
+
+    def _give_up(self, effect: Effect, payload: JsonObject, error: Exception) -> None:
+        if give_up := effect.give_up:
+            self.services.write(lambda ctx: give_up(ctx, payload, cause_of(error)))
 
 
 def _listeners(features: Sequence[Feature]) -> dict[type, list[Listener]]:

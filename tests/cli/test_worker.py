@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from stepwell.core.errors import Refusal
+from stepwell.executors.jobs import note_lapsed
 from tests.support.servers import COMMAND, cli, environment
 from tests.support.steps import (
     agent_step,
@@ -83,7 +84,9 @@ def test_each_way_that_a_command_ends(world, serve, workers):
     ours = order(world, "print('Done:', json.dumps({'env': [n for n in os.environ if 'STEPWELL_' in n]}))")
     assert outcome(world.operator, ours) == {"env": ["STEPWELL_IDEMPOTENCY_KEY"]}
     for run_id, cause in runs.items():
-        assert cause in outcome(world.operator, run_id)["error"]
+        error = outcome(world.operator, run_id)["error"]
+        assert cause in error
+        assert ("may have happened" in error) == (cause not in ("xx\nno paper", "no valid JSON"))
 
 
 def test_a_command_that_outlasts_its_lease_runs_once(world, serve, workers, tmp_path):
@@ -92,16 +95,23 @@ def test_a_command_that_outlasts_its_lease_runs_once(world, serve, workers, tmp_
     assert len(starts(tmp_path)) == 1
 
 
-def test_the_job_of_a_worker_that_died_goes_to_another(world, serve, workers, tmp_path):
+@pytest.mark.parametrize("idempotent", [True, False])
+def test_the_job_of_a_worker_that_died_goes_to_another_if_it_may(world, serve, workers, tmp_path, idempotent):
+    save_tool(world, workers=WORKERS, idempotent=idempotent)
     server, run_id = serve(world), order(world, until("go"))
     first = workers(server)
     eventually(lambda: starts(tmp_path))
     first.kill()
     first.wait()
     (tmp_path / "go").touch()
+    eventually(
+        lambda: note_lapsed(world.services) or read(world.operator, run_id)["step"]["runs_tool"]["error"]
+    )
     workers(server)
-    assert outcome(world.operator, run_id) == {}
-    assert len(starts(tmp_path)) == 2
+    assert outcome(world.operator, order(world, "print('{}')")) == {}
+    ended = outcome(world.operator, run_id)
+    assert ended == {} if idempotent else "may have happened" in ended["error"]
+    assert len(starts(tmp_path)) == (3 if idempotent else 2)
 
 
 def test_a_worker_keeps_its_job_while_the_server_is_away(world, launch, workers, tmp_path):

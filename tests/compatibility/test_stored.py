@@ -2,7 +2,8 @@
 
 import json
 import lzma
-from contextlib import closing
+import sqlite3
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import psycopg
@@ -17,22 +18,32 @@ from stepwell.engine.evidence import verify
 from stepwell.tasks.submission import sign
 from tests.compatibility.store import SAMPLE, SERVER_KEY, STORED
 from tests.support.sites import new_site, reply
-from tests.support.steps import read
+from tests.support.steps import outcome, read
 from tests.support.world import Actor, World, eventually, new_database
 from tests.tasks.office import APPROVE, PASSWORD, quotes
 
 
 @pytest.fixture(params=revisions())
 def stored(request, backend, tmp_path):
-    name = f"{request.param}-{backend}"
+    with opened(request.param, backend, tmp_path) as stored:
+        yield stored
+
+
+@contextmanager
+def opened(revision, backend, tmp_path, *changes):
+    """Opens a stored database, after the SQL statements in `changes`."""
+    name = f"{revision}-{backend}"
     data = lzma.decompress((STORED / f"{name}.xz").read_bytes())
     known = json.loads((STORED / f"{name}.json").read_text())
     with new_database(backend) as url, new_site() as site:
         if url:
             with psycopg.connect(url.replace("+psycopg", "")) as db:
-                db.execute(data)
+                for statement in (data, "SET search_path = dbos", *changes):
+                    db.execute(statement)
         else:
             (tmp_path / FILE_NAME).write_bytes(data)
+            with closing(sqlite3.connect(tmp_path / FILE_NAME)) as db:
+                db.executescript(";".join(changes))
         world = World(Settings(tmp_path, url, SERVER_KEY, allow_outbound=(site.place,)))
         with closing(world.app):
             callers = {name: world.app.authenticate(each, "mcp") for name, each in known["secrets"].items()}
@@ -72,6 +83,25 @@ def test_runs_in_flight_finish(stored):
     assert operator.call("search_records", entity_id="purchase_order")["total"] == 4
     assert operator.call("get_batch", batch_id=stored.batch_id)["counts"]["completed"] == 2
     eventually(lambda: operator.call("find_runs", workflow_id="workflow:scheduled")["runs"], 120)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE workflow_status SET status = 'PENDING', executor_id = 'gone', recovery_attempts = 1 "
+        "WHERE queue_name = 'outbound'",
+        """UPDATE workflow_input SET inputs = replace(inputs, '"retries":0}', '"retries":1}')""",
+        """UPDATE workflow_input SET inputs = replace(inputs, '"retries":0},0]', '"retries":0},9]')""",
+    ],
+    ids=["under way", "to be retried", "not admitted"],
+)
+def test_a_post_that_the_first_release_may_have_sent_is_not_sent_again(backend, tmp_path, change):
+    with opened("0001", backend, tmp_path, change) as stored:
+        move_endpoints_to_the_site(stored)
+        stored.world.app.start()
+        assert "may have happened" in outcome(stored.operator, stored.runs["http"])["error"]
+        eventually(lambda: read(stored.operator, stored.runs["model"])["status"] == "completed")
+        assert [seen.path for seen in stored.site.seen] == ["/chat/completions"]
 
 
 def move_endpoints_to_the_site(stored):

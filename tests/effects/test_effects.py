@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from datetime import timedelta
 
 import pytest
+import sqlalchemy as sa
 from dbos import DBOS
 
 from stepwell.app import App
@@ -83,6 +84,35 @@ def test_an_effect_that_raises_is_tried_again_and_may_queue_others(settings, cap
         assert eventually(lambda: seen) == [{"n": 1}]
     assert tries[1] - tries[0] >= 1
     assert "disk full" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("error", "given_up"),
+    [
+        (KeyError("secret"), True),
+        (OSError(), False),
+        (sa.exc.OperationalError(None, None, EOFError()), False),
+    ],
+)
+def test_an_effect_that_keeps_failing_is_given_up_unless_its_error_passes(
+    tmp_path, monkeypatch, error, given_up
+):
+    monkeypatch.setattr("stepwell.effects.runner._LONGEST_BACK_OFF", 0)
+    tries, ends = [], []
+
+    def failing(_, payload):
+        tries.append(payload)
+        if len(tries) <= 6:
+            raise error
+        ends.append("done")
+
+    effect = Effect(
+        "bad", failing, give_up=lambda _ctx, _payload, cause: ends.append(cause), passing=(OSError,)
+    )
+    with app_with(Settings(tmp_path), effect) as app:
+        queue(app, "bad")
+        [end] = eventually(lambda: ends)
+    assert (len(tries), "KeyError" in end, "secret" in end) == (4 if given_up else 7, given_up, False)
 
 
 def test_an_effect_is_not_lost_when_its_retry_cannot_be_stored(settings, monkeypatch):

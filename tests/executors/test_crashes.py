@@ -1,5 +1,7 @@
 """A real server that is stopped or killed in the middle of a tool's call."""
 
+import os
+import signal
 import threading
 
 import pytest
@@ -17,7 +19,7 @@ def world(backend, site, tmp_path):
         yield world
 
 
-def test_a_kill_between_the_answer_and_its_admission_admits_once(world, site, launch):
+def test_a_kill_between_an_idempotent_answer_and_its_admission_admits_once(world, site, launch):
     locked, answered = threading.Event(), threading.Event()
 
     def first(handler):
@@ -33,7 +35,7 @@ def test_a_kill_between_the_answer_and_its_admission_admits_once(world, site, la
         answered.wait()
         server.kill()
 
-    save_tool(world, http={"url": site.on("/", first, reply({"total": 2}))})
+    save_tool(world, http={"url": site.on("/", first, reply({"total": 2}))}, idempotent=True)
     server = launch(world)
     run_id = start(world.operator, tool_step())
     eventually(lambda: site.seen)
@@ -47,7 +49,8 @@ def test_a_kill_between_the_answer_and_its_admission_admits_once(world, site, la
 
 
 def test_stopping_does_not_wait_for_a_tool_that_hangs_and_costs_it_no_retry(world, site, launch):
-    save_tool(world, http={"url": site.on("/", HANG, reply({"total": 2}))}, timeout="PT1H", retries=0)
+    http = {"url": site.on("/", HANG, reply({"total": 2})), "method": "GET"}
+    save_tool(world, http=http, timeout="PT1H", retries=0)
     server = launch(world, "--lease-seconds", 3600)
     run_id = start(world.operator, tool_step())
     eventually(lambda: site.seen)
@@ -55,3 +58,35 @@ def test_stopping_does_not_wait_for_a_tool_that_hangs_and_costs_it_no_retry(worl
     assert "Traceback" not in server.log
     world.app.start()
     assert outcome(world.operator, run_id) == {"total": 2}
+
+
+def test_a_post_is_not_sent_again_after_a_kill_until_someone_asks(world, site, launch):
+    save_tool(world, http={"url": site.on("/", HANG, reply({"total": 2}))})
+    server = launch(world)
+    run_id = start(world.operator, tool_step())
+    eventually(lambda: site.seen)
+    server.kill()
+    world.app.start()
+    assert "may have happened" in outcome(world.operator, run_id)["error"]
+    assert len(site.seen) == 1
+    world.operator.call("submit_workflow_step", run_id=run_id, step_id="quote", run_again=True)
+    assert outcome(world.operator, run_id) == {"total": 2}
+
+
+def test_the_answer_of_a_server_that_was_taken_for_dead_frees_the_stuck_step(world, site, launch):
+    stuck = threading.Event()
+    late = site.on("/", lambda handler: stuck.wait() and reply({"total": 1})(handler))
+    save_tool(world, http={"url": late}, timeout="PT1H")
+    server = launch(world)
+    run_id = start(world.operator, tool_step())
+    eventually(lambda: site.seen)
+    # Not while it holds SQLite's write lock, which nothing can take from a frozen process.
+    world.services.write(
+        lambda _: server.process.send_signal(signal.SIGSTOP) or os.waitpid(server.process.pid, os.WUNTRACED)
+    )
+    world.app.start()
+    assert "may have happened" in outcome(world.operator, run_id)["error"]
+    stuck.set()
+    server.process.send_signal(signal.SIGCONT)
+    assert eventually(lambda: read(world.operator, run_id)["result"]) == {"quote": {"total": 1}}
+    assert len(site.seen) == 1

@@ -53,11 +53,12 @@ def test_get_sends_a_query_that_cannot_change_the_tools_own(busy, site, call):
         (DRIP_HEADERS, "no whole reply within 0.3 s"),
         (reply('{"total"', content_length=99, connection="close"), "connection"),
         (FLOOD, "larger than the limit"),
-        (reply("", 302, location="/"), "redirects more than 5 times"),
+        (reply("", 307, location="/"), "redirects more than 5 times"),
         (reply('<html>Sign in {"total": 1}</html>', content_type="text/html"), "not valid JSON (text/html)"),
         (reply({"message": "bad key hunter2"}, 401), 'HTTP 401: {"message": "bad key [secret]"}'),
         (reply(b"\x00\xff", 500), "HTTP 500"),
-        (reply("[" * 100_000), "not valid JSON"),
+        (reply("[" * 100_000, content_type="application/json"), "not valid JSON"),
+        (reply(b"%PDF", content_type="application/pdf"), "not valid JSON (application/pdf)"),
         (reply('{"total": NaN}'), "NaN"),
         (reply('{"total": "\\u0000"}'), "NUL"),
     ],
@@ -79,6 +80,24 @@ def test_any_json_is_an_output(busy, call, output):
     assert outcome(busy.operator, call(reply(json.dumps(output)))) == output
 
 
+@pytest.mark.parametrize("kind", ["text/plain", "text/html; charset=utf-8", "application/json"])
+def test_a_reply_in_plain_text_is_given_as_text(busy, call, kind):
+    assert outcome(busy.operator, call(reply("đã xong", content_type=kind))) == {"text": "đã xong"}
+
+
+def test_a_post_answered_with_302_does_not_get_another_pages_reply(busy, site, call):
+    stuck = outcome(busy.operator, call(reply("", 302, location=site.on("/home", OK) + "?key=k")))
+    assert f"HTTP 302, to http://{site.place}/home, " in stuck["error"]
+    assert [seen.method for seen in site.seen] == ["POST"]
+
+
+@pytest.mark.parametrize(("method", "status"), [("GET", 302), ("POST", 303)])
+def test_a_redirect_that_names_the_result_is_followed(busy, site, call, method, status):
+    run_id = call(reply("", status, location=site.on("/result", OK)), http={"method": method})
+    assert outcome(busy.operator, run_id) == {"total": 5}
+    assert [seen.method for seen in site.seen] == [method, "GET"]
+
+
 def test_retries_share_a_key_and_heed_retry_after(busy, site, call):
     times = []
 
@@ -86,7 +105,7 @@ def test_retries_share_a_key_and_heed_retry_after(busy, site, call):
         times.append(time.monotonic())
         (OK if len(times) > 1 else reply("slow down", 429, retry_after=3))(handler)
 
-    run_id = call(reply("", 408), limited)
+    run_id = call(reply("", 408), limited, idempotent=True)
     waiting = eventually(lambda: "HTTP 429" in str(step := read(busy.operator, run_id)["step"]) and step)
     assert waiting["runs_tool"]["state"] == "working"
     assert outcome(busy.operator, run_id) == {"total": 5}
@@ -113,7 +132,7 @@ def test_a_redirect_is_followed_with_the_request_after_its_retry_after(busy, sit
     ("answer", "tries"), [(reply("", 503), 2), (reply("", 400), 1), (reply("", 503, retry_after=10**9), 1)]
 )
 def test_only_what_may_pass_is_tried_again(busy, site, call, answer, tries):
-    assert outcome(busy.operator, call(answer, retries=1))["state"] == "failed"
+    assert outcome(busy.operator, call(answer, retries=1, idempotent=True))["state"] == "failed"
     assert len(site.seen) == tries
 
 

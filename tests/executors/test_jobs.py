@@ -72,6 +72,7 @@ def test_who_may_take_and_finish(world, worker):
 
 
 def test_a_lapsed_job_goes_to_another_and_the_first_answer_is_dropped(world, worker):
+    save_tool(world, workers=WORKERS, idempotent=True)
     run_id = start(world.operator, tool_step())
     first = take(worker)
     for keep in (
@@ -92,6 +93,7 @@ def test_a_lapsed_job_goes_to_another_and_the_first_answer_is_dropped(world, wor
 
 
 def test_a_job_that_outlives_its_workers_gets_longer_leases_and_then_fails(world, worker):
+    save_tool(world, workers=WORKERS, idempotent=True)
     run_id = start(world.operator, tool_step())
     for seconds in [30 * 2**earlier for earlier in range(MOST_TAKES)]:
         job = take(worker)
@@ -108,6 +110,55 @@ def test_a_job_that_outlives_its_workers_gets_longer_leases_and_then_fails(world
     assert "stopped answering" in outcome(world.operator, run_id)["error"]
     world.operator.call("submit_workflow_step", run_id=run_id, step_id="quote", run_again=True)
     assert take(worker)["job_id"]
+
+
+@pytest.mark.parametrize("noticed_by", ["a worker", "the chore"])
+def test_a_lapsed_job_that_is_not_idempotent_stays_with_its_worker(world, worker, noticed_by):
+    run_id = start(world.operator, tool_step())
+    job_id = take(worker)["job_id"]
+
+    def lapse():
+        let_leases_end(world)
+        if noticed_by == "the chore":
+            note_lapsed(world.services)
+        else:
+            assert take(worker)["job_id"] is None
+        stuck = read(world.operator, run_id)["step"]["runs_tool"]
+        assert (stuck["state"], "may have happened" in stuck["error"]) == ("failed", True)
+        assert take(worker)["job_id"] is None
+
+    lapse()
+    worker.call("extend_job", job_id=job_id)
+    assert read(world.operator, run_id)["step"]["runs_tool"]["state"] == "working"
+    lapse()
+    assert worker.call("finish_job", job_id=job_id, output={"total": 1})["admitted"]
+    assert outcome(world.operator, run_id) == {"total": 1}
+
+
+def test_run_again_shuts_out_the_silent_worker(world, worker):
+    run_id = start(world.operator, tool_step())
+    first = take(worker)
+    let_leases_end(world)
+    note_lapsed(world.services)
+    world.operator.call("submit_workflow_step", run_id=run_id, step_id="quote", run_again=True)
+    assert take(worker)["idempotency_key"] != first["idempotency_key"]
+    assert worker.refused("finish_job", job_id=first["job_id"], output={}).code == "NOT_FOUND"
+
+
+def test_an_agent_is_always_asked_again(world, worker):
+    save_agent(world, workers=WORKERS)
+    start(world.operator, agent_step())
+    first = worker.call("take_job", agent_id="clerk")
+    let_leases_end(world)
+    assert worker.call("take_job", agent_id="clerk")["prompt"] == first["prompt"]
+
+
+def test_a_taken_job_is_not_sent_to_the_tools_new_address(world, worker, site):
+    run_id = start(world.operator, tool_step())
+    take(worker)
+    save_tool(world, http={"url": site.on("/")})
+    world.app.start()
+    assert "may have happened" in outcome(world.operator, run_id)["error"]
 
 
 def test_a_withdrawn_step_takes_its_job_along(world, worker):

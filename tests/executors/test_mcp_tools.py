@@ -7,6 +7,7 @@ from threading import Thread
 import anyio
 import pytest
 import uvicorn
+from mcp import types
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel
@@ -19,6 +20,9 @@ from tests.support.world import eventually, new_world
 class Quote(BaseModel):
     total: int
     authorization: str | None
+
+
+HUNG = []
 
 
 def second_server():
@@ -38,7 +42,22 @@ def second_server():
 
     @server.tool()
     async def hang(count: int) -> str:
+        HUNG.append(count)
         await anyio.sleep(600)
+
+    @server.tool(structured_output=False)
+    def rows(count: int):
+        return [{"n": n} for n in range(count)]
+
+    @server.tool(structured_output=False)
+    def report(count: int):
+        notes = types.TextResourceContents(uri="file:///notes.md", mime_type="text/markdown", text="# Notes")
+        return [
+            *[{"resources": count}][:count],
+            types.EmbeddedResource(resource=notes),
+            types.ResourceLink(uri="file:///all.csv", name="all"),
+            types.ImageContent(data="AAAA", mime_type="image/png"),
+        ]
 
     return server
 
@@ -100,6 +119,31 @@ def test_what_is_no_mcp_server_shows_its_cause(busy, site, answer, cause):
 
 def test_a_server_that_is_down_is_tried_again(busy, site):
     assert "after 2 tries" in call(busy, site.on("/mcp", reply("", 503)), "quote", retries=1)["error"]
+
+
+def test_json_sent_as_text_is_read_as_json(busy, places):
+    url = f"http://{places[0]}/mcp"
+    assert call(busy, url, "rows", 1) == {"n": 0}
+    assert call(busy, url, "rows", 2) == [{"n": 0}, {"n": 1}]
+
+
+def test_resources_and_links_are_part_of_the_output(busy, places):
+    resources = [
+        {"type": "resource", "uri": "file:///notes.md", "mimeType": "text/markdown", "text": "# Notes"},
+        {"type": "resource_link", "uri": "file:///all.csv", "name": "all"},
+        {"type": "image", "data": "AAAA", "mimeType": "image/png"},
+    ]
+    url = f"http://{places[0]}/mcp"
+    assert call(busy, url, "report", 0) == {"text": "", "resources": resources}
+    assert call(busy, url, "report", 1) == {"result": {"resources": 1}, "resources": resources}
+
+
+@pytest.mark.parametrize(("idempotent", "calls"), [(False, 1), (True, 2)])
+def test_a_slow_call_is_repeated_only_if_it_is_idempotent(busy, places, idempotent, calls):
+    HUNG.clear()
+    url = f"http://{places[0]}/mcp"
+    stuck = call(busy, url, "hang", timeout="PT2S", retries=1, idempotent=idempotent)
+    assert (len(HUNG), "may have happened" in stuck["error"]) == (calls, not idempotent)
 
 
 def test_the_client_goes_through_the_guard(busy):

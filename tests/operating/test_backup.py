@@ -73,7 +73,13 @@ def test_a_copy_made_while_serving_finishes_the_runs_in_flight(backend, tmp_path
         with_ai = office.requester.call(
             "start_workflow", workflow_id="workflow:purchase", input={"item": "Desks", "budget": 900}
         )
-        save_tool(world, http={"url": site.on("/", HANG, reply({"total": 2}))}, secret="hush", timeout="PT1H")
+        save_tool(
+            world,
+            http={"url": site.on("/", HANG, reply({"total": 2}))},
+            secret="hush",
+            timeout="PT1H",
+            idempotent=True,
+        )
         server = launch(world)
         with_tool = start(world.operator, tool_step())
         eventually(lambda: site.seen)

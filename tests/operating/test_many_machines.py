@@ -147,7 +147,13 @@ def test_the_work_of_a_killed_server_is_taken_over(fleet, site):
             each.laddr.port == ports[0] for each in psutil.Process(server.process.pid).net_connections()
         )
 
-    save_tool(fleet.world, http={"url": site.on("/", hang, reply({"total": 2}))}, timeout="PT1H", retries=0)
+    save_tool(
+        fleet.world,
+        http={"url": site.on("/", hang, reply({"total": 2}))},
+        timeout="PT1H",
+        retries=0,
+        idempotent=True,
+    )
     run_id = start(fleet.world.operator, tool_step())
     eventually(lambda: ports)
     (caller,) = filter(is_calling, fleet.servers)

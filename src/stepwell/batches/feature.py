@@ -10,5 +10,5 @@ FEATURE = Feature(
         operations.cancel_batch,
         operations.retry_batch,
     ],
-    effects=[Effect(worker.WORK, worker.work, "bulk")],
+    effects=[Effect(worker.WORK, worker.work, "bulk", worker.give_up)],
 )

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 
 from stepwell.batches.tables import batches, queued
 from stepwell.core.caller import Caller, Channel
-from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.db.schema import Row
 from stepwell.identity.callers import load_caller
 from stepwell.operations.context import Context, Services
+from stepwell.operations.faults import Fault, isolated
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.control import retry
@@ -44,6 +44,12 @@ def work(services: Services, payload: JsonObject) -> None:
         # Resting as long as it worked leaves the write lock and the interpreter to other callers.
         time.sleep(min(time.monotonic() - began, _SECONDS_A_TURN))
     services.write(lambda ctx: ctx.queue(WORK, payload))
+
+
+def give_up(ctx: Context, payload: JsonObject, cause: str) -> None:
+    """Counts the records that still have no run as failed, so that the batch ends and can be retried."""
+    ctx.db.execute(batches.update().filter_by(id=payload["batch_id"]).values(retry=None))
+    ctx.db.execute(queued.update().filter_by(batch_id=payload["batch_id"], error=None).values(error=cause))
 
 
 def process_chunk(ctx: Context, batch_id: str) -> bool:
@@ -80,12 +86,14 @@ def _start_chunk(ctx: Context, batch: Row) -> bool:
     )
     for item in items:
         this = {"batch_id": batch.id, "position": item.position}
-        if as_starter and item.record_id in readable:
-            start_run(as_starter, released, Start(batch.input, [item.record_id], batch_id=batch.id))
+        try:
+            if not (as_starter and item.record_id in readable):
+                raise Fault("The record is deleted, or the batch's starter can no longer read it.")
+            with isolated(ctx):
+                start_run(as_starter, released, Start(batch.input, [item.record_id], batch_id=batch.id))
             ctx.db.execute(queued.delete().filter_by(**this))
-        else:
-            error = "The record is deleted, or the batch's starter can no longer read it."
-            ctx.db.execute(queued.update().filter_by(**this).values(error=error))
+        except Fault as fault:
+            ctx.db.execute(queued.update().filter_by(**this).values(error=str(fault)))
     return True
 
 
@@ -105,7 +113,7 @@ def _retry_chunk(ctx: Context, batch: Row) -> bool:
     for run_id in run_ids:
         if caller and (run := Run.load(ctx.acting_as(caller), run_id, lock=True)):
             # One that was mended meanwhile, or can no longer start, stays as it is.
-            with suppress(Refusal):
+            with suppress(Fault), isolated(ctx):
                 retry(run, batch.id)
     left = {**batch.retry, "run_ids": rest} if rest else None
     ctx.db.execute(batches.update().filter_by(id=batch.id).values(retry=left))

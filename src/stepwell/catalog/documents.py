@@ -127,6 +127,9 @@ class ToolDocument(Document):
     timeout: Annotated[str, AfterValidator(_timeout)] | None = None
     """For one try, as an ISO 8601 duration. By default PT30S, and no limit on a worker."""
     retries: Annotated[int, Field(ge=0, le=20)] = 3
+    idempotent: bool = False
+    """A second call with the same Idempotency-Key does no harm, so one that may have had its effect is
+    repeated. A GET always is."""
     public: bool = False
     """Lets every other account use it, as tool:name@account."""
     http: Http | None = None

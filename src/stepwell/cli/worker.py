@@ -62,7 +62,7 @@ def worker(
 
 
 class _Stopped(Exception):
-    """The worker is stopping. The job goes to another when its lease ends."""
+    """The worker is stopping. The server deals with the job when its lease ends."""
 
 
 class _Worker:
@@ -105,14 +105,17 @@ class _Worker:
             except OSError as error:
                 answer = {"error": f"The worker could not run its command: {error}"}
             if size(answer) > limits.REQUEST_BYTES - limits.KIB:
-                answer = {"error": "The command's output is larger than 4 MiB once it is escaped as JSON."}
+                answer = {
+                    "error": "The command's output is larger than 4 MiB once it is escaped as JSON.",
+                    "in_doubt": True,
+                }
             finished = self._insist("finish_job", {"job_id": job["job_id"], **answer})
             if not finished["admitted"]:
                 note(f"{name}: {answer.get('error', 'its output was refused. The run shows why.')}")
         except Refusal as refusal:
             note(f"{name} is no longer this worker's. {refusal}")
         except _Stopped:
-            note(f"{name} was stopped, and goes to another worker.")
+            note(f"{name} was stopped. It goes to another worker if it may be repeated.")
 
     def _run(self, job: JsonObject) -> JsonObject:
         """Gives `text` or `error`. Files stand in for pipes, so no side waits for the other to read."""
@@ -133,6 +136,8 @@ class _Worker:
                 fault = self._watch(job, process, out, err)
             finally:
                 _kill(process)
+            # Only an exit status above 0 says that the work was not done.
+            in_doubt = fault is not None or process.returncode <= 0
             if fault is None and process.returncode == 0:
                 try:
                     return {"text": sendable(_end_of(out, limits.DOCUMENT_BYTES).decode())}
@@ -140,7 +145,7 @@ class _Worker:
                     fault = "The command's output is not UTF-8. Have it print UTF-8."
             fault = fault or f"The command exited with status {process.returncode}."
             said = sendable(_end_of(err, _END_OF_STDERR).decode(errors="replace"))
-            return {"error": f"{fault} {said}".strip()}
+            return {"error": f"{fault} {said}".strip(), "in_doubt": in_doubt}
 
     def _watch(
         self, job: JsonObject, process: subprocess.Popen[bytes], out: IO[bytes], err: IO[bytes]

@@ -13,6 +13,7 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, error
 
 from stepwell.core import clock
 from stepwell.core.jsondata import JsonObject
+from stepwell.db.outages import outage
 from stepwell.effects.heartbeat import Heartbeat
 from stepwell.effects.queue import APPLICATION, APPLICATION_VERSION, EFFECT_WORKFLOW, EffectQueue
 
@@ -34,12 +35,20 @@ LANES = {
     "bulk_outbound": Lane(8, 3),
     "chores": Lane(2, 3),
 }
+MOST_TRIES = 4
 _BEATS_PER_LEASE = 6
 _LONGEST_BACK_OFF = 300
 _GRACE_SECONDS = 3
 # A chore's finished row is what stops a second server from doing the same due time again.
 _KEEP_FINISHED = timedelta(minutes=10)
 _PRUNED_AT_ONCE = 500
+
+
+class Handler(NamedTuple):
+    run: Callable[[JsonObject], None]
+    give_up: Callable[[JsonObject, Exception], None]
+    passing: tuple[type[Exception], ...]
+    """Like an outage of the database, these errors are no reason to give up."""
 
 
 class Schedule(NamedTuple):
@@ -55,7 +64,7 @@ class Runner:
     def __init__(
         self,
         queue: EffectQueue,
-        effects: Mapping[str, Callable[[JsonObject], None]],
+        effects: Mapping[str, Handler],
         chores: Mapping[str, Schedule],
         lease_seconds: float,
     ) -> None:
@@ -166,19 +175,31 @@ class Runner:
             self._wake(lane)
 
     def _run_effect(self, lane: str, name: str, payload: JsonObject, failures: int) -> None:
+        handler = self._effects[name]
         try:
-            self._effects[name](payload)
-        except Exception:
-            if self._stopping.is_set():
-                raise _Unfinished from None
+            handler.run(payload)
+            return
+        except Exception as raised:
+            fault = raised
+        if self._stopping.is_set():
+            raise _Unfinished
+        if failures + 1 < MOST_TRIES or isinstance(fault, handler.passing) or outage(fault):
             pause = min(2 ** min(failures, 10), _LONGEST_BACK_OFF)
-            log.exception("The effect %s failed, and is tried again in %d s", name, pause)
+            log.error("The effect %s failed, and is tried again in %d s", name, pause, exc_info=fault)
             try:
                 with self._queue.database.write() as db:
                     at = clock.now() + timedelta(seconds=pause)
                     self._queue.enqueue(db, lane, name, payload, at, failures + 1)
             except Exception:
                 raise _Unfinished from None
+        else:
+            log.error("The effect %s failed %d times, and is given up", name, failures + 1, exc_info=fault)
+            try:
+                handler.give_up(payload, fault)
+            except Exception as raised:
+                if outage(raised):
+                    raise _Unfinished from None
+                log.exception("The failure of the effect %s could not be recorded", name)
 
     def _run_chore(self, name: str) -> None:
         try:

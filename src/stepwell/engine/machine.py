@@ -79,6 +79,8 @@ class _Move:
             self.consider(self.graph.steps)
         elif kind == "cancelled":
             self.end("cancelled")
+        elif kind == "aborted":
+            raise RunFailure(event["reason"])
         elif kind in CLOSING_EVENTS:
             step = self.graph.steps[event["step_id"]]
             opened = self.state.open.pop(step.id)

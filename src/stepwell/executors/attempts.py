@@ -14,18 +14,36 @@ from stepwell.runs.lookups import tool_of
 from stepwell.runs.run import Run
 from stepwell.schemas.validation import output_problems
 
+_LONGEST_CAUSE = 3000
+_IN_DOUBT = (
+    "The call may have happened, so it was not repeated. Find out from the tool's side whether it did, "
+    "before you send run_again: true, which calls it anew, or cannot_do. If a repeat does no harm, an "
+    "administrator can save the tool with idempotent: true."
+)
+
 
 class Failure(Exception):
     """A tool or agent gave no output. The text is the cause that its step shows."""
 
     def __init__(
-        self, cause: str, problems: Sequence[Problem] = (), *, passing: bool = False, retry_after: float = 0
+        self,
+        cause: str,
+        problems: Sequence[Problem] = (),
+        *,
+        passing: bool = False,
+        retry_after: float = 0,
+        in_doubt: bool = False,
+        unavailable: bool = False,
     ) -> None:
         super().__init__(cause)
         self.problems = problems
         self.passing = passing
         """Trying again may help, but not for `retry_after` seconds."""
         self.retry_after = retry_after
+        self.in_doubt = in_doubt
+        """The call may have had its effect all the same."""
+        self.unavailable = unavailable
+        """Its server is not up, or not ready."""
 
 
 class Attempt(NamedTuple):
@@ -44,6 +62,17 @@ class Attempt(NamedTuple):
         """None once the step is withdrawn or has a newer attempt."""
         run = awaiting(ctx, self.run_id, self.step_id, self.round, self.number, lock=lock)
         return None if run is None else Call(self, run)
+
+    def resumed(self, ctx: Context) -> "Call | None":
+        """Like `awaited`, for the one sender of a call: a step that is stuck on its silence works again."""
+        run = Run.load(ctx, self.run_id, lock=True)
+        if run is None or not run.is_open(self.step_id, self.round):
+            return None
+        if (row := run.handed_out(self.step_id)).attempt != self.number:
+            return None
+        if row.state != "working":
+            run.update_handed_out(self.step_id, state="working", error=None, problems=None)
+        return Call(self, run)
 
 
 @dataclass(frozen=True)
@@ -75,8 +104,30 @@ class Call:
                 raise Failure(f"The input does not fit the input_schema of {callee.id}.", problems)
         return callee
 
+    def is_repeatable(self) -> bool:
+        """Says whether the call may be made again after it may have had its effect."""
+        try:
+            callee = self._find()
+        except Failure:
+            return self.step.kind == "agent"
+        if isinstance(callee, Agent) or callee.source == "builtin":
+            return True
+        tool = callee.document
+        return tool.idempotent or (tool.http is not None and tool.http.method == "GET")
+
     def fail(self, failure: Failure) -> None:
-        fail_attempt(self.run, self.step, "failed", str(failure), failure.problems)
+        """Ends the attempt. A call in doubt takes no error edge, which would treat it as not made."""
+        if failure.in_doubt and not self.is_repeatable():
+            self.halt(failure)
+        else:
+            fail_attempt(self.run, self.step, "failed", str(failure), failure.problems)
+
+    def halt(self, failure: Failure) -> None:
+        """Ends the attempt and leaves the step stuck, whatever edges it has."""
+        cause = str(failure)[:_LONGEST_CAUSE]
+        if failure.in_doubt and not self.is_repeatable():
+            cause = f"{cause.rstrip('.')}. {_IN_DOUBT}"
+        fail_attempt(self.run, self.step, "failed", cause, failure.problems, stay=True)
 
     def note(self, setback: str) -> None:
         """Shows on the step, which is still working, why it takes long."""

@@ -1,4 +1,7 @@
-"""The effect that calls a tool or model on another server, with no transaction open meanwhile."""
+"""The effect that calls a tool or model on another server, with no transaction open meanwhile.
+
+An effect may run more than once. So before a call that must not be repeated, the journal records that it is
+being sent, and an effect that finds that record leaves the step stuck instead of sending."""
 
 import math
 import random
@@ -9,17 +12,35 @@ from functools import partial
 from stepwell.catalog.lookup import Agent, Tool
 from stepwell.core.errors import Refusal, sendable
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.executors import record_tools
+from stepwell.db.outages import outage
+from stepwell.executors import journal, record_tools
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Attempt, Failure
-from stepwell.executors.dispatch import begin, queue_call, settle
+from stepwell.executors.attempts import Attempt, Call, Failure
+from stepwell.executors.dispatch import begin, has_job, queue_call, settle, settle_failure
 from stepwell.executors.prompts import prompt
 from stepwell.operations.context import Context, Services
 
 _MODEL_RETRIES = 3
+# About ten minutes in all, for a model's server that is starting or loading its weights.
+_MODEL_WAITS = 24
+_LONGEST_MODEL_WAIT = 30
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 300
 _LONGEST_RETRY_AFTER = 24 * 3600
+_OUTAGE_PAUSE = 1
+_INTERRUPTED = "The server was interrupted before it had stored the tool's answer."
+
+
+@dataclass(frozen=True)
+class _Try:
+    attempt: Attempt
+    retries: int
+    waits: int
+    """How many tries found a model's server unavailable. They are not among the `retries`."""
+
+    @classmethod
+    def of(cls, payload: JsonObject) -> "_Try":
+        return cls(Attempt(**payload["attempt"]), payload["retries"], payload.get("waits", 0))
 
 
 @dataclass(frozen=True)
@@ -28,6 +49,7 @@ class _Request:
     given: Json
     """A tool's input, or an agent's prompt."""
     submit: JsonObject | None
+    repeatable: bool
 
     @property
     def most_retries(self) -> int:
@@ -35,34 +57,57 @@ class _Request:
 
 
 def call_out(services: Services, payload: JsonObject) -> None:
-    attempt, retries = Attempt(**payload["attempt"]), payload["retries"]
-    request = services.read(partial(_prepare, attempt))
-    if request is None:
-        services.write(partial(_begin_again, attempt))
-        return
+    this = _Try.of(payload)
+    if (request := services.write(partial(_prepare, this))) is None:
+        return None
     try:
-        outcome: Answer | Failure = _send(services, attempt, request, retries)
+        outcome: Answer | Failure = _send(services, this.attempt, request, this.retries)
     except Failure as failure:
         outcome = failure
-    services.write(partial(_conclude, attempt, request, retries, outcome))
+    # The outcome is only in this process's memory, so it is held through an outage of the database.
+    while True:
+        try:
+            return services.write(partial(_conclude, this, request, outcome))
+        except Exception as error:
+            if not outage(error) or services.stopping.wait(_OUTAGE_PAUSE):
+                raise
 
 
-def _prepare(attempt: Attempt, ctx: Context) -> _Request | None:
-    """None if there is no request to send."""
-    if (call := attempt.awaited(ctx, lock=False)) is None:
+def give_up(ctx: Context, payload: JsonObject, cause: str) -> None:
+    """Leaves the step stuck, with the cause for which its effect kept failing."""
+    attempt = _Try.of(payload).attempt
+    if call := attempt.awaited(ctx):
+        noted = journal.current_try(ctx, attempt)
+        call.halt(Failure(cause, in_doubt=bool(noted and noted.sent)))
+
+
+def _prepare(this: _Try, ctx: Context) -> _Request | None:
+    """Gives the request to send, or deals with the attempt in this transaction and gives None."""
+    if (call := this.attempt.awaited(ctx)) is None:
         return None
+    noted, repeatable = journal.current_try(ctx, this.attempt), call.is_repeatable()
+    if noted and noted.retries > this.retries:
+        return None  # This effect has run before, and queued the next try.
     try:
+        if noted and noted.sent and not repeatable:
+            raise Failure(_INTERRUPTED, in_doubt=True)
         callee = call.callee()
-    except Failure:
+    except Failure as failure:
+        settle_failure(call, failure)
+        return None
+    if answer := journal.kept_answer(ctx, this.attempt):
+        journal.forget(ctx, this.attempt.run_id, this.attempt.step_id)
+        settle(call, callee, answer)
         return None
     if callee.document.workers or record_tools.runs(callee):
+        journal.forget(ctx, this.attempt.run_id, this.attempt.step_id)
+        if not has_job(call):
+            begin(call)
         return None
-    return _Request(callee, call.given if isinstance(callee, Tool) else prompt(call), call.step.submit)
-
-
-def _begin_again(attempt: Attempt, ctx: Context) -> None:
-    if call := attempt.awaited(ctx):
-        begin(call)
+    if not repeatable:
+        journal.note_try(ctx, this.attempt, this.retries, sent=True)
+    given = call.given if isinstance(callee, Tool) else prompt(call)
+    return _Request(callee, given, call.step.submit, repeatable)
 
 
 def _send(services: Services, attempt: Attempt, request: _Request, retries: int) -> Answer:
@@ -87,28 +132,36 @@ def _send(services: Services, attempt: Attempt, request: _Request, retries: int)
             )
         return Answer(http_tools.call(guard, callee.document, secret, request.given, attempt.idempotency_key))
     except OutboundError as error:
-        raise Failure(str(error), passing=error.passing) from None
+        raise http_tools.failure_from(error) from None
     except Refusal as refusal:
         raise Failure(refusal.summary) from None
 
 
-def _conclude(
-    attempt: Attempt, request: _Request, retries: int, outcome: Answer | Failure, ctx: Context
-) -> None:
-    if (call := attempt.awaited(ctx)) is None:
+def _conclude(this: _Try, request: _Request, outcome: Answer | Failure, ctx: Context) -> None:
+    # A server that was taken for dead may still bring the outcome of the one call that was made.
+    if (call := this.attempt.awaited(ctx) if request.repeatable else this.attempt.resumed(ctx)) is None:
         return
     if isinstance(outcome, Answer):
         settle(call, request.callee, outcome)
-    elif not outcome.passing:
-        call.fail(outcome)
+    elif not outcome.passing or (outcome.in_doubt and not request.repeatable):
+        settle_failure(call, outcome)
     elif outcome.retry_after > _LONGEST_RETRY_AFTER:
-        call.fail(Failure(f"Its Retry-After asks for a wait of more than a day. {outcome}"))
-    elif retries >= request.most_retries:
-        call.fail(Failure(f"Gave up after {retries + 1} tries. {outcome}") if retries else outcome)
+        settle_failure(call, Failure(f"Its Retry-After asks for a wait of more than a day. {outcome}"))
     else:
-        back_off = min(_FIRST_PAUSE * 2**retries, _LONGEST_PAUSE) * random.uniform(1, 1.25)
-        pause = max(back_off, outcome.retry_after)
-        call.note(
-            sendable(f"Try {retries + 1} failed, and the next is in about {math.ceil(pause)} s. {outcome}")
-        )
-        queue_call(call, retries + 1, ctx.now + timedelta(seconds=pause))
+        _try_again(call, this, request, outcome)
+
+
+def _try_again(call: Call, this: _Try, request: _Request, failure: Failure) -> None:
+    ctx, retries, waits, tries = call.run.ctx, this.retries, this.waits, this.retries + this.waits + 1
+    if isinstance(request.callee, Agent) and failure.unavailable:
+        back_off, waits = min(_FIRST_PAUSE * 2**waits, _LONGEST_MODEL_WAIT), waits + 1
+    else:
+        back_off, retries = min(_FIRST_PAUSE * 2**retries, _LONGEST_PAUSE), retries + 1
+    if retries > request.most_retries or waits > _MODEL_WAITS:
+        settle_failure(call, Failure(f"Gave up after {tries} tries. {failure}") if tries > 1 else failure)
+        return
+    pause = max(back_off * random.uniform(1, 1.25), failure.retry_after)
+    call.note(sendable(f"Try {tries} failed, and the next is in about {math.ceil(pause)} s. {failure}"))
+    if not request.repeatable:
+        journal.note_try(ctx, this.attempt, retries, sent=False)
+    queue_call(call, ctx.now + timedelta(seconds=pause), retries=retries, waits=waits)

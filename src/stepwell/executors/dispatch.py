@@ -12,11 +12,12 @@ from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
 from stepwell.db.database import upsert
 from stepwell.db.schema import Row
-from stepwell.executors import record_tools
+from stepwell.executors import journal, record_tools
 from stepwell.executors.answers import Answer, offer, turn_down
 from stepwell.executors.attempts import Attempt, Call, Failure
 from stepwell.executors.tables import jobs
 from stepwell.operations.context import Context, Services
+from stepwell.operations.faults import Fault, as_fault, isolated
 from stepwell.runs.run import AttemptWanted, Run, StepClosed
 
 CALL = "executors.call"
@@ -24,6 +25,7 @@ CALL_FOR_BATCH = "executors.call_for_batch"
 DISPATCH_AGAIN = "executors.dispatch_again"
 # Neither a loop of steps that answer at once, nor a long queue, may keep one transaction open for long.
 _MOST_IN_ONE_TRANSACTION = 20
+_KEPT = "The answer is kept: run_again: true uses it, and makes no new call."
 _DROP = jobs.delete().where(*(part == sa.bindparam(part.name) for part in jobs.primary_key))
 # A `Run` lives for one transaction, and so does its count.
 _begun: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
@@ -42,6 +44,7 @@ def on_attempt_wanted(ctx: Context, wanted: AttemptWanted) -> None:
 def on_step_closed(ctx: Context, closed: StepClosed) -> None:
     if closed.step.kind != "human":
         drop_job(ctx, closed.run.id, closed.step.id)
+        journal.forget(ctx, closed.run.id, closed.step.id)
 
 
 def on_catalog_changed(ctx: Context, changed: CatalogChanged) -> None:
@@ -59,7 +62,10 @@ def dispatch_again(services: Services, payload: JsonObject) -> None:
         for job in rows:
             call = attempt_of(job).awaited(ctx)
             if ctx.db.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount and call:
-                begin(call)
+                if job.takes and not call.is_repeatable():
+                    call.halt(Failure("Its tool was changed while a worker had the job.", in_doubt=True))
+                else:
+                    queue_call(call)
         if rows:
             ctx.queue(DISPATCH_AGAIN, payload)
 
@@ -80,7 +86,35 @@ def begin(call: Call) -> None:
 
 
 def settle(call: Call, callee: Tool | Agent, answer: Answer) -> bool:
-    """True if the answer was admitted."""
+    """Gives an answer from outside to the run, and says whether it was admitted.
+
+    If a fault keeps the run from moving, the answer is stored, so that it need not be asked for again."""
+    ctx = call.run.ctx
+    try:
+        with isolated(ctx):
+            return _judge(call, callee, answer)
+    except Fault as fault:
+        journal.keep_answer(ctx, call.attempt, answer)
+        _halt_as_stored(call, f"{callee.id} has answered, but the run could not go on. {fault} {_KEPT}")
+        return False
+
+
+def settle_failure(call: Call, failure: Failure) -> None:
+    """Gives a failure from outside to the run. If its error edge meets a fault, the step shows both."""
+    try:
+        with isolated(call.run.ctx):
+            call.fail(failure)
+    except Fault as fault:
+        _halt_as_stored(call, f"{failure} Then the run could not go on. {fault}")
+
+
+def _halt_as_stored(call: Call, cause: str) -> None:
+    """Loads the run again, since the one in `call` has made a move that was undone."""
+    if as_stored := call.attempt.awaited(call.run.ctx):
+        as_stored.halt(Failure(cause))
+
+
+def _judge(call: Call, callee: Tool | Agent, answer: Answer) -> bool:
     if not (problems := offer(call, callee, answer)):
         return True
     if again := turn_down(call, callee, answer, problems):
@@ -88,8 +122,8 @@ def settle(call: Call, callee: Tool | Agent, answer: Answer) -> bool:
     return False
 
 
-def queue_call(call: Call, retries: int = 0, at: datetime | None = None) -> None:
-    payload = {"attempt": call.attempt._asdict(), "retries": retries}
+def queue_call(call: Call, at: datetime | None = None, *, retries: int = 0, waits: int = 0) -> None:
+    payload = {"attempt": call.attempt._asdict(), "retries": retries, "waits": waits}
     call.run.ctx.queue(CALL_FOR_BATCH if call.in_batch else CALL, payload, at)
 
 
@@ -102,6 +136,12 @@ def attempt_of(job: Row) -> Attempt:
     return Attempt(job.run_id, job.step_id, job.round, job.attempt, job.refused)
 
 
+def has_job(call: Call) -> bool:
+    run_id, step_id, _, number, _ = call.attempt
+    query = sa.select(jobs.c.id).filter_by(run_id=run_id, step_id=step_id, attempt=number)
+    return call.run.ctx.db.scalar(query) is not None
+
+
 def drop_job(ctx: Context, run_id: str, step_id: str) -> None:
     ctx.db.execute(_DROP, {"run_id": run_id, "step_id": step_id})
 
@@ -109,7 +149,7 @@ def drop_job(ctx: Context, run_id: str, step_id: str) -> None:
 def _hand_over(call: Call) -> None:
     """Like `begin`, but leaves to an effect whatever would move the run."""
     with suppress(Failure):
-        if (callee := call.callee()).document.workers:
+        if (callee := call.callee()).document.workers and not journal.kept_answer(call.run.ctx, call.attempt):
             _queue_job(call, callee)
             return
     queue_call(call)
@@ -119,7 +159,12 @@ def _answer_here(call: Call, tool: Tool | Agent) -> None:
     """A write commits with its admission or not at all, which is what makes it exactly once."""
     record_tools.check(call)
     with call.run.ctx.db.begin_nested() as savepoint:
-        answer = Answer(record_tools.run(call))
+        try:
+            answer = Answer(record_tools.run(call))
+        except Failure:
+            raise
+        except Exception as error:
+            raise Failure(str(as_fault(error))) from None
         if problems := offer(call, tool, answer):
             savepoint.rollback()
     if problems:

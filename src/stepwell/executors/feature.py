@@ -13,8 +13,8 @@ FEATURE = Feature(
         CatalogChanged: dispatch.on_catalog_changed,
     },
     effects=[
-        Effect(dispatch.CALL, calling.call_out, "outbound"),
-        Effect(dispatch.CALL_FOR_BATCH, calling.call_out, "bulk_outbound"),
+        Effect(dispatch.CALL, calling.call_out, "outbound", calling.give_up),
+        Effect(dispatch.CALL_FOR_BATCH, calling.call_out, "bulk_outbound", calling.give_up),
         Effect(dispatch.DISPATCH_AGAIN, dispatch.dispatch_again, "bulk"),
     ],
     chores=[Chore("executors.note_lapsed", "* * * * *", jobs.note_lapsed)],

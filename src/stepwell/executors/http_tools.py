@@ -1,6 +1,7 @@
 """Calling an HTTP tool, and reading any HTTP failure."""
 
 import json
+import re
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import httpx2
@@ -9,12 +10,13 @@ from stepwell.catalog.documents import ToolDocument
 from stepwell.core import clock
 from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.executors.attempts import Failure
-from stepwell.outbound.guard import Guard, Reply
+from stepwell.outbound.guard import Guard, OutboundError, Reply
 from stepwell.outbound.waits import retry_after
 
 REDIRECTS = 5
 _DEFAULT_SECONDS = 30
 _QUOTED = 500
+_WEB_PAGE = re.compile(r"(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
 
 
 def call(guard: Guard, tool: ToolDocument, secret: str | None, given: JsonObject, key: str) -> Json:
@@ -32,7 +34,14 @@ def call(guard: Guard, tool: ToolDocument, secret: str | None, given: JsonObject
     )
     if not is_success(reply):
         raise failure_of(reply, secret)
-    return json_of(reply, secret) if reply.body.strip() else {}
+    if not reply.body.strip():
+        return {}
+    try:
+        return json_of(reply, secret)
+    except Failure:
+        if _is_plain_text(reply):
+            return {"text": reply.text}
+        raise
 
 
 def seconds_for(tool: ToolDocument) -> float:
@@ -56,7 +65,10 @@ def json_of(reply: Reply, secret: str | None) -> Json:
         return json.loads(reply.body)
     except (ValueError, RecursionError):
         start = excerpt(reply.text, secret)
-        raise Failure(f"The reply is not valid JSON ({reply.media_type[:60]}). It begins: {start}") from None
+        raise Failure(
+            f"The reply is not valid JSON ({reply.media_type[:60]}). It begins: {start}",
+            in_doubt=reply.in_doubt,
+        ) from None
 
 
 def failure_of(reply: Reply, secret: str | None) -> Failure:
@@ -67,7 +79,13 @@ def failure_of(reply: Reply, secret: str | None) -> Failure:
         f"{who} answered HTTP {reply.status}{f': {said}' if said else '.'}",
         passing=is_passing(reply.status),
         retry_after=retry_after(reply.headers, clock.now()),
+        in_doubt=reply.in_doubt,
+        unavailable=reply.status in (502, 503),
     )
+
+
+def failure_from(error: OutboundError) -> Failure:
+    return Failure(str(error), passing=error.passing, in_doubt=error.in_doubt, unavailable=error.unavailable)
 
 
 def excerpt(text: str, secret: str | None) -> str:
@@ -77,6 +95,18 @@ def excerpt(text: str, secret: str | None) -> str:
         for spelling in (secret, escaped, escaped.replace("/", "\\/")):
             text = text.replace(spelling, "[secret]")
     return " ".join(text[: 4 * _QUOTED].split())[:_QUOTED]
+
+
+def _is_plain_text(reply: Reply) -> bool:
+    """Says whether a reply that is not JSON can stand as text. Frameworks label a bare "ok" as HTML or JSON.
+
+    Broken JSON cannot, and nor can a whole web page, which is what a sign-in or a proxy answers with."""
+    kind, start = reply.media_type, reply.text.lstrip("\ufeff \t\r\n")
+    if _WEB_PAGE.match(start):
+        return False
+    if kind.endswith("json"):
+        return not start.startswith(("{", "["))
+    return kind.startswith("text/") or kind.endswith(("xml", "urlencoded"))
 
 
 def _with_query(url: str, given: JsonObject) -> str:

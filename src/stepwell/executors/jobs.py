@@ -1,6 +1,6 @@
 """Jobs: attempts that workers take, hold under a lease, and finish."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, NotRequired, Self
 
@@ -17,7 +17,7 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
 from stepwell.executors.answers import Answer
 from stepwell.executors.attempts import Call, Failure
-from stepwell.executors.dispatch import attempt_of, drop_job, queue_name, settle
+from stepwell.executors.dispatch import attempt_of, drop_job, queue_name, settle, settle_failure
 from stepwell.executors.prompts import prompt
 from stepwell.executors.tables import jobs
 from stepwell.operations.context import Context, Services
@@ -27,6 +27,7 @@ from stepwell.operations.operation import Idempotency, Waiting, operation
 MOST_TAKES = 5
 _MOST_PASSED_OVER = 50
 _LAPSED = "Its worker stopped answering, so the job is offered to another."
+_NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 
 _NEXT = (
     sa.select(jobs)
@@ -63,11 +64,15 @@ class FinishJob(ExtendJob):
     """Instead of `output`: text with the JSON in it, which may be amid prose or in a code fence."""
     error: Annotated[str, Field(min_length=1, max_length=4000)] | None = None
     """Instead of `output`: why the job failed."""
+    in_doubt: bool = False
+    """With `error`: the work was cut short, and may have had its effect."""
 
     @model_validator(mode="after")
     def _one_answer(self) -> Self:
         if [self.output, self.text, self.error].count(None) != 2:
             raise ValueError("Give exactly one of output, text and error.")
+        if self.in_doubt and self.error is None:
+            raise ValueError("in_doubt goes only with error.")
         return self
 
 
@@ -94,7 +99,7 @@ def _take_again(ctx: Context, args: TakeJob, kept: JsonObject) -> Job:
     if kept["job_id"] is None:
         return {"job_id": None}
     job = _held(ctx, kept["job_id"])
-    return _view(job.id, job.takes, _awaited(ctx, job), _served(ctx, args))
+    return _view(job.id, job.takes, _renew(ctx, job), _served(ctx, args))
 
 
 @operation("POST /jobs/take", needs="job.take", idempotency=Idempotency(("job_id",), _take_again))
@@ -127,27 +132,24 @@ def take_job(ctx: Context, args: TakeJob) -> Job | Waiting[Job]:
 )
 def extend_job(ctx: Context, args: ExtendJob) -> Lease:
     """Keeps a job yours for another `lease_seconds`. NOT_FOUND means that you should stop working on it."""
-    takes = _held(ctx, args.job_id).takes
-    if not ctx.db.execute(_CHANGE, {"job_id": args.job_id, **_renewed(ctx, takes)}).rowcount:
-        raise _not_yours()
-    return {"job_id": args.job_id, "lease_seconds": _lease_seconds(ctx, takes)}
+    job = _held(ctx, args.job_id)
+    _renew(ctx, job)
+    return {"job_id": args.job_id, "lease_seconds": _lease_seconds(ctx, job.takes)}
 
 
 @operation("POST /jobs/{job_id}/finish", needs="job.take", idempotency=Idempotency(("job_id", "admitted")))
 def finish_job(ctx: Context, args: FinishJob) -> Finished:
     """Ends a job with its output, or with an error. The output is checked like any other: `admitted` says
     whether it passed. An agent's refused output comes back as a new job, with the problems in its prompt."""
-    call = _awaited(ctx, _held(ctx, args.job_id))
-    # Idempotency, because on PostgreSQL another worker may have taken it before the run was locked.
-    if not ctx.db.execute(jobs.delete().where(jobs.c.id == args.job_id)).rowcount:
-        raise _not_yours()
+    call = _renew(ctx, _held(ctx, args.job_id))
+    drop_job(ctx, call.attempt.run_id, call.attempt.step_id)
     try:
         if args.error is not None:
-            raise Failure(args.error)
+            raise Failure(args.error, in_doubt=args.in_doubt)
         answer = Answer(args.output) if args.text is None else Answer.written(args.text)
         callee = call.callee()
     except Failure as failure:
-        call.fail(failure)
+        settle_failure(call, failure)
         return {"job_id": args.job_id, "admitted": False}
     return {"job_id": args.job_id, "admitted": settle(call, callee, answer)}
 
@@ -159,7 +161,10 @@ def note_lapsed(services: Services) -> None:
         call = attempt_of(job).awaited(ctx)
         still = _CHANGE.where(jobs.c.available_at < ctx.now)
         if ctx.db.execute(still, {"job_id": job.id, "leased": False}).rowcount and call:
-            call.note(_LAPSED)
+            if call.is_repeatable():
+                call.note(_LAPSED)
+            else:
+                _leave_with_its_worker(call, job)
 
     lapsed = sa.select(jobs).where(jobs.c.leased == sa.true(), jobs.c.available_at < clock.now())
     for job in services.read(lambda ctx: ctx.db.execute(lapsed).all()):
@@ -203,16 +208,26 @@ def _still_wanted(ctx: Context, job: Row) -> Call | None:
         if job.takes >= MOST_TAKES:
             raise Failure(f"{job.takes} workers in turn took the job and then stopped answering.")
         # Without the run's lock, which others take before the job's.
-        if call := attempt.awaited(ctx, lock=False):
-            call.callee()
-        else:
+        if (call := attempt.awaited(ctx, lock=False)) is None:
             drop_job(ctx, job.run_id, job.step_id)
+        elif job.takes and not call.is_repeatable():
+            if call := attempt.awaited(ctx):
+                _leave_with_its_worker(call, job)
+            return None
+        else:
+            call.callee()
         return call
     except Failure as failure:
         drop_job(ctx, job.run_id, job.step_id)
         if call := attempt.awaited(ctx):
-            call.fail(failure)
+            settle_failure(call, failure)
         return None
+
+
+def _leave_with_its_worker(call: Call, job: Row) -> None:
+    """Makes the step stuck and offers the job to nobody else. Its worker may still come back and finish."""
+    call.run.ctx.db.execute(_CHANGE, {"job_id": job.id, "leased": False, "available_at": _NEVER})
+    call.halt(Failure("Its worker took the job and then stopped answering.", in_doubt=True))
 
 
 def _lease_seconds(ctx: Context, takes: int) -> float:
@@ -230,8 +245,12 @@ def _held(ctx: Context, job_id: str) -> Row:
     return job
 
 
-def _awaited(ctx: Context, job: Row) -> Call:
-    if (call := attempt_of(job).awaited(ctx)) is None:
+def _renew(ctx: Context, job: Row) -> Call:
+    """Renews a job's lease and gives its call. A step that was stuck on the holder's silence works again."""
+    if (call := attempt_of(job).resumed(ctx)) is None:
+        raise _not_yours()
+    # On PostgreSQL another worker may have taken it before the run was locked.
+    if not ctx.db.execute(_CHANGE, {"job_id": job.id, **_renewed(ctx, job.takes)}).rowcount:
         raise _not_yours()
     return call
 

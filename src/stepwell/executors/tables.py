@@ -1,4 +1,4 @@
-"""The attempts that wait for a worker, or are with one."""
+"""The attempts that wait for a worker, or are with one, and the journal of calls."""
 
 import sqlalchemy as sa
 
@@ -19,4 +19,15 @@ jobs = table(
     column("takes", sa.Integer),
     column("leased", sa.Boolean, index=True, doc="Taken, and not yet seen to have lapsed"),
     sa.Index(None, "queue", "in_batch", "available_at"),
+)
+
+# See `journal.py`. A row goes when its step closes.
+calls = table(
+    "calls",
+    column("run_id", primary_key=True),
+    column("step_id", primary_key=True),
+    column("attempt", sa.Integer),
+    column("retries", sa.Integer, doc="Which try of that attempt is the current one"),
+    column("sent", sa.Boolean, doc="That try may have left"),
+    column("answer", JsonText, nullable=True, doc="An answer that the run could not take"),
 )

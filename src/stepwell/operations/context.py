@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from threading import RLock
+from threading import Event, RLock
 from typing import Any, Protocol, TypeVar, cast
 
 import sqlalchemy as sa
@@ -25,7 +25,7 @@ Listener = Callable[["Context", Any], None]
 NOBODY = Caller("", "", "", "stepwell", None, frozenset(), frozenset(), "tool")
 """The caller of background work until it takes on someone's rights with `acting_as`."""
 _TRIES = 5
-_ROW_TOO_BIG = (
+ROW_TOO_BIG = (
     "A record has too many fields filled in for PostgreSQL, whose limit is 8 KB a row: about 160 text fields "
     "with accents. Leave some empty, or split the entity in two."
 )
@@ -47,6 +47,8 @@ class Services:
     queue: Queue
     listeners: Mapping[type, Sequence[Listener]]
     signals: Signals = field(default_factory=Signals)
+    stopping: Event = field(default_factory=Event)
+    """Set when background work is to end whatever it waits for."""
     _shared: dict[object, object] = field(default_factory=dict)
     _lock: RLock = field(default_factory=RLock)
 
@@ -84,7 +86,7 @@ class Services:
             return result
         except sa.exc.DBAPIError as error:
             if outgrew_a_page(error):
-                raise Refusal("TOO_LARGE", _ROW_TOO_BIG) from None
+                raise Refusal("TOO_LARGE", ROW_TOO_BIG) from None
             raise
         finally:
             for other_work in after_transaction:

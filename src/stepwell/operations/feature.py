@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from stepwell.core.jsondata import JsonObject
-from stepwell.operations.context import Listener, Services
+from stepwell.operations.context import Context, Listener, Services
 from stepwell.operations.operation import Operation
 
 Lane = Literal["quick", "outbound", "bulk", "bulk_outbound"]
@@ -19,6 +19,10 @@ class Effect:
     handler: Callable[[Services, JsonObject], None]
     lane: Lane = "quick"
     """Lanes do not hold each other up: `outbound` waits on other servers, and `bulk` ones are batches'."""
+    give_up: Callable[[Context, JsonObject, str], None] | None = None
+    """Shows the cause to whoever waits, once the handler has raised on several tries and gets no more."""
+    passing: tuple[type[Exception], ...] = ()
+    """Errors that never use up its tries, as the handler itself decides when to stop raising them."""
 
 
 @dataclass(frozen=True)

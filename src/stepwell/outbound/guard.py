@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from email.message import Message
@@ -42,6 +42,8 @@ class Reply:
     body: bytes
     elsewhere: str | None = None
     """The other origin that it was last redirected to, which got no credentials."""
+    in_doubt: bool = False
+    """The request may have had its effect, whatever the status."""
 
     @property
     def media_type(self) -> str:
@@ -102,7 +104,7 @@ class Guard:
         most_bytes: int,
         redirects: int,
     ) -> Reply:
-        async with self.bounds(seconds, most_bytes) as transport:
+        async with self.bounds(seconds, most_bytes, lambda request: request.method != "GET") as transport:
             target, elsewhere = _checked_url(url), None
             for _ in range(redirects + 1):
                 request = httpx2.Request(method, target, headers=headers, content=body)
@@ -110,30 +112,48 @@ class Guard:
                 response = await transport.handle_async_request(request)
                 try:
                     if not (redirects and response.has_redirect_location):
+                        read = await response.aread()
                         return Reply(
-                            response.status_code, response.headers, await response.aread(), elsewhere
+                            response.status_code, response.headers, read, elsewhere, transport.in_doubt
                         )
                 finally:
                     await response.aclose()
                 target = _checked_url(response.headers["Location"], target)
+                # Some servers mean "done, look there" by it, and others "send it there" or "sign in first".
+                if response.status_code == 302 and method != "GET":
+                    place = str(target.copy_with(query=None))[:300]
+                    raise OutboundError(
+                        f"It answered the {method} with HTTP 302, to {place}, "
+                        "which is not followed. Check the URL and the secret."
+                    )
                 await anyio.sleep(retry_after(response.headers, clock.now()))
-                if response.status_code in (302, 303):
+                if response.status_code == 303:
                     method, body = "GET", None
                 if target.origin != request.url.origin:
                     elsewhere = f"{target.scheme}://{target.netloc.decode()}"
                     headers = {name: headers[name] for name in headers if name.lower() in _FOLLOWING_HEADERS}
-        raise OutboundError(f"It redirects more than {redirects} times.")
+            raise OutboundError(f"It redirects more than {redirects} times.")
 
     @asynccontextmanager
-    async def bounds(self, seconds: float, most_bytes: int) -> AsyncIterator[httpx2.AsyncBaseTransport]:
-        """A transport for a client of one's own. The whole block has `seconds`."""
+    async def bounds(
+        self, seconds: float, most_bytes: int, has_effect: Callable[[httpx2.Request], bool]
+    ) -> AsyncIterator[BoundedTransport]:
+        """A transport for a client of one's own. The whole block has `seconds`.
+
+        `has_effect` picks the requests that leave an error `in_doubt`."""
+        transport = BoundedTransport(self._transport, most_bytes, has_effect)
         try:
             with anyio.fail_after(seconds):
-                yield BoundedTransport(self._transport, most_bytes)
+                yield transport
+            return
         except TimeoutError:
-            raise OutboundError(f"There was no whole reply within {seconds:g} s.", passing=True) from None
-        except (httpx2.HTTPError, OSError) as error:
-            raise as_outbound_error(error) from None
+            error = OutboundError(f"There was no whole reply within {seconds:g} s.", passing=True)
+        except (httpx2.HTTPError, OSError) as cause:
+            error = as_outbound_error(cause)
+        except OutboundError as cause:
+            error = cause
+        error.in_doubt = transport.in_doubt
+        raise error
 
     def close(self) -> None:
         """Requests under way raise `concurrent.futures.CancelledError`."""
@@ -167,7 +187,8 @@ def as_outbound_error(error: httpx2.HTTPError | OSError) -> OutboundError:
         # Its text would quote the header at fault, which may be a secret.
         return OutboundError("The request is not valid HTTP. Check its URL and headers.")
     cause = str(error)[:200].rstrip(".") or "the connection broke"
-    return OutboundError(f"The request failed: {cause}.", passing=not isinstance(error, httpx2.DecodingError))
+    broke = not isinstance(error, httpx2.DecodingError)
+    return OutboundError(f"The request failed: {cause}.", passing=broke, unavailable=broke)
 
 
 def _checked_url(text: str, base: httpx2.URL | None = None) -> httpx2.URL:

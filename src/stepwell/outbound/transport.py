@@ -1,7 +1,7 @@
 """HTTP transports that check each address as they connect, and bound each reply."""
 
 import socket
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import aclosing
 from ipaddress import ip_address
 
@@ -23,10 +23,14 @@ _ENCODINGS = ("identity", "gzip", "deflate")
 class OutboundError(Exception):
     """A request that got no usable reply. Its text is a sentence for the user."""
 
-    def __init__(self, message: str, *, passing: bool = False) -> None:
+    def __init__(self, message: str, *, passing: bool = False, unavailable: bool = False) -> None:
         super().__init__(message)
         self.passing = passing
         """Trying again may help."""
+        self.unavailable = unavailable
+        """There was no connection, or it broke."""
+        self.in_doubt = False
+        """A request may have had its effect all the same."""
 
 
 class CheckedTransport(httpx2.AsyncHTTPTransport):
@@ -45,13 +49,20 @@ class CheckedTransport(httpx2.AsyncHTTPTransport):
 class BoundedTransport(httpx2.AsyncBaseTransport):
     """Gives replies inflated, and stops reading one at `most_bytes`. Closing it leaves `inner` open."""
 
-    def __init__(self, inner: httpx2.AsyncBaseTransport, most_bytes: int) -> None:
+    def __init__(
+        self, inner: httpx2.AsyncBaseTransport, most_bytes: int, has_effect: Callable[[httpx2.Request], bool]
+    ) -> None:
+        self.in_doubt = False
+        """A request with an effect has begun to leave, and its server has not turned it away."""
+        self._has_effect = has_effect
         self._inner = inner
         self._most_bytes = most_bytes
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         request.headers["Accept-Encoding"] = "gzip"
-        response = await self._inner.handle_async_request(request)
+        response = await (self._watch if self._has_effect(request) else self._inner.handle_async_request)(
+            request
+        )
         response.request = request
         headers = response.headers.copy()
         headers.pop("Content-Length", None)
@@ -60,6 +71,24 @@ class BoundedTransport(httpx2.AsyncBaseTransport):
             raise OutboundError(f"The reply is compressed as {encoding[:40]}, which was not asked for.")
         body = _BoundedBody(response, self._most_bytes)
         return httpx2.Response(response.status_code, headers=headers, stream=body)
+
+    async def _watch(self, request: httpx2.Request) -> httpx2.Response:
+        async def trace(event: str, _details: object) -> None:
+            self.in_doubt |= event.endswith("send_request_headers.started")
+
+        before, request.extensions["trace"] = self.in_doubt, trace
+        response = await self._inner.handle_async_request(request)
+        if _turns_away(response):
+            self.in_doubt = before
+        return response
+
+
+def _turns_away(response: httpx2.Response) -> bool:
+    """Says whether a reply shows that its request was not acted on. A proxy's 408 or bare 503 does not."""
+    status = response.status_code
+    if status == 503:
+        return "retry-after" in response.headers
+    return status in (301, 307, 308) or (response.is_client_error and status != 408)
 
 
 class _BoundedBody(httpx2.AsyncByteStream):
@@ -104,7 +133,7 @@ class _CheckedBackend(httpcore2.AsyncNetworkBackend):
                 return await self._inner.connect_tcp(address, port, _CONNECT_SECONDS)
             except (httpcore2.ConnectError, httpcore2.ConnectTimeout):
                 continue
-        raise OutboundError(f"Could not connect to {place}.", passing=True)
+        raise OutboundError(f"Could not connect to {place}.", passing=True, unavailable=True)
 
 
 async def resolve(host: str) -> list[str]:
@@ -117,5 +146,5 @@ async def resolve(host: str) -> list[str]:
             socket.getaddrinfo, host, None, socket.AF_UNSPEC, socket.SOCK_STREAM, abandon_on_cancel=True
         )
     except (OSError, UnicodeError):
-        raise OutboundError(f"The name {host[:255]} was not found.", passing=True) from None
+        raise OutboundError(f"The name {host[:255]} was not found.", passing=True, unavailable=True) from None
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))

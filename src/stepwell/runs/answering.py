@@ -41,13 +41,20 @@ def awaiting(
 
 
 def fail_attempt(
-    run: Run, step: Step, state: Literal["failed", "refused"], error: str, problems: Sequence[Problem] = ()
+    run: Run,
+    step: Step,
+    state: Literal["failed", "refused"],
+    error: str,
+    problems: Sequence[Problem] = (),
+    *,
+    stay: bool = False,
 ) -> None:
-    """The tool or agent has failed for good. The step takes its error edges, or stays open with the cause."""
+    """The tool or agent has failed for good. The step takes its error edges, or stays open with the cause
+    if it has none or is to `stay`."""
     error = sendable(error[:_LONGEST_ERROR])
     listed = [problem.as_json() for problem in problems[: limits.LISTED_PROBLEMS]]
     about = {"step_id": step.id, "round": run.round_of(step.id), **done_by_target(step), "problems": listed}
-    if run.graph.has_edge(step.id, "error"):
+    if not stay and run.graph.has_edge(step.id, "error"):
         run.apply("failed", **about, reason=error)
     else:
         run.apply("attempt_failed", **about, reason=error)
@@ -79,3 +86,10 @@ def ring_timer(services: Services, timer: JsonObject) -> None:
             run.apply(timer["event"], step_id=step_id, round=timer["round"])
 
     services.write(ring)
+
+
+def give_up_timer(ctx: Context, timer: JsonObject, cause: str) -> None:
+    """Fails the run that a timer could not move, which would otherwise wait for ever."""
+    run = Run.load(ctx, timer["run_id"], lock=True)
+    if run is not None and run.is_open(timer["step_id"], timer["round"]):
+        run.apply("aborted", reason=f'The run could not go on from step "{timer["step_id"]}". {cause}')

@@ -17,5 +17,5 @@ FEATURE = Feature(
         evidence.get_evidence_key,
         statistics.get_workflow_statistics,
     ],
-    effects=[Effect(run.TIMER, answering.ring_timer)],
+    effects=[Effect(run.TIMER, answering.ring_timer, give_up=answering.give_up_timer)],
 )

@@ -70,16 +70,18 @@ def _matches(
 
 
 def start(services: Services, firing: JsonObject) -> None:
-    def start_once(ctx: Context) -> None:
-        if (author := as_author(ctx, firing["account_id"], firing["workflow_id"])) is None:
-            return
-        subject = compiled(ctx.db, author[1].version_id).document.subject
-        key = f"trigger:{firing['id']}"
-        if (
-            subject
-            and subject.entity == firing["entity"]
-            and not earlier_run(author[0], firing["workflow_id"], key)
-        ):
-            start_run(*author, Start({}, [firing["record_id"]], request_key=key, trigger=firing["trigger"]))
+    services.write(lambda ctx: start_once(ctx, firing))
 
-    services.write(start_once)
+
+def start_once(ctx: Context, firing: JsonObject, stopped: str | None = None) -> None:
+    """With `stopped`, a cause, the run fails at once and shows it."""
+    if (author := as_author(ctx, firing["account_id"], firing["workflow_id"])) is None:
+        return
+    subject = compiled(ctx.db, author[1].version_id).document.subject
+    key, cause = f"trigger:{firing['id']}", firing["trigger"] | ({"stopped": stopped} if stopped else {})
+    if (
+        subject
+        and subject.entity == firing["entity"]
+        and not earlier_run(author[0], firing["workflow_id"], key)
+    ):
+        start_run(*author, Start({}, [firing["record_id"]], request_key=key, trigger=cause))

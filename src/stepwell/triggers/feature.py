@@ -11,5 +11,8 @@ FEATURE = Feature(
         RecordCreated: changes.on_change,
         RecordUpdated: changes.on_change,
     },
-    effects=[Effect(schedules.DUE, schedules.on_timer), Effect(changes.CHANGED, changes.start, "bulk")],
+    effects=[
+        Effect(schedules.DUE, schedules.on_timer, give_up=schedules.fire),
+        Effect(changes.CHANGED, changes.start, "bulk", changes.start_once),
+    ],
 )

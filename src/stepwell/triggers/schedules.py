@@ -33,12 +33,16 @@ def on_timer(services: Services, timer: JsonObject) -> None:
     services.write(lambda ctx: fire(ctx, timer))
 
 
-def fire(ctx: Context, timer: JsonObject) -> None:
-    """The next time is counted from now, so however many were missed give this one run."""
+def fire(ctx: Context, timer: JsonObject, stopped: str | None = None) -> None:
+    """The next time is counted from now, so however many were missed give this one run.
+
+    With `stopped`, a cause, the run fails at once and shows it."""
     trigger = ctx.db.execute(sa.select(triggers).filter_by(id=timer["trigger_id"]).with_for_update()).first()
     if trigger is None or trigger.due_at is None or format_time(trigger.due_at) != timer["due"]:
         return
     set_timer(ctx, trigger.id, trigger.document, max(ctx.now, trigger.due_at))
     if author := as_author(ctx, trigger.account_id, trigger.workflow_id):
-        cause = {"on": "schedule", "depth": 1, "due": timer["due"]}
+        cause = {"on": "schedule", "depth": 1, "due": timer["due"]} | (
+            {"stopped": stopped} if stopped else {}
+        )
         start_run(*author, Start(trigger.document.get("input", {}), trigger=cause))

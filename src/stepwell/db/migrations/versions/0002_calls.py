@@ -1,0 +1,48 @@
+"""Adds the journal of calls, and enters in it those that the first release may already have sent."""
+
+import json
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    calls = op.create_table(
+        "sw_calls",
+        sa.Column("run_id", Text, nullable=False),
+        sa.Column("step_id", Text, nullable=False),
+        sa.Column("attempt", sa.Integer, nullable=False),
+        sa.Column("retries", sa.Integer, nullable=False),
+        sa.Column("sent", sa.Boolean, nullable=False),
+        sa.Column("answer", sa.Text),
+        sa.PrimaryKeyConstraint("run_id", "step_id", name="sw_calls_pk"),
+    )
+    for run_id, step_id, attempt in _begun_calls(op.get_bind()):
+        op.execute(
+            calls.insert().values(run_id=run_id, step_id=step_id, attempt=attempt, retries=0, sent=True)
+        )
+
+
+def _begun_calls(db: sa.Connection) -> set[tuple[str, str, int]]:
+    """Finds the working attempts whose effect has started before, or is itself a second try."""
+    schema = "dbos" if db.dialect.name == "postgresql" else None
+    if not sa.inspect(db).has_table("workflow_input", schema):
+        return set()
+    prefix = f"{schema}." if schema else ""
+    effects = sa.text(
+        f"SELECT i.inputs, s.recovery_attempts FROM {prefix}workflow_status s JOIN {prefix}workflow_input i "
+        "USING (workflow_uuid) WHERE s.name = 'effect' AND s.status IN ('DELAYED', 'ENQUEUED', 'PENDING') "
+        "AND s.queue_name IN ('outbound', 'bulk_outbound')"
+    )
+    begun = set()
+    for inputs, starts in db.execute(effects):
+        _, name, payload, failures = json.loads(inputs)["positionalArgs"]
+        if name.startswith("executors.call") and (starts or failures or payload["retries"]):
+            begun.add(tuple(payload["attempt"][key] for key in ("run_id", "step_id", "round", "number")))
+    working = sa.text("SELECT run_id, step_id, round, attempt FROM sw_open_steps WHERE state = 'working'")
+    return {(row.run_id, row.step_id, row.attempt) for row in db.execute(working) if tuple(row) in begun}

@@ -1,0 +1,49 @@
+"""What is stored about an open step's call, so that neither a crash nor a fault makes it happen twice."""
+
+from dataclasses import asdict
+
+import sqlalchemy as sa
+
+from stepwell.db.database import upsert
+from stepwell.db.schema import Row
+from stepwell.executors.answers import Answer
+from stepwell.executors.attempts import Attempt
+from stepwell.executors.tables import calls
+from stepwell.operations.context import Context
+
+_THIS = [part == sa.bindparam(part.name) for part in calls.primary_key]
+_FIND = sa.select(calls).where(*_THIS)
+_FORGET = calls.delete().where(*_THIS)
+
+
+def note_try(ctx: Context, attempt: Attempt, retries: int, *, sent: bool) -> None:
+    """Records the attempt's current try. `sent` must be committed before the request leaves."""
+    upsert(ctx.db, calls, **_key(attempt), attempt=attempt.number, retries=retries, sent=sent, answer=None)
+
+
+def current_try(ctx: Context, attempt: Attempt) -> Row | None:
+    row = _find(ctx, attempt)
+    return row if row and row.attempt == attempt.number else None
+
+
+def keep_answer(ctx: Context, attempt: Attempt, answer: Answer) -> None:
+    """Stores an answer that the run could not take, for the step's next attempt."""
+    about = {"attempt": attempt.number, "retries": 0, "sent": True}
+    upsert(ctx.db, calls, **_key(attempt), **about, answer=asdict(answer))
+
+
+def kept_answer(ctx: Context, attempt: Attempt) -> Answer | None:
+    row = _find(ctx, attempt)
+    return Answer(**row.answer) if row and row.answer else None
+
+
+def forget(ctx: Context, run_id: str, step_id: str) -> None:
+    ctx.db.execute(_FORGET, {"run_id": run_id, "step_id": step_id})
+
+
+def _find(ctx: Context, attempt: Attempt) -> Row | None:
+    return ctx.db.execute(_FIND, _key(attempt)).first()
+
+
+def _key(attempt: Attempt) -> dict[str, str]:
+    return {"run_id": attempt.run_id, "step_id": attempt.step_id}
