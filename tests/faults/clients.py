@@ -27,7 +27,15 @@ class Client:
 
     def work(self, winding_up, abandoned):
         self._abandoned = abandoned
-        moves = {self.order: 4, self.hurry: 2, self.memo: 2, self.edit: 3, self.batch: 0.4, self.go_on: 12}
+        moves = {
+            self.order: 4,
+            self.hurry: 2,
+            self.once: 2,
+            self.memo: 2,
+            self.edit: 3,
+            self.batch: 0.4,
+            self.go_on: 12,
+        }
         with self._http:
             while not winding_up.wait(self._random.uniform(0, 0.1)):
                 self._random.choices(list(moves), list(moves.values()))[0]()
@@ -41,6 +49,12 @@ class Client:
     def hurry(self):
         if token := self._start("workflow:hurry"):
             self._promise(token, "price", "file")
+
+    def once(self):
+        """Its steps may end as stuck, so only the run is promised."""
+        token = next(self._numbers)
+        self.change("start_workflow", workflow_id="workflow:once", input={"token": token})
+        self.promised["run", token, None] += 1
 
     def memo(self):
         token = next(self._numbers)

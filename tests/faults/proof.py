@@ -7,29 +7,48 @@ import sqlalchemy as sa
 from stepwell.batches.tables import queued
 from stepwell.core.errors import Refusal
 from stepwell.engine.evidence import verify
-from stepwell.executors.tables import jobs
+from stepwell.executors.tables import calls, jobs
 from stepwell.runs.tables import open_steps, runs
 from stepwell.tasks.tables import inbox
 
 _CLOSINGS = ("admitted", "woke", "timed_out")
 _UNFINISHED = ["DELAYED", "ENQUEUED", "PENDING", "ERROR", "CANCELLED"]
+_ONCE = "workflow:once"
+_IN_DOUBT = (
+    sa.select(open_steps.c.run_id)
+    .join(runs)
+    .where(runs.c.workflow_id == _ONCE, open_steps.c.state == "failed")
+    .where(open_steps.c.error.contains("may have happened"))
+)
 
 
-def violations(world, promised):
+def violations(world, promised, effects):
+    """`effects` counts what the tools that are not idempotent did, by token and step."""
     histories, broken = _histories(world)
     found = Counter(facts(world, histories))
     return [
         *(f"Lost: {fact}" for fact in (promised - found).elements()),
         *(f"Twice, or never acknowledged: {fact}" for fact in (found - promised).elements()),
+        *(f"Took effect {times} times: {effect}" for effect, times in effects.items() if times > 1),
+        *(f"Admitted with no effect: {each}" for each in _admitted_once(histories) if each not in effects),
         *broken,
         *unfinished(world),
     ]
 
 
+def in_doubt(world):
+    """The runs that may rightly stay stuck."""
+    return world.services.read(lambda ctx: set(ctx.db.scalars(_IN_DOUBT)))
+
+
 def unfinished(world):
     with world.services.database.read() as db:
-        stuck = db.execute(sa.select(runs.c.id, runs.c.status).where(runs.c.status != "completed")).all()
-        left = [row for table in (open_steps, jobs, queued, inbox) for row in db.execute(sa.select(table))]
+        unended = sa.select(runs.c.id, runs.c.status).where(runs.c.status != "completed")
+        stuck = db.execute(unended.where(runs.c.id.not_in(_IN_DOUBT))).all()
+        queries = [
+            sa.select(each).where(each.c.run_id.not_in(_IN_DOUBT)) for each in (open_steps, jobs, calls)
+        ]
+        left = [row for query in (*queries, sa.select(queued), sa.select(inbox)) for row in db.execute(query)]
     effects = world.services.queue.client.list_workflows(name="effect", status=_UNFINISHED)
     return [
         *(f"Stuck: the run {run.id} is {run.status}" for run in stuck),
@@ -51,11 +70,18 @@ def facts(world, histories):
         [subject] = started.get("record_ids", [None])
         token = started["input"].get("token") or memos.get(subject)
         yield "run", token, None if "trigger" in started else subject
-        for entry in entries:
+        for entry in entries if started["workflow_id"] != _ONCE else ():
             if entry["kind"] in _CLOSINGS:
                 yield "done", token, entry["step_id"]
             if entry["kind"] == "admitted" and entry["channel"] != "tool":
                 yield "answer", token, entry["step_id"], entry["output"].get("said")
+
+
+def _admitted_once(histories):
+    for started, *entries in histories:
+        if started["workflow_id"] == _ONCE:
+            token = started["input"]["token"]
+            yield from ((token, entry["step_id"]) for entry in entries if entry["kind"] == "admitted")
 
 
 def _histories(world):

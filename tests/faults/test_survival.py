@@ -32,11 +32,17 @@ def test_each_kind_of_fault_is_survived_and_the_proof_can_fail(outcome):
 
     promised = outcome.promised.copy()
     promised["run", "extra", None] += 1
+    effects = outcome.effects.copy()
+    (token, _), *_ = (each for each in effects if each[1] == "ship")
+    effects[token, "ship"] += 1
+    del effects[token, "pay"]
     beginnings = [
         f"Lost: ('line', '{lost['fields']['token']}'",
         f"Twice, or never acknowledged: ('line', '{doubled['fields']['token']}'",
+        f"Took effect 2 times: ('{token}', 'ship')",
+        f"Admitted with no effect: ('{token}', 'pay')",
         f"Broken history of {forged}",
         f"Stuck: the run {stuck}",
     ]
-    found = violations(world, promised)
+    found = violations(world, promised, effects)
     assert [said[: len(start)] for said, start in zip(found, beginnings, strict=True)] == beginnings

@@ -1,5 +1,7 @@
 """One trial: set up, let faults befall working servers, wait for calm, and prove."""
 
+import itertools
+import json
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +33,7 @@ class Outcome:
     faults: Counter
     tally: Counter
     promised: Counter
+    effects: Counter
     violations: list
 
 
@@ -44,9 +47,11 @@ def trial(backend, folder, count, seed, servers=2, say=lambda line: None):
         settings = {"allow_outbound": (site.place,), "lease_seconds": LEASE_SECONDS, "calls_per_minute": 0}
         world = World(Settings(folder / "data", cluster and cluster.url, **settings))
         stack.enter_context(closing(world.app))
-        items = _furnish(world, site)
+        paid, shipped = [], folder / "shipped"
+        shipped.touch()
+        items = _furnish(world, site, paid)
         with ExitStack() as running:
-            urls, members, workers = _start_servers(running, world, folder, servers)
+            urls, members, workers = _start_servers(running, world, folder, servers, shipped)
             clients = [
                 Client(f"c{at}", world.person(f"c{at}", "admin", "member").via(channel), urls, items, random)
                 for at, channel in enumerate(_CHANNELS)
@@ -67,16 +72,31 @@ def trial(backend, folder, count, seed, servers=2, say=lambda line: None):
         troubles += [*(each for member in members + workers for each in member.deaths), *_changed_keys(site)]
         tally = sum((client.tally for client in clients), Counter())
         tally["runs"] = sum(times for fact, times in promised.items() if fact[0] == "run")
-        tally["tool calls made again"] = len(site.seen) - len({seen.body for seen in site.seen})
-        yield Outcome(world, Counter(plan), tally, promised, troubles + proof.violations(world, promised))
+        charges = [seen.body for seen in site.seen if seen.path == "/"]
+        tally["idempotent calls made again"] = len(charges) - len(set(charges))
+        done = {"pay": paid, "ship": shipped.read_text().splitlines()}
+        effects = Counter((json.loads(given)["token"], step) for step in done for given in done[step])
+        tally["effects of tools that are not idempotent"] = effects.total()
+        tally["steps stuck as their call may have happened"] = len(proof.in_doubt(world))
+        troubles += proof.violations(world, promised, effects)
+        yield Outcome(world, Counter(plan), tally, promised, effects, troubles)
 
 
-def _furnish(world, site):
+def _furnish(world, site, paid):
     def charge(handler):
         time.sleep(0.3)
         reply(handler.body)(handler)
 
-    save_tool(world, id="tool:charge", http={"url": site.on("/", charge)})
+    def pay(handler):
+        """Turns some calls away, and fails a few after their effect."""
+        if (turn := next(turns)) % 5 == 0:
+            return reply("", 429)(handler)
+        paid.append(handler.body)
+        return (reply("", 500) if turn % 25 == 1 else charge)(handler)
+
+    turns = itertools.count()
+    save_tool(world, id="tool:charge", http={"url": site.on("/", charge)}, idempotent=True)
+    save_tool(world, id="tool:pay", http={"url": site.on("/pay", pay)}, retries=20)
     applying, errors = commands.start(environment(world), "apply", Path(__file__).with_name("work.yaml"))
     with errors:
         said = errors.read()
@@ -87,8 +107,8 @@ def _furnish(world, site):
     ]
 
 
-def _start_servers(stack, world, folder, count):
-    """Each with a worker of its own."""
+def _start_servers(stack, world, folder, count, shipped):
+    """Each with a worker of its own for each tool."""
 
     def keep(env, name, *words):
         return stack.enter_context(closing(Member(env, folder / f"{name}.log", *words)))
@@ -97,8 +117,24 @@ def _start_servers(stack, world, folder, count):
     urls = [f"http://127.0.0.1:{port}" for port in ports]
     members = [keep(environment(world), f"server{port}", "serve", "--port", port) for port in ports]
     env = environment(None, {"STEPWELL_TOKEN": world.service("w", "admin").token()})
-    work = ["--tool", "tool:echo", "--concurrency", 2, "--", "cat"]
-    workers = [keep(env, f"worker{at}", "worker", "--url", url, *work) for at, url in enumerate(urls)]
+    work = {"echo": ["cat"], "ship": ["sh", "-c", 'tee -a "$0" && sleep 0.3', shipped]}
+    workers = [
+        keep(
+            env,
+            f"{name}{at}",
+            "worker",
+            "--url",
+            url,
+            "--tool",
+            f"tool:{name}",
+            "--concurrency",
+            2,
+            "--",
+            *command,
+        )
+        for at, url in enumerate(urls)
+        for name, command in work.items()
+    ]
     wait_for(members)
     return urls, members, workers
 

@@ -1,4 +1,4 @@
-# Every workflow writes a `line` when it gets to its end, so work that is lost or done twice shows.
+# Every workflow but the first writes a `line` when it gets to its end, so work that is lost or done twice shows.
 entities:
   - key: memo
     name: Memo
@@ -10,8 +10,15 @@ entities:
     name: Line
     fields: [{name: token, type: text}, {name: item, type: text}]
 tools:
-  - {id: tool:echo, job: Say it back, input_schema: {type: object}, workers: {roles: [admin]}}
+  - {id: tool:echo, job: Say it back, input_schema: {type: object}, workers: {roles: [admin]}, idempotent: true}
+  - {id: tool:ship, job: Ship it once, input_schema: {type: object}, workers: {roles: [admin]}}
 workflows:
+  - id: workflow:once
+    job: Call two tools that are not idempotent
+    mcp: true
+    steps:
+      - {id: pay, title: Pay, run_tool: {tool_id: tool:pay, input: {token: {from: [input, token]}}}}
+      - {id: ship, title: Ship, run_tool: {tool_id: tool:ship, input: {token: {from: [input, token]}}}}
   - id: workflow:order
     job: Take an order through every kind of step
     mcp: true
