@@ -1,6 +1,8 @@
+from pathlib import Path
+
 from stepwell.core import limits
 from stepwell.core.jsondata import size
-from stepwell.executors.web import readable_text
+from stepwell.executors.webpage import process
 from tests.support.sites import FLOOD, new_site, reply
 from tests.support.steps import settled, start, tool_step
 
@@ -11,20 +13,6 @@ PAGE = """<!doctype html><title>Wells</title><style>p {color: red}</style><scrip
 
 def strings(name):
     return {"type": "object", "required": [name], "properties": {name: {"type": "array"}}}
-
-
-def test_the_text_is_what_a_reader_sees():
-    lines = [
-        "Wells",
-        "Step\xadwells",
-        "Chand Baori has 3,500 steps & 13 storeys.",
-        "It is old.",
-        "a",
-        "b",
-        "End",
-    ]
-    assert readable_text(PAGE).split("\n") == lines
-    assert readable_text("<p>kept</p><![bad " + "<a " * 100_000).startswith("kept")
 
 
 def test_an_invented_quotation_is_refused(busy, site):
@@ -82,3 +70,38 @@ def test_long_pages_are_cut_to_fit_and_short_ones_are_whole(busy, site):
     output = fetched(busy, long, short, long)
     assert [page.get("truncated") for page in output["pages"]] == [True, None, True]
     assert 0.99 * limits.DOCUMENT_BYTES < size(output) <= limits.DOCUMENT_BYTES
+
+
+def test_each_case_reads_as_a_browser_shows_it(busy, site):
+    texts = {
+        "meta-shift-jis": "納期は月曜日です",
+        "meta-gb2312": "交货时间",
+        "undeclared-1252": "Café für alle",
+        "header-latin1": "It’s 40 € net",
+        "sup": "The dose is 10³ units. It costs $19⁹⁹.\nPrice: ~~80~~ 60 EUR",
+        "hidden": "Open daily.",
+        "soft-hyphen": "Die Lieferzeit ist kurz.",
+    }
+    urls = {}
+    for file in (Path(__file__).parents[1] / "cases/pages").iterdir():
+        charset = "; charset=iso-8859-1" if file.stem == "header-latin1" else ""
+        urls[file.stem] = site.on(
+            f"/{file.name}", reply(file.read_bytes(), content_type=f"text/html{charset}")
+        )
+    pages = fetched(busy, *urls.values())["pages"]
+    assert {name: page["text"] for name, page in zip(urls, pages, strict=True)} == texts
+
+
+def test_other_text_is_decoded_in_the_same_way(busy, site):
+    plain = site.on("/plain", reply(b"<b>40 \x80</b>", content_type="text/plain; charset=ISO-8859-1"))
+    data = site.on("/data", reply('\ufeff{"a": "é"}', content_type="application/json"))
+    xhtml = site.on("/xhtml", reply('<script src="a.js"/><p>Kept</p>', content_type=process.XHTML))
+    texts = [page["text"] for page in fetched(busy, plain, data, xhtml)["pages"]]
+    assert texts == ["<b>40 €</b>", '{"a": "é"}', "Kept"]
+
+
+def test_markup_that_would_take_minutes_to_parse_fails_only_its_own_page(busy, site, monkeypatch):
+    monkeypatch.setattr(process, "_CPU_SECONDS", 2)
+    deep = site.on("/deep", reply("<div>" * 500_000, content_type="text/html"))
+    bad, good = fetched(busy, deep, site.on("/good", reply("<p>Fine", content_type="text/html")))["pages"]
+    assert (bad["text"], "could not be read within" in bad["error"], good["text"]) == ("", True, "Fine")
