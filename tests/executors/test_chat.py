@@ -1,5 +1,8 @@
 """Model agents, against a server that answers in the shapes of the chat completions API."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from stepwell.executors import chat
@@ -8,10 +11,10 @@ from tests.support.steps import TOTAL, agent_step, outcome, read, save_agent, st
 from tests.support.world import eventually
 
 
-def completion(content, finish_reason="stop", refusal=None):
-    message = {"role": "assistant", "content": content, "refusal": refusal}
+def completion(content, finish_reason="stop", refusal=None, reasoning=None, **more):
+    message = {"role": "assistant", "content": content, "refusal": refusal, "reasoning": reasoning}
     choice = {"index": 0, "message": message, "finish_reason": finish_reason}
-    return reply({"id": "c", "object": "chat.completion", "choices": [choice]})
+    return reply({"id": "c", "object": "chat.completion", "choices": [choice], **more})
 
 
 def error(status, code, **headers):
@@ -23,12 +26,12 @@ GOOD = completion('{"total": 5}')
 
 @pytest.fixture
 def ask(busy, site):
-    def ask(*answers, **agent):
+    def ask(*answers, step=None, **agent):
         site.seen.clear()
         site.on("/v1/chat/completions", *answers)
         model = {"base_url": f"http://{site.place}/v1/", "name": "small"}
         save_agent(busy, model=model, secret="sk-123", **agent)
-        return start(busy.operator, agent_step())
+        return start(busy.operator, agent_step() | (step or {}))
 
     return ask
 
@@ -50,6 +53,10 @@ def test_the_request_carries_the_step(busy, site, ask):
         (completion('{"total": -1}'), "The total is positive"),
         (completion("About five."), "no valid JSON"),
         (completion(None), "It is empty"),
+        (completion("", reasoning='Perhaps {"total": 1}'), "It is empty"),
+        (completion("", "length", reasoning='{"total": 1}'), "cut off"),
+        (completion("No idea.", reasoning='{"total": 1}'), "no valid JSON"),
+        (completion([{"type": "reasoning", "text": '{"total": 1}'}]), "It is empty"),
         (completion('{"total": 5', "length"), "cut off"),
     ],
 )
@@ -128,3 +135,53 @@ def test_a_rate_limit_is_waited_out_and_shown_meanwhile(busy, ask, headers, paus
 def test_a_model_that_hangs_is_asked_again(busy, ask, monkeypatch):
     monkeypatch.setattr(chat, "_SECONDS", 2)
     assert outcome(busy.operator, ask(HANG, GOOD, max_attempts=1)) == {"total": 5}
+
+
+@pytest.mark.parametrize(
+    ("name", "category", "requests"),
+    [("bracket-think", "bug", 1), ("unclosed-think", "other", 2), ("reasoning-only", "bug", 1)],
+)
+def test_each_case_of_reasoning_gives_the_answer_or_is_asked_again(busy, site, ask, name, category, requests):
+    first = reply(json.loads((Path(__file__).parents[1] / f"cases/replies/{name}.json").read_text()))
+    step = {"submit": {"type": "object", "required": ["category"]}, "checks": []}
+    run_id = ask(first, completion('{"category": "other"}'), step=step)
+    assert (outcome(busy.operator, run_id), len(site.seen)) == ({"category": category}, requests)
+
+
+# About 6,000 tokens.
+LONG = {"given": {"order": "Please send two more of the blue chairs by Monday, with cushions. " * 430}}
+
+
+@pytest.mark.parametrize(
+    ("step", "usage"),
+    [
+        (LONG, {"prompt_tokens": 2050}),
+        (LONG, {"prompt_tokens": 4096}),
+        (LONG, {"prompt_tokens": 2050, "prompt_tokens_details": {"cached_tokens": 2049}}),
+        ({"given": {"order": "请在星期一之前再送两把蓝色的椅子" * 500}}, {"prompt_tokens": 2050}),
+    ],
+    ids=range(4),
+)
+def test_an_answer_to_part_of_the_prompt_fails_the_step_and_names_the_setting(busy, site, ask, step, usage):
+    error = outcome(busy.operator, ask(completion('{"total": 5}', usage=usage), step=step))["error"]
+    assert f"only {usage['prompt_tokens']:,} tokens" in error
+    assert ("OLLAMA_CONTEXT_LENGTH" in error, len(site.seen)) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("step", "usage"),
+    [
+        (LONG, {"prompt_tokens": 5600}),
+        (LONG, None),
+        (LONG, {"prompt_tokens": 0}),
+        (LONG, {"prompt_tokens": None}),
+        (LONG, {"prompt_tokens": 12}),
+        (LONG, {"prompt_tokens": 500, "prompt_tokens_details": {"cached_tokens": 5500}}),
+        (LONG, {"prompt_tokens": 3500, "cache_read_input_tokens": 2500}),
+        ({"given": {"order": ("-" * 80 + " " * 120) * 200}}, {"prompt_tokens": 520}),
+        ({"given": {"order": "internationalization responsibilities " * 500}}, {"prompt_tokens": 1100}),
+    ],
+    ids=range(9),
+)
+def test_a_cached_uncounted_or_compact_prompt_raises_no_alarm(busy, ask, step, usage):
+    assert outcome(busy.operator, ask(completion('{"total": 5}', usage=usage), step=step)) == {"total": 5}

@@ -9,12 +9,20 @@ from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.executors.answers import Answer
 from stepwell.executors.attempts import Failure
 from stepwell.executors.http_tools import REDIRECTS, bearer, excerpt, failure_of, is_success, json_of
+from stepwell.executors.replies import as_json
+from stepwell.executors.truncation import fewest_tokens, tokens_kept
 from stepwell.outbound.guard import Guard, Reply
 
 _SECONDS = 600
 # Rate limits are by the minute, so the three retries must span one.
 _RATE_LIMIT_PAUSE = 21
+_TEXT_PARTS = ("text", "output_text")
 _CUT_OFF = "The reply was cut off at the model's length limit. Give a shorter answer."
+_TRUNCATED = (
+    "The model read only {kept:,} tokens of a prompt of more than {sent:,}, so its answer was not used. "
+    "Give the step less, or raise the server's context length: in Ollama, that is OLLAMA_CONTEXT_LENGTH, "
+    "or num_ctx if the model's Modelfile sets it."
+)
 
 
 def ask(guard: Guard, model: Model, secret: str | None, prompt: str, schema: JsonObject | None) -> Answer:
@@ -42,7 +50,10 @@ def ask(guard: Guard, model: Model, secret: str | None, prompt: str, schema: Jso
         if reply.status == 429 and "retry-after" not in reply.headers:
             failure.retry_after = _RATE_LIMIT_PAUSE
         raise failure
-    return _answer(json_of(reply, secret), secret)
+    completion = json_of(reply, secret)
+    if (kept := tokens_kept(prompt, completion)) is not None:
+        raise Failure(_TRUNCATED.format(kept=kept, sent=fewest_tokens(prompt)))
+    return _answer(completion, secret)
 
 
 def _may_lack_structured_output(reply: Reply) -> bool:
@@ -58,13 +69,21 @@ def _answer(completion: Json, secret: str | None) -> Answer:
         case {"choices": [{"finish_reason": "length", "message": dict(message)}, *_]}:
             return Answer(text=_text(message.get("content")), fault=_CUT_OFF)
         case {"choices": [{"message": dict(message)} as choice, *_]} if not choice.get("error"):
-            return Answer.written(_text(message.get("content")))
+            return Answer.written(_text(message.get("content")).strip() or _misplaced_answer(message))
     # Gateways report a failure of the model behind them with status 200.
     said = excerpt(dumps(completion), secret)
     raise Failure(f"The reply is not a chat completion: {said}", passing='"error"' in said)
 
 
+def _misplaced_answer(message: JsonObject) -> str:
+    """Returns the reasoning if it is one JSON value: some servers file a constrained reply as reasoning."""
+    reasoning = _text(message.get("reasoning_content") or message.get("reasoning"))
+    return reasoning if as_json(reasoning) is not None else ""
+
+
 def _text(content: Json) -> str:
+    """Joins the parts of a message, leaving out those that are reasoning."""
     if isinstance(content, list):
-        return "".join(_text(part.get("text")) for part in content if isinstance(part, dict))
+        parts = [part for part in content if isinstance(part, dict) and not part.get("thought")]
+        return "".join(_text(part.get("text")) for part in parts if part.get("type", "text") in _TEXT_PARTS)
     return content if isinstance(content, str) else ""

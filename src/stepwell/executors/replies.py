@@ -6,25 +6,58 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from stepwell.core.jsondata import Json
+from stepwell.executors import reasoning
 
 _DECODER = json.JSONDecoder()
 # An object, or a list of them. Other brackets are too common in prose and logs.
 _START = re.compile(r'(?:\[\s*)?\{\s*["}]')
 _BRACKETS = {"{": re.compile("[{}]"), "[": re.compile(r"[\[\]]")}
 _FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
-# A reasoning model drafts answers before it gives one. Some leave out the opening tag.
-_THOUGHT = re.compile(r"\s*<think>.*?</think>|.*?^</think>", re.DOTALL | re.MULTILINE)
+_MARK_OR_START = re.compile(f"(?P<mark>{reasoning.MARK.pattern})|{_START.pattern}")
 _MOST_FALSE_STARTS = 100
 
 
 def json_in(text: str) -> Json:
-    """The whole text as JSON, else the last object or list in a code fence, else in the prose, else None."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(text.removeprefix("\ufeff"))
-    answer = text[thought.end() :] if (thought := _THOUGHT.match(text)) else text
+    """Returns the whole text as JSON, else the last object or list in a code fence, else in the prose.
+
+    Nothing inside a model's reasoning counts.
+    """
+    if (whole := as_json(text)) is not None:
+        return whole
+    answer = _without_reasoning(text)
     fenced = "\n".join(_FENCE.split(answer)[1::2])
     found = list(_values(fenced)) or list(_values(answer))
     return next((each for each in reversed(found) if each), {}) if found else None
+
+
+def as_json(text: str) -> Json:
+    """Returns the value if the text is one JSON value and nothing else, and otherwise None."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text.removeprefix("\ufeff"))
+    return None
+
+
+def _without_reasoning(text: str) -> str:
+    """Cuts out reasoning. A mark inside a JSON value is data, and reasoning that never ends has no answer."""
+    kept: list[str] = []
+    start = position = false_starts = 0
+    while found := _MARK_OR_START.search(text, position):
+        position = found.end()
+        if (mark := found["mark"]) is None:
+            if false_starts < _MOST_FALSE_STARTS:
+                try:
+                    position = _DECODER.raw_decode(text, found.start())[1]
+                except (ValueError, RecursionError):
+                    false_starts += 1
+        elif (end := reasoning.ENDS.get(mark)) is None:
+            # An end with no start: the reply began inside the reasoning.
+            kept, start = [], position
+        elif (ended := text.find(end, position)) >= 0:
+            kept.append(text[start : found.start()])
+            start = position = ended + len(end)
+        else:
+            return ""
+    return "\n".join([*kept, text[start:]])
 
 
 def _values(text: str) -> Iterator[Json]:
