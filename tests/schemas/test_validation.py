@@ -52,7 +52,7 @@ REFUSED = {
             "$ref to $dynamicRef finds detached $dynamicAnchor",
         },
     },
-    "only JSON Schema 2020-12 is supported": {"vocabulary": None},
+    "is not a dialect that is supported": {"vocabulary": None},
 }
 
 
@@ -190,14 +190,16 @@ def test_a_problem_says_where_it_is_what_is_wanted_and_what_was_sent(schema, val
         ({"type": None}, ("type",), 'Write "null" in quotes'),
         ({"required": True}, ("required",), "must be a list of keys"),
         ({"properties": {"b": "string"}}, ("properties", "b"), "must be a JSON Schema"),
-        ({"items": [TEXT]}, ("items",), '"prefixItems"'),
+        ({"items": [TEXT], "prefixItems": [TEXT]}, ("items",), '"prefixItems"'),
+        ({"exclusiveMinimum": True}, ("exclusiveMinimum",), '"exclusiveMinimum": 0'),
         ({"minlength": 1}, ("minlength",), 'Did you mean "minLength"?'),
         ({"min": 1}, ("min",), '"minimum"'),
         ({"format": "datetime"}, ("format",), 'Did you mean "date-time"?'),
         ({"multipleOf": 0}, ("multipleOf",), "must be more than 0"),
         ({"$ref": "#/$defs/nothing"}, ("$ref",), "leads to no subschema"),
         ({"pattern": "("}, ("pattern",), "not a valid regular expression"),
-        ({"pattern": "^(?=.*a)"}, ("pattern",), 'a lookaround, "(?="'),
+        ({"pattern": "(?=.*a).."}, ("pattern",), 'write "pattern":"^..","allOf":[{"pattern":"^.*a"}]'),
+        ({"pattern": "^P(?=T(a|b))T.+"}, ("pattern",), 'Write "^PT.+", which admits more'),
         ({"pattern": "(?<!a)b"}, ("pattern",), 'a lookaround, "(?<!"'),
         ({"patternProperties": {"(?!x)": {}}}, ("patternProperties", "(?!x)"), "a lookaround"),
         ({"pattern": r"(a)\1"}, ("pattern",), "a backreference"),
@@ -224,7 +226,7 @@ def test_a_reference_to_an_address_or_file_is_refused_and_not_followed(keyword, 
         for schema in [*schemas, {"$id": site, keyword: "a.json"}]:
             (fault,) = saved_with(schema)
             assert fault.path[-1] == keyword
-            assert "Nothing is fetched" in fault.message or "only JSON Schema 2020-12" in fault.message
+            assert "Nothing is fetched" in fault.message or "not a dialect" in fault.message
             assert "cannot be used" in output_problems(schema, 1)[0].message
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):

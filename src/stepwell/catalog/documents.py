@@ -11,6 +11,7 @@ from stepwell.core import clock
 from stepwell.core.caller import ADMIN
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Key, Name, Shape
+from stepwell.schemas.dialects import upgrade
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _NAME_RULE = "up to 100 letters, digits, dots, dashes and underscores"
@@ -134,6 +135,10 @@ class ToolDocument(Document):
     """Lets every other account use it, as tool:name@account."""
     http: Http | None = None
     mcp: Mcp | None = None
+
+    def with_upgraded_schemas(self) -> "ToolDocument":
+        schemas = {"input_schema": self.input_schema, "output_schema": self.output_schema}
+        return self.model_copy(update={name: upgrade(each) for name, each in schemas.items() if each})
 
     @property
     def url(self) -> str | None:

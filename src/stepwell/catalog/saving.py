@@ -98,7 +98,7 @@ def save_tool(ctx: Context, args: SaveTool) -> SavedTool:
     """Saves a tool that workflows can call: an HTTP endpoint, a tool of another MCP server, or a command
     that workers run. It replaces the tool with the same id, also for runs under way. Confirm with your user
     first."""
-    return _tool_view(_save(ctx, "tool", args.tool))
+    return _tool_view(_save(ctx, "tool", args.tool.with_upgraded_schemas()))
 
 
 @operation(

@@ -134,4 +134,4 @@ def _workflows(file: _File) -> dict[str, Workflow]:
         placed = {("workflows", index): each for index, each in enumerate(listed)}
     if lines := [line for at, each in placed.items() for line in file.located(lint(each).problems, at)]:
         raise _Unusable(lines)
-    return {each["id"]: compile_workflow(each) for each in placed.values()}
+    return {each["id"]: compile_workflow(lint(each).document) for each in placed.values()}

@@ -117,7 +117,7 @@ class Explainer:
         for inner in applied:
             yield from self._visit(inner, value, path, depth)
         if "not" in part and self._accepts(part["not"], value) and self._left >= 0:
-            yield Problem(path, f"must not fit {_sketch(part['not'])}, but is {brief(value, 60)}")
+            yield Problem(path, _forbidden(part["not"], value))
         for keyword in ("anyOf", "oneOf"):
             fitting = [branch for branch in part.get(keyword, ()) if self._accepts(branch, value)]
             if keyword in part and not fitting:
@@ -158,6 +158,12 @@ class Explainer:
             said.append(f"({number}) {words[:300]}")
         more = f", or {len(branches) - _BRANCHES} more" if len(branches) > _BRANCHES else ""
         return f"fits none of its alternatives. Mend one of them: {', or '.join(said)}{more}"
+
+
+def _forbidden(negated: Json, value: Json) -> str:
+    if isinstance(value, str) and isinstance(negated, dict) and negated.keys() - {"type"} == {"pattern"}:
+        return f"must not match the pattern {negated['pattern'][:300]}, but is {brief(value, 60)}"
+    return f"must not fit {_sketch(negated)}, but is {brief(value, 60)}"
 
 
 def _unexplained(part: JsonObject, value: Json) -> str:

@@ -9,10 +9,11 @@ from itertools import islice
 import jsonschema_rs
 
 from stepwell.core.errors import Path, Problem
-from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.jsondata import Json, JsonObject, brief, dumps
 from stepwell.core.text import hint
 from stepwell.schemas import patterns
 from stepwell.schemas.graph import KEYWORDS, MOST_PARTS, SchemaGraph, in_place, new_validator
+from stepwell.schemas.lookarounds import split_lookaheads, without_lookarounds
 from stepwell.schemas.messages import describe
 from stepwell.schemas.tree import Tree, subschemas, with_subschemas
 
@@ -34,7 +35,7 @@ _REPLACED = {
     "regex": '"pattern"',
 }
 # Words that are one slip away from a keyword, yet no slip.
-_OTHER_WORDS = frozenset({"cost", "when", "them", "than", "num", "terms"})
+_OTHER_WORDS = frozenset({"cost", "when", "them", "than", "num", "terms", "cuid", "ulid"})
 _SHOWN_ITEMS = 200
 
 
@@ -139,6 +140,8 @@ def _reworded(error: jsonschema_rs.ValidationError, node: JsonObject) -> Problem
         return Problem(
             path, 'must be one schema for all items; for one schema per position, use "prefixItems"'
         )
+    if path in (("exclusiveMinimum",), ("exclusiveMaximum",)) and isinstance(held, bool):
+        return Problem(path, f'must be the bound itself, as in "{path[0]}": 0')
     if error.kind.name == "type" and set(error.kind.value) == {"boolean", "object"}:
         return Problem(path, f"{NOT_A_SCHEMA}, not {brief(error.instance, 60)}")
     return Problem(path, describe(error))
@@ -147,9 +150,7 @@ def _reworded(error: jsonschema_rs.ValidationError, node: JsonObject) -> Problem
 def _ignored(node: JsonObject) -> Iterator[Problem]:
     """What the author meant as a rule, but a validator would pass over in silence."""
     if isinstance(dialect := node.get("$schema"), str) and dialect.removesuffix("#") != _DIALECT:
-        yield Problem(
-            ("$schema",), f'only JSON Schema 2020-12 is supported. Remove it, or write "{_DIALECT}"'
-        )
+        yield Problem(("$schema",), f'is not a dialect that is supported. Remove it, or write "{_DIALECT}"')
     for key in node:
         if key in _REPLACED:
             yield Problem((key,), f"is not a keyword of JSON Schema 2020-12. Use {_REPLACED[key]}")
@@ -198,11 +199,20 @@ def _pattern_faults(tree: Tree) -> Iterator[Problem]:
     for path, pattern in _patterns(tree):
         size += max(patterns.measure(pattern).size, 10)
         if fault := patterns.pattern_fault(pattern):
-            yield Problem(path, f"the pattern {brief(pattern, 60)} {fault}")
+            yield Problem(path, f"the pattern {brief(pattern, 60)} {fault}{_replacement(path, pattern)}")
         elif size > patterns.MOST_SIZE:
             yield Problem(path, f"the schema's patterns are together {patterns.TOO_LARGE}")
         if size > patterns.MOST_SIZE:
             return
+
+
+def _replacement(path: Path, pattern: str) -> str:
+    """Says what to write in place of a pattern whose only fault is its lookarounds."""
+    if len(pattern) > patterns.MOST_SIZE or patterns.pattern_fault(plain := without_lookarounds(pattern)):
+        return ""
+    if path[-1] == "pattern" and (split := split_lookaheads(f"^{pattern}")):
+        return f". To test them at the start of the text, write {dumps(split)[1:-1]}"
+    return f'. Write {dumps(plain)}, which admits more, and put what is left in a check or under "not"'
 
 
 def _dangling(tree: Tree, reference: str) -> str:

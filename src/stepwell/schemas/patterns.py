@@ -71,12 +71,20 @@ def _written_out(tokens: list[re.Match[str]], weigh: Callable[[str], int]) -> in
     return sum(groups)
 
 
+def tokens_of(pattern: str) -> list[str]:
+    return [match[0] for match in _TOKEN.finditer(pattern)]
+
+
+def is_lookaround(token: str) -> bool:
+    return token.startswith("(?")
+
+
 def pattern_fault(pattern: str, syntax: Syntax = "ecma262") -> str | None:
     """The end of a sentence that begins with the pattern."""
     if measure(pattern).size > MOST_SIZE:
         return f"is {TOO_LARGE}"
-    for token in (match[0] for match in _TOKEN.finditer(pattern)):
-        if token.startswith("(?"):
+    for token in tokens_of(pattern):
+        if is_lookaround(token):
             return (
                 f"uses a lookaround, {brief(token)}, which is not supported. Test each condition on its own"
             )

@@ -31,7 +31,10 @@ def subschemas(node: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
 class Tree:
     """A schema with its references resolved. Parts are told apart by identity."""
 
-    def __init__(self, root: Json) -> None:
+    def __init__(
+        self, root: Json, children: Callable[[JsonObject], Iterator[tuple[Path, JsonObject]]] = subschemas
+    ) -> None:
+        self._children = children
         self.parts: list[tuple[Path, JsonObject]] = []
         self.dangling: list[tuple[Path, str]] = []
         self._places: dict[int, tuple[Path, str]] = {}
@@ -72,7 +75,7 @@ class Tree:
             self._dynamic[base][node["$dynamicAnchor"]] = node
         self._places[id(node)] = path, base
         self.parts.append((path, node))
-        for step, part in subschemas(node):
+        for step, part in self._children(node):
             self._add(part, (*path, *step), base)
 
     def _link(self, node: JsonObject, keyword: str, path: Path) -> None:

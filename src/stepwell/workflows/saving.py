@@ -99,6 +99,7 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
                 name=document["id"],
             ),
         )
+    document = report.document
     row = lock_row(ctx, document["id"])
     if row is not None:
         _require_replaceable(ctx, row, args.take_over)
