@@ -20,10 +20,8 @@ from tests.translations import (
 
 # These still make refusals from bare strings. Remove a line when its folder is converted.
 NOT_CONVERTED = (
-    "catalog/",
     "db/",
     "engine/",
-    "executors/",
     "identity/",
     "operations/",
     "outbound/",

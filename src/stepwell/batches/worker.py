@@ -53,7 +53,7 @@ def give_up(ctx: Context, payload: JsonObject, cause: str) -> None:
 
 
 def process_chunk(ctx: Context, batch_id: str) -> bool:
-    """False if there was nothing left to do."""
+    """Starts, cancels or retries a few of a batch's runs. Returns False if there was nothing left to do."""
     batch = ctx.db.execute(sa.select(batches).filter_by(id=batch_id).with_for_update(key_share=True)).one()
     if batch.cancelled is not None:
         return _cancel_chunk(ctx, batch)
@@ -61,7 +61,7 @@ def process_chunk(ctx: Context, batch_id: str) -> bool:
 
 
 def _load_requester(ctx: Context, principal_id: str, channel: Channel) -> Caller | None:
-    """Work that was accepted goes on even if MCP has been turned off since."""
+    """Loads who asked for the work, which goes on even if MCP has been turned off since."""
     caller = load_caller(ctx.db, principal_id, "tool")
     return caller and replace(caller, channel=channel)
 
@@ -107,7 +107,7 @@ def _cancel_chunk(ctx: Context, batch: Row) -> bool:
 
 
 def _retry_chunk(ctx: Context, batch: Row) -> bool:
-    """Each run is tried once: one that fails again waits for the next retry."""
+    """Retries a few runs, each once: one that fails again waits for the next retry."""
     run_ids, rest = batch.retry["run_ids"][:_RUNS_A_TRANSACTION], batch.retry["run_ids"][_RUNS_A_TRANSACTION:]
     caller = _load_requester(ctx, batch.retry["principal_id"], batch.retry["channel"])
     for run_id in run_ids:

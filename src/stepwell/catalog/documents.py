@@ -10,11 +10,12 @@ from pydantic import AfterValidator, Field
 from stepwell.core import clock
 from stepwell.core.caller import ADMIN
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Key, Name, Shape
 from stepwell.schemas.dialects import upgrade
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
-_NAME_RULE = "up to 100 letters, digits, dots, dashes and underscores"
+_NAME_RULE = Message("catalog.name_rule", "up to 100 letters, digits, dots, dashes and underscores")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,100}")
 _OUR_HEADERS = ("host", "content-length", "transfer-encoding", "accept-encoding", "idempotency-key")
 _LONGEST_TIMEOUT = timedelta(days=1)
@@ -22,15 +23,22 @@ _LONGEST_TIMEOUT = timedelta(days=1)
 
 def _tool_id(text: str) -> str:
     if not (text.startswith("tool:") and _NAME.fullmatch(text.removeprefix("tool:"))):
-        raise ValueError(f'expected "tool:" and then {_NAME_RULE}, such as tool:send-invoice')
+        message = Message(
+            "catalog.tool_id", 'expected "tool:" and then {rule}, such as tool:send-invoice', rule=_NAME_RULE
+        )
+        raise ValueError(message)
     if text.startswith(("tool:records.", "tool:web.")):
-        raise ValueError("ids that start with tool:records. or tool:web. are kept for built-in tools")
+        message = Message(
+            "catalog.reserved_id",
+            "ids that start with tool:records. or tool:web. are kept for built-in tools",
+        )
+        raise ValueError(message)
     return text
 
 
 def _agent_id(text: str) -> str:
     if not _NAME.fullmatch(text):
-        raise ValueError(f"expected {_NAME_RULE}, such as triager")
+        raise ValueError(Message("catalog.agent_id", "expected {rule}, such as triager", rule=_NAME_RULE))
     return text
 
 
@@ -41,36 +49,51 @@ def _url(text: str) -> str:
     except ValueError:
         valid = False
     if not valid or not text.isprintable() or " " in text:
-        raise ValueError("expected an http:// or https:// URL, such as https://example.com/tool")
+        raise ValueError(
+            Message("catalog.url", "expected an http:// or https:// URL, such as https://example.com/tool")
+        )
     if "@" in parts.netloc:
-        raise ValueError("a URL is not stored encrypted, so it cannot hold a password. Use `secret`")
+        message = Message(
+            "catalog.password_in_url",
+            "a URL is not stored encrypted, so it cannot hold a password. Use `secret`",
+        )
+        raise ValueError(message)
     return text
 
 
 def _header_value(text: str) -> str:
     if not (text.strip().isascii() and text.strip().isprintable()):
-        raise ValueError("it is sent in a header, so it must be one line of ASCII")
+        message = Message("catalog.header_value", "it is sent in a header, so it must be one line of ASCII")
+        raise ValueError(message)
     return text.strip()
 
 
 def _secret(text: str) -> str:
     if not text.strip():
-        raise ValueError("is empty. Leave it out to keep the stored secret, or send null to remove it")
+        message = Message(
+            "catalog.empty_secret",
+            "is empty. Leave it out to keep the stored secret, or send null to remove it",
+        )
+        raise ValueError(message)
     return _header_value(text)
 
 
 def _header_names(headers: dict[str, str]) -> dict[str, str]:
     for name in headers:
         if not _HEADER_NAME.fullmatch(name):
-            raise ValueError(f'"{name[:100]}" is not the name of an HTTP header')
+            raise ValueError(
+                Message("catalog.header_name", '"{name}" is not the name of an HTTP header', name=name[:100])
+            )
         if name.lower() in _OUR_HEADERS:
-            raise ValueError(f"the server sets {name} itself. Remove it")
+            raise ValueError(
+                Message("catalog.reserved_header", "the server sets {name} itself. Remove it", name=name)
+            )
     return headers
 
 
 def _timeout(text: str) -> str:
     if not timedelta(0) < clock.parse_duration(text) <= _LONGEST_TIMEOUT:
-        raise ValueError("expected more than nothing and at most P1D")
+        raise ValueError(Message("catalog.timeout", "expected more than nothing and at most P1D"))
     return text
 
 

@@ -9,6 +9,7 @@ from stepwell.catalog.builtin import BUILT_IN
 from stepwell.catalog.documents import AgentDocument, ToolDocument
 from stepwell.catalog.tables import entries
 from stepwell.core.caller import Caller
+from stepwell.core.messages import Message
 from stepwell.db.schema import Row
 from stepwell.identity.tables import accounts
 
@@ -76,12 +77,15 @@ def may_call(author: Caller, callee: Tool | Agent) -> bool:
     return author.is_admin or not author.roles.isdisjoint(callee.document.authors)
 
 
-def why_not(callee: Tool | Agent) -> str:
-    """The sentence for an author whom `may_call` turns down."""
+def why_not(callee: Tool | Agent) -> Message:
+    """Returns the sentence for an author whom `may_call` turns down."""
     roles = ", ".join(callee.document.authors) or "admin"
-    return (
-        f"{callee.id} may be called only by workflows whose author has one of these roles: {roles}. "
-        "An administrator can add a role to its `authors`."
+    return Message(
+        "catalog.not_an_author",
+        "{id} may be called only by workflows whose author has one of these roles: {roles}. An "
+        "administrator can add a role to its `authors`.",
+        id=callee.id,
+        roles=roles,
     )
 
 

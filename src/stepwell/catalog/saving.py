@@ -13,6 +13,7 @@ from stepwell.catalog.documents import AgentDocument, ToolDocument
 from stepwell.catalog.tables import entries
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject, dumps, require_size
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.core.text import hint
 from stepwell.db.database import lock, upsert
@@ -214,12 +215,16 @@ def _origin(url: str | None) -> tuple[str, str | None, int]:
 
 def _faults(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument) -> Iterator[Problem]:
     if sum(getattr(document, place) is not None for place in _PLACES[kind]) != 1:
-        yield Problem((), f"needs exactly one of: {', '.join(_PLACES[kind])}")
+        message = Message("catalog.one_place", "needs exactly one of: {keys}", keys=", ".join(_PLACES[kind]))
+        yield Problem((), message)
     yield from unknown_roles(ctx.db, ctx.caller.account_id, document.authors, ("authors",))
     if document.workers:
         yield from unknown_roles(ctx.db, ctx.caller.account_id, document.workers.roles, ("workers", "roles"))
         if document.secret:
-            yield Problem(("secret",), "is never sent to workers. Keep it on the worker's machine")
+            message = Message(
+                "catalog.secret_for_workers", "is never sent to workers. Keep it on the worker's machine"
+            )
+            yield Problem(("secret",), message)
     if isinstance(document, ToolDocument):
         for name in ("input_schema", "output_schema"):
             if (schema := getattr(document, name)) is not None:

@@ -7,6 +7,7 @@ from stepwell.catalog.lookup import Agent, Tool
 from stepwell.core import limits
 from stepwell.core.errors import Problem, Refusal, sendable
 from stepwell.core.jsondata import Json, dumps, require_size, require_storable
+from stepwell.core.messages import Message
 from stepwell.executors.attempts import Attempt, Call, Failure
 from stepwell.executors.replies import json_in
 from stepwell.runs.answering import admit, done_by_target, fail_attempt
@@ -21,15 +22,22 @@ class Answer:
     output: Json = None
     text: str | None = None
     """What was written, if the output was read from text."""
-    fault: str | None = None
+    fault: Message | None = None
     """Why there is no output."""
 
     @classmethod
     def written(cls, text: str) -> "Answer":
         if (output := json_in(text)) is not None:
             return cls(output, text)
-        start = f" It begins: {text.strip()[:_QUOTED_IN_CAUSE]}" if text.strip() else " It is empty."
-        return cls(text=text, fault=f"The reply holds no valid JSON object.{start}")
+        start = (
+            Message("executors.reply_begins", "It begins: {text}", text=text.strip()[:_QUOTED_IN_CAUSE])
+            if text.strip()
+            else Message("executors.reply_empty", "It is empty.")
+        )
+        message = Message(
+            "executors.reply_without_json", "The reply holds no valid JSON object. {start}", start=start
+        )
+        return cls(text=text, fault=message)
 
 
 def offer(call: Call, callee: Tool | Agent, answer: Answer) -> Sequence[Problem]:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from stepwell.catalog.documents import Model
 from stepwell.core import limits
 from stepwell.core.jsondata import Json, JsonObject, dumps
+from stepwell.core.messages import Message
 from stepwell.executors.answers import Answer
 from stepwell.executors.attempts import Failure
 from stepwell.executors.http_tools import REDIRECTS, bearer, excerpt, failure_of, is_success, json_of
@@ -17,7 +18,9 @@ _SECONDS = 600
 # Rate limits are by the minute, so the three retries must span one.
 _RATE_LIMIT_PAUSE = 21
 _TEXT_PARTS = ("text", "output_text")
-_CUT_OFF = "The reply was cut off at the model's length limit. Give a shorter answer."
+_CUT_OFF = Message(
+    "executors.reply_cut_off", "The reply was cut off at the model's length limit. Give a shorter answer."
+)
 _TRUNCATED = (
     "The model read only {kept:,} tokens of a prompt of more than {sent:,}, so its answer was not used. "
     "Give the step less, or raise the server's context length: in Ollama, that is OLLAMA_CONTEXT_LENGTH, "

@@ -51,7 +51,10 @@ def on_change(ctx: Context, change: RecordCreated | RecordUpdated) -> None:
 def _matches(
     ctx: Context, workflow_id: str, watching: list[JsonObject], change: RecordCreated | RecordUpdated
 ) -> bool:
-    """Only by a row and fields that the author can read, since a run's very start would tell of them."""
+    """Tells whether a change fires a trigger.
+
+    Only a row and fields that the author can read count, since a run's very start would tell of them.
+    """
     if (author := as_author(ctx, ctx.caller.account_id, workflow_id)) is None:
         return False
     rights = Rights.of(author[0], discloses=compiled(ctx.db, author[1].version_id).document.discloses)

@@ -34,9 +34,7 @@ def on_timer(services: Services, timer: JsonObject) -> None:
 
 
 def fire(ctx: Context, timer: JsonObject, stopped: str | None = None) -> None:
-    """The next time is counted from now, so however many were missed give this one run.
-
-    With `stopped`, a cause, the run fails at once and shows it."""
+    """Starts a due run and sets the next timer, counted from now, so missed times give this one run."""
     trigger = ctx.db.execute(sa.select(triggers).filter_by(id=timer["trigger_id"]).with_for_update()).first()
     if trigger is None or trigger.due_at is None or format_time(trigger.due_at) != timer["due"]:
         return
