@@ -13,7 +13,7 @@ from stepwell.db.migrate import migrate
 from stepwell.effects.queue import EffectQueue
 from stepwell.identity import accounts, callers
 from stepwell.identity.tables import DEFAULT_ACCOUNT
-from stepwell.operating.logs import log_calls
+from stepwell.maintenance.logs import log_calls
 from stepwell.operations.context import Listener, Services
 from stepwell.operations.faults import cause_of
 from stepwell.operations.feature import Effect, Feature

@@ -13,8 +13,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stepwell.app import App
+from stepwell.maintenance.logs import log_request
 from stepwell.mcp.http import McpEndpoint
-from stepwell.operating.logs import log_request
 from stepwell.operations.signals import Signals
 from stepwell.rest import routes as rest
 from stepwell.web import site

@@ -31,7 +31,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "purchase.yaml"
 def test_every_command_refuses_a_database_from_a_newer_release(lite, run, words, tmp_path, monkeypatch):
     # serve and mcp would set these for the whole process.
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr("stepwell.operating.logs.start", lambda settings: None)
+    monkeypatch.setattr("stepwell.maintenance.logs.start", lambda settings: None)
     monkeypatch.chdir(tmp_path)
     Path("notes.csv").write_text("title\nA\n")
     lite.services.write(lambda ctx: ctx.db.execute(sa.text("UPDATE sw_version SET version_num = '9999'")))

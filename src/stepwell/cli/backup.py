@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stepwell.cli.options import STORE, Store, note
-from stepwell.operating import backup as backups
+from stepwell.maintenance import backup as backups
 
 
 def backup(file: Path, /, *, store: Store = STORE) -> None:

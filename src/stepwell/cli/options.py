@@ -115,7 +115,7 @@ class Metrics:
     def served(self, invoker: "Invoker") -> AbstractContextManager[None]:
         if self.metrics_port is None:
             return nullcontext()
-        from stepwell.operating.metrics import serve_metrics
+        from stepwell.maintenance.metrics import serve_metrics
 
         return serve_metrics(invoker, self.metrics_host, self.metrics_port)
 

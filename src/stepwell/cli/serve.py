@@ -14,8 +14,8 @@ from stepwell.cli.options import METRICS, SERVING, STORE, Metrics, Serving, Stor
 from stepwell.core.errors import Refusal
 from stepwell.demo.opening import demo_settings, open_demo
 from stepwell.identity.invitations import setup_link
+from stepwell.maintenance import logs
 from stepwell.mcp.http import PATH
-from stepwell.operating import logs
 from stepwell.server import http_server
 
 _PORTS = validators.Number(gte=0, lte=65535)

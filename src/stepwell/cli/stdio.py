@@ -17,8 +17,8 @@ from stepwell.core.text import hint
 from stepwell.db.database import lock
 from stepwell.identity.principals import AddPerson, add_person
 from stepwell.identity.tables import principals
+from stepwell.maintenance import logs
 from stepwell.mcp import stdio
-from stepwell.operating import logs
 from stepwell.operations.context import Context
 
 OWNER = "owner@localhost"

@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from stepwell.core.settings import Settings
-from stepwell.operating.logs import Formatter
+from stepwell.maintenance.logs import Formatter
 from tests.support.browser import visitor
 from tests.support.oauth import Host
 from tests.support.sites import new_site, reply

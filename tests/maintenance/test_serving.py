@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from stepwell.app import App
 from stepwell.core.errors import Refusal
 from stepwell.db.schema import metadata
-from stepwell.operating.metrics import serve_metrics
+from stepwell.maintenance.metrics import serve_metrics
 from stepwell.operations import ledger
 from stepwell.registry import FEATURES
 from tests.support.browser import visitor
