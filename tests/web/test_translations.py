@@ -20,15 +20,12 @@ from tests.translations import (
 
 # These still make refusals from bare strings. Remove a line when its folder is converted.
 NOT_CONVERTED = (
-    "db/",
     "engine/",
-    "identity/",
     "operations/",
     "outbound/",
     "records/",
     "schemas/",
     "cel/",
-    "wire/",
 )
 # Which argument of each is shown to a person.
 MESSAGE_AT = {"Refusal": 1, "Problem": 1, "Doubt": 1, "ValueError": 0, "InvalidInput": 0, "verbatim": 0}

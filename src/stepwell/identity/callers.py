@@ -8,6 +8,7 @@ from stepwell.core import clock
 from stepwell.core.caller import Caller, Channel
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import sha256
+from stepwell.core.messages import Message
 from stepwell.db.prepared import Prepared, Values
 from stepwell.identity.tables import accounts, credentials, memberships, principals, roles
 
@@ -47,8 +48,11 @@ def authenticate(db: sa.Connection, secret: str | None, channel: Channel) -> Cal
     if not rows or channel not in _VALID_ON[rows[0]["kind"]] or _has_expired(rows[0]):
         raise Refusal(
             "UNAUTHENTICATED",
-            "Send a valid key or token as `Authorization: Bearer ...`. A person's token works only where "
-            "it was issued for: MCP or REST.",
+            Message(
+                "identity.bad_credential",
+                "Send a valid key or token as `Authorization: Bearer ...`. A person's token works only "
+                "where it was issued for: MCP or REST.",
+            ),
         )
     return _caller(rows, channel, rows[0]["client"])
 
@@ -66,7 +70,12 @@ def _has_expired(credential: Values) -> bool:
 def _caller(rows: Sequence[Values], channel: Channel, client: str | None) -> Caller:
     who = rows[0]
     if channel == "mcp" and not who["mcp_enabled"]:
-        raise Refusal("FORBIDDEN", "MCP is turned off for this account. An administrator can turn it on.")
+        raise Refusal(
+            "FORBIDDEN",
+            Message(
+                "identity.mcp_off", "MCP is turned off for this account. An administrator can turn it on."
+            ),
+        )
     return Caller(
         account_id=who["account_id"],
         account_key=who["account_key"],

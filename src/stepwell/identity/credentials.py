@@ -13,6 +13,7 @@ from stepwell.core.clock import format_time
 from stepwell.core.errors import Refusal, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, sha256
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Name, Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
@@ -106,19 +107,31 @@ def create_key(ctx: Context, args: CreateKey) -> Issued:
     account_id, handle = ctx.caller.account_id, args.name.strip().lower()
     if handle == OPERATOR:
         raise Refusal(
-            "CONFLICT", f'"{OPERATOR}" is the built-in caller of local commands. Choose another name.'
+            "CONFLICT",
+            Message(
+                "identity.reserved_name",
+                '"{name}" is the built-in caller of local commands. Choose another name.',
+                name=OPERATOR,
+            ),
         )
     lock(ctx.db, "principal", account_id, handle)
     if find_principal(ctx.db, account_id, handle) is None:
         create_principal(ctx, account_id, handle, args.name, [MEMBER] if args.roles is None else args.roles)
     service = principal_view(ctx, handle)
     if service["email"] is not None:
-        raise Refusal("CONFLICT", "That is a person's id. Choose another name.")
+        raise Refusal(
+            "CONFLICT", Message("identity.name_is_a_person", "That is a person's id. Choose another name.")
+        )
     if args.roles is not None and set(args.roles) != set(service["roles"]):
         raise Refusal(
             "CONFLICT",
-            f"{args.name} already has the roles [{', '.join(service['roles'])}], which all its keys share. "
-            "Leave out the roles, choose another name, or change them with update_principal.",
+            Message(
+                "identity.other_roles",
+                "{name} already has the roles [{roles}], which all its keys share. Leave out the roles, "
+                "choose another name, or change them with update_principal.",
+                name=args.name,
+                roles=", ".join(service["roles"]),
+            ),
         )
     credential_id, secret = issue(ctx, service["principal_id"], "key")
     return {"credential_id": credential_id, "secret": secret}

@@ -6,6 +6,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
+from stepwell.core.messages import Message
 from stepwell.db.database import lock, upsert
 from stepwell.db.schema import Time, column, table
 from stepwell.operations.context import Context
@@ -43,7 +44,13 @@ def forgive(ctx: Context, *subjects: str) -> None:
 
 def slowed(seconds: int) -> Refusal:
     return Refusal(
-        "RATE_LIMITED", f"Too many wrong passwords. Try again in {seconds} s.", retry_after=seconds
+        "RATE_LIMITED",
+        Message(
+            "identity.too_many_passwords",
+            "Too many wrong passwords. Try again in {seconds} s.",
+            seconds=seconds,
+        ),
+        retry_after=seconds,
     )
 
 

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from stepwell.core.caller import ADMIN
 from stepwell.core.errors import Refusal, not_found
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Name, Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
@@ -131,7 +132,14 @@ def invite_person(ctx: Context, args: InvitePerson) -> Link:
     """Add a person, and make the link with which they choose a password. For someone who is already in the
     account, use reset_password."""
     if find_principal(ctx.db, ctx.caller.account_id, args.email):
-        raise Refusal("CONFLICT", f"{args.email} is already in this account. Make them a new password link.")
+        raise Refusal(
+            "CONFLICT",
+            Message(
+                "identity.already_invited",
+                "{email} is already in this account. Make them a new password link.",
+                email=args.email,
+            ),
+        )
     add_person(ctx, AddPerson(**args.model_dump(exclude_none=True)))
     return reset_password(ctx, ResetPassword(person=args.email))
 
@@ -148,7 +156,9 @@ def reset_password(ctx: Context, args: ResetPassword) -> Link:
     person = _active_person(ctx, args.person)
     # Otherwise whoever held an administrator's token could set the password, and sign as them.
     if person.id == ctx.caller.id:
-        raise Refusal("FORBIDDEN", "Change your own password on your account page.")
+        raise Refusal(
+            "FORBIDDEN", Message("identity.own_link", "Change your own password on your account page.")
+        )
     revoke_links(ctx, person.id)
     return {
         "principal_id": person.id,
@@ -178,4 +188,7 @@ def _welcome(ctx: Context, principal_id: str, name: str, hashed: Hashed) -> str:
 
 
 def _spent() -> Refusal:
-    return Refusal("NOT_FOUND", "This link has been used, or has expired. Ask for a new one.")
+    return Refusal(
+        "NOT_FOUND",
+        Message("identity.link_expired", "This link has been used, or has expired. Ask for a new one."),
+    )

@@ -13,6 +13,7 @@ from stepwell.core.caller import ADMIN, MEMBER
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Name, Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
@@ -39,14 +40,17 @@ def normal_email(text: str) -> str:
     """Raises ValueError, with a message for the user."""
     email = text.strip().lower()
     if not (_EMAIL.fullmatch(email) and email.isprintable()):
-        raise ValueError("expected an email address, such as name@example.com")
+        raise ValueError(
+            Message("identity.not_an_email", "expected an email address, such as name@example.com")
+        )
     return email
 
 
 def require_service_name(name: str) -> None:
     """Histories name a person by email and a service by its name, so the two must never look alike."""
     if "@" in name or not name.strip() or not name.isprintable():
-        raise invalid("the arguments", [Problem(("name",), 'expected a name on one line, without "@"')])
+        message = Message("identity.bad_service_name", 'expected a name on one line, without "@"')
+        raise invalid("the arguments", [Problem(("name",), message)])
 
 
 Email = Annotated[str, AfterValidator(normal_email)]
@@ -70,7 +74,14 @@ def find_principal(db: sa.Connection, account_id: str, reference: str) -> Row | 
 def create_principal(ctx: Context, account_id: str, handle: str, name: str, roles: Sequence[str]) -> str:
     lock(ctx.db, "principal", account_id, handle)
     if find_principal(ctx.db, account_id, handle):
-        raise Refusal("CONFLICT", f"{handle} is already in this account. Change them with update_principal.")
+        raise Refusal(
+            "CONFLICT",
+            Message(
+                "identity.principal_exists",
+                "{name} is already in this account. Change them with update_principal.",
+                name=handle,
+            ),
+        )
     principal_id = new_id()
     row = {"id": principal_id, "account_id": account_id, "handle": handle, "name": name, "active": True}
     ctx.db.execute(principals.insert().values(**row, is_person="@" in handle, created_at=ctx.now))
@@ -130,7 +141,8 @@ class AddPerson(Shape):
 def add_person(ctx: Context, args: AddPerson) -> PrincipalView:
     """Add a person to the account. Confirm with your user first."""
     if args.password is not None and ctx.caller.channel == "mcp":
-        raise invalid("the arguments", [Problem(("password",), "cannot be set over MCP; leave it out")])
+        message = Message("identity.password_over_mcp", "cannot be set over MCP; leave it out")
+        raise invalid("the arguments", [Problem(("password",), message)])
     name = args.name or args.email.split("@")[0]
     principal_id = create_principal(ctx, ctx.caller.account_id, args.email, name, args.roles)
     if args._hashed is not None:
@@ -165,12 +177,20 @@ def update_principal(ctx: Context, args: UpdatePrincipal) -> PrincipalView:
     mine = principals.c.id == principal_id
     handle = ctx.db.scalar(sa.select(principals.c.handle).where(mine).with_for_update(key_share=True))
     if handle == OPERATOR:
-        raise Refusal("FORBIDDEN", "The operator is built in and cannot be changed.")
+        raise Refusal(
+            "FORBIDDEN",
+            Message("identity.operator_is_fixed", "The operator is built in and cannot be changed."),
+        )
     if args.name is not None and "@" not in str(handle):
         require_service_name(args.name)
     demoted = args.roles is not None and ADMIN not in args.roles
     if principal_id == ctx.caller.id and (demoted or args.active is False):
-        raise Refusal("CONFLICT", "That would lock you out. Ask another administrator to do it.")
+        raise Refusal(
+            "CONFLICT",
+            Message(
+                "identity.would_lock_out", "That would lock you out. Ask another administrator to do it."
+            ),
+        )
     if changes := args.model_dump(include={"name", "active"}, exclude_none=True):
         ctx.db.execute(principals.update().where(mine).values(changes))
     if args.roles is not None:

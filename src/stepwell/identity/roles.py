@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from stepwell.core.errors import Path, Problem
+from stepwell.core.messages import Message
 from stepwell.core.text import hint
 from stepwell.db.database import upsert
 from stepwell.identity.tables import roles
@@ -23,7 +24,15 @@ def role_keys(db: sa.Connection, account_id: str) -> list[str]:
 def unknown_roles(db: sa.Connection, account_id: str, named: Iterable[str], at: Path) -> list[Problem]:
     known = role_keys(db, account_id)
     return [
-        Problem((*at, index), f'there is no role "{role}". {hint(role, known)}')
+        Problem(
+            (*at, index),
+            Message(
+                "identity.unknown_role",
+                'there is no role "{role}". {hint}',
+                role=role,
+                hint=hint(role, known),
+            ),
+        )
         for index, role in enumerate(named)
         if role not in known
     ]

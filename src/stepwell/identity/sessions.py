@@ -9,6 +9,7 @@ from pydantic import Field
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import JsonObject, require_storable, sha256
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape, parse
 from stepwell.db.schema import Row
 from stepwell.identity import failures
@@ -61,7 +62,10 @@ def sign_in(services: Services, sent: JsonObject, address: str) -> list[str]:
         return secrets
     if any(waits.values()):
         raise failures.slowed(max(waits.values()))
-    raise Refusal("UNAUTHENTICATED", "That email and password do not match. Check both and try again.")
+    raise Refusal(
+        "UNAUTHENTICATED",
+        Message("identity.wrong_sign_in", "That email and password do not match. Check both and try again."),
+    )
 
 
 def sign_out(services: Services, secrets: list[str]) -> None:
@@ -78,7 +82,10 @@ def confirm_password(services: Services, caller: Caller, password: str) -> None:
         raise failures.slowed(wait)
     query = sa.select(principals.c.password_hash).where(principals.c.id == caller.id)
     if not matches(services.read(lambda ctx: ctx.db.scalar(query)), form.password):
-        raise invalid("the password", [Problem(("password",), "That is not your password.")])
+        raise invalid(
+            "the password",
+            [Problem(("password",), Message("identity.wrong_password", "That is not your password."))],
+        )
     services.write(lambda ctx: failures.forgive(ctx, subject))
 
 

@@ -45,21 +45,9 @@ _PATTERNS = {
     ),
     # The rest would send a person to an operation, or to one of its arguments.
     "Tasks change only through .*": translatable("A task changes only on its own page, under My Work."),
-    "(?P<name>.*) already has the roles .* update_principal.": translatable(
-        "{name} has other roles, which all its keys share. Tick the same ones, or choose another name."
-    ),
-    r"(?P<name>\S+) was saved by someone else.* set take_over: .*": translatable(
-        "{name} has another author. Choose another id, or open it to edit it and tick “Take it over”."
-    ),
-    r"(?P<name>\S+) was saved by someone else.*": translatable(
-        "{name} has another author. Choose another id."
-    ),
     ".*is not a next_cursor of this list.*": translatable("This link is out of date. Open the list again."),
 }
 # These have no code yet either, and are translated by their English.
-translatable("That email and password do not match. Check both and try again.")
-translatable("That is not your password.")
-translatable("This request has expired. Start connecting again from your assistant.")
 translatable("day first")
 translatable("month first")
 translatable("year first")

@@ -5,13 +5,15 @@ from collections.abc import AsyncIterator, Mapping
 from anyio import to_thread
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Message as AsgiMessage
 
 from stepwell.core import limits
 from stepwell.core.caller import Caller, Channel
 from stepwell.core.errors import Code, Refusal
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import Json, dumps
+from stepwell.core.messages import Message
 from stepwell.core.settings import Settings
 from stepwell.identity import callers
 from stepwell.operations.context import Services
@@ -55,7 +57,7 @@ class Envelope:
         headers = [(b"x-request-id", identifier.encode())]
         scope["state"] = {"request_id": identifier, "reply_headers": headers}
 
-        async def stamp(message: Message) -> None:
+        async def stamp(message: AsgiMessage) -> None:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
@@ -118,7 +120,14 @@ async def authenticate(services: Services, request: Request, channel: Channel) -
 
 def too_large(limit: int) -> Refusal:
     size = f"{limit // limits.MIB} MiB" if limit >= limits.MIB else f"{limit // limits.KIB} KiB"
-    return Refusal("TOO_LARGE", f"The request is larger than the limit of {size}. Send less at a time.")
+    return Refusal(
+        "TOO_LARGE",
+        Message(
+            "wire.too_large",
+            "The request is larger than the limit of {size}. Send less at a time.",
+            size=size,
+        ),
+    )
 
 
 async def limited_stream(request: Request, limit: int) -> AsyncIterator[bytes]:

@@ -12,6 +12,7 @@ from pydantic import AnyUrl, ValidationError
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import loads
 from stepwell.core.limits import KIB
+from stepwell.core.messages import Message
 from stepwell.core.settings import LOOPBACK_HOSTS
 from stepwell.db.database import insert
 from stepwell.identity.oauth.tables import clients
@@ -131,7 +132,12 @@ def _fetch(services: Services, url: str) -> Client:
 
 
 def _unusable(why: str) -> Refusal:
-    return Refusal("VALIDATION_ERROR", f"The assistant's metadata document cannot be used. {why}")
+    return Refusal(
+        "VALIDATION_ERROR",
+        Message(
+            "identity.unusable_metadata", "The assistant's metadata document cannot be used. {why}", why=why
+        ),
+    )
 
 
 def _rate(services: Services) -> RateLimit:

@@ -13,6 +13,7 @@ from stepwell.core import clock
 from stepwell.core.errors import Refusal
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import sha256
+from stepwell.core.messages import Message
 from stepwell.core.settings import Settings
 from stepwell.identity.oauth.tables import clients, connections
 from stepwell.operations.context import Context, Services
@@ -66,7 +67,13 @@ def unseal(services: Services, sealed: str) -> Asked:
         asked = Asked.model_validate_json(base64.urlsafe_b64decode(text))
         if asked.until > clock.now():
             return asked
-    raise Refusal("VALIDATION_ERROR", "This request has expired. Start connecting again from your assistant.")
+    raise Refusal(
+        "VALIDATION_ERROR",
+        Message(
+            "identity.request_expired",
+            "This request has expired. Start connecting again from your assistant.",
+        ),
+    )
 
 
 def allow(ctx: Context, asked: Asked) -> str:
