@@ -18,7 +18,7 @@ from stepwell.mcp.http import McpEndpoint
 from stepwell.operations.signals import Signals
 from stepwell.rest import routes as rest
 from stepwell.web import site
-from stepwell.wire.http import Envelope, json_reply
+from stepwell.wire.http import RequestMiddleware, json_reply
 from stepwell.wire.protocol import LimitedProtocol
 
 
@@ -40,7 +40,7 @@ def application(app: App) -> Starlette:
     ]
     served = Starlette(
         routes=routes,
-        middleware=[Middleware(_logging_failures), Middleware(Envelope)],
+        middleware=[Middleware(_log_failed_requests), Middleware(RequestMiddleware)],
         exception_handlers={HTTPException: rest.no_route},
         lifespan=lambda _: mcp.running(),
     )
@@ -49,7 +49,7 @@ def application(app: App) -> Starlette:
     return served
 
 
-def _logging_failures(app: ASGIApp) -> ASGIApp:
+def _log_failed_requests(app: ASGIApp) -> ASGIApp:
     async def logged(scope: Scope, receive: Receive, send: Send) -> None:
         async def watch(message: Message) -> None:
             if message["type"] == "http.response.start" and message["status"] >= 400:
@@ -74,7 +74,7 @@ class _Server(uvicorn.Server):
 
 
 def http_server(app: App) -> uvicorn.Server:
-    """Run it on a socket that is already bound."""
+    """Builds the server, which is then run on a socket that is already bound."""
     config = uvicorn.Config(
         application(app),
         http=LimitedProtocol,

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from stepwell.app import App
 from stepwell.core.settings import Settings
-from stepwell.demo.opening import demo_settings, open_demo
+from stepwell.demo.startup import demo_settings, prepare_demo
 from stepwell.identity.passwords import hash_password
 from stepwell.identity.sessions import replace_password, sign_in
 from tests.support.browser import review
@@ -83,9 +83,9 @@ def test_a_first_start_that_is_cut_short_is_finished_by_the_next(demo):
 
     demo.app.invoker.observers.append(interrupt)
     with pytest.raises(KeyboardInterrupt):
-        open_demo(demo.app)
+        prepare_demo(demo.app)
     demo.app.invoker.observers.remove(interrupt)
-    open_demo(demo.app)
+    prepare_demo(demo.app)
     runs = demo.operator.call("find_runs")["runs"]
     assert len(runs) == 6
     assert {run["name"]: run["status"] for run in runs}["Why do pouches arrive open?"] == "completed"
@@ -93,15 +93,15 @@ def test_a_first_start_that_is_cut_short_is_finished_by_the_next(demo):
 
 
 def test_the_details_are_random_and_work_whatever_was_done_to_them(demo, tmp_path):
-    first = printed("\n".join(open_demo(demo.app)))
+    first = printed("\n".join(prepare_demo(demo.app)))
     mai = demo.app.authenticate(first["Token"], "mcp")
     [token] = demo.app.invoker.invoke(mai, "list_tokens", {})["tokens"]
     demo.operator.call("revoke_credential", credential_id=token["credential_id"])
     demo.services.write(lambda ctx: replace_password(ctx, mai.id, hash_password("something forgotten")))
     demo.operator.call("update_principal", principal=mai.id, active=False)
 
-    again = printed("\n".join(open_demo(demo.app)))
+    again = printed("\n".join(prepare_demo(demo.app)))
     assert sign_in(demo.services, {"email": again["Email"], "password": again["Password"]}, "")
     assert demo.app.authenticate(again["Token"], "mcp").id == mai.id
     with closing(App(demo_settings(Settings(data=tmp_path / "other"), chosen_folder=True))) as other:
-        assert printed("\n".join(open_demo(other)))["Password"] != again["Password"]
+        assert printed("\n".join(prepare_demo(other)))["Password"] != again["Password"]

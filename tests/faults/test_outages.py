@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
 from stepwell.core.settings import Settings
-from stepwell.db.outages import outage
+from stepwell.db.outages import find_outage
 from tests.faults.cluster import new_cluster
 from tests.faults.fleet import full_disk
 from tests.support.graphs import graph_document
@@ -89,4 +89,4 @@ def test_a_write_that_fills_sqlite_midway_keeps_nothing(lite):
 def test_a_faulty_query_is_no_outage(world):
     with pytest.raises((sa.exc.DBAPIError, sqlite3.Error)) as caught, world.services.database.read() as db:
         db.exec_driver_sql("SELECT nothing_of_the_kind")
-    assert outage(caught.value) is None
+    assert find_outage(caught.value) is None

@@ -3,7 +3,7 @@ import sqlalchemy as sa
 from argon2 import PasswordHasher
 
 from stepwell.core.errors import Refusal
-from stepwell.identity import failures, feature, invitations, passwords, sessions
+from stepwell.identity import feature, invitations, passwords, sessions, throttle
 from stepwell.identity.tables import credentials, links
 from tests.support.browser import PASSWORD
 from tests.support.time_travel import later
@@ -47,7 +47,7 @@ def test_a_session_works_on_the_pages_until_it_ends(world, monkeypatch):
     assert refusal(world.app.authenticate, second, "web").code == "UNAUTHENTICATED"
     feature.prune(world.services)
     with world.services.database.read() as db:
-        assert not any(db.execute(sa.select(each)).all() for each in (credentials, failures.failures, links))
+        assert not any(db.execute(sa.select(each)).all() for each in (credentials, throttle.failures, links))
 
 
 def test_an_unknown_email_is_answered_and_slowed_like_a_known_one(lite, monkeypatch):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stepwell.search.embedder import Embedder
 from stepwell.search.index import Index
-from stepwell.search.meaning import Meaning
 from stepwell.search.terms import is_vietnamese, terms
 
 TEXTS = st.lists(st.sampled_from(["pay", "invoice", "hire", "plan", "trip", "the"]), max_size=5).map(" ".join)
@@ -13,7 +13,7 @@ CHANGES = st.lists(st.tuples(st.integers(0, 30), st.none() | TEXTS, st.sampled_f
 
 
 def index_of(*texts):
-    index = Index(Meaning(None))
+    index = Index(Embedder(None))
     for text in texts:
         index.put(text, [text], "all")
     return index
@@ -25,17 +25,17 @@ def keys(index, query, limit=5):
 
 @given(CHANGES, TEXTS)
 def test_scores_are_those_of_a_fresh_index_of_only_what_the_reader_sees(changes, query):
-    changed, fresh, standing = Index(Meaning(None)), Index(Meaning(None)), {}
-    for key, text, shelf in changes:
+    changed, fresh, standing = Index(Embedder(None)), Index(Embedder(None)), {}
+    for key, text, partition in changes:
         if text is None:
             changed.remove(key)
         else:
-            changed.put(key, [text], shelf)
+            changed.put(key, [text], partition)
         changed.search(query, ["a"], 5)
-        standing[key] = (text, shelf)
-    for key, (text, shelf) in standing.items():
-        if text is not None and shelf == "a":
-            fresh.put(key, [text], shelf)
+        standing[key] = (text, partition)
+    for key, (text, partition) in standing.items():
+        if text is not None and partition == "a":
+            fresh.put(key, [text], partition)
     got, wanted = (each.search(query, ["a"], 100).hits for each in (changed, fresh))
     assert {hit.key: hit.score for hit in got} == pytest.approx({hit.key: hit.score for hit in wanted})
     assert {hit.key: hit.match for hit in got} == {hit.key: hit.match for hit in wanted}

@@ -158,7 +158,7 @@ def test_the_signing_pages_are_accessible(lite, serve, browse):
 
 
 def test_wrong_passwords_slow_signing_down(lite, contract, serve, monkeypatch):
-    monkeypatch.setattr("stepwell.identity.failures._FIRST_WAIT", 300)
+    monkeypatch.setattr("stepwell.identity.throttle._FIRST_WAIT", 300)
     signer, task_id = contract
     signer.call("claim_task", record_id=task_id)
     client = visitor(serve(lite), signer)

@@ -71,7 +71,7 @@ def main() -> None:
     try:
         commands()(sys.argv[1:])
     except Exception as error:
-        from stepwell.cli.failures import explain
+        from stepwell.cli.errors import explain
 
         if (message := explain(error)) is None:
             raise

@@ -29,7 +29,7 @@ class Unreachable(ConnectionError):
 
 
 @dataclass(frozen=True)
-class Here:
+class InProcess:
     app: "App"
     caller: Caller
 
@@ -61,7 +61,7 @@ class Remote:
         if left_out := [each for each in re.findall(r"\{(\w+)\}", path) if arguments.get(each) is None]:
             method, path = self._routes.get("_without_".join([name, *left_out]), (method, path))
         rest = dict(arguments)
-        path = "/".join(_filled(segment, rest, name) for segment in path.split("/"))
+        path = "/".join(_fill_segment(segment, rest, name) for segment in path.split("/"))
         if method != "GET":
             return self.send(method, path, json=rest)
         given = {key: value for key, value in rest.items() if value is not None}
@@ -85,14 +85,14 @@ class Remote:
         match self._json(response):
             case {"error": {"code": code, "message": str(message)} as error}:
                 raise Refusal(code, message, retry_after=error.get("retry_after"))
-        raise self._stranger(response)
+        raise self._not_stepwell(response)
 
     def close(self) -> None:
         self.http.close()
 
     @cached_property
     def _routes(self) -> dict[str, tuple[str, str]]:
-        """Asked of the server, which may be another version than this command."""
+        """Asks the server for its routes, since it may be another version than this command."""
         paths = self.send("GET", "/openapi.json").get("paths", {})
         return {
             operation["operationId"]: (method.upper(), path.removeprefix(_API))
@@ -105,15 +105,15 @@ class Remote:
         try:
             return dict(response.json())
         except (ValueError, TypeError):
-            raise self._stranger(response) from None
+            raise self._not_stepwell(response) from None
 
-    def _stranger(self, response: httpx2.Response) -> Unreachable:
+    def _not_stepwell(self, response: httpx2.Response) -> Unreachable:
         return Unreachable(
             f"{self.url} did not answer as Stepwell does (HTTP {response.status_code}). Check --url."
         )
 
 
-def _filled(segment: str, arguments: JsonObject, operation: str) -> str:
+def _fill_segment(segment: str, arguments: JsonObject, operation: str) -> str:
     if not segment.startswith("{"):
         return segment
     value = arguments.pop(name := segment[1:-1], None)
@@ -131,13 +131,13 @@ def open_app(store: Store) -> Iterator["App"]:
 
 
 @contextmanager
-def connect(target: Target) -> Iterator[Here | Remote]:
+def connect(target: Target) -> Iterator[InProcess | Remote]:
     if target.url:
         with closing(Remote(target.url)) as remote:
             yield remote
     else:
         with open_app(target) as app:
-            yield Here(app, app.operator(target.account))
+            yield InProcess(app, app.operator(target.account))
 
 
 def read_text(path: Path) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from stepwell.app import App
-from stepwell.cli.connection import Here, Remote, connect, read_text
+from stepwell.cli.connection import InProcess, Remote, connect, read_text
 from stepwell.cli.options import TARGET, Target, note, show
 from stepwell.core import yamldata
 from stepwell.core.errors import Refusal, format_path
@@ -30,7 +30,7 @@ def check(files: Files, /, *, take_over: bool = False, target: Target = TARGET) 
         take_over: Allow for replacing workflows that someone else wrote.
     """
     documents = _Documents(files, take_over)
-    with _leaving_no_trace(target) as stepwell:
+    with _connect_without_creating(target) as stepwell:
         return documents.report(target, documents.send(stepwell, dry_run=True), "Checked")
 
 
@@ -64,11 +64,11 @@ class _Documents:
             try:
                 self._read.append((file, yamldata.load(read_text(file))))
             except OSError as error:
-                self.unread.append(_remark(file, None, [], f"cannot be read: {error.strerror}"))
+                self.unread.append(_diagnostic(file, None, [], f"cannot be read: {error.strerror}"))
             except Refusal as refusal:
                 self.unread += _unreadable(file, refusal)
 
-    def send(self, stepwell: Here | Remote, dry_run: bool) -> JsonObject:
+    def send(self, stepwell: InProcess | Remote, dry_run: bool) -> JsonObject:
         if not (values := [source.value for _, source in self._read]):
             return {"saved": [], "problems": [], "warnings": []}
         return stepwell.call(
@@ -90,51 +90,52 @@ class _Documents:
             show(target, {"saved": saved, "problems": problems, "warnings": warnings}, text)
         return 1 if problems else 0
 
-    def _located(self, remarks: list[JsonObject]) -> list[JsonObject]:
+    def _located(self, diagnostics: list[JsonObject]) -> list[JsonObject]:
         found = []
-        for remark in remarks:
-            _, index, *path = remark["path"]
+        for diagnostic in diagnostics:
+            _, index, *path = diagnostic["path"]
             file, source = self._read[index]
-            found.append((index, _remark(file, source.line(tuple(path)), path, remark["message"])))
-        return [remark for _, remark in sorted(found, key=lambda each: (each[0], each[1]["line"]))]
+            found.append((index, _diagnostic(file, source.line(tuple(path)), path, diagnostic["message"])))
+        return [diagnostic for _, diagnostic in sorted(found, key=lambda each: (each[0], each[1]["line"]))]
 
 
-def _remark(file: Path, line: int | None, path: list[str | int], message: str) -> JsonObject:
+def _diagnostic(file: Path, line: int | None, path: list[str | int], message: str) -> JsonObject:
     return {"file": str(file), "line": line, "path": path, "message": message}
 
 
 def _unreadable(file: Path, refusal: Refusal) -> Iterator[JsonObject]:
     if not refusal.problems:
-        yield _remark(file, None, [], refusal.summary)
+        yield _diagnostic(file, None, [], refusal.summary)
     for problem in refusal.problems:
         line, _, message = problem.message.removeprefix("line ").partition(": ")
-        yield _remark(file, int(line), list(problem.path), message)
+        yield _diagnostic(file, int(line), list(problem.path), message)
 
 
-def _line(remark: JsonObject, label: str = "") -> str:
-    where = remark["file"] if remark["line"] is None else f"{remark['file']}:{remark['line']}"
-    path = f"{format_path(tuple(remark['path']))}: " if remark["path"] else ""
-    return f"{where}: {label}{path}{remark['message']}"
+def _line(diagnostic: JsonObject, label: str = "") -> str:
+    where = diagnostic["file"] if diagnostic["line"] is None else f"{diagnostic['file']}:{diagnostic['line']}"
+    path = f"{format_path(tuple(diagnostic['path']))}: " if diagnostic["path"] else ""
+    return f"{where}: {label}{path}{diagnostic['message']}"
 
 
 @contextmanager
-def _leaving_no_trace(target: Target) -> Iterator[Here | Remote]:
-    """What does not exist yet, the data folder or the database, is made in a temporary folder."""
+def _connect_without_creating(target: Target) -> Iterator[InProcess | Remote]:
+    """Connects to the target, with a temporary folder in place of a data folder or database that is
+    missing."""
     if target.url:
         with connect(target) as remote:
             yield remote
         return
     settings = target.settings()
     with TemporaryDirectory() as scratch:
-        if not _holds_data(settings):
+        if not _has_data(settings):
             settings = replace(settings, data=Path(scratch), database_url=None)
         elif not settings.data.exists():
             settings = replace(settings, data=Path(scratch))
         with closing(App(settings)) as app:
-            yield Here(app, app.operator(target.account))
+            yield InProcess(app, app.operator(target.account))
 
 
-def _holds_data(settings: Settings) -> bool:
+def _has_data(settings: Settings) -> bool:
     with closing(Database(settings)) as database:
         if database.is_sqlite and not Path(str(database.url.database)).exists():
             return False

@@ -48,9 +48,9 @@ def test(files: Annotated[list[Path], Parameter(name="FILE")], /, *, options: Lo
         files: Workflows, or their scripts: review.yaml is tested by review.test.yaml.
     """
     results: list[JsonObject] = []
-    for name in dict.fromkeys(_without_ending(file) for file in files):
+    for name in dict.fromkeys(_base_name(file) for file in files):
         try:
-            results += _results(*_pair(name, files))
+            results += _results(*_workflow_and_script(name, files))
         except _Unusable as error:
             results.append({"file": str(name), "name": None, "passed": False, "problems": error.lines})
     failed = sum(not result["passed"] for result in results)
@@ -91,15 +91,15 @@ class _File:
         return [f"{self.path}:{self.source.line(problem.path)}: {problem}" for problem in whole]
 
 
-def _without_ending(file: Path) -> Path:
+def _base_name(file: Path) -> Path:
     return file.parent / (file.stem.removesuffix(".test") if file.suffix.lower() in _SUFFIXES else file.name)
 
 
-def _pair(name: Path, given: list[Path]) -> tuple[_File, _File]:
-    """The workflow's file and its script. One that was named comes before one that is found."""
+def _workflow_and_script(name: Path, given: list[Path]) -> tuple[_File, _File]:
+    """Reads a workflow's file and its test script. A file that was named comes before one that is found."""
     pair = []
     for middle, what in (("", "workflow"), (".test", "test script")):
-        named = [file for file in given if _without_ending(file) == name and file.stem == name.name + middle]
+        named = [file for file in given if _base_name(file) == name and file.stem == name.name + middle]
         beside = [name.parent / f"{name.name}{middle}{suffix}" for suffix in _SUFFIXES]
         if not (found := named or [file for file in beside if file.is_file()]):
             raise _Unusable(

@@ -39,7 +39,7 @@ class Store:
     """A postgresql:// URL, in place of the SQLite file in the data folder."""
 
     def settings(self, defaults: dict[str, Any] | None = None, **flags: Any) -> Settings:
-        """A flag comes before its STEPWELL_* variable, and that before the default."""
+        """Builds the settings. A flag comes before its STEPWELL_* variable, and that before the default."""
         chosen = {"data": platformdirs.user_data_path("stepwell", appauthor=False), **(defaults or {})}
         chosen |= _from_environment()
         flags |= {"data": self.data, "database_url": self.database_url or None}
@@ -49,7 +49,7 @@ class Store:
         chosen["data"] = Path(chosen["data"]).expanduser().absolute()
         chosen["public_url"] = chosen.get("public_url", Settings.public_url).rstrip("/")
         require_storable(list(map(str, vars(self).values())), "the options")
-        return _checked(chosen)
+        return _validate(chosen)
 
 
 @Parameter(name="*", group=_SHARED)
@@ -133,7 +133,8 @@ def note(text: str) -> None:
 
 
 def announce(settings: Settings, text: str) -> None:
-    """Shown at every log level and with nothing hidden, in a form that a reader of the log can parse."""
+    """Prints a message at every log level and with nothing hidden, in a form that a log's reader can
+    parse."""
     note(json.dumps({"message": text}) if settings.log_format == "json" else text)
 
 
@@ -143,7 +144,7 @@ def _from_environment() -> dict[str, Any]:
     return given | {name: given[name].replace(",", " ").split() for name in _ALLOW_LISTS if name in given}
 
 
-def _checked(chosen: dict[str, Any]) -> Settings:
+def _validate(chosen: dict[str, Any]) -> Settings:
     try:
         settings = TypeAdapter(Settings).validate_python(chosen)
     except ValidationError as error:
@@ -151,13 +152,13 @@ def _checked(chosen: dict[str, Any]) -> Settings:
             str(each["loc"][0]): each["msg"].replace("Input should", "should") for each in error.errors()
         }
     else:
-        if not (faults := _faults(settings)):
+        if not (faults := _find_faults(settings)):
             return settings
     names = {name: f"--{name.replace('_', '-')} (STEPWELL_{name.upper()})" for name in faults}
     raise invalid("the settings", [Problem((names[name],), fault) for name, fault in faults.items()])
 
 
-def _faults(settings: Settings) -> dict[str, str]:
+def _find_faults(settings: Settings) -> dict[str, str]:
     numbers = {name: value for name, value in vars(settings).items() if isinstance(value, int | float)}
     faults = {name: "cannot be negative" for name, value in numbers.items() if value < 0}
     if not 0 < settings.lease_seconds <= 86_400:

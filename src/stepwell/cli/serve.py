@@ -12,7 +12,7 @@ from cyclopts import Parameter, validators
 from stepwell.app import App
 from stepwell.cli.options import METRICS, SERVING, STORE, Metrics, Serving, Store, announce
 from stepwell.core.errors import Refusal
-from stepwell.demo.opening import demo_settings, open_demo
+from stepwell.demo.startup import demo_settings, prepare_demo
 from stepwell.identity.invitations import setup_link
 from stepwell.maintenance import logs
 from stepwell.mcp.http import PATH
@@ -46,9 +46,9 @@ def serve(
         logs.start(settings)
         with closing(App(settings)) as app, metrics.served(app.invoker):
             server = http_server(app)
-            way_in = open_demo(app) if demo else _way_in(app, store)
+            instructions = prepare_demo(app) if demo else _instructions(app, store)
             app.start()
-            _greet(app, way_in)
+            _print_banner(app, instructions)
             server.run([listener])
 
 
@@ -73,18 +73,18 @@ def _address(host: str, port: int) -> str:
     return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
 
 
-def _greet(app: App, way_in: list[str]) -> None:
+def _print_banner(app: App, instructions: list[str]) -> None:
     settings = app.services.settings
     lines = [
         f"Stepwell is serving at {settings.public_url}",
         f"Its data is in {settings.data}{' and its database' if settings.database_url else ''}.",
         "",
-        *way_in,
+        *instructions,
     ]
     announce(settings, "\n".join(lines))
 
 
-def _way_in(app: App, store: Store) -> list[str]:
+def _instructions(app: App, store: Store) -> list[str]:
     url, data = app.services.settings.public_url, "" if store.data is None else f" --data {store.data}"
     data += " --database-url URL" if store.database_url else ""
     lines = [

@@ -14,7 +14,7 @@ from typing import IO, Annotated
 
 from cyclopts import Parameter, validators
 
-from stepwell.cli.connection import Here, Remote, Unreachable, connect
+from stepwell.cli.connection import InProcess, Remote, Unreachable, connect
 from stepwell.cli.options import TARGET, Target, note
 from stepwell.core import limits
 from stepwell.core.errors import Refusal, sendable
@@ -66,7 +66,7 @@ class _Stopped(Exception):
 
 
 class _Worker:
-    def __init__(self, server: Here | Remote, command: tuple[str, ...]) -> None:
+    def __init__(self, server: InProcess | Remote, command: tuple[str, ...]) -> None:
         self._server = server
         self._command = command
         self._stopping = threading.Event()
@@ -181,7 +181,7 @@ class _Worker:
     def _try(self, operation: str, arguments: JsonObject) -> JsonObject | None:
         """None if the server cannot answer just now."""
         try:
-            if isinstance(self._server, Here):
+            if isinstance(self._server, InProcess):
                 result = asyncio.run(self._server.app.invoker.call(self._server.caller, operation, arguments))
             else:
                 result = self._server.call(operation, arguments)

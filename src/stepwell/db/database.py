@@ -16,9 +16,9 @@ from stepwell.core.settings import Settings
 FILE_NAME = "stepwell.db"
 # Writers queue behind the commit of a large import, so they are patient.
 _WAIT_SECONDS = 300
-_TRY_AGAIN = ("40001", "40P01")
+_CONFLICT_STATES = ("40001", "40P01")
 # Left to the system, a call to a PostgreSQL whose machine has vanished waits for up to two hours.
-_PATIENCE = {
+_POSTGRES_TIMEOUTS = {
     "connect_timeout": "10",
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -37,33 +37,34 @@ class Database:
         else:
             self.writer = _postgres_engine(self.url)
             self.reader = self.writer.execution_options(isolation_level="REPEATABLE READ")
-        self._held: sa.Connection | None = None
-        self._holding = Lock()
+        self._shared: sa.Connection | None = None
+        self._shared_lock = Lock()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """One consistent snapshot."""
+        """Opens a read transaction, which sees one consistent snapshot."""
         with self.reader.connect() as connection:
             connection.begin()
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """One transaction. On SQLite a second one on the same thread would wait for the first."""
+        """Opens a write transaction. On SQLite a second one on the same thread would wait for the first."""
         with self.writer.begin() as connection:
             yield connection
 
     @contextmanager
     def shared_reader(self) -> Iterator[sa.Connection]:
-        """For one `Prepared` query on SQLite, which costs less than taking a connection from the pool."""
-        with self._holding:
-            self._held = self._held or self.reader.connect()
-            yield self._held
+        """Lends one SQLite connection for a `Prepared` query, which costs less than taking one from the
+        pool."""
+        with self._shared_lock:
+            self._shared = self._shared or self.reader.connect()
+            yield self._shared
 
     def close(self) -> None:
-        if self._held is not None:
-            self._held.close()
-            self._held = None
+        if self._shared is not None:
+            self._shared.close()
+            self._shared = None
         self.reader.dispose()
         self.writer.dispose()
 
@@ -76,7 +77,7 @@ def lock(db: sa.Connection, *name: str) -> None:
 
 
 def insert(db: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-    """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    """Builds an INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return postgresql.insert(table) if db.dialect.name == "postgresql" else sqlite.insert(table)
 
 
@@ -86,15 +87,15 @@ def upsert(db: sa.Connection, table: sa.Table, /, **values: Any) -> None:
     db.execute(insert(db, table).values(values).on_conflict_do_update(index_elements=keys, set_=changes))
 
 
-def outgrew_a_page(error: sa.exc.DBAPIError) -> bool:
-    """PostgreSQL's "row is too big". Its code is shared with other limits, and its words are translated."""
+def is_row_too_big(error: sa.exc.DBAPIError) -> bool:
+    """Recognises PostgreSQL's "row is too big", whose code is shared and whose words are translated."""
     source = getattr(getattr(error.orig, "diag", None), "source_function", None)
     return getattr(error.orig, "sqlstate", None) == "54000" and source == "RelationGetBufferForTuple"
 
 
-def lost_a_race(error: sa.exc.DBAPIError) -> bool:
-    """PostgreSQL ended this transaction to let another through, so it can be run again."""
-    return getattr(error.orig, "sqlstate", None) in _TRY_AGAIN
+def is_transaction_conflict(error: sa.exc.DBAPIError) -> bool:
+    """Whether PostgreSQL ended the transaction to let another through, so that it can be run again."""
+    return getattr(error.orig, "sqlstate", None) in _CONFLICT_STATES
 
 
 def _url(settings: Settings) -> sa.URL:
@@ -129,7 +130,7 @@ def _sqlite_engine(url: sa.URL, begin: str, **pool: int) -> sa.Engine:
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:
-    """SQLite does not wait for this lock, which processes that start together on a new file all want."""
+    """Turns on WAL mode, and waits for its lock, which SQLite does not when processes start together."""
     while True:
         try:
             connection.execute("PRAGMA journal_mode=WAL")
@@ -141,7 +142,7 @@ def _use_wal(connection: sqlite3.Connection) -> None:
 
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:
-    url = url.set(query={**_PATIENCE, **url.query})
+    url = url.set(query={**_POSTGRES_TIMEOUTS, **url.query})
     try:
         engine = sa.create_engine(
             url, pool_size=10, max_overflow=20, pool_timeout=60, pool_pre_ping=True, hide_parameters=True

@@ -12,12 +12,12 @@ _FOLDER = Path(__file__).parent / "migrations"
 
 
 def revisions() -> list[str]:
-    """Oldest first. A migration's file name starts with its revision."""
+    """Lists the migrations' revisions, oldest first. A file's name starts with its revision."""
     return sorted(file.name.split("_")[0] for file in (_FOLDER / "versions").glob("[0-9]*.py"))
 
 
 def migrate(database: Database) -> None:
-    """Safe when several processes start together: one migrates, and the others find it done."""
+    """Upgrades the database. Of processes that start together one migrates, and the others find it done."""
     with database.read() as db:
         if _is_current(db):
             return
@@ -32,7 +32,7 @@ def _is_current(db: sa.Connection) -> bool:
 
 
 def stored_format(db: sa.Connection) -> str | None:
-    """None for an empty database. Refuses one from a newer release."""
+    """Returns the database's revision, or None if it is empty. Refuses one from a newer release."""
     if not sa.inspect(db).has_table(VERSION_TABLE):
         return None
     found: str = db.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))

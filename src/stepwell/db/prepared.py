@@ -20,7 +20,7 @@ class _Compiled(NamedTuple):
 
 
 class Prepared:
-    """Every value of the statement must be a parameter that is given at each call."""
+    """A statement that is compiled once. Each of its values must be a parameter, given at every call."""
 
     def __init__(self, statement: Any) -> None:
         self._statement = statement
@@ -30,7 +30,7 @@ class Prepared:
         if db.dialect.name != "sqlite":
             return [row._asdict() for row in db.execute(self._statement, values)]
         compiled = self._compile(db.dialect, values)
-        found = _driver(db).execute(compiled.sql, _bound(compiled, values)).fetchall()
+        found = _driver(db).execute(compiled.sql, _bind(compiled, values)).fetchall()
         return [
             {
                 name: convert(value) if convert else value
@@ -44,7 +44,7 @@ class Prepared:
             db.execute(self._statement, rows)
         else:
             compiled = self._compile(db.dialect, rows[0])
-            _driver(db).executemany(compiled.sql, [_bound(compiled, values) for values in rows])
+            _driver(db).executemany(compiled.sql, [_bind(compiled, values) for values in rows])
 
     def _compile(self, dialect: sa.Dialect, values: Values) -> _Compiled:
         if (names := tuple(values)) not in self._compiled:
@@ -58,7 +58,7 @@ class Prepared:
         return self._compiled[names]
 
 
-def _bound(compiled: _Compiled, values: Values) -> list[Any]:
+def _bind(compiled: _Compiled, values: Values) -> list[Any]:
     return [convert(values[name]) if convert else values[name] for name, convert in compiled.parameters]
 
 

@@ -18,7 +18,7 @@ metadata = sa.MetaData(
 )
 
 Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
-"""Sorts by code point on both databases."""
+"""Text that sorts by code point on both databases."""
 
 Row: TypeAlias = sa.Row[*tuple[Any, ...]]
 Select: TypeAlias = sa.Select[*tuple[Any, ...]]
@@ -28,7 +28,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 class Time(sa.TypeDecorator[datetime]):
-    """Microseconds since 1970, which compare exactly on both databases."""
+    """A time stored as microseconds since 1970, which compare exactly on both databases."""
 
     impl = sa.BigInteger
     cache_ok = True
@@ -54,10 +54,10 @@ class JsonText(sa.TypeDecorator[Any]):
 
 
 def table(name: str, *items: sa.schema.SchemaItem, **options: Any) -> sa.Table:
-    """Our tables are prefixed, as they share a database with those of DBOS."""
+    """Declares a table, with the prefix that keeps it apart from those of DBOS."""
     return sa.Table(f"sw_{name}", metadata, *items, **options)
 
 
 def column(name: str, kind: Any = Text, *items: sa.schema.SchemaItem, **options: Any) -> sa.Column[Any]:
-    """NOT NULL unless `nullable=True` is given."""
+    """Declares a column, which is NOT NULL unless `nullable=True` is given."""
     return sa.Column(name, kind, *items, **{"nullable": False, **options})

@@ -13,7 +13,7 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, error
 
 from stepwell.core import clock
 from stepwell.core.jsondata import JsonObject
-from stepwell.db.outages import outage
+from stepwell.db.outages import find_outage
 from stepwell.effects.heartbeat import Heartbeat
 from stepwell.effects.queue import APPLICATION, APPLICATION_VERSION, EFFECT_WORKFLOW, EffectQueue
 
@@ -183,7 +183,7 @@ class Runner:
             fault = raised
         if self._stopping.is_set():
             raise _Unfinished
-        if failures + 1 < MOST_TRIES or isinstance(fault, handler.passing) or outage(fault):
+        if failures + 1 < MOST_TRIES or isinstance(fault, handler.passing) or find_outage(fault):
             pause = min(2 ** min(failures, 10), _LONGEST_BACK_OFF)
             log.error("The effect %s failed, and is tried again in %d s", name, pause, exc_info=fault)
             try:
@@ -197,7 +197,7 @@ class Runner:
             try:
                 handler.give_up(payload, fault)
             except Exception as raised:
-                if outage(raised):
+                if find_outage(raised):
                     raise _Unfinished from None
                 log.exception("The failure of the effect %s could not be recorded", name)
 

@@ -12,7 +12,7 @@ from functools import partial
 from stepwell.catalog.lookup import Agent, Tool
 from stepwell.core.errors import Refusal, sendable
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.db.outages import outage
+from stepwell.db.outages import find_outage
 from stepwell.executors import journal, record_tools
 from stepwell.executors.answers import Answer
 from stepwell.executors.attempts import Attempt, Call, Failure
@@ -69,7 +69,7 @@ def call_out(services: Services, payload: JsonObject) -> None:
         try:
             return services.write(partial(_conclude, this, request, outcome))
         except Exception as error:
-            if not outage(error) or services.stopping.wait(_OUTAGE_PAUSE):
+            if not find_outage(error) or services.stopping.wait(_OUTAGE_PAUSE):
                 raise
 
 

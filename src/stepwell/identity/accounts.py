@@ -22,7 +22,7 @@ from stepwell.operations.operation import Idempotency, NoArguments, operation
 
 @dataclass(frozen=True)
 class AccountCreated:
-    """Announced with the new account's operator as the caller."""
+    """The event of a new account, announced with its operator as the caller."""
 
     account_id: str
 
@@ -32,7 +32,7 @@ class _NewAccount(Shape):
 
 
 def create_account(ctx: Context, key: str) -> str:
-    """No operation offers this: accounts belong to whoever runs the server."""
+    """Creates an account with its roles and operator. Only local commands can, so it is no operation."""
     parse(_NewAccount, {"key": key}, "the account's key")
     lock(ctx.db, "account", key)
     if key in account_keys(ctx.db):
@@ -65,6 +65,7 @@ def account_keys(db: sa.Connection) -> list[str]:
 
 
 def operator(db: sa.Connection, account_key: str) -> Caller:
+    """Loads the built-in administrator that local commands act as in an account."""
     query = sa.select(principals.c.id).join(accounts)
     principal_id = db.scalar(query.where(accounts.c.key == account_key, principals.c.handle == OPERATOR))
     caller = load_caller(db, principal_id, "cli") if principal_id else None

@@ -1,4 +1,4 @@
-"""Who a credential stands for. Rights are read afresh for every call."""
+"""Authentication: the caller that a credential stands for, with rights read afresh for every call."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from stepwell.core.messages import Message
 from stepwell.db.prepared import Prepared, Values
 from stepwell.identity.tables import accounts, credentials, memberships, principals, roles
 
-_VALID_ON: dict[str, tuple[Channel, ...]] = {
+_CHANNELS_BY_KIND: dict[str, tuple[Channel, ...]] = {
     "key": ("mcp", "rest"),
     "mcp": ("mcp",),
     "api": ("rest",),
@@ -45,7 +45,7 @@ _BY_CREDENTIAL = Prepared(
 
 def authenticate(db: sa.Connection, secret: str | None, channel: Channel) -> Caller:
     rows = _BY_CREDENTIAL.rows(db, {"hash": sha256(secret)}) if secret and secret.isascii() else []
-    if not rows or channel not in _VALID_ON[rows[0]["kind"]] or _has_expired(rows[0]):
+    if not rows or channel not in _CHANNELS_BY_KIND[rows[0]["kind"]] or _has_expired(rows[0]):
         raise Refusal(
             "UNAUTHENTICATED",
             Message(
@@ -58,7 +58,7 @@ def authenticate(db: sa.Connection, secret: str | None, channel: Channel) -> Cal
 
 
 def load_caller(db: sa.Connection, principal_id: str, channel: Channel) -> Caller | None:
-    """A principal with their rights of the moment, or None if they have been deactivated."""
+    """Loads a principal with their current rights. Returns None if they have been deactivated."""
     rows = _BY_ID.rows(db, {"principal_id": principal_id})
     return _caller(rows, channel, None) if rows else None
 

@@ -45,7 +45,7 @@ def issue(
     expires_at: datetime | None = None,
     connection_id: str | None = None,
 ) -> tuple[str, str]:
-    """The credential's id, and its secret."""
+    """Stores a new credential, and returns its id and its secret."""
     credential_id, secret = new_id(), _PREFIXES[kind] + secrets.token_urlsafe(32)
     row = {
         "id": credential_id,
@@ -60,7 +60,7 @@ def issue(
 
 
 def issue_for_person(ctx: Context, email: str, kind: Literal["mcp", "api"]) -> str:
-    """For the operator's local command alone: no operation gives out another person's token."""
+    """Issues a token for a local command. No operation gives out another person's token."""
     person = find_principal(ctx.db, ctx.caller.account_id, email)
     if person is None or not person.is_person or not person.active:
         raise not_found("active person", "Add them first, with `stepwell person add EMAIL`.")
@@ -78,10 +78,10 @@ class Issued(TypedDict):
 
 
 def _replay_issued(ctx: Context, args: Shape, kept: JsonObject) -> Issued:
-    return {"credential_id": _reachable(ctx, kept["credential_id"]), "secret": None}
+    return {"credential_id": _require_own_or_admin(ctx, kept["credential_id"]), "secret": None}
 
 
-def _reachable(ctx: Context, credential_id: str) -> str:
+def _require_own_or_admin(ctx: Context, credential_id: str) -> str:
     own = principals.c.id == ctx.caller.id
     query = sa.select(credentials.c.id).join(principals).where(credentials.c.id == credential_id)
     if not ctx.db.scalar(
@@ -158,7 +158,7 @@ class CredentialView(TypedDict):
     created_at: str
 
 
-def _view(row: Row) -> CredentialView:
+def _credential_view(row: Row) -> CredentialView:
     return {
         "credential_id": row.id,
         "kind": row.kind,
@@ -188,7 +188,7 @@ def list_keys(ctx: Context, args: Paged) -> Keys:
     theirs = sa.select(credentials).where(credentials.c.principal_id.in_([row.id for row in rows]))
     keys = ctx.db.execute(theirs.order_by(credentials.c.id)).all()
     services: list[ServiceView] = [
-        {**view, "keys": [_view(key) for key in keys if key.principal_id == view["principal_id"]]}
+        {**view, "keys": [_credential_view(key) for key in keys if key.principal_id == view["principal_id"]]}
         for view in principal_views(ctx.db, rows)
     ]
     return {"services": services, **end}
@@ -207,7 +207,7 @@ def list_tokens(ctx: Context, args: Paged) -> Tokens:
         credentials.c.connection_id.is_(None),
     )
     rows, end = page(ctx, query, credentials.c.id, args)
-    return {"tokens": [_view(row) for row in rows], **end}
+    return {"tokens": [_credential_view(row) for row in rows], **end}
 
 
 class RevokeCredential(Shape):
@@ -224,5 +224,7 @@ class Revoked(TypedDict):
 def revoke_credential(ctx: Context, args: RevokeCredential) -> Revoked:
     """Revoke one of your own tokens or, as an administrator, any key or token of the account. It stops
     working at the next call. Confirm with your user first."""
-    ctx.db.execute(credentials.delete().where(credentials.c.id == _reachable(ctx, args.credential_id)))
+    ctx.db.execute(
+        credentials.delete().where(credentials.c.id == _require_own_or_admin(ctx, args.credential_id))
+    )
     return {"credential_id": args.credential_id}

@@ -1,6 +1,6 @@
 """What identity adds to the server."""
 
-from stepwell.identity import accounts, credentials, failures, invitations, links, principals
+from stepwell.identity import accounts, credentials, invitations, links, principals, throttle
 from stepwell.identity.oauth import connections
 from stepwell.operations.context import Services
 from stepwell.operations.feature import Chore, Feature
@@ -8,7 +8,7 @@ from stepwell.operations.feature import Chore, Feature
 
 def prune(services: Services) -> None:
     credentials.prune(services)
-    for expired in (failures.prune, links.prune, connections.prune):
+    for expired in (throttle.prune, links.prune, connections.prune):
         services.write(expired)
 
 

@@ -1,4 +1,4 @@
-"""One-time links: for the first administrator, an invitation, or a new password."""
+"""Making and using one-time links: for the first administrator, an invitation, or a new password."""
 
 from dataclasses import dataclass
 
@@ -26,40 +26,40 @@ from stepwell.identity.principals import (
     principal_view,
     update_principal,
 )
-from stepwell.identity.sessions import open_session, read_form, replace_password
+from stepwell.identity.sessions import open_session, parse_form, replace_password
 from stepwell.identity.tables import DEFAULT_ACCOUNT, accounts, links, principals
 from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import Idempotency, operation
 
 
 def setup_link(services: Services) -> str | None:
-    """A link that makes its first user an administrator, or None if one can sign in already."""
+    """Makes a link whose first user becomes an administrator. Returns None if one can already sign in."""
     return services.write(lambda ctx: create_link(ctx, "setup", None) if needs_setup(ctx) else None)
 
 
-def opens_setup(ctx: Context, code: str) -> bool:
+def is_setup_link(ctx: Context, code: str) -> bool:
     query = sa.select(links.c.hash).where(is_live(ctx, code), links.c.principal_id.is_(None))
     return ctx.db.scalar(query) is not None and needs_setup(ctx)
 
 
-class _Accept(Shape):
+class _InvitationForm(Shape):
     name: Name
     password: Password
 
 
-class _SetUp(_Accept):
+class _SetupForm(_InvitationForm):
     email: Email
 
 
 def set_up(services: Services, code: str, sent: JsonObject) -> str:
-    """Makes the first administrator from `name`, `email` and `password`. Gives their session's secret."""
-    form = read_form(_SetUp, sent)
+    """Makes the first administrator from `name`, `email` and `password`. Returns their session's secret."""
+    form = parse_form(_SetupForm, sent)
     hashed = _hash_if_live(services, code, form.password)
 
     def create(ctx: Context) -> str:
         lock(ctx.db, "setup")
-        if not opens_setup(ctx, code):
-            raise _spent()
+        if not is_setup_link(ctx, code):
+            raise _link_expired()
         ctx.db.execute(links.delete().where(links.c.principal_id.is_(None)))
         ctx = ctx.acting_as(operator(ctx.db, DEFAULT_ACCOUNT))
         # They may be here already without a password, as the local owner that `stepwell mcp` makes.
@@ -67,13 +67,13 @@ def set_up(services: Services, code: str, sent: JsonObject) -> str:
             add_person(ctx, AddPerson(email=form.email, roles=[]))
         roles = [*principal_view(ctx, form.email)["roles"], ADMIN]
         person = update_principal(ctx, UpdatePrincipal(principal=form.email, roles=roles, active=True))
-        return _welcome(ctx, person["principal_id"], form.name, hashed)
+        return _set_password_and_sign_in(ctx, person["principal_id"], form.name, hashed)
 
     return services.write(create)
 
 
 @dataclass(frozen=True)
-class Invited:
+class Invitee:
     principal_id: str
     email: str
     name: str
@@ -81,27 +81,27 @@ class Invited:
     has_password: bool
 
 
-def invited(ctx: Context, code: str) -> Invited | None:
+def find_invitee(ctx: Context, code: str) -> Invitee | None:
     query = sa.select(principals, accounts.c.name.label("account")).select_from(links)
     query = query.join(principals).join(accounts).where(is_live(ctx, code), principals.c.active)
     row = ctx.db.execute(query).first()
-    return Invited(row.id, row.handle, row.name, row.account, bool(row.password_hash)) if row else None
+    return Invitee(row.id, row.handle, row.name, row.account, bool(row.password_hash)) if row else None
 
 
 def accept(services: Services, code: str, sent: JsonObject) -> str:
-    """Sets the invited person's `name` and `password`. Gives their session's secret."""
-    form = read_form(_Accept, sent)
+    """Sets the invitee's `name` and `password`. Returns their session's secret."""
+    form = parse_form(_InvitationForm, sent)
     hashed = _hash_if_live(services, code, form.password)
 
     def use(ctx: Context) -> str:
-        if person := invited(ctx, code):
+        if person := find_invitee(ctx, code):
             lock_links(ctx, person.principal_id)
-        if (person := invited(ctx, code)) is None:
-            raise _spent()
+        if (person := find_invitee(ctx, code)) is None:
+            raise _link_expired()
         if person.has_password:
             # Whoever else knew the old password could have made tokens with it.
             end_all_access(ctx, person.principal_id)
-        return _welcome(ctx, person.principal_id, form.name, hashed)
+        return _set_password_and_sign_in(ctx, person.principal_id, form.name, hashed)
 
     return services.write(use)
 
@@ -175,19 +175,19 @@ def _active_person(ctx: Context, reference: str) -> Row:
 
 
 def _hash_if_live(services: Services, code: str, password: str) -> Hashed:
-    """A made-up link must not cost the server a hash."""
+    """Hashes the password only if the link is live, so that a made-up link costs the server nothing."""
     if not services.read(lambda ctx: ctx.db.scalar(sa.select(links.c.hash).where(is_live(ctx, code)))):
-        raise _spent()
+        raise _link_expired()
     return hash_password(password)
 
 
-def _welcome(ctx: Context, principal_id: str, name: str, hashed: Hashed) -> str:
+def _set_password_and_sign_in(ctx: Context, principal_id: str, name: str, hashed: Hashed) -> str:
     replace_password(ctx, principal_id, hashed)
     ctx.db.execute(principals.update().where(principals.c.id == principal_id).values(name=name))
     return open_session(ctx, principal_id)
 
 
-def _spent() -> Refusal:
+def _link_expired() -> Refusal:
     return Refusal(
         "NOT_FOUND",
         Message("identity.link_expired", "This link has been used, or has expired. Ask for a new one."),

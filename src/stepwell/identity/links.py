@@ -43,7 +43,8 @@ def needs_setup(ctx: Context) -> bool:
 
 
 def revoke_setup_links_if_done(ctx: Context) -> None:
-    """Set-up links are in the log, and must not work again if the last administrator goes."""
+    """Deletes set-up links once there is an administrator. They are in the log, and must not work again if
+    the last administrator goes."""
     if not needs_setup(ctx):
         ctx.db.execute(links.delete().where(links.c.principal_id.is_(None)))
 

@@ -17,7 +17,7 @@ _HASHER = PasswordHasher()
 
 
 def hash_password(password: str) -> Hashed:
-    """Slow by design, so call it before the transaction that stores it, or every writer waits."""
+    """Hashes a password, slowly by design. Call it outside a transaction, or every writer waits."""
     return Hashed(_HASHER.hash(unicodedata.normalize("NFC", password)))
 
 
@@ -26,7 +26,8 @@ def set_password(db: sa.Connection, principal_id: str, hashed: Hashed) -> None:
 
 
 def matches(stored: str | None, password: str) -> bool:
-    """Takes as long with no stored hash as with one, so the time does not tell who has an account."""
+    """Checks a password. It takes as long with no stored hash, so the time does not tell who has an
+    account."""
     try:
         return _HASHER.verify(stored or _decoy(), unicodedata.normalize("NFC", password)) and bool(stored)
     except VerificationError:

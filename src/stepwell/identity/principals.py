@@ -31,13 +31,14 @@ _EMAIL = re.compile(r"""[^\s@<>()\[\],;:"\\]{1,64}@[^\s@<>()\[\],;:"\\]{1,189}""
 
 @dataclass(frozen=True)
 class RightsChanged:
-    """A principal's roles changed, or they were deactivated or brought back."""
+    """The event of a principal's roles changing, or of their being deactivated or reactivated."""
 
     principal_id: str
 
 
 def normal_email(text: str) -> str:
-    """Raises ValueError, with a message for the user."""
+    """Trims and lower-cases an email address. Raises ValueError, with a message for the user, if it is
+    none."""
     email = text.strip().lower()
     if not (_EMAIL.fullmatch(email) and email.isprintable()):
         raise ValueError(
@@ -47,7 +48,7 @@ def normal_email(text: str) -> str:
 
 
 def require_service_name(name: str) -> None:
-    """Histories name a person by email and a service by its name, so the two must never look alike."""
+    """Refuses a name that could pass for an email, since histories name people by theirs."""
     if "@" in name or not name.strip() or not name.isprintable():
         message = Message("identity.bad_service_name", 'expected a name on one line, without "@"')
         raise invalid("the arguments", [Problem(("name",), message)])
@@ -66,7 +67,7 @@ class PrincipalView(TypedDict):
 
 
 def find_principal(db: sa.Connection, account_id: str, reference: str) -> Row | None:
-    """By id, by email, or by a service principal's name."""
+    """Finds a principal by id, by email, or by a service's name."""
     named = (principals.c.id == reference) | (principals.c.handle == reference.strip().lower())
     return db.execute(sa.select(principals).where(principals.c.account_id == account_id, named)).first()
 
@@ -132,7 +133,7 @@ class AddPerson(Shape):
     _hashed: Hashed | None = None
 
     def model_post_init(self, context: object) -> None:
-        """Arguments are read before the transaction opens."""
+        """Hashes the password while the arguments are read, which is before the transaction opens."""
         if self.password is not None:
             self._hashed = hash_password(self.password)
 

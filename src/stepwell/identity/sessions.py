@@ -12,7 +12,7 @@ from stepwell.core.jsondata import JsonObject, require_storable, sha256
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape, parse
 from stepwell.db.schema import Row
-from stepwell.identity import failures
+from stepwell.identity import throttle
 from stepwell.identity.credentials import issue
 from stepwell.identity.links import revoke_links
 from stepwell.identity.passwords import Hashed, Password, hash_password, matches, set_password
@@ -28,40 +28,40 @@ MOST_ACCOUNTS = 20
 """One sign-in opens at most this many of the accounts that an email is in."""
 
 
-class _Confirm(Shape):
+class _PasswordForm(Shape):
     password: Annotated[str, Field(max_length=1000)]
 
 
-class _SignIn(_Confirm):
+class _SignInForm(_PasswordForm):
     email: Email
 
 
-class _Change(_Confirm):
+class _ChangeForm(_PasswordForm):
     new_password: Password
 
 
-def read_form(shape: type[S], sent: JsonObject) -> S:
+def parse_form(shape: type[S], sent: JsonObject) -> S:
     require_storable(sent, "the form")
     return parse(shape, sent, "the form")
 
 
 def sign_in(services: Services, sent: JsonObject, address: str) -> list[str]:
-    """A session's secret for each account in which this `email` has this `password`."""
-    services.shared(_rate).spend(address)
-    form = read_form(_SignIn, sent)
-    people = services.read(lambda ctx: _people(ctx, form.email))
+    """Opens a session in each account in which this `email` has this `password`. Returns their secrets."""
+    services.shared(_rate_limit).spend(address)
+    form = parse_form(_SignInForm, sent)
+    people = services.read(lambda ctx: _find_people(ctx, form.email))
     # Failures count for each account apart: a password known in one must not reset the count in another.
     # An unknown email is slowed like a known one.
     hashes = {person.id: person.password_hash for person in people}
     hashes = hashes or {services.vault.fingerprint("email", form.email): None}
-    waits = services.write(lambda ctx: {who: failures.charge(ctx, who) for who in hashes})
-    proven = {
+    waits = services.write(lambda ctx: {who: throttle.count_attempt(ctx, who) for who in hashes})
+    verified = {
         who: stored for who, stored in hashes.items() if not waits[who] and matches(stored, form.password)
     }
-    if proven and (secrets := services.write(lambda ctx: _open_sessions(ctx, proven))):
+    if verified and (secrets := services.write(lambda ctx: _open_sessions(ctx, verified))):
         return secrets
     if any(waits.values()):
-        raise failures.slowed(max(waits.values()))
+        raise throttle.too_many_attempts(max(waits.values()))
     raise Refusal(
         "UNAUTHENTICATED",
         Message("identity.wrong_sign_in", "That email and password do not match. Check both and try again."),
@@ -74,56 +74,57 @@ def sign_out(services: Services, secrets: list[str]) -> None:
 
 
 def confirm_password(services: Services, caller: Caller, password: str) -> None:
-    """Refuses a wrong one, with a problem at `password`. Call it outside any transaction."""
-    form = read_form(_Confirm, {"password": password})
+    """Refuses a password that is not the caller's. Call it outside any transaction."""
+    form = parse_form(_PasswordForm, {"password": password})
     # Counted apart from signing in, so that a stranger's guesses cannot stop someone from signing.
     subject = f"confirm:{caller.id}"
-    if wait := services.write(lambda ctx: failures.charge(ctx, subject)):
-        raise failures.slowed(wait)
+    if wait := services.write(lambda ctx: throttle.count_attempt(ctx, subject)):
+        raise throttle.too_many_attempts(wait)
     query = sa.select(principals.c.password_hash).where(principals.c.id == caller.id)
     if not matches(services.read(lambda ctx: ctx.db.scalar(query)), form.password):
         raise invalid(
             "the password",
             [Problem(("password",), Message("identity.wrong_password", "That is not your password."))],
         )
-    services.write(lambda ctx: failures.forgive(ctx, subject))
+    services.write(lambda ctx: throttle.reset(ctx, subject))
 
 
 def change_password(services: Services, caller: Caller, sent: JsonObject, keep: str) -> None:
-    """From `password` to `new_password`. Ends every session of theirs but the one whose secret is `keep`."""
-    form = read_form(_Change, sent)
+    """Changes the caller's `password` to `new_password`, keeping only the session whose secret is `keep`."""
+    form = parse_form(_ChangeForm, sent)
     confirm_password(services, caller, form.password)
     hashed = hash_password(form.new_password)
     services.write(lambda ctx: replace_password(ctx, caller.id, hashed, keep))
 
 
 def replace_password(ctx: Context, principal_id: str, hashed: Hashed, keep: str = "") -> None:
+    """Stores a password, and ends the person's links and their sessions other than `keep`."""
     revoke_links(ctx, principal_id)
     set_password(ctx.db, principal_id, hashed)
     theirs = (credentials.c.principal_id == principal_id) & (credentials.c.kind == "session")
     ctx.db.execute(credentials.delete().where(theirs, credentials.c.hash != sha256(keep)))
-    failures.forgive(ctx, principal_id, f"confirm:{principal_id}")
+    throttle.reset(ctx, principal_id, f"confirm:{principal_id}")
 
 
 def open_session(ctx: Context, principal_id: str) -> str:
     return issue(ctx, principal_id, "session", expires_at=ctx.now + LIFETIME)[1]
 
 
-def _rate(services: Services) -> RateLimit:
+def _rate_limit(services: Services) -> RateLimit:
     return RateLimit(services.settings.sign_ins_per_minute, "sign-ins")
 
 
-def _people(ctx: Context, email: str) -> list[Row]:
+def _find_people(ctx: Context, email: str) -> list[Row]:
     query = sa.select(principals).where(
         principals.c.handle == email, principals.c.active, principals.c.password_hash.is_not(None)
     )
     return list(ctx.db.execute(query.order_by(principals.c.id).limit(MOST_ACCOUNTS)))
 
 
-def _open_sessions(ctx: Context, proven: dict[str, str]) -> list[str]:
-    """Passes over anyone whose password was replaced while it was being checked."""
-    query = sa.select(principals).where(principals.c.id.in_(proven)).order_by(principals.c.id)
+def _open_sessions(ctx: Context, verified: dict[str, str]) -> list[str]:
+    """Opens a session for each verified person, unless their password was replaced during the check."""
+    query = sa.select(principals).where(principals.c.id.in_(verified)).order_by(principals.c.id)
     rows = ctx.db.execute(query.with_for_update(key_share=True)).all()
-    current = [row.id for row in rows if row.password_hash == proven[row.id]]
-    failures.forgive(ctx, *current)
+    current = [row.id for row in rows if row.password_hash == verified[row.id]]
+    throttle.reset(ctx, *current)
     return [open_session(ctx, principal_id) for principal_id in current]

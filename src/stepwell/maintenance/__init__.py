@@ -1,1 +1,1 @@
-"""What whoever runs the server needs: logs, metrics and backups."""
+"""Logs, metrics and backups, for whoever runs the server."""

@@ -21,11 +21,11 @@ from stepwell.operations.server_key import KEY_FILE, vault_of
 _DUMP = "pg_dump --format=custom --file=FILE DATABASE_URL"
 _RESTORE = "pg_restore --no-owner --single-transaction --dbname=DATABASE_URL FILE"
 # What zipfile raises for bytes that are not as it wrote them.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
 
 
 def back_up(settings: Settings, file: Path) -> None:
-    """It does not migrate, so a new release can back up what an older one left."""
+    """Writes a backup without migrating, so that a new release can back up what an older one left."""
     source = _database_file(settings, f"Run `{_DUMP}`, and keep a copy of the server key with the file.")
     if not source.exists():
         raise Refusal("NOT_FOUND", f"There is no database at {source}. Check --data and --database-url.")
@@ -44,11 +44,11 @@ def back_up(settings: Settings, file: Path) -> None:
         with zipfile.ZipFile(draft, "x", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.writestr(KEY_FILE, f"{key}\n")
             archive.write(copy, FILE_NAME)
-        _put(draft, file)
+        _move_into_place(draft, file)
 
 
 def restore(settings: Settings, file: Path) -> None:
-    """Nothing is put in place until the whole backup has been read and checked."""
+    """Restores a backup. Nothing is put in place until all of it has been read and checked."""
     advice = f"Make an empty database, run `{_RESTORE}`, and serve it with the same server key."
     target, key_file = _database_file(settings, advice), settings.data / KEY_FILE
     # A journal left by another database would be played into this one.
@@ -69,8 +69,8 @@ def restore(settings: Settings, file: Path) -> None:
                 "CONFLICT",
                 "STEPWELL_SECRET_KEY is not the server key of this backup. Unset it: the backup has its key.",
             )
-        _put(scratch / KEY_FILE, key_file)
-        _put(scratch / FILE_NAME, target)
+        _move_into_place(scratch / KEY_FILE, key_file)
+        _move_into_place(scratch / FILE_NAME, target)
 
 
 def _database_file(settings: Settings, on_postgres: str) -> Path:
@@ -94,20 +94,20 @@ def _unpack(file: Path, folder: Path) -> None:
         if opening == b"PGDMP":
             raise Refusal("VALIDATION_ERROR", f"{file} is a PostgreSQL dump. Restore it with `{_RESTORE}`.")
         if not opening.startswith(b"PK"):
-            raise _foreign(file)
+            raise _not_a_backup(file)
         try:
             with zipfile.ZipFile(stream) as archive:
                 if not {KEY_FILE, FILE_NAME} <= set(archive.namelist()):
-                    raise _foreign(file)
+                    raise _not_a_backup(file)
                 archive.extractall(folder, [KEY_FILE, FILE_NAME])
-        except _DAMAGE:
+        except _ZIP_ERRORS:
             raise _damaged(file) from None
         except OSError as error:
             # A damaged index points outside the file. A full disk is another matter.
             raise _damaged(file) if error.errno == errno.EINVAL else error from None
 
 
-def _foreign(file: Path) -> Refusal:
+def _not_a_backup(file: Path) -> Refusal:
     return Refusal("VALIDATION_ERROR", f"{file} is not a backup. Give a file that `stepwell backup` made.")
 
 
@@ -116,8 +116,8 @@ def _damaged(file: Path) -> Refusal:
     return Refusal("VALIDATION_ERROR", f"{file} is damaged or cut short. {advice}")
 
 
-def _put(draft: Path, place: Path) -> None:
-    """Private, and on the disk before it has its name."""
+def _move_into_place(draft: Path, place: Path) -> None:
+    """Moves a file to its final name, once it is private and on the disk."""
     draft.chmod(0o600)
     with draft.open("r+b") as stream:
         os.fsync(stream.fileno())

@@ -28,7 +28,8 @@ _SECRETS = re.compile(
 
 
 class Formatter(logging.Formatter):
-    """An entry takes `request_id` and `details`, a flat mapping, from `extra`."""
+    """Formats an entry without its secrets. It takes `request_id` and `details`, a flat mapping, from
+    `extra`."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -40,21 +41,21 @@ class Formatter(logging.Formatter):
             "time": clock.format_time(datetime.fromtimestamp(record.created, UTC)),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": self._hide(record.getMessage()),
+            "message": self._redact(record.getMessage()),
             **getattr(record, "details", {}),
         }
         if request_id := getattr(record, "request_id", None):
             entry["request_id"] = request_id
         if record.exc_info:
-            entry["exception"] = self._hide(self.formatException(record.exc_info))
+            entry["exception"] = self._redact(self.formatException(record.exc_info))
         return json.dumps(entry) if self._as_json else _as_text(**entry)
 
-    def _hide(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         return _SECRETS.sub(_HIDDEN, text.replace(self._key, _HIDDEN) if self._key else text)
 
 
 def _as_text(time: str, level: str, logger: str, message: str, exception: str = "", **details: object) -> str:
-    """Only an entry begins at the margin, whatever text it quotes."""
+    """Formats an entry as text in which only its first line begins at the margin, whatever it quotes."""
     head = " ".join([time, level.upper(), f"{logger}:", message, *(f"{k}={v}" for k, v in details.items())])
     return "\n    ".join(map(_printable, [head, *exception.splitlines()]))
 
@@ -95,6 +96,6 @@ def log_calls(invoker: Invoker) -> None:
 
 
 def log_request(route: str, status: int, request_id: str) -> None:
-    """For a request that failed, which may not have come as far as a call."""
+    """Logs a request that failed, which may not have come as far as a call."""
     details = {"route": route, "status": status}
     log.info("request", extra={"details": details, "request_id": request_id})

@@ -24,7 +24,7 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 def serve_metrics(invoker: Invoker, host: str, port: int) -> Iterator[None]:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_Stored(invoker.services))
+    registry.register(_DatabaseCollector(invoker.services))
     _count_calls(invoker, registry)
     try:
         server, _ = start_http_server(port, host, registry)
@@ -51,21 +51,22 @@ def _count_calls(invoker: Invoker, registry: CollectorRegistry) -> None:
     invoker.observers.append(observe)
 
 
-class _Stored(Collector):
-    """Read from the database at each scrape, so every server gives the same. Finished work costs nothing."""
+class _DatabaseCollector(Collector):
+    """Reads gauges from the database at each scrape, so every server gives the same. Finished work costs
+    nothing."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
 
     def collect(self) -> list[Gauge]:
         try:
-            gauges = self._services.read(lambda ctx: [*_runs(ctx), *_background(ctx)])
+            gauges = self._services.read(lambda ctx: [*_run_gauges(ctx), *_background_gauges(ctx)])
         except sa.exc.SQLAlchemyError:
             gauges = []
         return [*gauges, Gauge("stepwell_database_up", "Whether the database answers", int(bool(gauges)))]
 
 
-def _runs(ctx: Context) -> Iterator[Gauge]:
+def _run_gauges(ctx: Context) -> Iterator[Gauge]:
     # Naming the accounts lets it use their index.
     running = runs.c.account_id.in_(sa.select(accounts.c.id)) & (runs.c.status == "running")
     yield Gauge("stepwell_runs_running", "Runs that have not ended", _count(ctx, running))
@@ -77,7 +78,7 @@ def _runs(ctx: Context) -> Iterator[Gauge]:
     yield steps
 
 
-def _background(ctx: Context) -> Iterator[Gauge]:
+def _background_gauges(ctx: Context) -> Iterator[Gauge]:
     alive = _count(ctx, servers.c.alive_until > ctx.now)
     yield Gauge("stepwell_servers", "Processes that do background work", alive)
     work = _dbos_work(ctx.db.dialect.name)

@@ -15,7 +15,7 @@ from starlette.types import Message, Receive, Scope, Send
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal
 from stepwell.mcp import server
-from stepwell.mcp.screening import rpc_error, screen
+from stepwell.mcp.malformed import reject_malformed, rpc_error
 from stepwell.operations.invoke import Invoker, internal
 from stepwell.wire import http
 
@@ -47,7 +47,7 @@ class McpEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            self._check_sender(request)
+            self._check_host_and_origin(request)
             request.state.caller = await http.authenticate(self._services, request, "mcp")
             manager = self._all if _wants_all_tools(request) else self._listed
             body = await http.read_body(request)
@@ -55,14 +55,14 @@ class McpEndpoint:
             return None
         except Exception as error:
             refusal = error if isinstance(error, Refusal) else internal(http.request_id(request))
-            return await self._turn_away(refusal, request)(scope, receive, send)
-        if request.method == "POST" and (reply := screen(body, http.request_id(request))):
+            return await self._refusal_reply(refusal, request)(scope, receive, send)
+        if request.method == "POST" and (reply := reject_malformed(body, http.request_id(request))):
             return await http.json_reply(reply, 400 if "error" in reply else 200)(scope, receive, send)
         # The reply is JSON whatever the client says it accepts.
         scope["headers"] = [*(each for each in scope["headers"] if each[0] != b"accept"), _ACCEPT]
         return await manager.handle_request(scope, _replay(body, receive), send)
 
-    def _check_sender(self, request: Request) -> None:
+    def _check_host_and_origin(self, request: Request) -> None:
         public = urlsplit(self._services.settings.public_url.lower())
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         if not (_DIRECT_HOST.fullmatch(host) or host.partition(":")[0] == public.hostname):
@@ -71,14 +71,14 @@ class McpEndpoint:
                 "This server does not answer MCP under that host name. Its operator can name it with "
                 "--public-url.",
             )
-        if origin is not None and _plain(origin) != _plain(public.geturl()):
+        if origin is not None and _normalize_origin(origin) != _normalize_origin(public.geturl()):
             own = f"{request.scope['scheme']}://{host}"
-            if not (_DIRECT_HOST.fullmatch(host) and _plain(origin) == _plain(own)):
+            if not (_DIRECT_HOST.fullmatch(host) and _normalize_origin(origin) == _normalize_origin(own)):
                 raise Refusal(
                     "FORBIDDEN", "Pages of other sites may not call this server: Origin is foreign."
                 )
 
-    def _turn_away(self, refusal: Refusal, request: Request) -> Response:
+    def _refusal_reply(self, refusal: Refusal, request: Request) -> Response:
         headers = {}
         if refusal.code == "UNAUTHENTICATED":
             url = http.own_url(self._services.settings, request)
@@ -87,17 +87,17 @@ class McpEndpoint:
             headers["WWW-Authenticate"] = f'Bearer resource_metadata="{metadata}"{fault}'
         code = types.INTERNAL_ERROR if refusal.code == "INTERNAL" else types.INVALID_REQUEST
         reply = rpc_error(refusal, http.request_id(request), code)
-        http.note_retry_after(refusal, request)
+        http.add_retry_after(refusal, request)
         return http.json_reply(reply, http.status_of(refusal), headers)
 
 
-async def _caller_of(ctx: server.Exchange) -> Caller:
+async def _caller_of(ctx: server.RequestContext) -> Caller:
     assert ctx.request is not None
     caller: Caller = ctx.request.state.caller
     return caller
 
 
-def _plain(origin: str) -> str:
+def _normalize_origin(origin: str) -> str:
     return origin.lower().removesuffix(_DEFAULT_PORTS.get(origin.partition(":")[0], ""))
 
 

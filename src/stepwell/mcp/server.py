@@ -16,11 +16,11 @@ from stepwell.mcp import tools
 from stepwell.operations.invoke import Invoker
 from stepwell.wire import http
 
-Exchange = ServerRequestContext[Any, Any]
+RequestContext = ServerRequestContext[Any, Any]
 
 
 def build(
-    invoker: Invoker, caller_of: Callable[[Exchange], Awaitable[Caller]], all_tools: bool
+    invoker: Invoker, caller_of: Callable[[RequestContext], Awaitable[Caller]], all_tools: bool
 ) -> Server[Any]:
     shown = {each.name: each for each in invoker.offered("mcp") if all_tools or each.mcp == "listed"}
 
@@ -28,21 +28,25 @@ def build(
     def listing() -> list[types.Tool]:
         return [tools.describe(operation) for operation in shown.values()]
 
-    async def list_tools(ctx: Exchange, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+    async def list_tools(
+        ctx: RequestContext, params: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
         return types.ListToolsResult(tools=listing())
 
-    async def call_tool(ctx: Exchange, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(ctx: RequestContext, params: types.CallToolRequestParams) -> types.CallToolResult:
         request_id = new_id() if ctx.request is None else http.request_id(ctx.request)
         if params.name not in shown:
             message = not_found("tool", hint(params.name, shown)).message
             raise MCPError(types.INVALID_PARAMS, message, {"code": "NOT_FOUND", "request_id": request_id})
         try:
             caller = await caller_of(ctx)
-            return tools.answered(await invoker.call(caller, params.name, params.arguments or {}, request_id))
+            return tools.success_result(
+                await invoker.call(caller, params.name, params.arguments or {}, request_id)
+            )
         except Refusal as refusal:
             if ctx.request is not None:
-                http.note_retry_after(refusal, ctx.request)
-            return tools.refused(refusal, request_id)
+                http.add_retry_after(refusal, ctx.request)
+            return tools.error_result(refusal, request_id)
 
     server: Server[Any] = Server(
         "stepwell",

@@ -15,14 +15,14 @@ from stepwell.core.errors import Refusal
 from stepwell.core.ids import new_id
 from stepwell.identity.callers import load_caller
 from stepwell.mcp import server
-from stepwell.mcp.screening import screen
+from stepwell.mcp.malformed import reject_malformed
 from stepwell.operations.invoke import Invoker
 
 
 async def serve(invoker: Invoker, principal_id: str, all_tools: bool, start: Callable[[], None]) -> None:
-    """Calls `start` once nothing but the protocol can reach standard output. Ends when the input does."""
+    """Serves until the input ends. Calls `start` once nothing but the protocol can reach standard output."""
 
-    async def caller_of(ctx: server.Exchange) -> Caller:
+    async def caller_of(ctx: server.RequestContext) -> Caller:
         caller = await anyio.to_thread.run_sync(
             invoker.services.read, lambda ctx: load_caller(ctx.db, principal_id, "mcp")
         )
@@ -34,7 +34,7 @@ async def serve(invoker: Invoker, principal_id: str, all_tools: bool, start: Cal
         async for line in anyio.wrap_file(sys.stdin.buffer):
             if line.isspace():
                 continue
-            if reply := screen(line, new_id()):
+            if reply := reject_malformed(line, new_id()):
                 await replies.send(SessionMessage(types.jsonrpc_message_adapter.validate_python(reply)))
             else:
                 yield line.decode()

@@ -59,23 +59,23 @@ def _input_schema(operation: Operation[Any, Any]) -> JsonObject:
     schema = without(arguments_schema(operation.arguments), CURSOR)
     if operation.writes:
         schema["properties"][IDEMPOTENCY_KEY] = _KEY
-    return _typed(schema)
+    return _with_explicit_types(schema)
 
 
-def _typed(node: JsonObject) -> JsonObject:
-    """Some hosts reject a value with no type, and others send it as text."""
+def _with_explicit_types(node: JsonObject) -> JsonObject:
+    """Gives every value a type, since some hosts reject one that has none and others send it as text."""
     typed = dict(node) if node.keys() - {"description", "default"} else {**node, "anyOf": _ANY}
     if "properties" in node:
-        typed["properties"] = {name: _typed(each) for name, each in node["properties"].items()}
+        typed["properties"] = {name: _with_explicit_types(each) for name, each in node["properties"].items()}
     if "items" in node:
-        typed["items"] = _typed(node["items"])
+        typed["items"] = _with_explicit_types(node["items"])
     if "anyOf" in node:
-        typed["anyOf"] = [_typed(each) for each in node["anyOf"]]
+        typed["anyOf"] = [_with_explicit_types(each) for each in node["anyOf"]]
     return typed
 
 
 def _output_schema(operation: Operation[Any, Any]) -> JsonObject:
-    """It admits a refusal too, because some clients hold every result to it."""
+    """Builds a result's schema that also admits a refusal, since some clients hold every result to it."""
     schema = without(result_schema(operation.result), "next_cursor")
     if own := schema["properties"].get("error"):
         schema["properties"]["error"] = {"anyOf": [own, _ERROR]}
@@ -84,12 +84,12 @@ def _output_schema(operation: Operation[Any, Any]) -> JsonObject:
     return schema
 
 
-def answered(result: JsonObject) -> types.CallToolResult:
+def success_result(result: JsonObject) -> types.CallToolResult:
     content = types.TextContent(text=dumps(result))
     return types.CallToolResult(content=[content], structured_content=result, is_error=False)
 
 
-def refused(refusal: Refusal, request_id: str) -> types.CallToolResult:
+def error_result(refusal: Refusal, request_id: str) -> types.CallToolResult:
     content = types.TextContent(text=refusal.message)
     return types.CallToolResult(
         content=[content], structured_content=refusal.as_json(request_id), is_error=True

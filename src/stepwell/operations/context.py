@@ -15,7 +15,7 @@ from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.settings import Settings
-from stepwell.db.database import Database, lost_a_race, outgrew_a_page
+from stepwell.db.database import Database, is_row_too_big, is_transaction_conflict
 from stepwell.operations.signals import Signals
 from stepwell.operations.vault import Vault
 
@@ -70,7 +70,7 @@ class Services:
             try:
                 return self._transact(work, caller)
             except sa.exc.DBAPIError as error:
-                if not lost_a_race(error):
+                if not is_transaction_conflict(error):
                     raise
                 time.sleep(random.random() * attempt / 50)
         return self._transact(work, caller)
@@ -85,7 +85,7 @@ class Services:
                 callback()
             return result
         except sa.exc.DBAPIError as error:
-            if outgrew_a_page(error):
+            if is_row_too_big(error):
                 raise Refusal("TOO_LARGE", ROW_TOO_BIG) from None
             raise
         finally:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
-from stepwell.db.database import outgrew_a_page
-from stepwell.db.outages import outage
+from stepwell.db.database import is_row_too_big
+from stepwell.db.outages import find_outage
 from stepwell.operations.context import ROW_TOO_BIG, Context
 
 log = logging.getLogger("stepwell")
@@ -32,7 +32,7 @@ def isolated(ctx: Context) -> Iterator[None]:
 
 def as_fault(error: Exception) -> Fault:
     """Logs the error of a savepoint. An outage is raised again, as the transaction cannot go on."""
-    if outage(error):
+    if find_outage(error):
         raise error
     if not isinstance(error, Refusal):
         log.error("A part of a transaction failed, and was undone", exc_info=error)
@@ -43,6 +43,6 @@ def cause_of(error: Exception) -> str:
     """Words an error for a user. The text of an unexpected one may quote others' data, so it is left out."""
     if isinstance(error, Refusal):
         return error.message
-    if isinstance(error, sa.exc.DBAPIError) and outgrew_a_page(error):
+    if isinstance(error, sa.exc.DBAPIError) and is_row_too_big(error):
         return ROW_TOO_BIG
     return f"The server met an error of its own ({type(error).__name__}). Ask its operator to read the log."

@@ -13,7 +13,7 @@ from stepwell.core.caller import Caller, Channel
 from stepwell.core.errors import Code, Refusal, not_found
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.text import hint, limit_hints
-from stepwell.db.outages import outage
+from stepwell.db.outages import find_outage
 from stepwell.operations import ledger
 from stepwell.operations.arguments import read_arguments
 from stepwell.operations.context import Services
@@ -117,7 +117,7 @@ def _guarded(work: Callable[[], T], request_id: str) -> T:
 
 def internal(request_id: str) -> Refusal:
     """Logs the exception being handled, and gives the refusal that says nothing of it."""
-    if found := outage(sys.exception()):
+    if found := find_outage(sys.exception()):
         cause, error = found
         log.error("%s %s", cause, error, extra={"request_id": request_id})
         advice = "Try again shortly, with the same idempotency key if the call had one."

@@ -37,10 +37,10 @@ class Call:
 @dataclass(frozen=True)
 class Endpoint:
     route: str
-    """`METHOD /path/{argument}` under /api/v1."""
+    """The method and the path under /api/v1, as in `GET /runs/{run_id}`."""
     answer: Callable[[Call], Awaitable[Response]]
     describe: Callable[[], JsonObject]
-    """Its OpenAPI operation, which need not give the path's parameters or the errors."""
+    """Builds its OpenAPI operation, which need not give the path's parameters or the errors."""
 
     @property
     def method(self) -> str:

@@ -27,7 +27,7 @@ IDEMPOTENCY_HEADER = {
 def document(endpoints: Iterable[Endpoint], public_url: str) -> JsonObject:
     paths: dict[str, JsonObject] = defaultdict(dict)
     for endpoint in endpoints:
-        paths[API + endpoint.path][endpoint.method.lower()] = _completed(endpoint)
+        paths[API + endpoint.path][endpoint.method.lower()] = _with_path_and_errors(endpoint)
     error = {"type": "object", "properties": {"error": error_schema()}, "required": ["error"]}
     return {
         "openapi": "3.1.0",
@@ -37,7 +37,7 @@ def document(endpoints: Iterable[Endpoint], public_url: str) -> JsonObject:
         "paths": paths,
         "components": {
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
-            "responses": {"Refusal": {"description": "The call was turned down.", **_as_json(error)}},
+            "responses": {"Refusal": {"description": "The call was turned down.", **_json_content(error)}},
         },
     }
 
@@ -52,17 +52,21 @@ def describe(operation: Operation[Any, Any], method: str, path: str, status: int
         "summary": name.replace("_", " ").capitalize(),
         "description": operation.description,
         "parameters": [IDEMPOTENCY_HEADER] if operation.writes else [],
-        "responses": {str(status): {"description": "Done.", **_as_json(result_schema(operation.result))}},
+        "responses": {
+            str(status): {"description": "Done.", **_json_content(result_schema(operation.result))}
+        },
     }
     if method == "GET":
         properties = schema["properties"].items()
-        described["parameters"] += [_in_query(name, each, name in required) for name, each in properties]
+        described["parameters"] += [
+            _query_parameter(name, each, name in required) for name, each in properties
+        ]
     elif schema["properties"]:
-        described["requestBody"] = {"required": bool(required), **_as_json(schema)}
+        described["requestBody"] = {"required": bool(required), **_json_content(schema)}
     return described
 
 
-def _completed(endpoint: Endpoint) -> JsonObject:
+def _with_path_and_errors(endpoint: Endpoint) -> JsonObject:
     described = endpoint.describe()
     in_path = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
@@ -76,10 +80,10 @@ def _completed(endpoint: Endpoint) -> JsonObject:
     }
 
 
-def _in_query(name: str, schema: JsonObject, required: bool) -> JsonObject:
-    value = {"schema": schema} if schema.get("type") in _SCALARS else _as_json(schema)
+def _query_parameter(name: str, schema: JsonObject, required: bool) -> JsonObject:
+    value = {"schema": schema} if schema.get("type") in _SCALARS else _json_content(schema)
     return {"name": name, "in": "query", "required": required, **value}
 
 
-def _as_json(schema: JsonObject) -> JsonObject:
+def _json_content(schema: JsonObject) -> JsonObject:
     return {"content": {"application/json": {"schema": schema}}}

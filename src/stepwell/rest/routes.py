@@ -42,7 +42,7 @@ def routes(invoker: Invoker) -> list[Route]:
 
 
 async def no_route(request: Request, error: Exception) -> Response:
-    """The router's own refusals, in the shape of every other."""
+    """Gives the router's own 404 and 405 the shape of every other refusal."""
     assert isinstance(error, HTTPException)
     if error.status_code == 404:
         return http.refusal_reply(not_found("route", f"{http.API}/openapi.json lists them."), request)
@@ -70,7 +70,7 @@ def _endpoint(operation: Operation[Any, Any], route: str) -> Endpoint:
     async def answer(call: Call) -> Response:
         arguments = await (_path_and_query if method == "GET" else _path_and_body)(call)
         if operation.writes:
-            arguments = _joined(arguments, call.idempotency(), "the Idempotency-Key header")
+            arguments = _merge_arguments(arguments, call.idempotency(), "the Idempotency-Key header")
         result = await call.invoker.call(call.caller, operation.name, arguments, call.request_id)
         return http.json_reply(result, status)
 
@@ -91,10 +91,10 @@ async def _path_and_body(call: Call) -> JsonObject:
     body = loads(await http.read_body(request) or b"{}", "the request's body")
     if not isinstance(body, dict):
         raise invalid("the request's body", [Problem((), "It must be a JSON object.")])
-    return _joined(body, request.path_params, "the path")
+    return _merge_arguments(body, request.path_params, "the path")
 
 
-def _joined(body: JsonObject, more: JsonObject, source: str) -> JsonObject:
+def _merge_arguments(body: JsonObject, more: JsonObject, source: str) -> JsonObject:
     if differing := [name for name, value in more.items() if body.get(name, value) != value]:
         advice = f"differs from the one in {source}; leave it out"
         raise invalid("the request's body", [Problem((name,), advice) for name in differing])

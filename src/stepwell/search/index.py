@@ -1,4 +1,4 @@
-"""An index in memory that is changed one document at a time, and searched as one reader sees it."""
+"""An index in memory that is changed one document at a time, and searched as one caller sees it."""
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
@@ -8,8 +8,8 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from stepwell.search.embedder import Embedder
 from stepwell.search.keywords import Mask, Numbers, Postings, bm25
-from stepwell.search.meaning import Meaning
 from stepwell.search.terms import terms
 
 K = TypeVar("K", bound=Hashable)
@@ -30,31 +30,32 @@ class Hit(Generic[K]):
 @dataclass(frozen=True)
 class Ranking(Generic[K]):
     hits: list[Hit[K]]
-    only_keywords: str | None
-    """Why meaning had no part in it, if it had none."""
+    fallback_reason: str | None
+    """Why only keywords were used, or None if meaning was too."""
 
 
 class Index(Generic[K]):
-    """Each document lies on one shelf, and a search names the shelves that its reader may see."""
+    """A search index in which each document is in one partition, and a search names those it may see."""
 
-    def __init__(self, meaning: Meaning) -> None:
-        self._meaning = meaning
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
         self._lock = Lock()
         self._slots: dict[K, int] = {}
         self._documents: dict[int, tuple[K, tuple[str, ...]]] = {}
         self._free: list[int] = []
-        self._terms, self._shelves = Postings(), Postings()
+        self._terms, self._partitions = Postings(), Postings()
         self._lengths: Numbers = np.zeros(0, np.float32)
         self._embedded: Mask = np.zeros(0, np.bool_)
         self._vectors: Numbers | None = None
         self._waiting: set[int] = set()
 
-    def put(self, key: K, texts: Sequence[str], shelf: Hashable) -> None:
-        """`texts` are a name, a description and any more. The model reads only their start."""
+    def put(self, key: K, texts: Sequence[str], partition: Hashable) -> None:
+        """Adds or replaces a document. `texts` are a name, a description and any more; the model reads their
+        start."""
         with self._lock:
             slot = self._slots[key] if key in self._slots else self._new_slot(key)
-            self._shelves.remove(slot)
-            self._shelves.add(slot, {shelf: 1})
+            self._partitions.remove(slot)
+            self._partitions.add(slot, {partition: 1})
             if self._documents.get(slot) != (key, tuple(texts)):
                 self._write(slot, key, tuple(texts))
 
@@ -62,52 +63,52 @@ class Index(Generic[K]):
         with self._lock:
             if (slot := self._slots.pop(key, None)) is not None:
                 self._terms.remove(slot)
-                self._shelves.remove(slot)
+                self._partitions.remove(slot)
                 del self._documents[slot]
                 self._free.append(slot)
 
     def search(
-        self, query: str, shelves: Collection[Hashable], limit: int, without: K | None = None
+        self, query: str, partitions: Collection[Hashable], limit: int, without: K | None = None
     ) -> Ranking[K]:
-        """By keywords alone, only what shares a term with the query. By meaning, the nearest."""
-        self._meaning.wake()
-        wanted, vector = terms(query), self._meaning.embed(query)
+        """Ranks documents: by meaning the nearest, and by keywords alone only those that share a term."""
+        self._embedder.wake()
+        wanted, vector = terms(query), self._embedder.embed(query)
         with self._lock:
-            behind = vector is not None and (self._seen(shelves, without) & ~self._embedded).any()
+            behind = vector is not None and (self._visible(partitions, without) & ~self._embedded).any()
         if behind:
-            self._meaning.catch_up()
+            self._embedder.wait_for_queue()
         with self._lock:
-            seen = self._seen(shelves, without)
-            scores, shares = bm25(wanted, self._terms, self._lengths, seen)
+            visible = self._visible(partitions, without)
+            scores, shares = bm25(wanted, self._terms, self._lengths, visible)
             strong, found = shares >= _STRONG_SHARE, scores > 0
-            reason = self._against_meaning(query, vector, seen, found)
+            reason = self._fallback_reason(query, vector, visible, found)
             if reason is None and vector is not None and self._vectors is not None:
                 cosines = np.einsum("ij,j->i", self._vectors, vector)
                 scores = cosines + _KEYWORD_WEIGHT * scores / (scores + _KEYWORD_MIDPOINT)
-                strong, found = strong | (cosines >= _STRONG_COSINE), seen
+                strong, found = strong | (cosines >= _STRONG_COSINE), visible
             hits = [
                 Hit(self._documents[slot][0], float(scores[slot]), "strong" if strong[slot] else "possible")
-                for slot in _best(scores, found, limit)
+                for slot in _top_slots(scores, found, limit)
             ]
         return Ranking(hits, reason)
 
-    def _against_meaning(self, query: str, vector: Numbers | None, seen: Mask, found: Mask) -> str | None:
+    def _fallback_reason(self, query: str, vector: Numbers | None, visible: Mask, found: Mask) -> str | None:
         if vector is None:
-            return self._meaning.absence
-        if (seen & ~self._embedded).any():
+            return self._embedder.unavailable_reason
+        if (visible & ~self._embedded).any():
             return "the index for searching by meaning is still being built"
         # A few short English words can pass for Vietnamese, so meaning gets a try if keywords find nothing.
-        if not self._meaning.reads(query) and (found.any() or not query.isascii()):
+        if not self._embedder.supports_language(query) and (found.any() or not query.isascii()):
             return "the model for searching by meaning does not read this language or spelling"
         return None
 
-    def _seen(self, shelves: Collection[Hashable], without: K | None) -> Mask:
-        seen = np.zeros_like(self._embedded)
-        for shelf in shelves:
-            seen[self._shelves.of(shelf)[0]] = True
+    def _visible(self, partitions: Collection[Hashable], without: K | None) -> Mask:
+        visible = np.zeros_like(self._embedded)
+        for partition in partitions:
+            visible[self._partitions.of(partition)[0]] = True
         if without is not None and without in self._slots:
-            seen[self._slots[without]] = False
-        return seen
+            visible[self._slots[without]] = False
+        return visible
 
     def _new_slot(self, key: K) -> int:
         if not self._free:
@@ -131,13 +132,13 @@ class Index(Generic[K]):
         self._lengths[slot], self._embedded[slot] = counts.total(), False
         if slot not in self._waiting:
             self._waiting.add(slot)
-            self._meaning.later(lambda: self._embed(slot))
+            self._embedder.enqueue(lambda: self._embed(slot))
 
     def _embed(self, slot: int) -> None:
         with self._lock:
             self._waiting.discard(slot)
             document = self._documents.get(slot)
-        vector = self._meaning.embed_document(document[1]) if document else None
+        vector = self._embedder.embed_document(document[1]) if document else None
         with self._lock:
             if vector is not None and self._documents.get(slot) is document:
                 if self._vectors is None:
@@ -145,8 +146,8 @@ class Index(Generic[K]):
                 self._vectors[slot], self._embedded[slot] = vector, True
 
 
-def _best(scores: Numbers, found: Mask, limit: int) -> list[int]:
-    """Highest first, and in the order of their slots where they tie."""
+def _top_slots(scores: Numbers, found: Mask, limit: int) -> list[int]:
+    """Returns the slots with the highest scores, highest first, and in their own order where they tie."""
     slots = np.flatnonzero(found)
     if len(slots) > limit:
         values = scores[slots]

@@ -13,11 +13,11 @@ Numbers: TypeAlias = NDArray[np.float32]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _K1, _B = 1.2, 0.75
-_NOWHERE = (np.empty(0, np.intp), np.empty(0, np.float32))
+_EMPTY = (np.empty(0, np.intp), np.empty(0, np.float32))
 
 
 class Postings:
-    """For each key, the slots that have it and how often."""
+    """An inverted index: for each key, the slots that have it and how often."""
 
     def __init__(self) -> None:
         self._counts: dict[Hashable, dict[int, int]] = {}
@@ -39,31 +39,31 @@ class Postings:
 
     def of(self, key: Hashable) -> tuple[Slots, Numbers]:
         if key not in self._counts:
-            return _NOWHERE
+            return _EMPTY
         if key not in self._arrays:
             counts = self._counts[key]
             self._arrays[key] = np.fromiter(counts, np.intp), np.fromiter(counts.values(), np.float32)
         return self._arrays[key]
 
 
-def bm25(query: list[str], postings: Postings, lengths: Numbers, seen: Mask) -> tuple[Numbers, Numbers]:
-    """Each slot's score, and the share of the query that it has, with rare terms counting for more.
+def bm25(query: list[str], postings: Postings, lengths: Numbers, visible: Mask) -> tuple[Numbers, Numbers]:
+    """Returns each slot's score, and the share of the query that it has, with rare terms counting for more.
 
-    Every statistic comes from the slots in `seen`, so the others have no bearing on any score."""
+    Every statistic comes from the slots in `visible`, so the others have no bearing on any score."""
     scores, shares = np.zeros_like(lengths), np.zeros_like(lengths)
-    documents = int(np.count_nonzero(seen))
-    average = max(float((lengths * seen).sum()) / max(documents, 1), 1)
+    documents = int(np.count_nonzero(visible))
+    average = max(float((lengths * visible).sum()) / max(documents, 1), 1)
     damping = _K1 * (1 - _B) + (_K1 * _B / average) * lengths
     whole = 0.0
     for term in dict.fromkeys(query):
         slots, counts = postings.of(term)
-        having = int(np.count_nonzero(seen[slots]))
-        whole += (rarity := _rarity(max(having, 1), documents))
-        if having:
-            scores[slots] += rarity * (_K1 + 1) * counts / (counts + damping[slots])
-            shares[slots] += rarity
-    return scores * seen, shares / (whole or 1)
+        frequency = int(np.count_nonzero(visible[slots]))
+        whole += (idf := _idf(max(frequency, 1), documents))
+        if frequency:
+            scores[slots] += idf * (_K1 + 1) * counts / (counts + damping[slots])
+            shares[slots] += idf
+    return scores * visible, shares / (whole or 1)
 
 
-def _rarity(having: int, documents: int) -> float:
-    return math.log((documents + 1) / (having + 0.5))
+def _idf(frequency: int, documents: int) -> float:
+    return math.log((documents + 1) / (frequency + 0.5))

@@ -25,7 +25,7 @@ _CHARACTERS = 16 * _TOKENS
 
 
 class Model:
-    """Any thread may use it."""
+    """A loaded model with its tokenizer. Any thread may use it."""
 
     def __init__(self, tokenizer: Path, weights: Path) -> None:
         self._tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
@@ -34,11 +34,11 @@ class Model:
         self._session = onnxruntime.InferenceSession(str(weights), options, ["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
         self.multilingual = self._ids("đề xuất") != self._ids("đe xuat")
-        """An English model's tokenizer drops accents."""
+        """Whether the tokenizer keeps accents, which an English model's drops."""
         self.embed("A model that cannot be run fails here, and not in a search.")
 
     def embed(self, text: str) -> Numbers:
-        """The mean of its tokens' vectors, at unit length."""
+        """Returns the mean of the vectors of a text's tokens, at unit length."""
         ids = np.array([self._ids(text)], np.int64)
         feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {name: feeds[name] for name in self._inputs})[0][0]
@@ -50,7 +50,8 @@ class Model:
 
 
 def fetch(source: str) -> tuple[Path, Path]:
-    """The tokenizer and the weights, downloaded first if `source` is not a folder."""
+    """Returns the paths of the tokenizer and the weights, downloading them first if `source` is not a
+    folder."""
     folder = Path(source).expanduser()
     if not folder.is_dir():
         revision = DEFAULT_MODEL_REVISION if source == DEFAULT_MODEL else None

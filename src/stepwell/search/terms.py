@@ -1,4 +1,4 @@
-"""From text to the terms that keyword search counts."""
+"""Splitting text into the terms that keyword search counts."""
 
 import re
 import threading
@@ -12,7 +12,7 @@ from stepwell.core.text import words
 _STOP_WORDS = frozenset(
     words("""
     a about above after again all also am an and any are as at be because been before being below between
-    both but by can could d did do does doing during each few for from further had has have having he her
+    both but by can could d did do does doing during each few for from further had has have frequency he her
     here hers him his how i if in into is it its itself just ll m may me might more most must my myself no
     nor not of off on once only or other our ours out over own please re s same shall she should so some
     such t than that the their theirs them then there these they this those through to too under until up
@@ -32,21 +32,22 @@ _local = threading.local()
 
 
 def terms(text: str) -> list[str]:
-    """Stems without case or accents. English stop words are dropped, unless they are all there is."""
-    found = words(spaced(text))
+    """Returns a text's stems, without case or accents. English stop words go, unless they are all there
+    is."""
+    found = words(split_identifiers(text))
     if is_vietnamese(text) or _STOP_WORDS.issuperset(found):
         # Without their accents many of its syllables spell a stop word, and most of its words are two.
         return _stems(found) + [" ".join(pair) for pair in pairwise(found)]
     return _stems([piece for word in found if word not in _STOP_WORDS for piece in _pieces(word)])
 
 
-def spaced(text: str) -> str:
-    """`PetrolPrices` and `petrol_prices` are two words each."""
+def split_identifiers(text: str) -> str:
+    """Puts spaces into identifiers, so that `PetrolPrices` and `petrol_prices` are two words each."""
     return _CAMEL_HUMP.sub(" ", text).replace("_", " ")
 
 
 def is_vietnamese(text: str) -> bool:
-    """With or without its accents."""
+    """Whether a text is Vietnamese, with or without its accents."""
     accented = _ACCENT.search(unicodedata.normalize("NFD", text)) is not None
     telling = [word for word in words(text) if word.isalpha() and (accented or word not in _STOP_WORDS)]
     syllables = sum(_VIETNAMESE_SYLLABLE.fullmatch(word) is not None for word in telling)
@@ -54,7 +55,7 @@ def is_vietnamese(text: str) -> bool:
 
 
 def _pieces(word: str) -> list[str]:
-    """Where words have no spaces between them, each pair of characters stands in for one."""
+    """Splits a script that has no spaces into pairs of characters, each of which stands in for a word."""
     if word.isascii():
         return [word]
     pieces: list[str] = []

@@ -24,9 +24,9 @@ from stepwell.operations.context import Services
 from stepwell.web.routing import with_body
 from stepwell.wire.http import (
     API,
+    add_retry_after,
     json_reply,
     limited_stream,
-    note_retry_after,
     own_url,
     read_body,
     status_of,
@@ -90,23 +90,25 @@ class _Endpoints:
         )
 
     async def register(self, request: Request) -> Response:
-        clients.spend_registration(self._services, request.client.host if request.client else "")
+        clients.check_registration_rate(self._services, request.client.host if request.client else "")
         handler = RegistrationHandler(self._provider, ClientRegistrationOptions(enabled=True))
         body = limited_stream(request, limits.ANONYMOUS_REQUEST_BYTES)
         return await handler.handle(with_body(request, body))
 
     async def token(self, request: Request) -> Response:
-        fields = await _fields(request)
+        fields = await _read_fields(request)
         # The SDK checks no audience, and would refuse a scope that the consent passed over.
-        if why := consent.wrong_audience(self._services.settings, fields.get("resource")):
+        if why := consent.audience_error(self._services.settings, fields.get("resource")):
             return _error("invalid_target", why, 400)
         fields.pop("scope", None)
-        reply: Response = await TokenHandler(self._provider, self._clients).handle(_sending(request, fields))
+        reply: Response = await TokenHandler(self._provider, self._clients).handle(
+            _with_form(request, fields)
+        )
         return reply
 
     async def revoke(self, request: Request) -> Response:
         handler = RevocationHandler(self._provider, self._clients)
-        return await handler.handle(_sending(request, await _fields(request)))
+        return await handler.handle(_with_form(request, await _read_fields(request)))
 
 
 def _route(method: str, path: str, answer: Callable[[Request], Awaitable[Response]]) -> Route:
@@ -116,7 +118,7 @@ def _route(method: str, path: str, answer: Callable[[Request], Awaitable[Respons
                 return Response(status_code=204, headers={"Allow": f"{method}, OPTIONS"})
             response = await answer(request)
         except Refusal as refusal:
-            note_retry_after(refusal, request)
+            add_retry_after(refusal, request)
             error = "temporarily_unavailable" if refusal.retry_after else "invalid_request"
             status = 400 if refusal.code == "VALIDATION_ERROR" else status_of(refusal)
             response = _error(error, refusal.message, status)
@@ -130,7 +132,7 @@ def _error(error: str, description: str, status: int) -> Response:
     return json_reply({"error": error, "error_description": description}, status)
 
 
-async def _fields(request: Request) -> dict[str, str]:
+async def _read_fields(request: Request) -> dict[str, str]:
     body = await read_body(request, limits.ANONYMOUS_REQUEST_BYTES)
     if request.headers.get("content-type", "").partition(";")[0] == _FORM:
         with suppress(ValueError):
@@ -141,7 +143,7 @@ async def _fields(request: Request) -> dict[str, str]:
     raise Refusal("VALIDATION_ERROR", message)
 
 
-def _sending(request: Request, fields: dict[str, str]) -> Request:
+def _with_form(request: Request, fields: dict[str, str]) -> Request:
     async def body() -> AsyncIterator[bytes]:
         yield urlencode(fields).encode()
 

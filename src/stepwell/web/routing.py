@@ -92,12 +92,14 @@ class PageRoute:
 
 
 def get(path: str, handler: Handler, *, public: bool = False) -> PageRoute:
-    """Declares a page, whose handler runs on a thread. Unless it is `public`, it needs a session."""
+    """Declares a page. Its handler runs on a thread, and unless it is `public` only for people who are signed
+    in."""
     return PageRoute("GET", path, handler, public)
 
 
 def post(path: str, handler: Handler, *, back: Handler | None = None, public: bool = False) -> PageRoute:
-    """Declares a form's handler. After a refusal, `back` draws the form again with its fields marked."""
+    """Declares a form's target. After a refusal, `back` draws its page again, with what was typed and the
+    faults."""
     return PageRoute("POST", path, handler, public, back)
 
 

@@ -44,7 +44,7 @@ STATUS: dict[Code, int] = {
 }
 
 
-class Envelope:
+class RequestMiddleware:
     """Middleware that gives each request an id, and answers for a route that raised."""
 
     def __init__(self, app: ASGIApp) -> None:
@@ -57,7 +57,7 @@ class Envelope:
         headers = [(b"x-request-id", identifier.encode())]
         scope["state"] = {"request_id": identifier, "reply_headers": headers}
 
-        async def stamp(message: AsgiMessage) -> None:
+        async def send_with_headers(message: AsgiMessage) -> None:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
@@ -65,14 +65,14 @@ class Envelope:
             await send(message)
 
         try:
-            await self._app(scope, receive, stamp)
+            await self._app(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:
             if started:
                 raise
             refusal = error if isinstance(error, Refusal) else internal(identifier)
-            await refusal_reply(refusal, Request(scope))(scope, receive, stamp)
+            await refusal_reply(refusal, Request(scope))(scope, receive, send_with_headers)
         return None
 
 
@@ -85,13 +85,13 @@ def request_id(request: Request) -> str:
 
 
 def own_url(settings: Settings, request: Request) -> str:
-    """The server's URL as this client spells it. OAuth clients refuse metadata that names another."""
+    """Returns the server's URL as this client spells it. OAuth clients refuse metadata that names another."""
     host = request.headers.get("host", "").lower()
     return next((url for url in settings.own_urls() if url.endswith(f"://{host}")), settings.public_url)
 
 
-def note_retry_after(refusal: Refusal, request: Request) -> None:
-    """Adds the header to the reply, whoever writes it."""
+def add_retry_after(refusal: Refusal, request: Request) -> None:
+    """Adds a refusal's Retry-After header to the reply, whoever writes that."""
     if refusal.retry_after is not None:
         request.scope["state"]["reply_headers"].append((b"retry-after", b"%d" % refusal.retry_after))
 
@@ -101,7 +101,7 @@ def json_reply(value: Json, status: int = 200, headers: Mapping[str, str] | None
 
 
 def refusal_reply(refusal: Refusal, request: Request) -> Response:
-    note_retry_after(refusal, request)
+    add_retry_after(refusal, request)
     headers = {"WWW-Authenticate": "Bearer"} if refusal.code == "UNAUTHENTICATED" else None
     return json_reply(refusal.as_json(request_id(request)), status_of(refusal), headers)
 

@@ -28,7 +28,7 @@ class _Error(TypedDict):
 
 
 class ArgumentSchemas(GenerateJsonSchema):
-    """An optional argument is left out, so its schema need not offer null."""
+    """A generator of schemas without null, since an optional argument is simply left out."""
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
@@ -45,11 +45,11 @@ class ArgumentSchemas(GenerateJsonSchema):
 
 
 def arguments_schema(shape: type[Shape]) -> JsonObject:
-    return _written_out(shape.model_json_schema(schema_generator=ArgumentSchemas))
+    return _without_refs(shape.model_json_schema(schema_generator=ArgumentSchemas))
 
 
 def result_schema(result: Any) -> JsonObject:
-    return _written_out(TypeAdapter(result).json_schema())
+    return _without_refs(TypeAdapter(result).json_schema())
 
 
 def error_schema() -> JsonObject:
@@ -57,7 +57,7 @@ def error_schema() -> JsonObject:
 
 
 def without(schema: JsonObject, *names: str) -> JsonObject:
-    """An object's schema, less some of its properties."""
+    """Returns an object's schema without the named properties."""
     properties = {name: each for name, each in schema.get("properties", {}).items() if name not in names}
     rest = {**schema, "properties": properties}
     if required := [name for name in rest.pop("required", ()) if name not in names]:
@@ -65,7 +65,7 @@ def without(schema: JsonObject, *names: str) -> JsonObject:
     return rest
 
 
-def _written_out(schema: JsonObject) -> JsonObject:
+def _without_refs(schema: JsonObject) -> JsonObject:
     return _inline(schema, schema.pop("$defs", {}), ())
 
 

@@ -9,8 +9,8 @@ from stepwell.catalog.lookup import Tool, may_call, visible_tools
 from stepwell.core.jsondata import dumps
 from stepwell.core.text import words
 from stepwell.operations.context import Context, Services
+from stepwell.search.embedder import Embedder
 from stepwell.search.index import Index, Ranking
-from stepwell.search.meaning import Meaning
 from stepwell.workflows.access import ROWS, Released, builtins, unhidden_builtins
 from stepwell.workflows.changes import revision
 from stepwell.workflows.tables import workflows
@@ -20,19 +20,19 @@ Key: TypeAlias = tuple[str | None, str]
 """The owner (None if it is built in), and the id without `@account`."""
 
 
-def meaning_of(services: Services) -> Meaning:
-    return Meaning(services.settings.search_model)
+def create_embedder(services: Services) -> Embedder:
+    return Embedder(services.settings.search_model)
 
 
 class WorkflowIndex:
     """The index of workflows. Use it only in a read transaction, since a write may yet be rolled back."""
 
     def __init__(self, services: Services) -> None:
-        self._index = Index[Key](services.shared(meaning_of))
+        self._index = Index[Key](services.shared(create_embedder))
         self._lock = Lock()
         self._revision = 0
-        # Workflows that are open to the same callers share a shelf, and any of them can speak for it.
-        self._shelves: dict[str | None, dict[Hashable, Released]] = defaultdict(dict)
+        # Workflows that are open to the same callers share a partition, and any of them can speak for it.
+        self._partitions: dict[str | None, dict[Hashable, Released]] = defaultdict(dict)
         self._published: dict[Hashable, Released] = {}
         for document in builtin_documents().values():
             built_in = builtins()[document["id"]]
@@ -42,10 +42,10 @@ class WorkflowIndex:
         """Searches the workflows that the caller can start, but for their account's one named `without`."""
         self.refresh(ctx)
         with self._lock:
-            candidates = self._shelves[ctx.caller.account_id] | self._published
-        shelves = [shelf for shelf, any_one in candidates.items() if any_one.open_to(ctx.caller)]
-        shelves += [each.id for each in unhidden_builtins(ctx)]
-        return self._index.search(query, shelves, limit, (ctx.caller.account_key, without or ""))
+            candidates = self._partitions[ctx.caller.account_id] | self._published
+        partitions = [partition for partition, any_one in candidates.items() if any_one.open_to(ctx.caller)]
+        partitions += [each.id for each in unhidden_builtins(ctx)]
+        return self._index.search(query, partitions, limit, (ctx.caller.account_key, without or ""))
 
     def refresh(self, ctx: Context) -> None:
         if revision(ctx.db) <= self._revision:
@@ -55,25 +55,25 @@ class WorkflowIndex:
             for row in ctx.db.execute(changed).all():
                 if released := Released.of(row):
                     self._index.put(
-                        (row.account_key, row.id), _texts(released, row.examples), self._shelf(released)
+                        (row.account_key, row.id), _texts(released, row.examples), self._partition(released)
                     )
                 else:
                     self._index.remove((row.account_key, row.id))
                 self._revision = row.revision
 
-    def _shelf(self, released: Released) -> Hashable:
-        shelf = (released.account_id, released.mcp, released.published, dumps(released.starters))
-        self._shelves[released.account_id][shelf] = released
+    def _partition(self, released: Released) -> Hashable:
+        partition = (released.account_id, released.mcp, released.published, dumps(released.starters))
+        self._partitions[released.account_id][partition] = released
         if released.published:
-            self._published[shelf] = released
-        return shelf
+            self._published[partition] = released
+        return partition
 
 
 class ToolIndex:
     """The index of tools. An account has few, so each search reads all and indexes those that changed."""
 
     def __init__(self, services: Services) -> None:
-        self._index = Index[Key](services.shared(meaning_of))
+        self._index = Index[Key](services.shared(create_embedder))
         self._own: dict[str, set[Key]] = {}
 
     def search(self, ctx: Context, query: str, limit: int) -> tuple[Ranking[Key], dict[Key, Tool]]:

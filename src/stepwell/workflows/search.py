@@ -12,7 +12,7 @@ from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import operation
 from stepwell.search.index import Match, Ranking
 from stepwell.workflows.access import Released, Source, find_startable
-from stepwell.workflows.indexes import Key, ToolIndex, WorkflowIndex, meaning_of
+from stepwell.workflows.indexes import Key, ToolIndex, WorkflowIndex, create_embedder
 from stepwell.workflows.versions import compiled
 
 _SIMILAR = 3
@@ -118,9 +118,9 @@ def similar_workflows(ctx: Context, document: JsonObject) -> list[Similar]:
 
 
 def on_serve(services: Services) -> None:
-    meaning = services.shared(meaning_of)
-    meaning.later(lambda: services.read(services.shared(WorkflowIndex).refresh))
-    meaning.start()
+    embedder = services.shared(create_embedder)
+    embedder.enqueue(lambda: services.read(services.shared(WorkflowIndex).refresh))
+    embedder.start()
 
 
 def _startable(ctx: Context, ranking: Ranking[Key]) -> Iterator[tuple[Released, Match]]:
@@ -153,12 +153,12 @@ def _found(ctx: Context, released: Released, match: Match) -> FoundWorkflow:
 
 
 def _searched(ranking: Ranking[Key], otherwise: str) -> Searched:
-    if ranking.only_keywords is None:
+    if ranking.fallback_reason is None:
         return {"searched_by": "meaning"}
     advice = (
         "Other words may find more." if ranking.hits else f"Nothing has these words; try others. {otherwise}"
     )
     return {
         "searched_by": "keywords",
-        "note": f"Searched by keywords only: {ranking.only_keywords}. {advice}",
+        "note": f"Searched by keywords only: {ranking.fallback_reason}. {advice}",
     }

@@ -21,23 +21,34 @@ from stepwell.operations.rates import RateLimit
 from stepwell.outbound.guard import FetchGuard, OutboundError
 
 # Every other scheme is taken to open an app on the person's device.
-_NOT_APPS = ("about", "blob", "data", "file", "filesystem", "ftp", "javascript", "vbscript", "ws", "wss")
+_UNSAFE_SCHEMES = (
+    "about",
+    "blob",
+    "data",
+    "file",
+    "filesystem",
+    "ftp",
+    "javascript",
+    "vbscript",
+    "ws",
+    "wss",
+)
 _ID = re.compile(r"[!-~]{1,1000}")
 _DOCUMENT_URL = re.compile(r"https://[^/?#@\\]+/[^#\\]+")
 _MOST_REDIRECTS = 20
 _LONGEST_REDIRECT = 1000
-_DOCUMENT_KEPT = timedelta(minutes=15)
+_METADATA_TTL = timedelta(minutes=15)
 
 
 class Client(OAuthClientInformationFull):
     def validate_scope(self, requested_scope: str | None) -> None:
-        """There are no scopes: a token has its person's rights. Any that a host asks for are ignored."""
+        """Ignores the scopes that a host asks for, since a token has its person's rights."""
 
     def validate_redirect_uri(self, redirect_uri: AnyUrl | None) -> AnyUrl:
-        """A desktop app listens on whichever port is free, so on loopback the port may differ (RFC 8252)."""
+        """Lets a loopback port differ, since a desktop app listens on whichever is free (RFC 8252)."""
         if redirect_uri and is_loopback(redirect_uri):
-            wanted = _but_port(redirect_uri)
-            if any(_but_port(each) == wanted for each in self.redirect_uris or ()):
+            wanted = _without_port(redirect_uri)
+            if any(_without_port(each) == wanted for each in self.redirect_uris or ()):
                 return redirect_uri
         return super().validate_redirect_uri(redirect_uri)
 
@@ -47,7 +58,7 @@ def is_loopback(uri: AnyUrl) -> bool:
 
 
 def publisher(client_id: str) -> str | None:
-    """The host that vouches for a client, if it has a metadata document."""
+    """Returns the host that vouches for a client, if the client has a metadata document."""
     return urlsplit(client_id).hostname if _DOCUMENT_URL.fullmatch(client_id) else None
 
 
@@ -60,9 +71,10 @@ def find(ctx: Context, client_id: str) -> Client | None:
 
 
 def register(services: Services, info: OAuthClientInformationFull) -> None:
-    """Raises RegistrationError. Corrects `info` to what was stored, since the client is sent it back."""
+    """Stores a client, or raises RegistrationError. Corrects `info` to match, as the client is sent it
+    back."""
     uris = info.redirect_uris or []
-    if not 0 < len(uris) <= _MOST_REDIRECTS or not all(map(_may_receive_codes, uris)):
+    if not 0 < len(uris) <= _MOST_REDIRECTS or not all(map(_is_safe_redirect, uris)):
         raise RegistrationError(
             "invalid_redirect_uri",
             f"Give 1 to {_MOST_REDIRECTS} redirect URIs. Each is HTTPS, HTTP on loopback, or an app's own "
@@ -83,27 +95,27 @@ def register(services: Services, info: OAuthClientInformationFull) -> None:
     services.write(store)
 
 
-def spend_registration(services: Services, address: str) -> None:
-    services.shared(_rate).spend(address)
+def check_registration_rate(services: Services, address: str) -> None:
+    services.shared(_rate_limit).spend(address)
 
 
-def read_document(services: Services, client_id: str, address: str) -> None:
-    """If the id is a URL, registers the client that its document describes, unless that was done lately."""
+def register_from_metadata(services: Services, client_id: str, address: str) -> None:
+    """Registers a client whose id is the URL of its metadata, unless that was done lately."""
     if not (_ID.fullmatch(client_id) and _DOCUMENT_URL.fullmatch(client_id)):
         return
     query = sa.select(clients.c.id).where(clients.c.id == client_id)
-    if services.read(lambda ctx: ctx.db.scalar(query.where(clients.c.stored_at > ctx.now - _DOCUMENT_KEPT))):
+    if services.read(lambda ctx: ctx.db.scalar(query.where(clients.c.stored_at > ctx.now - _METADATA_TTL))):
         return
-    spend_registration(services, address)
+    check_registration_rate(services, address)
     try:
-        register(services, _fetch(services, client_id))
+        register(services, _fetch_metadata(services, client_id))
     except RegistrationError as error:
-        raise _unusable(error.error_description or "") from None
+        raise _unusable_metadata(error.error_description or "") from None
 
 
-def _fetch(services: Services, url: str) -> Client:
+def _fetch_metadata(services: Services, url: str) -> Client:
     if {".", ".."} & set(url.split("/")):
-        raise _unusable('Its URL must have no "." or ".." in its path.')
+        raise _unusable_metadata('Its URL must have no "." or ".." in its path.')
     try:
         accept = {"Accept": "application/json"}
         reply = services.shared(FetchGuard).request(
@@ -111,27 +123,29 @@ def _fetch(services: Services, url: str) -> Client:
         )
     except OutboundError:
         # The cause would tell a stranger about this server's network.
-        raise _unusable("This server could not fetch it from a public address.") from None
+        raise _unusable_metadata("This server could not fetch it from a public address.") from None
     if reply.status != 200:
-        raise _unusable(f"Its server answered {reply.status}.")
+        raise _unusable_metadata(f"Its server answered {reply.status}.")
     document = loads(reply.body, "the assistant's metadata document")
     if not isinstance(document, dict) or document.get("client_id") != url:
-        raise _unusable("Its client_id must be its own URL.")
+        raise _unusable_metadata("Its client_id must be its own URL.")
     others = document.get("token_endpoint_auth_methods_supported")
     methods = [
         document.get("token_endpoint_auth_method", "none"),
         *(others if isinstance(others, list) else ()),
     ]
     if "none" not in methods or "client_secret" in document:
-        raise _unusable('Its token_endpoint_auth_method must be "none", and it must hold no secret.')
+        raise _unusable_metadata('Its token_endpoint_auth_method must be "none", and it must hold no secret.')
     try:
         described = {name: document.get(name) for name in ("client_id", "client_name", "redirect_uris")}
         return Client.model_validate(described | {"token_endpoint_auth_method": "none"})
     except ValidationError:
-        raise _unusable("Its client_name must be text, and its redirect_uris a list of URIs.") from None
+        raise _unusable_metadata(
+            "Its client_name must be text, and its redirect_uris a list of URIs."
+        ) from None
 
 
-def _unusable(why: str) -> Refusal:
+def _unusable_metadata(why: str) -> Refusal:
     return Refusal(
         "VALIDATION_ERROR",
         Message(
@@ -140,14 +154,14 @@ def _unusable(why: str) -> Refusal:
     )
 
 
-def _rate(services: Services) -> RateLimit:
+def _rate_limit(services: Services) -> RateLimit:
     return RateLimit(services.settings.registrations_per_minute, "client registrations")
 
 
-def _but_port(uri: AnyUrl) -> tuple[str | None, ...]:
+def _without_port(uri: AnyUrl) -> tuple[str | None, ...]:
     return uri.scheme, uri.username, uri.password, uri.host, uri.path or "/", uri.query, uri.fragment
 
 
-def _may_receive_codes(uri: AnyUrl) -> bool:
+def _is_safe_redirect(uri: AnyUrl) -> bool:
     plain = uri.fragment is None and not (uri.username or uri.password) and len(str(uri)) <= _LONGEST_REDIRECT
-    return plain and uri.scheme not in _NOT_APPS and (uri.scheme != "http" or is_loopback(uri))
+    return plain and uri.scheme not in _UNSAFE_SCHEMES and (uri.scheme != "http" or is_loopback(uri))

@@ -25,7 +25,7 @@ from stepwell.operations.paging import Page, Paged, page
 ACCESS_LIFETIME = timedelta(hours=1)
 IDLE_LIFETIME = timedelta(days=90)
 REFRESH_GRACE = timedelta(minutes=5)
-_UNAPPROVED_KEPT = timedelta(days=30)
+_UNAPPROVED_RETENTION = timedelta(days=30)
 
 
 def by_code(ctx: Context, code: str) -> Row | None:
@@ -33,7 +33,7 @@ def by_code(ctx: Context, code: str) -> Row | None:
 
 
 def by_refresh_token(ctx: Context, token: str) -> Row | None:
-    """Spent tokens find it too. All of one family begin alike, so none of them has to be kept."""
+    """Finds a connection by any of its refresh tokens, spent ones too, through the prefix that they share."""
     return ctx.db.execute(_live(ctx).where(connections.c.family_hash == sha256(_family(token)))).first()
 
 
@@ -72,14 +72,14 @@ def end(ctx: Context, connection_id: str) -> None:
 
 
 def end_all_access(ctx: Context, principal_id: str) -> None:
-    """Their connections, tokens and sessions, in the order that `end` explains."""
+    """Deletes a person's connections, tokens and sessions, in the order that `end` explains."""
     ctx.db.execute(connections.delete().where(connections.c.principal_id == principal_id))
     ctx.db.execute(credentials.delete().where(credentials.c.principal_id == principal_id))
 
 
 def prune(ctx: Context) -> None:
     ctx.db.execute(connections.delete().where(connections.c.expires_at < ctx.now))
-    stale = ~clients.c.approved & (clients.c.stored_at < ctx.now - _UNAPPROVED_KEPT)
+    stale = ~clients.c.approved & (clients.c.stored_at < ctx.now - _UNAPPROVED_RETENTION)
     ctx.db.execute(clients.delete().where(stale))
 
 
@@ -148,7 +148,8 @@ def _own(ctx: Context) -> Select:
 
 
 def _next_refresh_token(ctx: Context, previous: str | None) -> str:
-    """Derived and not random, so that all who refresh with one token get the same, and none is stored."""
+    """Derives a token from the previous one, so that all who refresh with it get the same and none is
+    stored."""
     if previous is None:
         return f"swr_{secrets.token_urlsafe(24)}.{secrets.token_urlsafe(32)}"
     return f"{_family(previous)}.{ctx.services.vault.fingerprint('refresh', previous)}"

@@ -1,4 +1,4 @@
-"""What the SDK's request handlers call. A code's or token's `subject` is the id of its connection."""
+"""The provider behind the SDK's OAuth handlers. A code's or token's `subject` is its connection's id."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -33,7 +33,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         await to_thread.run_sync(clients.register, self._services, client_info)
 
     async def authorize(self, client: OAuthClientInformationFull, params: AuthorizationParams) -> str:
-        sealed = consent.ask(self._services, client.client_id, client.client_name or "", params)
+        sealed = consent.seal(self._services, client.client_id, client.client_name or "", params)
         return f"{CONSENT_PAGE}?{urlencode({'request': sealed})}"
 
     async def load_authorization_code(

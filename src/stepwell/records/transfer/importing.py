@@ -15,7 +15,7 @@ from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, sendable
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Id
-from stepwell.db.database import lost_a_race
+from stepwell.db.database import is_transaction_conflict
 from stepwell.identity.callers import load_caller
 from stepwell.operations import ledger
 from stepwell.operations.arguments import read_arguments
@@ -127,7 +127,7 @@ def import_file(
             except Overtaken:
                 pass
             except sa.exc.DBAPIError as error:
-                if not lost_a_race(error):
+                if not is_transaction_conflict(error):
                     raise
     raise Refusal(
         "CONFLICT",

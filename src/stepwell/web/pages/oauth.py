@@ -18,7 +18,7 @@ from stepwell.web.routing import CONTENT_POLICY, get, post
 
 def authorize(request: PageRequest) -> Response:
     try:
-        clients.read_document(request.services, request.query.get("client_id", ""), request.address)
+        clients.register_from_metadata(request.services, request.query.get("client_id", ""), request.address)
     except Refusal as refusal:
         if refusal.code == "RATE_LIMITED":
             raise

@@ -42,7 +42,7 @@ def choose_account(request: PageRequest) -> Response:
 
 
 def setup_page(request: PageRequest) -> Response:
-    is_open = request.services.read(lambda ctx: invitations.opens_setup(ctx, request.path["code"]))
+    is_open = request.services.read(lambda ctx: invitations.is_setup_link(ctx, request.path["code"]))
     return request.render("sign_in/setup.html") if is_open else _link_used_page(request)
 
 
@@ -53,7 +53,7 @@ def set_up(request: PageRequest) -> Response:
 
 
 def invitation_page(request: PageRequest) -> Response:
-    person = request.services.read(lambda ctx: invitations.invited(ctx, request.path["code"]))
+    person = request.services.read(lambda ctx: invitations.find_invitee(ctx, request.path["code"]))
     return request.render("sign_in/invitation.html", person=person) if person else _link_used_page(request)
 
 

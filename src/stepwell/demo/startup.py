@@ -1,4 +1,4 @@
-"""The demo's folder, and the way in."""
+"""Starting the demo: its folder, its first data, and the instructions for signing in."""
 
 import json
 import secrets
@@ -12,37 +12,37 @@ from stepwell.app import App
 from stepwell.core import clock
 from stepwell.core.errors import Refusal
 from stepwell.core.settings import Settings
-from stepwell.demo.story import Story, document, email_of
-from stepwell.identity import failures
+from stepwell.demo.seed import Seeder, document, email_of
+from stepwell.identity import throttle
 from stepwell.identity.credentials import issue_for_person
 from stepwell.identity.passwords import hash_password, set_password
 from stepwell.mcp.http import PATH
 from stepwell.operations.context import Context
 
-_NOTES = "demo.json"
+_STATE_FILE = "demo.json"
 
 
 @dataclass
-class Notes:
-    """Kept in the folder, which they mark as a demo's, so that every start prints the same details."""
+class DemoState:
+    """The details that every start prints. Their file also marks the folder as a demo's."""
 
     password: str
     founded: str
     token: str = ""
-    """Empty until the story has been played to its end."""
+    """The assistant's token, which is empty until seeding has finished."""
 
     def save(self, folder: Path) -> None:
-        draft = folder / f"{_NOTES}.new"
+        draft = folder / f"{_STATE_FILE}.new"
         draft.touch(0o600)
         draft.write_text(json.dumps(asdict(self)))
-        draft.replace(folder / _NOTES)
+        draft.replace(folder / _STATE_FILE)
 
 
 def demo_settings(settings: Settings, chosen_folder: bool) -> Settings:
     """Keeps the demo from any real folder, database or mail server that the settings name."""
     folder = settings.data if chosen_folder else platformdirs.user_data_path("stepwell-demo", appauthor=False)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not (folder / _NOTES).exists():
+    if not (folder / _STATE_FILE).exists():
         if any(folder.iterdir()):
             raise Refusal(
                 "CONFLICT",
@@ -50,55 +50,56 @@ def demo_settings(settings: Settings, chosen_folder: bool) -> Settings:
                 "--data, or leave out --demo to serve what is there.",
             )
         password = "-".join(secrets.token_hex(2) for _ in range(4))
-        Notes(password, clock.now().date().isoformat()).save(folder)
+        DemoState(password, clock.now().date().isoformat()).save(folder)
     return replace(settings, data=folder, database_url=None, smtp_url=None)
 
 
-def open_demo(app: App) -> list[str]:
-    """Founds the company at the first start. Gives the lines that tell the way in, having made them true."""
+def prepare_demo(app: App) -> list[str]:
+    """Seeds the demo at its first start, and makes its password and token work. Returns the lines to
+    print."""
     folder = app.services.settings.data
-    notes = Notes(**json.loads((folder / _NOTES).read_text()))
-    if not notes.token:
-        Story(app, date.fromisoformat(notes.founded)).play()
-    people = [email_of(person) for person in document("story")["people"]]
+    state = DemoState(**json.loads((folder / _STATE_FILE).read_text()))
+    if not state.token:
+        Seeder(app, date.fromisoformat(state.founded)).seed()
+    people = [email_of(person) for person in document("seed")["people"]]
     for email in people:
-        _let_in(app, email, notes.password)
+        _restore_sign_in(app, email, state.password)
     try:
-        app.authenticate(notes.token, "mcp")
+        app.authenticate(state.token, "mcp")
     except Refusal:
-        notes.token = app.services.write(lambda ctx: issue_for_person(ctx, people[0], "mcp"), app.operator())
-        notes.save(folder)
-    return _way_in(app.services.settings.public_url, people, notes)
+        state.token = app.services.write(lambda ctx: issue_for_person(ctx, people[0], "mcp"), app.operator())
+        state.save(folder)
+    return _instructions(app.services.settings.public_url, people, state)
 
 
-def _way_in(url: str, people: list[str], notes: Notes) -> list[str]:
+def _instructions(url: str, people: list[str], state: DemoState) -> list[str]:
     first, *others = people
     return [
         "This is a demo. Its company, Quillfern Tea, is fictional, and so are its people.",
         "",
         f"Open {url} and sign in. A purchase is waiting for your approval.",
         f"  Email:    {first}",
-        f"  Password: {notes.password}",
+        f"  Password: {state.password}",
         f"With the same password: {' and '.join(others)}.",
         "Nobody approves their own request, so use one of them for a purchase that you start.",
         "",
         f"To connect an assistant as {first}:",
         f"  MCP address: {url}{PATH}",
-        f"  Token:       {notes.token}",
+        f"  Token:       {state.token}",
         "With Claude Code:",
-        f'  claude mcp add --transport http stepwell {url}{PATH} -H "Authorization: Bearer {notes.token}"',
+        f'  claude mcp add --transport http stepwell {url}{PATH} -H "Authorization: Bearer {state.token}"',
         "",
         "The demo keeps what you do in it. To begin again, stop it and delete its folder.",
         "",
     ]
 
 
-def _let_in(app: App, email: str, password: str) -> None:
+def _restore_sign_in(app: App, email: str, password: str) -> None:
     person = app.invoker.invoke(app.operator(), "update_principal", {"principal": email, "active": True})
     hashed = hash_password(password)
 
     def reset(ctx: Context) -> None:
         set_password(ctx.db, person["principal_id"], hashed)
-        failures.forgive(ctx, person["principal_id"])
+        throttle.reset(ctx, person["principal_id"])
 
     app.services.write(reset)

@@ -1,4 +1,4 @@
-"""Slowing down guesses at a password. The count is in the database, so every server keeps to it."""
+"""Throttling password guesses. The count is in the database, so every server keeps to it."""
 
 import math
 from datetime import timedelta
@@ -11,10 +11,10 @@ from stepwell.db.database import lock, upsert
 from stepwell.db.schema import Time, column, table
 from stepwell.operations.context import Context
 
-FREE_TRIES = 5
+FREE_ATTEMPTS = 5
 _FIRST_WAIT = 5
 _LONGEST_WAIT = 300
-_REMEMBERED = timedelta(days=1)
+_RETENTION = timedelta(days=1)
 
 failures = table(
     "password_failures",
@@ -24,13 +24,13 @@ failures = table(
 )
 
 
-def charge(ctx: Context, subject: str) -> int:
-    """The seconds left to wait, or 0 for a try. It counts as a failure from now until `forgive`, so that
-    guesses sent together gain nothing."""
+def count_attempt(ctx: Context, subject: str) -> int:
+    """Returns the seconds left to wait, or 0 if the attempt may go on. The attempt counts as a failure until
+    `reset`, so that guesses sent together gain nothing."""
     lock(ctx.db, "password", subject)
     row = ctx.db.execute(sa.select(failures).where(failures.c.subject == subject)).first()
-    if row and row.tries >= FREE_TRIES:
-        wait = min(_FIRST_WAIT * 2 ** min(row.tries - FREE_TRIES, 10), _LONGEST_WAIT)
+    if row and row.tries >= FREE_ATTEMPTS:
+        wait = min(_FIRST_WAIT * 2 ** min(row.tries - FREE_ATTEMPTS, 10), _LONGEST_WAIT)
         left: float = wait - (ctx.now - row.last_at).total_seconds()
         if left > 0:
             return math.ceil(left)
@@ -38,11 +38,11 @@ def charge(ctx: Context, subject: str) -> int:
     return 0
 
 
-def forgive(ctx: Context, *subjects: str) -> None:
+def reset(ctx: Context, *subjects: str) -> None:
     ctx.db.execute(failures.delete().where(failures.c.subject.in_(subjects)))
 
 
-def slowed(seconds: int) -> Refusal:
+def too_many_attempts(seconds: int) -> Refusal:
     return Refusal(
         "RATE_LIMITED",
         Message(
@@ -55,4 +55,4 @@ def slowed(seconds: int) -> Refusal:
 
 
 def prune(ctx: Context) -> None:
-    ctx.db.execute(failures.delete().where(failures.c.last_at < ctx.now - _REMEMBERED))
+    ctx.db.execute(failures.delete().where(failures.c.last_at < ctx.now - _RETENTION))

@@ -1,4 +1,4 @@
-"""Plays story.yaml through the ordinary operations."""
+"""Filling the demo from seed.yaml, through the ordinary operations."""
 
 from dataclasses import replace
 from datetime import date, timedelta
@@ -26,8 +26,9 @@ def email_of(person: str) -> str:
     return f"{person}@quillfern.example"
 
 
-class Story:
-    """Each write has an idempotency key, so a play that was cut short can simply be played again."""
+class Seeder:
+    """Writes the demo's data. Each write has an idempotency key, so seeding that was cut short can be run
+    again."""
 
     def __init__(self, app: App, today: date) -> None:
         self._app, self._today = app, today
@@ -36,23 +37,23 @@ class Story:
         self._people: dict[str, str] = {}
         self._tickets: dict[str, str] = {}
 
-    def play(self) -> None:
-        story = document("story")
-        self._write(self._operator, "update_account", name=story["name"])
+    def seed(self) -> None:
+        data = document("seed")
+        self._write(self._operator, "update_account", name=data["name"])
         self._write(self._operator, "apply_documents", documents=[document("company")])
-        for person, details in story["people"].items():
+        for person, details in data["people"].items():
             added = self._write(self._operator, "add_person", email=email_of(person), **details)
             self._people[person] = added["principal_id"]
-        for number, ticket in enumerate(story["tickets"], 101):
+        for number, ticket in enumerate(data["tickets"], 101):
             self._file_ticket(number, ticket)
-        for run in story["runs"]:
+        for run in data["runs"]:
             self._run(run)
 
     def _write(self, caller: Caller, operation: str, /, **arguments: Json) -> JsonObject:
         key = {IDEMPOTENCY_KEY: f"demo-story-{next(self._writes)}"}
         return self._app.invoker.invoke(caller, operation, arguments | key)
 
-    def _as(self, person: str, channel: Channel) -> Caller:
+    def _caller(self, person: str, channel: Channel) -> Caller:
         caller = self._app.services.read(lambda ctx: load_caller(ctx.db, self._people[person], channel))
         assert caller is not None
         return replace(caller, client="Demo assistant") if channel == "mcp" else caller
@@ -70,24 +71,24 @@ class Story:
             "received": received.isoformat(),
             "due": (received + timedelta(_DAYS_TO_ANSWER)).isoformat(),
         }
-        filed = self._write(self._as("ada", "web"), "create_record", entity_id="ticket", fields=fields)
+        filed = self._write(self._caller("ada", "web"), "create_record", entity_id="ticket", fields=fields)
         self._tickets[subject] = filed["record_id"]
 
     def _run(self, run: JsonObject) -> None:
-        assistant = self._as(run["by"], "mcp")
+        assistant = self._caller(run["by"], "mcp")
         start = {"record_id": self._tickets[run["ticket"]]} if "ticket" in run else {"input": run["input"]}
         view = self._write(
             assistant, "start_workflow", workflow_id=run["workflow"], name=run["name"], **start
         )
         for answer in run["answers"]:
             if "by" in answer:
-                self._decide(self._as(answer["by"], "web"), view["step"], answer)
+                self._decide(self._caller(answer["by"], "web"), view["step"], answer)
             else:
                 step = {"run_id": view["run_id"], "step_id": answer["step"], "output": answer["output"]}
                 view = self._write(assistant, "submit_workflow_step", **step)
 
     def _decide(self, person: Caller, step: JsonObject | None, answer: JsonObject) -> None:
-        # When played again, the run may be past this task.
+        # When seeding is run again, the run may be past this task.
         if step and step["step_id"] == answer["step"]:
             task = {"record_id": step["task_id"], "payload": answer["output"]}
             self._app.invoker.invoke(person, "submit_task", task)

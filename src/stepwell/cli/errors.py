@@ -6,7 +6,7 @@ from stepwell.core.errors import Refusal
 
 
 def explain(error: BaseException | None) -> str | None:
-    """None for a fault of our own, which deserves its traceback."""
+    """Words an error for the operator. Returns None for a fault of our own, which deserves its traceback."""
     match error:
         case Refusal(code="INTERNAL"):
             return explain(error.__cause__) or f"INTERNAL: {error}"

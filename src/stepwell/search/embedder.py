@@ -12,7 +12,7 @@ import numpy as np
 
 from stepwell.core.text import words
 from stepwell.search.keywords import Numbers
-from stepwell.search.terms import is_vietnamese, spaced
+from stepwell.search.terms import is_vietnamese, split_identifiers
 
 if TYPE_CHECKING:
     from stepwell.search.model import Model
@@ -24,28 +24,28 @@ _SHORT_QUEUE = 100
 _SHORT_WAIT = 2.0
 
 
-class Meaning:
-    """Nothing is loaded or embedded before `start`, so a short-lived command never pays for it."""
+class Embedder:
+    """Embeds texts. Nothing is loaded before `start`, so a short-lived command never pays for the model."""
 
     def __init__(self, source: str | None) -> None:
         self.model: Model | None = None
-        self.absence = "this server has no model for searching by meaning"
+        self.unavailable_reason = "this server has no model for searching by meaning"
         """Why there is no model, while there is none."""
         self._source = source
         self._queue: deque[Callable[[], None]] = deque()
         self._changed = Condition()
         self._working = False
         self._load_at = float("inf")
-        self._native = Lock()
+        self._native_lock = Lock()
         self._exiting = False
 
     def start(self) -> None:
         if self._source is not None:
-            self.absence, self._load_at = "the model for searching by meaning is still loading", 0
-            atexit.register(self._halt)
+            self.unavailable_reason, self._load_at = "the model for searching by meaning is still loading", 0
+            atexit.register(self._stop)
             self.wake()
 
-    def later(self, work: Callable[[], None]) -> None:
+    def enqueue(self, work: Callable[[], None]) -> None:
         """Runs `work` in the background once there is a model."""
         self._queue.append(work)
         self.wake()
@@ -57,13 +57,13 @@ class Meaning:
                 self._working = True
                 Thread(target=self._work, name="search", daemon=True).start()
 
-    def catch_up(self) -> None:
+    def wait_for_queue(self) -> None:
         """Waits a moment if little is left to embed, so a search right after a save is no worse."""
         with self._changed:
             if len(self._queue) <= _SHORT_QUEUE:
                 self._changed.wait_for(lambda: not self._working, _SHORT_WAIT)
 
-    def reads(self, query: str) -> bool:
+    def supports_language(self, query: str) -> bool:
         """Whether the model can make sense of the query's language. None can of unaccented Vietnamese."""
         multilingual = self.model is not None and self.model.multilingual
         if is_vietnamese(query):
@@ -72,10 +72,11 @@ class Meaning:
         return multilingual or 2 * sum(word.isascii() for word in found) > len(found)
 
     def embed(self, text: str) -> Numbers | None:
-        return self.model.embed(spaced(text)) if self.model else None
+        return self.model.embed(split_identifiers(text)) if self.model else None
 
     def embed_document(self, texts: Sequence[str]) -> Numbers | None:
-        """The description counts twice, so that an odd name or many examples cannot drown it."""
+        """Embeds a document. Its description counts twice, so that an odd name or many examples cannot drown
+        it."""
         name, description, *more = texts
         whole, core = self.embed(" ".join([f"{name}:", description, *more])), self.embed(description)
         return None if whole is None or core is None else (whole + core) / np.linalg.norm(whole + core)
@@ -85,7 +86,7 @@ class Meaning:
             self._load()
         while work := self._next():
             try:
-                with self._native:
+                with self._native_lock:
                     work()
             except Exception:
                 log.exception("A document could not be embedded")
@@ -100,19 +101,22 @@ class Meaning:
 
     def _load(self) -> None:
         try:
-            with self._native:
+            with self._native_lock:
                 from stepwell.search.model import Model, fetch
             files = fetch(str(self._source))
-            with self._native:
+            with self._native_lock:
                 self.model = Model(*files)
         except ImportError:
-            self.absence, self._load_at = "searching by meaning needs stepwell[semantic]", float("inf")
+            self.unavailable_reason, self._load_at = (
+                "searching by meaning needs stepwell[semantic]",
+                float("inf"),
+            )
         except Exception as error:
             log.warning("Searching by keywords, as the model %s did not load: %s", self._source, error)
-            self.absence = "the model for searching by meaning could not be loaded"
+            self.unavailable_reason = "the model for searching by meaning could not be loaded"
             self._load_at = time.monotonic() + _RETRY_SECONDS
 
-    def _halt(self) -> None:
+    def _stop(self) -> None:
         # A daemon thread that is inside the model's native code as Python exits aborts the process.
         self._exiting = True
-        self._native.acquire()
+        self._native_lock.acquire()

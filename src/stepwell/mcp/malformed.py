@@ -1,4 +1,4 @@
-"""Messages that the SDK could only call a parse error, answered with what is wrong in them."""
+"""Replies that say what is wrong in a message which the SDK could only call a parse error."""
 
 import json
 import re
@@ -17,7 +17,7 @@ _ID = rb'"id"\s*:\s*(-?[1-9]\d{0,17}|0|"[\w .:-]*")\s*'
 _OTHER = rb'"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*'
 _ID_FIRST = re.compile(rb"\A\s*\{\s*(?:%b,\s*)*%b," % (_OTHER, _ID))
 _ID_LAST = re.compile(rb",\s*%b(?:,\s*%b)*\}\s*\Z" % (_ID, _OTHER))
-_ENDS = 400
+_ID_SEARCH_BYTES = 400
 
 
 def rpc_error(refusal: Refusal, request_id: str, code: int = types.INVALID_REQUEST) -> JsonObject:
@@ -27,21 +27,21 @@ def rpc_error(refusal: Refusal, request_id: str, code: int = types.INVALID_REQUE
     return {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": refusal.message, "data": data}}
 
 
-def screen(message: bytes, request_id: str) -> JsonObject | None:
-    """The reply to a message that must not reach the SDK, else None."""
+def reject_malformed(message: bytes, request_id: str) -> JsonObject | None:
+    """Returns the reply to a message that must not reach the SDK, or None if it may."""
     if len(message) > limits.REQUEST_BYTES:
         return rpc_error(too_large(limits.REQUEST_BYTES), request_id) | {"id": _id_of(message)}
     try:
         parsed = pydantic_core.from_json(message)
     except ValueError as error:
-        return _unreadable(message, error, request_id) | {"id": _id_of(message)}
+        return _parse_error(message, error, request_id) | {"id": _id_of(message)}
     if isinstance(parsed, dict):
         return None
     advice = "Send one JSON-RPC request, as a JSON object. MCP has no batches."
     return rpc_error(Refusal("VALIDATION_ERROR", advice), request_id)
 
 
-def _unreadable(message: bytes, error: ValueError, request_id: str) -> JsonObject:
+def _parse_error(message: bytes, error: ValueError, request_id: str) -> JsonObject:
     arguments = None
     try:
         arguments = _tool_arguments(loads(message, "the request"))
@@ -50,7 +50,7 @@ def _unreadable(message: bytes, error: ValueError, request_id: str) -> JsonObjec
     except Refusal as refusal:
         if arguments is None or _id_of(message) is None:
             return rpc_error(refusal, request_id, types.PARSE_ERROR)
-        result = tools.refused(refusal, request_id).model_dump(by_alias=True, exclude_none=True)
+        result = tools.error_result(refusal, request_id).model_dump(by_alias=True, exclude_none=True)
         return {"jsonrpc": "2.0", "result": result}
     fault = Refusal("VALIDATION_ERROR", f"The request is not valid JSON in UTF-8: {error}")
     return rpc_error(fault, request_id, types.PARSE_ERROR)
@@ -64,5 +64,5 @@ def _tool_arguments(request: Json) -> JsonObject | None:
 
 
 def _id_of(message: bytes) -> Json:
-    found = _ID_FIRST.search(message[:_ENDS]) or _ID_LAST.search(message[-_ENDS:])
+    found = _ID_FIRST.search(message[:_ID_SEARCH_BYTES]) or _ID_LAST.search(message[-_ID_SEARCH_BYTES:])
     return json.loads(found[1]) if found else None
