@@ -29,7 +29,7 @@ FEATURE = Feature(
     effects=[
         Effect(lifecycle.OVERDUE, lifecycle.fall_overdue),
         Effect(notifications.NOTIFY, notifications.notify, "bulk"),
-        Effect(mail.SEND, mail.send, "bulk_outbound", passing=(OSError,)),
+        Effect(mail.SEND, mail.send, "bulk_outbound"),
     ],
     on_serve=mail.check_settings,
 )
