@@ -6,7 +6,7 @@ from stepwell.dashboards.feature import FEATURE as DASHBOARDS
 from stepwell.executors.feature import FEATURE as EXECUTORS
 from stepwell.identity.feature import FEATURE as IDENTITY
 from stepwell.operations import ledger
-from stepwell.operations.documents import applying
+from stepwell.operations.documents import apply_operation
 from stepwell.operations.feature import Chore, Feature
 from stepwell.records.feature import FEATURE as RECORDS
 from stepwell.runs.feature import FEATURE as RUNS
@@ -28,5 +28,5 @@ _PARTS = (
     Feature(chores=[Chore("ledger.prune", "7 * * * *", ledger.prune)]),
 )
 _BY_NAME = {operation.name: operation for feature in _PARTS for operation in feature.operations}
-FEATURES = (*_PARTS, Feature(operations=[applying(_BY_NAME)]))
+FEATURES = (*_PARTS, Feature(operations=[apply_operation(_BY_NAME)]))
 OPERATIONS = tuple(operation for feature in FEATURES for operation in feature.operations)

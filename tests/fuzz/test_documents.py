@@ -5,7 +5,8 @@ from typing import get_args
 
 from stepwell import workflows
 from stepwell.dashboards.definitions import Bucket
-from stepwell.records.entities.documents import FieldType, Operator
+from stepwell.records.entities.documents import Operator
+from stepwell.records.types.registry import TYPES
 from tests.compatibility.store import SAMPLE
 from tests.fuzz.mutation import ANY_JSON, RANDOM, TIMES, Mutator, copy, odd
 from tests.fuzz.scene import DOCUMENTS, ENTITY, EXTREMES, FILTER, OWN, load
@@ -18,7 +19,7 @@ MUTATOR = Mutator(
     load(EXAMPLES / "northwind.yaml"),
     *EXTREMES,
     field=NAMES,
-    type=get_args(FieldType),
+    type=tuple(TYPES),
     bucket=["day", "year"],
     default=SAMPLE.values(),
     timezone=["Etc/GMT+12", "America/St_Johns"],

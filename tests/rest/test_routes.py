@@ -49,7 +49,7 @@ def test_no_two_operations_share_a_route_and_each_path_names_its_arguments():
 def test_each_route_reaches_its_own_operation(http):
     for each in ROUTED:
         method, path = re.sub(r"\{\w+\}", "x", each.route).split()
-        sent = {"params" if method == "GET" else "json": {"no_such_argument": 1}}
+        sent = {"params" if method == "GET" or each.file else "json": {"no_such_argument": 1}}
         status, _, message = refused(http.request(method, path, **sent))
         assert status == 422 and f"the arguments of {each.name} " in message
 

@@ -23,12 +23,11 @@ NOT_CONVERTED = (
     "engine/",
     "operations/",
     "outbound/",
-    "records/",
     "schemas/",
     "cel/",
 )
 # Which argument of each is shown to a person.
-MESSAGE_AT = {"Refusal": 1, "Problem": 1, "Doubt": 1, "ValueError": 0, "InvalidInput": 0, "verbatim": 0}
+MESSAGE_AT = {"Refusal": 1, "Problem": 1, "Ambiguity": 1, "ValueError": 0, "InvalidInput": 0, "verbatim": 0}
 
 
 def test_texts_are_found_in_templates_and_in_python():

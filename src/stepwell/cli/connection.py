@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import httpx2
@@ -17,6 +17,7 @@ from stepwell.core.caller import Caller
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject, dumps, require_storable
 from stepwell.core.text import hint
+from stepwell.operations.files import Progress
 
 if TYPE_CHECKING:
     from stepwell.app import App
@@ -35,6 +36,9 @@ class InProcess:
 
     def call(self, name: str, arguments: JsonObject) -> JsonObject:
         return self.app.invoker.invoke(self.caller, name, arguments)
+
+    def transfer(self, name: str, arguments: JsonObject, file: IO[bytes], progress: Progress) -> JsonObject:
+        return self.app.invoker.invoke(self.caller, name, arguments, file=file, progress=progress)
 
 
 class Remote:

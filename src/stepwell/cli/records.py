@@ -18,8 +18,8 @@ from stepwell.cli.options import TARGET, Target, show
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, brief
+from stepwell.operations.files import require_file_size
 from stepwell.records.transfer.options import DateOrder, DecimalMark, Separator
-from stepwell.records.transfer.sheets import require_size
 
 Advance = Callable[[str, float | None], None]
 
@@ -77,10 +77,7 @@ def import_(
         if isinstance(stepwell, Remote):
             report = _upload(stepwell, entity, options, source, advance)
         else:
-            from stepwell.records.transfer.importing import import_file
-
-            arguments = {"entity_id": entity, **options}
-            report = import_file(stepwell.app.services, stepwell.caller, arguments, source, advance)
+            report = stepwell.transfer("import_records", {"entity_id": entity, **options}, source, advance)
     show(target, report, "\n".join(_report_lines(report)))
 
 
@@ -100,10 +97,8 @@ def export(entity: str, file: Path, /, *, target: Target = TARGET) -> None:
         if isinstance(stepwell, Remote):
             count = _download(stepwell, entity, kind, out, advance)
         else:
-            from stepwell.records.transfer.exporting import export_file
-
             arguments = {"entity_id": entity, "format": kind}
-            count = export_file(stepwell.app.services, stepwell.caller, arguments, out, advance)["exported"]
+            count = stepwell.transfer("export_records", arguments, out, advance)["exported"]
     records = "1 record" if count == 1 else f"{count:,} records"
     show(target, {"file": str(file), "exported": count}, f"Exported {records} to {file}.")
 
@@ -133,7 +128,7 @@ def _report_lines(report: Mapping[str, Any]) -> Iterator[str]:
 def _upload(
     server: Remote, entity: str, options: JsonObject, file: IO[bytes], advance: Advance
 ) -> JsonObject:
-    require_size(size := file.seek(0, os.SEEK_END))
+    require_file_size(size := file.seek(0, os.SEEK_END), limits.IMPORT_BYTES)
     path = _path(server, entity, "import")
 
     def blocks() -> Iterator[bytes]:
@@ -177,7 +172,7 @@ def _seekable(path: Path) -> Iterator[IO[bytes]]:
             with tempfile.TemporaryFile() as copy:
                 while block := file.read(limits.MIB):
                     copy.write(block)
-                    require_size(copy.tell())
+                    require_file_size(copy.tell(), limits.IMPORT_BYTES)
                 yield copy
 
 

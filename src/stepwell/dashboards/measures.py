@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json
-from stepwell.records.types.base import TIMES, Field
-from stepwell.records.types.values import Stored, spell_decimal, to_wire
+from stepwell.records.types.base import Field, Stored
 
 _SPLIT = 10**9
 
@@ -29,7 +27,11 @@ class Aggregation:
 
     @property
     def value_type(self) -> str:
-        return self.field.type if self.field and self.op != "count" and self.field.type in TIMES else "number"
+        return (
+            self.field.type.name
+            if self.field and self.op != "count" and "time" in self.field.type.uses
+            else "number"
+        )
 
     def columns(self, value: sa.ColumnElement[Any] | None, *, split: bool) -> list[sa.ColumnElement[Any]]:
         """Returns the SQL aggregates. `split` sums high and low digits apart, lest SQLite overflow."""
@@ -69,7 +71,5 @@ class Aggregation:
         if self.field is None or self.op == "count":
             return tally.count
         if self.op != "avg":
-            return to_wire(self.field, tally.amount)
-        if tally.count and self.field.type == "decimal":
-            return spell_decimal(round(Fraction(tally.amount, tally.count)), self.field.scale)
-        return self.rank(tally)
+            return self.field.to_wire(tally.amount)
+        return self.field.type.average(self.field, tally.amount, tally.count) if tally.count else None

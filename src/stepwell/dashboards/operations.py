@@ -219,11 +219,11 @@ def _filter_view(rights: Rights, filter: DashboardFilter) -> FilterView | None:
     if (view := _usable(rights, filter)) is None:
         return None
     field = view.field(filter.field, ())
-    shown: FilterView = {"name": filter.name, "type": field.type}
+    shown: FilterView = {"name": filter.name, "type": field.type.name}
     if rights.ctx.caller.channel == "mcp":
         return shown
     references = field.target if field.target and rights.find(field.target) else None
-    if rights.ctx.caller.channel == "web" and field.type in ("text", "email", "person"):
+    if rights.ctx.caller.channel == "web" and "suggestions" in field.type.uses:
         value = view.value(field)
         short = view.select(value.label("value")).where(sa.func.length(value) <= _LONGEST_SUGGESTION)
         shown["suggestions"] = sorted(rights.ctx.db.scalars(short.distinct().limit(_SUGGESTIONS)))

@@ -9,7 +9,6 @@ from typing import Any, NotRequired
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from stepwell.core.clock import format_time
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.dashboards import periods
 from stepwell.dashboards.definitions import Bucket, Tile
@@ -17,9 +16,7 @@ from stepwell.dashboards.measures import Aggregation, Tally
 from stepwell.records.access.filters import predicate
 from stepwell.records.access.rights import View
 from stepwell.records.entities.documents import Condition, Filter
-from stepwell.records.query.reading import reference_values
-from stepwell.records.types.base import Field
-from stepwell.records.types.values import Stored, to_wire
+from stepwell.records.types.base import Field, Stored
 
 _GROUPS = 20
 _PERIODS = 100
@@ -83,7 +80,7 @@ def compute(view: View, tile: Tile, narrowing: list[Condition], zone: str) -> Ti
         {"label": each.label, "value": source.aggregation.value(each.tally)} for each in groups
     ]
     if links:
-        result["label_type"] = bucket or field.type
+        result["label_type"] = bucket or field.type.name
         for row, group in zip(rows, groups, strict=True):
             row["filter"] = None if group.conditions is None else _narrowed(whole, group.conditions)
     return {**result, "rows": rows, "complete": complete}
@@ -137,23 +134,20 @@ def _largest(source: _Source, field: Field, limit: int) -> tuple[list[_Group], b
 
 
 def _value_groups(view: View, field: Field, found: list[tuple[Stored, Tally]]) -> Iterator[_Group]:
-    targets = reference_values(view, field, (stored for stored, _ in found)) if field.target else {}
-    for stored, tally in found:
+    shown = field.type.show(view.rights, field, [stored for stored, _ in found])
+    for value, (stored, tally) in zip(shown, found, strict=True):
         if stored is None:
             yield _empty_group(field, tally)
-        elif target := targets.get(stored):
-            # A filter cannot name a record that its caller cannot read.
-            same = None if target["label"] is None else [_condition(field, "eq", target["record_id"])]
-            yield _Group(target["label"], tally, same)
         else:
-            yield _Group(value := to_wire(field, stored), tally, [_condition(field, "eq", value)])
+            label, operand = field.type.group(value)
+            yield _Group(label, tally, None if operand is None else [_condition(field, "eq", operand)])
 
 
 def _latest(
     source: _Source, field: Field, bucket: Bucket, zone: str, limit: int
 ) -> tuple[list[_Group], bool]:
     """Returns the latest periods, and whether that is all. The database groups by day; this merges days."""
-    day = source.records.c.g if field.type == "date" else periods.local_day("g", zone)
+    day = field.type.local_day("g", zone)
     by_period: dict[tuple[date, date], list[Tally]] = defaultdict(list)
     undated = []
     for stored, tally in source.tallies(day):
@@ -165,18 +159,11 @@ def _latest(
         _Group(
             periods.period_label(first, bucket),
             source.aggregation.merge(by_period[first, last]),
-            _between(field, first, last, zone),
+            [_condition(field, op, bound) for op, bound in field.type.between(first, last, zone)],
         )
         for first, last in sorted(by_period)[-limit:]
     ]
     return (groups + undated)[:limit], len(by_period) + len(undated) <= limit
-
-
-def _between(field: Field, first: date, last: date, zone: str) -> list[JsonObject]:
-    if field.type == "date":
-        return [_condition(field, "gte", first.isoformat()), _condition(field, "lte", last.isoformat())]
-    bounds = zip(("gte", "lt"), periods.midnights(first, last, zone), strict=True)
-    return [_condition(field, op, format_time(moment)) for op, moment in bounds if moment]
 
 
 def _empty_group(field: Field, tally: Tally) -> _Group:

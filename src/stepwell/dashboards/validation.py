@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 from stepwell.core.errors import Path, Problem
 from stepwell.core.messages import Message
-from stepwell.core.text import hint
 from stepwell.dashboards.definitions import DashboardDocument, Tile
 from stepwell.identity.roles import unknown_roles
-from stepwell.records.access.filters import filter_problems
+from stepwell.records.access.filters import filter_problems, unusable
 from stepwell.records.access.rights import Rights, View
-from stepwell.records.types.base import NUMERIC, SYSTEM_FIELDS, TIMES
+from stepwell.records.types.base import Use
+from stepwell.records.types.registry import SYSTEM_FIELDS, misuse
 
-_MEASURABLE = {"sum": NUMERIC, "avg": NUMERIC, "min": (*NUMERIC, *TIMES), "max": (*NUMERIC, *TIMES)}
+_USES: dict[str, tuple[Use, ...]] = {
+    "sum": ("sum",),
+    "avg": ("sum",),
+    "min": ("sum", "time"),
+    "max": ("sum", "time"),
+}
 
 
 def dashboard_problems(rights: Rights, document: DashboardDocument) -> Iterator[Problem]:
@@ -21,12 +26,12 @@ def dashboard_problems(rights: Rights, document: DashboardDocument) -> Iterator[
     yield from _repeats("tiles", "id", [each.id for each in document.tiles])
     for index, each in enumerate(document.filters):
         if (view := rights.find(each.entity)) is None:
-            yield _no_entity(rights, each.entity, ("filters", index))
+            yield rights.unknown(each.entity, ("filters", index, "entity"))
         else:
             yield from field_problems(view, each.field, ("filters", index, "field"))
     for index, tile in enumerate(document.tiles):
         if (view := rights.find(tile.entity)) is None:
-            yield _no_entity(rights, tile.entity, ("tiles", index))
+            yield rights.unknown(tile.entity, ("tiles", index, "entity"))
         else:
             yield from (problem.under("tiles", index) for problem in tile_problems(view, tile))
 
@@ -34,7 +39,7 @@ def dashboard_problems(rights: Rights, document: DashboardDocument) -> Iterator[
 def tile_problems(view: View, tile: Tile) -> Iterator[Problem]:
     measure, group_by = tile.measure, tile.group_by
     if measure.field is not None:
-        yield from field_problems(view, measure.field, ("measure", "field"), _MEASURABLE.get(measure.op))
+        yield from field_problems(view, measure.field, ("measure", "field"), *_USES.get(measure.op, ()))
     elif measure.op != "count":
         message = Message("dashboards.needs_field", "is required for {op}", op=measure.op)
         yield Problem(("measure", "field"), message)
@@ -49,38 +54,18 @@ def tile_problems(view: View, tile: Tile) -> Iterator[Problem]:
         )
         yield Problem(("group_by",), message)
     else:
-        types = TIMES if group_by.bucket else None
-        yield from field_problems(view, group_by.field, ("group_by", "field"), types)
+        uses: list[Use] = ["time"] if group_by.bucket else []
+        yield from field_problems(view, group_by.field, ("group_by", "field"), *uses)
     yield from filter_problems(view, tile.filter, ("filter",))
 
 
-def field_problems(view: View, name: str, at: Path, types: tuple[str, ...] | None = None) -> list[Problem]:
+def field_problems(view: View, name: str, at: Path, *uses: Use) -> list[Problem]:
     field = view.fields.get(name) or SYSTEM_FIELDS.get(name)
     if field is None:
         return [view.unknown(name, at, SYSTEM_FIELDS)]
-    if types and field.type not in types:
-        message = Message(
-            "dashboards.wrong_field_type",
-            "{name} is of type {type}, and this needs one of {types}",
-            name=name,
-            type=field.type,
-            types=", ".join(types),
-        )
-        return [Problem(at, message)]
-    if field.type == "json":
-        message = Message("dashboards.json_field", "{name} is JSON, which a dashboard cannot use", name=name)
-        return [Problem(at, message)]
-    return []
-
-
-def _no_entity(rights: Rights, key: str, at: Path) -> Problem:
-    message = Message(
-        "dashboards.no_entity",
-        'there is no entity "{key}". {advice}',
-        key=key,
-        advice=hint(key, rights.model.entities),
-    )
-    return Problem((*at, "entity"), message)
+    if uses and (fault := misuse(field, *uses)):
+        return [Problem(at, fault)]
+    return [] if field.type.operators else [Problem(at, unusable(field))]
 
 
 def _repeats(part: str, key: str, names: list[str]) -> Iterator[Problem]:

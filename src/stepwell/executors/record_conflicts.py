@@ -11,7 +11,6 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.bindings import bindings_in
 from stepwell.engine.compiler import RECORD_TOOLS
 from stepwell.executors.attempts import Call, Failure
-from stepwell.records.access.filters import named_fields
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities.documents import Filter
 from stepwell.records.write import writing
@@ -154,5 +153,5 @@ def _part(template: Json, key: str) -> Json:
 
 def _searched_by(given: JsonObject) -> Iterator[str]:
     """A search also reads the fields by which it chooses its records."""
-    yield from named_fields(Filter.model_validate(given.get("filter") or {}))
+    yield from (each.field for each in Filter.model_validate(given.get("filter") or {}).conditions())
     yield from (each["field"] for each in given.get("sort") or ())

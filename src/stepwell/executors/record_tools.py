@@ -54,14 +54,14 @@ def _rights(call: Call) -> Iterator[Rights]:
 
 
 def _get(rights: Rights, given: JsonObject) -> JsonObject:
-    return _record(reading.read_one(rights, given["record_id"], given["fields"], numbers=True)[1])
+    return _record(reading.read_one(rights, given["record_id"], given["fields"], for_run=True)[1])
 
 
 def _search(rights: Rights, given: JsonObject) -> JsonObject:
     args = parse(_Search, given, "the tool's input")
     view = rights.view(args.entity)
     found = searching.search(view, args.filter, args.sort, args.limit)
-    records = reading.read(view, found.ns, args.fields, numbers=True)
+    records = reading.read(view, found.ns, args.fields, for_run=True)
     return {"records": [_record(each) for each in records], "total": searching.count(view, args.filter)[0]}
 
 

@@ -1,4 +1,4 @@
-"""From what a client sent to an operation's typed arguments."""
+"""Converts what a client sent into an operation's typed arguments."""
 
 import json
 from contextlib import suppress
@@ -23,7 +23,7 @@ def read_arguments(operation: Operation[A, Any], sent: Json) -> tuple[A, str | N
     if not isinstance(sent, dict):
         raise invalid(what, [Problem((), "They must be a JSON object.")])
     require_storable(list(sent), what)
-    values = _as_meant(operation.arguments, sent)
+    values = _coerced(operation.arguments, sent)
     require_storable(values, what, nesting=limits.NESTING + 1)
     key = _take_key(values, what) if operation.writes else None
     return parse(operation.arguments, values, what), key
@@ -39,9 +39,9 @@ def _take_key(values: JsonObject, what: str) -> str | None:
     return key
 
 
-def _as_meant(shape: type[Shape], sent: JsonObject) -> JsonObject:
-    """Some hosts send null for an argument they leave out, 1.0 for 1, and any value as JSON text."""
-    optional, never_text = _traits(shape)
+def _coerced(shape: type[Shape], sent: JsonObject) -> JsonObject:
+    """Undoes the habits of some hosts: null for an argument left out, 1.0 for 1, and values as JSON text."""
+    optional, never_text = _optional_and_non_text(shape)
     values = {name: value for name, value in sent.items() if value is not None or name not in optional}
     for name in never_text & values.keys():
         if isinstance(values[name], str):
@@ -53,7 +53,7 @@ def _as_meant(shape: type[Shape], sent: JsonObject) -> JsonObject:
 
 
 @cache
-def _traits(shape: type[Shape]) -> tuple[set[str], set[str]]:
+def _optional_and_non_text(shape: type[Shape]) -> tuple[set[str], set[str]]:
     fields = {field.alias or name: field for name, field in shape.model_fields.items()}
     optional = {name for name, field in fields.items() if not field.is_required()}
     return optional, {name for name, field in fields.items() if not _may_be_text(field.annotation)}

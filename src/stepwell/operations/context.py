@@ -39,7 +39,7 @@ class Queue(Protocol):
 
 @dataclass
 class Services:
-    """One per process, shared by its threads."""
+    """The database, queue and other resources of one process, shared by its threads."""
 
     settings: Settings
     database: Database
@@ -116,7 +116,7 @@ class Context:
     cause: Cause | None = None
 
     def acting_as(self, caller: Caller) -> "Context":
-        """The same transaction, with someone else's rights."""
+        """Returns a context for the same transaction with another caller's rights."""
         return replace(self, caller=caller)
 
     def announce(self, event: object) -> None:

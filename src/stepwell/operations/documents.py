@@ -74,18 +74,18 @@ class _Item:
         return replace(problem, path=(*self.at, *inside))
 
 
-def applying(operations: Operations) -> Operation[ApplyDocuments, Applied]:
-    def again(ctx: Context, args: ApplyDocuments, kept: JsonObject) -> Applied:
+def apply_operation(operations: Operations) -> Operation[ApplyDocuments, Applied]:
+    def replay(ctx: Context, args: ApplyDocuments, kept: JsonObject) -> Applied:
         if args.dry_run:
             return apply_documents(ctx, args)
         return {"saved": kept["saved"], "problems": [], "warnings": []}
 
-    @operation("POST /documents", idempotency=Idempotency(("saved",), again), destructive=True)
+    @operation("POST /documents", idempotency=Idempotency(("saved",), replay), destructive=True)
     def apply_documents(ctx: Context, args: ApplyDocuments) -> Applied:
         """Save entities, roles, tools, agents, workflows and dashboards together: all of them, or none.
         Each replaces the one with its id or key, and needs the same rights as saving it alone. Confirm with
         your user first."""
-        work = _Application(replace(ctx, after_commit=[]), operations, args.take_over)
+        work = _Applier(replace(ctx, after_commit=[]), operations, args.take_over)
         with ctx.db.begin_nested() as everything:
             work.apply(args.documents)
             if args.dry_run:
@@ -115,7 +115,7 @@ def _remarks(problems: Sequence[Problem]) -> list[Remark]:
 
 
 @dataclass
-class _Application:
+class _Applier:
     ctx: Context
     operations: Operations
     take_over: bool
@@ -130,7 +130,7 @@ class _Application:
         items = self._distinct(
             [item for index, each in enumerate(documents) for item in self._items(each, ("documents", index))]
         )
-        self._outline_new_entities([item for item in items if item.kind == "entity"])
+        self._create_forward_referenced([item for item in items if item.kind == "entity"])
         for kind in SECTIONS.values():
             for item in items:
                 if item.kind == kind and len(self.problems) < _MOST_PROBLEMS:
@@ -170,7 +170,7 @@ class _Application:
                 self._fault(item.at, f'the {item.kind} "{item.name}" is given twice, differently. Keep one')
         return list(first.values())
 
-    def _outline_new_entities(self, entities: list[_Item]) -> None:
+    def _create_forward_referenced(self, entities: list[_Item]) -> None:
         """Makes each entity that an earlier one refers to, without its own references, so order is free."""
         wanted: set[str] = set()
         for item in entities:

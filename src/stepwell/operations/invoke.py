@@ -1,22 +1,29 @@
 """The one path of every call: authorize, validate, deduplicate, and run in a transaction."""
 
+import hashlib
 import logging
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from io import BufferedIOBase
+from typing import IO, Any, TypeVar, cast
 
 from anyio import to_thread
 
 from stepwell.core.caller import Caller, Channel
 from stepwell.core.errors import Code, Refusal, not_found
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message
+from stepwell.core.shapes import Shape
 from stepwell.core.text import hint, limit_hints
 from stepwell.db.outages import find_outage
-from stepwell.operations import ledger
 from stepwell.operations.arguments import read_arguments
-from stepwell.operations.context import Services
+from stepwell.operations.context import Context, Services
+from stepwell.operations.files import Progress, Transfer, Upload, require_file_size
+from stepwell.operations.ledger import KeyedCall
 from stepwell.operations.operation import Operation, Waiting
 from stepwell.operations.rates import RateLimit
 from stepwell.operations.signals import until_set
@@ -24,14 +31,14 @@ from stepwell.operations.signals import until_set
 T = TypeVar("T")
 log = logging.getLogger("stepwell")
 # How soon a waiting call notices a change that another process made.
-_LOOK_EVERY = 0.5
+_POLL_SECONDS = 0.5
 _OUTAGE_RETRY_AFTER = 5
 Observer = Callable[[Caller, str, Code | None, float, str], None]
-"""Told of each call: its caller, operation, refusal if any, seconds without any waiting, and request id."""
+"""A callback for each call, given its caller, operation, refusal, seconds of work and request id."""
 
 
 class Invoker:
-    """Raises only `Refusal`."""
+    """Calls operations by name, for every front end. A call raises nothing but `Refusal`."""
 
     def __init__(self, services: Services, operations: Iterable[Operation[Any, Any]]) -> None:
         self.services = services
@@ -42,9 +49,21 @@ class Invoker:
     def offered(self, channel: Channel) -> list[Operation[Any, Any]]:
         return [operation for operation in self.operations.values() if operation.offered_by(channel)]
 
-    def invoke(self, caller: Caller, name: str, arguments: Json, request_id: str = "") -> JsonObject:
-        """Blocks, and answers at once where `call` would wait for a run to move."""
-        outcome = self._observed(caller, name, arguments, request_id)
+    def invoke(
+        self,
+        caller: Caller,
+        name: str,
+        arguments: Json,
+        request_id: str = "",
+        *,
+        file: IO[bytes] | None = None,
+        progress: Progress = lambda stage, share: None,
+    ) -> JsonObject:
+        """Calls an operation on this thread, and answers at once where `call` would wait for a run to move.
+
+        `file` is the seekable file that the operation reads or writes, if it carries one.
+        """
+        outcome = self._observed(caller, name, arguments, request_id, file, progress)
         result: JsonObject = outcome.result if isinstance(outcome, Waiting) else outcome
         return result
 
@@ -55,12 +74,37 @@ class Invoker:
         result: JsonObject = outcome
         return result
 
-    def perform(self, caller: Caller, name: str, work: Callable[[], T], request_id: str) -> T:
-        """Counts, guards and observes `work` as a call. One that needs a file comes straight here."""
+    def precheck(self, caller: Caller, name: str, arguments: Json) -> None:
+        """Raises the refusals of an upload that do not depend on its file. It does not count as a call."""
+        operation, args, _ = self._accept(caller, name, arguments)
+        if isinstance(upload := operation.file, Upload):
+            self.services.read(lambda ctx: upload.precheck(ctx, args), caller)
 
-        def counted() -> T:
+    def _observed(
+        self,
+        caller: Caller,
+        name: str,
+        arguments: Json,
+        request_id: str,
+        file: IO[bytes] | None = None,
+        progress: Progress = lambda stage, share: None,
+    ) -> Any:
+        def counted() -> Any:
             self._rate.spend(caller.id)
-            return work()
+            operation, args, key = self._accept(caller, name, arguments)
+            if operation.file is None:
+                return self._run(caller, operation, args, key)
+            if file is None:
+                raise Refusal(
+                    "VALIDATION_ERROR",
+                    Message(
+                        "transfer.file_needed",
+                        "{name} carries a file. Use its own command, or its REST route: {route}.",
+                        name=name,
+                        route=operation.route,
+                    ),
+                )
+            return self._transfer(Transfer(self.services, caller, file, progress, None), operation, args, key)
 
         began, code = time.perf_counter(), None
         try:
@@ -69,22 +113,40 @@ class Invoker:
             code = refusal.code
             raise
         finally:
+            known = name if name in self.operations else "unknown"
             for observe in self.observers:
-                observe(caller, name, code, time.perf_counter() - began, request_id)
+                observe(caller, known, code, time.perf_counter() - began, request_id)
 
-    def _observed(self, caller: Caller, name: str, arguments: Json, request_id: str) -> Any:
-        known = name if name in self.operations else "unknown"
-        return self.perform(caller, known, partial(self._run, caller, name, arguments), request_id)
-
-    def _run(self, caller: Caller, name: str, arguments: Json) -> Any:
+    def _accept(
+        self, caller: Caller, name: str, arguments: Json
+    ) -> tuple[Operation[Any, Any], Shape, str | None]:
+        """Authorizes and validates a call, and returns its operation, arguments and idempotency key."""
         operation = self._find(name, caller.channel)
         operation.authorize(caller)
         args, key = read_arguments(operation, arguments)
-        if (idempotency := operation.idempotency) is None:
-            return self.services.read(lambda ctx: operation.handler(ctx, args), caller)
-        if key is None:
-            return self.services.write(lambda ctx: operation.handler(ctx, args), caller)
-        return self.services.write(lambda ctx: ledger.once(ctx, operation, idempotency, args, key), caller)
+        return operation, args, None if operation.idempotency and operation.idempotency.exempt(args) else key
+
+    def _run(self, caller: Caller, operation: Operation[Any, Any], args: Shape, key: str | None) -> Any:
+        def work(ctx: Context) -> Any:
+            handle = partial(operation.handler, ctx, args)
+            return handle() if key is None else KeyedCall(operation, args, key).once(ctx, handle)
+
+        return (self.services.write if operation.writes else self.services.read)(work, caller)
+
+    def _transfer(
+        self, transfer: Transfer, operation: Operation[Any, Any], args: Shape, key: str | None
+    ) -> Any:
+        """Runs an operation that carries a file. A key stands for the uploaded bytes too."""
+        if isinstance(upload := operation.file, Upload):
+            require_file_size(transfer.file.seek(0, os.SEEK_END), upload.limit)
+            if key is not None:
+                keyed = KeyedCall(operation, args, key, _sha256(transfer.file))
+                if (earlier := self.services.write(keyed.replay, transfer.caller)) is not None:
+                    return earlier
+                transfer = replace(transfer, deduplicate=keyed.once)
+            self.services.read(lambda ctx: upload.precheck(ctx, args), transfer.caller)
+            transfer.file.seek(0)
+        return operation.handler(transfer, args)
 
     def _find(self, name: str, channel: Channel) -> Operation[Any, Any]:
         operation = self.operations.get(name)
@@ -94,15 +156,20 @@ class Invoker:
 
     async def _wait(self, caller: Caller, waiting: Waiting[Any], request_id: str) -> Any:
         deadline = time.monotonic() + waiting.seconds
-        look = partial(self.services.read, waiting.look, caller)
+        poll = partial(self.services.read, waiting.poll, caller)
         with self.services.signals.listen(waiting.topic) as changed:
             while True:
-                outcome = await to_thread.run_sync(_guarded, look, request_id)
+                outcome = await to_thread.run_sync(_guarded, poll, request_id)
                 if not isinstance(outcome, Waiting):
                     return outcome
                 if (left := deadline - time.monotonic()) <= 0 or self.services.signals.ended:
                     return outcome.result
-                await until_set(changed, min(left, _LOOK_EVERY))
+                await until_set(changed, min(left, _POLL_SECONDS))
+
+
+def _sha256(file: IO[bytes]) -> str:
+    file.seek(0)
+    return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
 
 
 def _guarded(work: Callable[[], T], request_id: str) -> T:

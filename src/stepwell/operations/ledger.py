@@ -1,5 +1,7 @@
-"""Safe retries: a key does its work once, in the transaction that records it."""
+"""The ledger of idempotency keys: a key does its work once, in the transaction that records it."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -31,49 +33,82 @@ _FIND = sa.select(ledger).where(*(part == sa.bindparam(part.name) for part in le
 _ADD = sa.insert(ledger)
 
 
-def once(ctx: Context, operation: Operation[Any, Any], again: Idempotency, args: Shape, key: str) -> Any:
-    entry = {"principal_id": ctx.caller.id, "channel": ctx.caller.channel, "key": key}
-    name = f"{ctx.caller.channel}.{operation.name}"
-    # Keyed, because the arguments may hold a secret.
-    fingerprint = ctx.services.vault.fingerprint("ledger", canonical(args.as_json()))
-    lock(ctx.db, "ledger", *entry.values())
-    if earlier := ctx.db.execute(_FIND, entry).first():
-        if (earlier.operation, earlier.fingerprint) != (name, fingerprint):
-            differing = "other arguments" if earlier.operation == name else earlier.operation
+@dataclass(frozen=True)
+class KeyedCall:
+    """A call to an operation that changes data, with the idempotency key that came with it."""
+
+    operation: Operation[Any, Any]
+    args: Shape
+    key: str
+    file_sha256: str | None = None
+
+    def once(self, ctx: Context, work: Callable[[], Any]) -> Any:
+        """Does the work and records the key, or answers as `replay` does."""
+        entry = self._entry(ctx)
+        if (earlier := self._replay(ctx, entry)) is not None:
+            return earlier
+        outcome = work()
+        result = outcome.result if isinstance(outcome, Waiting) else outcome
+        kept = {part: result[part] for part in self._idempotency.keep if part in result}
+        ctx.db.execute(_ADD, entry | {"kept": kept, "created_at": ctx.now})
+        return outcome
+
+    def replay(self, ctx: Context) -> Any:
+        """Answers a repeat of an earlier call. Returns None if the key is new."""
+        return self._replay(ctx, self._entry(ctx))
+
+    @property
+    def _idempotency(self) -> Idempotency:
+        assert self.operation.idempotency is not None
+        return self.operation.idempotency
+
+    def _entry(self, ctx: Context) -> dict[str, str]:
+        sent = self.args.as_json() | ({"sha256": self.file_sha256} if self.file_sha256 else {})
+        return {
+            **_primary_key(ctx, self.key),
+            "operation": f"{ctx.caller.channel}.{self.operation.name}",
+            # Keyed, because the arguments may hold a secret.
+            "fingerprint": ctx.services.vault.fingerprint("ledger", canonical(sent)),
+        }
+
+    def _replay(self, ctx: Context, entry: dict[str, str]) -> Any:
+        primary_key = _primary_key(ctx, self.key)
+        lock(ctx.db, "ledger", *primary_key.values())
+        if (earlier := ctx.db.execute(_FIND, primary_key).first()) is None:
+            return None
+        if (earlier.operation, earlier.fingerprint) != (entry["operation"], entry["fingerprint"]):
+            differing = "other arguments" if earlier.operation == entry["operation"] else earlier.operation
             raise Refusal(
                 "IDEMPOTENCY_KEY_MISMATCH",
                 f"This idempotency key was already used, with {differing}. Use a new key for a new call.",
             )
-        return _read_again(ctx, again, args, earlier.kept)
-    outcome = operation.handler(ctx, args)
-    result = outcome.result if isinstance(outcome, Waiting) else outcome
-    kept = {part: result[part] for part in again.keep if part in result}
-    row = {"operation": name, "fingerprint": fingerprint, "kept": kept, "created_at": ctx.now}
-    ctx.db.execute(_ADD, entry | row)
-    return outcome
+        return _read_current(ctx, self._idempotency, self.args, earlier.kept)
+
+
+def _primary_key(ctx: Context, key: str) -> dict[str, str]:
+    return {"principal_id": ctx.caller.id, "channel": ctx.caller.channel, "key": key}
 
 
 def is_used(ctx: Context, key: str) -> bool:
-    entry = {"principal_id": ctx.caller.id, "channel": ctx.caller.channel, "key": key}
-    return ctx.db.execute(_FIND, entry).first() is not None
+    return ctx.db.execute(_FIND, _primary_key(ctx, key)).first() is not None
 
 
 def prune(services: Services) -> None:
-    """A little at a time, so that a busy hour's keys do not hold up other writes."""
-    while services.write(_forget_some):
+    """Deletes old keys a few at a time, so that a busy hour's keys do not hold up other writes."""
+    while services.write(_delete_some):
         pass
 
 
-def _forget_some(ctx: Context) -> int:
+def _delete_some(ctx: Context) -> int:
     old = sa.select(*ledger.primary_key).where(ledger.c.created_at < ctx.now - KEPT_FOR).limit(PRUNED_AT_ONCE)
     return ctx.db.execute(ledger.delete().where(sa.tuple_(*ledger.primary_key).in_(old))).rowcount
 
 
-def _read_again(ctx: Context, again: Idempotency, args: Shape, kept: JsonObject) -> Any:
-    if again.read is None:
+def _read_current(ctx: Context, idempotency: Idempotency, args: Shape, kept: JsonObject) -> Any:
+    if idempotency.replay is None:
         return kept
     try:
-        return again.read(ctx, args, kept)
+        return idempotency.replay(ctx, args, kept)
     except Refusal as refusal:
         if refusal.code != "NOT_FOUND":
             raise

@@ -10,9 +10,11 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Shape
 from stepwell.operations.context import Context
+from stepwell.operations.files import Download, Transfer, Upload
 
 A = TypeVar("A", bound=Shape)
 R = TypeVar("R")
+C = TypeVar("C", Context, Transfer)
 Needs = Permission | Literal["admin", "person"] | None
 Exposure = Literal["listed", "all", "never"]
 
@@ -28,7 +30,7 @@ class Waiting(Generic[R]):
     result: R
     topic: str
     seconds: float
-    look: Callable[[Context], "R | Waiting[R]"]
+    poll: Callable[[Context], "R | Waiting[R]"]
     """Runs in a read transaction at each signal, until it returns a plain result or time is up."""
 
 
@@ -38,8 +40,10 @@ class Idempotency:
 
     keep: tuple[str, ...]
     """The keys of the first result that identify what it made or changed."""
-    read: Callable[[Context, Any, JsonObject], Any] | None = None
-    """Given the arguments and the kept keys, reads the resource now. None answers with the kept keys."""
+    replay: Callable[[Context, Any, JsonObject], Any] | None = None
+    """Reads the resource now, given the arguments and the kept keys. None answers with those keys."""
+    exempt: Callable[[Any], bool] = lambda args: False
+    """Whether a call with these arguments leaves its key unused, as a dry run may."""
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,19 @@ class Operation(Generic[A, R]):
     arguments: type[A]
     result: Any
     """A TypedDict, from which the output schema is derived."""
-    handler: Callable[[Context, A], R | Waiting[R]]
+    handler: Callable[[Any, A], R | Waiting[R]]
+    """Takes a `Context`, or a `Transfer` if the operation has a `file`."""
     route: str | None
     """`METHOD /path/{argument}` under /api/v1. Other arguments are the query of a GET, else the body."""
     bare_route: str | None
-    """For a call that leaves out the optional argument in the path of `route`."""
+    """The route of a call that leaves out the optional argument in the path of `route`."""
     needs: Needs
     idempotency: Idempotency | None
     """Set on every operation that changes data."""
     destructive: bool
     mcp: Exposure
     only_channel: Channel | None
+    file: Upload | Download | None
 
     @property
     def writes(self) -> bool:
@@ -79,7 +85,7 @@ class Operation(Generic[A, R]):
             caller.require(self.needs)
 
     def __call__(self, ctx: Context, args: A) -> R:
-        """Runs it inside a transaction that is already open, as part of other work."""
+        """Runs the operation inside a transaction that is already open, as part of other work."""
         self.authorize(ctx.caller)
         outcome = self.handler(ctx, args)
         return outcome.result if isinstance(outcome, Waiting) else outcome
@@ -94,15 +100,18 @@ def operation(
     destructive: bool = False,
     mcp: Exposure = "all",
     only_channel: Channel | None = None,
-) -> Callable[[Callable[[Context, A], R | Waiting[R]]], Operation[A, R]]:
-    """Takes the name, description, arguments and result from the handler `(ctx, args)` itself."""
+    file: Upload | Download | None = None,
+) -> Callable[[Callable[[C, A], R | Waiting[R]]], Operation[A, R]]:
+    """Declares an operation, whose name, description, arguments and result are its handler's."""
 
-    def declare(handler: Callable[[Context, A], R | Waiting[R]]) -> Operation[A, R]:
+    def declare(handler: Callable[[C, A], R | Waiting[R]]) -> Operation[A, R]:
         hints = get_type_hints(handler)
         result = (get_args(hints["return"]) or (hints["return"],))[0]
         paragraphs = (inspect.getdoc(handler) or "").split("\n\n")
         description = "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
         derived = (handler.__name__, description, hints["args"], result, handler)
-        return Operation(*derived, route, bare_route, needs, idempotency, destructive, mcp, only_channel)
+        return Operation(
+            *derived, route, bare_route, needs, idempotency, destructive, mcp, only_channel, file
+        )
 
     return declare

@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import Json, dumps, require_storable
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Limit, Shape
 from stepwell.db.schema import Row, Select
 from stepwell.operations.context import Context
@@ -41,7 +42,7 @@ def page(
 
 
 def page_end(ctx: Context, position: Json) -> Page:
-    """`position` is where the next page starts, or None if there is none."""
+    """Builds the end of a page from the position where the next one starts, which is None on the last."""
     if ctx.caller.channel == "mcp":
         return {"complete": position is None}
     cursor = None if position is None else base64.urlsafe_b64encode(dumps(position).encode()).decode()
@@ -62,4 +63,12 @@ def read_cursor(args: Paged, kind: type) -> Json:
 
 
 def bad_cursor() -> Refusal:
-    return invalid("the cursor", [Problem((CURSOR,), "is not a next_cursor of this list; start without it")])
+    return invalid(
+        "the cursor",
+        [
+            Problem(
+                (CURSOR,),
+                Message("operations.bad_cursor", "is not a next_cursor of this list; start without it"),
+            )
+        ],
+    )

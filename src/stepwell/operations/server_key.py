@@ -21,7 +21,7 @@ server_key = table("server_key", column("fingerprint", primary_key=True))
 
 
 def open_vault(settings: Settings, database: Database) -> Vault:
-    """A database that has no key yet takes the one given, or a new one."""
+    """Opens the database's vault. A database that has no key yet takes the one given, or a new one."""
     with database.read() as db:
         if db.scalar(sa.select(server_key)):
             return vault_of(settings, db)
@@ -34,7 +34,7 @@ def open_vault(settings: Settings, database: Database) -> Vault:
 
 
 def vault_of(settings: Settings, db: sa.Connection) -> Vault:
-    """Refuses any key but the database's own."""
+    """Opens the vault with the configured key, and refuses any key but the database's own."""
     key, path = _given_key(settings), settings.data / KEY_FILE
     if key and _fingerprint(vault := Vault(key)) == db.scalar(sa.select(server_key)):
         return vault

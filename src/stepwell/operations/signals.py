@@ -8,7 +8,7 @@ from threading import Lock
 
 
 class Signals:
-    """Reaches this process only, so a waiter also looks again now and then."""
+    """Topics that waiting calls listen to. A signal reaches only this process, so waiters also poll."""
 
     def __init__(self) -> None:
         self._waiters: dict[str, set[Callable[[], object]]] = defaultdict(set)
@@ -16,7 +16,7 @@ class Signals:
         self.ended = False
 
     def end(self) -> None:
-        """The server is stopping: whoever waits, now or later, is to answer with what there is."""
+        """Makes every waiting call, now or later, answer at once, because the server is stopping."""
         self.ended = True
         for topic in list(self._waiters):
             self.send(topic)

@@ -3,24 +3,31 @@
 from stepwell.identity.accounts import AccountCreated
 from stepwell.operations.feature import Feature
 from stepwell.records.access import roles
-from stepwell.records.query import entities, history, operations
+from stepwell.records.query import entities, history
+from stepwell.records.query.operations import get_record, search_records
+from stepwell.records.transfer.exporting import export_records
+from stepwell.records.transfer.importing import import_records
 from stepwell.records.write import task_records
+from stepwell.records.write.entities import save_entity
+from stepwell.records.write.operations import create_record, delete_record, update_record
 
 FEATURE = Feature(
     operations=[
         entities.list_entities,
         entities.describe_entity,
-        operations.search_records,
-        operations.get_record,
+        search_records,
+        get_record,
         entities.get_entity_create_form,
-        operations.create_record,
-        operations.update_record,
-        operations.delete_record,
+        create_record,
+        update_record,
+        delete_record,
         history.get_record_history,
-        entities.save_entity,
+        save_entity,
         entities.get_entity,
         roles.save_role,
         roles.list_roles,
+        import_records,
+        export_records,
     ],
     listeners={AccountCreated: task_records.set_up},
 )

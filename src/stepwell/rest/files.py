@@ -1,53 +1,49 @@
-"""Import and export, whose bodies are files and not JSON."""
+"""The routes of operations that carry a file. The file is the body, so the arguments are in the query."""
 
 import tempfile
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from anyio import to_thread
 from starlette.responses import Response
 
-from stepwell.core import limits
 from stepwell.core.jsondata import JsonObject
-from stepwell.records.transfer.exporting import MEDIA_TYPES, export_records
-from stepwell.records.transfer.importing import check_import, import_records
+from stepwell.operations.files import Download, Upload
+from stepwell.operations.operation import Operation
 from stepwell.rest import openapi
 from stepwell.rest.endpoint import Call, Endpoint
 from stepwell.wire import http
-from stepwell.wire.files import export_reply, import_upload, in_turn
+from stepwell.wire.files import download, in_turn
 
-_IMPORT = "/entities/{entity_id}/import"
-_EXPORT = "/entities/{entity_id}/export"
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 
-async def _import(call: Call) -> Response:
-    services, arguments = call.invoker.services, call.path_and_query() | call.idempotency()
-    await to_thread.run_sync(check_import, services, call.caller, arguments)
+def endpoint(operation: Operation[Any, Any], route: str) -> Endpoint:
+    name, file = operation.name, operation.file
+    answer = partial(_upload, name, file.limit) if isinstance(file, Upload) else partial(_download, name)
+    return Endpoint(route, answer, partial(_describe, operation, route.split()[1]))
+
+
+async def _upload(name: str, limit: int, call: Call) -> Response:
+    invoker, arguments = call.invoker, call.path_and_query() | call.idempotency()
+    await to_thread.run_sync(invoker.precheck, call.caller, name, arguments)
     with tempfile.TemporaryFile() as file:
-        async for chunk in http.limited_stream(call.request, limits.IMPORT_BYTES):
+        async for chunk in http.limited_stream(call.request, limit):
             await to_thread.run_sync(file.write, chunk)
-        work = partial(import_upload, call.invoker, call.caller, arguments, file, call.request_id)
-        return http.json_reply(await in_turn(services, work))
+        work = partial(invoker.invoke, call.caller, name, arguments, call.request_id, file=file)
+        return http.json_reply(await in_turn(invoker.services, work))
 
 
-async def _export(call: Call) -> Response:
-    work = partial(export_reply, call.invoker, call.caller, call.path_and_query(), call.request_id)
+async def _download(name: str, call: Call) -> Response:
+    work = partial(download, call.invoker, call.caller, name, call.path_and_query(), call.request_id)
     return await in_turn(call.invoker.services, work)
 
 
-def _describe_import() -> JsonObject:
-    # As for a GET, the arguments are in the query.
-    described = openapi.describe(import_records, "GET", _IMPORT, 200)
+def _describe(operation: Operation[Any, Any], path: str) -> JsonObject:
+    # Without its route, the arguments of the path are listed in the query too, as they were released.
+    described = openapi.describe(replace(operation, route=None), "GET", path, 200)
+    if isinstance(operation.file, Download):
+        content = dict.fromkeys(operation.file.media_types, _BINARY)
+        return described | {"responses": {"200": {"description": "The file.", "content": content}}}
     return described | {"requestBody": {"required": True, "content": {"application/octet-stream": _BINARY}}}
-
-
-def _describe_export() -> JsonObject:
-    content = dict.fromkeys(MEDIA_TYPES.values(), _BINARY)
-    described = openapi.describe(export_records, "GET", _EXPORT, 200)
-    return described | {"responses": {"200": {"description": "The file.", "content": content}}}
-
-
-ENDPOINTS = [
-    Endpoint(f"POST {_IMPORT}", _import, _describe_import),
-    Endpoint(f"GET {_EXPORT}", _export, _describe_export),
-]

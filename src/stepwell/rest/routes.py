@@ -22,8 +22,8 @@ _CREATING = ("create_", "add_", "start_", "batch_run_")
 
 def endpoints(operations: Iterable[Operation[Any, Any]]) -> list[Endpoint]:
     offered = (each for each in operations if each.offered_by("rest"))
-    routed = (_endpoint(each, route) for each in offered for route in (each.route, each.bare_route) if route)
-    return [*routed, *files.ENDPOINTS]
+    routed = ((each, route) for each in offered for route in (each.route, each.bare_route) if route)
+    return [(files.endpoint if each.file else _endpoint)(each, route) for each, route in routed]
 
 
 def routes(invoker: Invoker) -> list[Route]:

@@ -20,44 +20,15 @@ _PATTERNS = {
     f"must have at most {_COUNT} characters{_BUT}": translatable("Write at most {number} characters."),
     f"must have at least {_COUNT} items?{_BUT}": translatable("Give at least {number}."),
     f"must have at most {_COUNT} items?{_BUT}": translatable("Give at most {number}."),
-    f"(must be|expected) a whole number{_BUT}": translatable("Write a whole number."),
-    f"expected a number with at most {_COUNT} digits after the point{_BUT}": translatable(
-        "Round this to {number} decimal places."
-    ),
-    f"expected a number with at most {_COUNT} digits before the point{_BUT}": translatable(
-        "This number is too large."
-    ),
+    f"must be a whole number{_BUT}": translatable("Write a whole number."),
     "must be true, but is false": translatable("Tick this to go on."),
-    "must be one of .*|.* is not one of the options.*": translatable("Choose one of the options."),
-    "(must be in the format email|expected an email address), .*": translatable(
-        "Write an email address, such as name@example.com."
-    ),
-    "must be in the format uri, .*|expected an address that starts with .*": translatable(
-        "Write a web address, such as https://example.com."
-    ),
+    "must be one of .*": translatable("Choose one of the options."),
+    "must be in the format email, .*": translatable("Write an email address, such as name@example.com."),
+    "must be in the format uri, .*": translatable("Write a web address, such as https://example.com."),
     "must match the pattern (?P<pattern>.*?), but is .*": translatable(
         "This must match the pattern {pattern}."
     ),
-    "must be unique, .*": translatable("Another record already has this value."),
-    "names no record that you can read.*": translatable("Choose one of the records that are suggested."),
-    r"(?P<name>\S+) is not a person of this account.*": translatable(
-        "{name} is not in this account. An administrator can invite them."
-    ),
-    # The rest would send a person to an operation, or to one of its arguments.
-    "Tasks change only through .*": translatable("A task changes only on its own page, under My Work."),
-    ".*is not a next_cursor of this list.*": translatable("This link is out of date. Open the list again."),
 }
-# These have no code yet either, and are translated by their English.
-translatable("day first")
-translatable("month first")
-translatable("year first")
-translatable("with a decimal comma")
-translatable("with a decimal point")
-translatable("is required. Fill it in")
-translatable("must be unique, and another record already has this value")
-translatable("names no record that you can read; give its record id, or its key field's value")
-translatable("Nothing was changed. A value is already in use:")
-translatable("Other records refer to this one. Change or delete them first, then try again.")
 
 
 def plainly(message: str, locale: Locale, exact: bool = False) -> str:

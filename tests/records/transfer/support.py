@@ -8,8 +8,6 @@ import pytest
 import xlsxwriter
 
 from stepwell.core.errors import Refusal
-from stepwell.records.transfer.exporting import export_file
-from stepwell.records.transfer.importing import import_file
 
 ITEM = {
     "key": "item",
@@ -60,9 +58,13 @@ def as_xlsx(rows=None, **sheets):
 both_formats = pytest.mark.parametrize("save", [as_csv, as_xlsx])
 
 
+def transfer(actor, name, arguments, **given):
+    return actor.world.app.invoker.invoke(actor.via("rest").caller, name, arguments, **given)
+
+
 def load(actor, content, entity="item", progress=lambda stage, share: None, **options):
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    return import_file(actor.world.services, actor.caller, {"entity_id": entity, **options}, file, progress)
+    return transfer(actor, "import_records", {"entity_id": entity, **options}, file=file, progress=progress)
 
 
 def counts(report):
@@ -81,7 +83,7 @@ def places(refusal):
 
 def export(actor, kind, entity="item", **options):
     out = io.BytesIO()
-    export_file(actor.world.services, actor.caller, {"entity_id": entity, "format": kind, **options}, out)
+    transfer(actor, "export_records", {"entity_id": entity, "format": kind, **options}, file=out)
     return out.getvalue()
 
 

@@ -53,7 +53,7 @@ def test_two_readings_stop_and_name_the_option(admin, save, name, cell, option, 
     refusal = refused(admin, content)
     assert places(refusal) == [("line 3", name)]
     [doubt] = refusal.problems
-    assert (doubt.cell, doubt.option, list(doubt.ways)) == (cell, option, list(readings))
+    assert (doubt.cell, doubt.option, list(doubt.readings)) == (cell, option, list(readings))
     for way, right in readings.items():
         assert f"--{option.replace('_', '-')} {way}" in refusal.message
         load(admin, content, **{option: way})

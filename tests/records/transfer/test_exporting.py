@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stepwell.core.errors import Refusal
-from stepwell.records.transfer.escaping import guarded, preserved, read_text
+from stepwell.records.transfer.escaping import escape, escape_if_needed, unescape
 from tests.records.transfer.support import counts, export, load, records, stored, where
 
 TEXTS = [
@@ -61,7 +61,7 @@ def test_no_cell_is_a_formula(filled):
 @given(st.text("' =\n-aNUL", min_size=1, max_size=8) | st.sampled_from(TEXTS))
 @settings(max_examples=500)
 def test_guarded_text_reads_back(text):
-    assert read_text(guarded(text)) == read_text(preserved(text)) == text
+    assert unescape(escape(text)) == unescape(escape_if_needed(text)) == text
 
 
 @given(texts=st.lists(st.text("a;|\t,\"'\n\\ é", min_size=1, max_size=12), min_size=1, max_size=4))

@@ -128,3 +128,9 @@ def test_an_endless_pipe_is_refused_at_the_limit(lite, admin):
         command = [*COMMAND, "import", "item", "/dev/stdin"]
         done = subprocess.run(command, stdin=endless.stdout, env=environment(lite), capture_output=True)
     assert done.returncode == 1 and b"200 MiB" in done.stderr
+
+
+def test_a_call_without_the_file_is_sent_to_the_route_and_mcp_does_not_offer_it(lite, admin):
+    refusal = admin.refused("import_records", entity_id="item")
+    assert refusal.code == "VALIDATION_ERROR" and "POST /entities/{entity_id}/import" in refusal.message
+    assert admin.via("mcp").refused("export_records", entity_id="item").code == "NOT_FOUND"

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 import sqlalchemy as sa
 
@@ -174,7 +172,7 @@ def test_a_failure_in_the_last_step_leaves_nothing(operator):
 
     database = operator.world.services.database
     tables = sa.inspect(database.reader).get_table_names()
-    operator.world.services = replace(operator.world.services, listeners={RecordCreated: [fail]})
+    operator.world.services.listeners = {RecordCreated: [fail]}
     assert refused(operator, "id,name\n1,a\n", fire_triggers=True).code == "CONFLICT"
     assert (stored(operator, "id"), found(operator, "a")) == ([], 0)
     assert sa.inspect(database.reader).get_table_names() == tables

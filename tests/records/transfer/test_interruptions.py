@@ -10,9 +10,8 @@ from itertools import count
 import pytest
 import sqlalchemy as sa
 
-from stepwell.records.transfer.exporting import export_file
 from stepwell.records.transfer.saving import Saver
-from tests.records.transfer.support import as_csv, counts, load, records, stored
+from tests.records.transfer.support import as_csv, counts, load, records, stored, transfer
 from tests.support.servers import environment
 from tests.support.world import eventually, new_world
 
@@ -95,5 +94,5 @@ def test_postgres_does_not_end_the_snapshot_of_a_long_file(tmp_path):
         world.operator.call("save_entity", entity={"key": "item", "name": "Item", "fields": fields})
         sa.event.listen(world.services.database.writer, "checkout", lambda each, *_: connections.add(each))
         load(world.operator, "id\n1\n", progress=look)
-        export_file(world.services, world.operator.caller, {"entity_id": "item"}, BytesIO(), look)
+        transfer(world.operator, "export_records", {"entity_id": "item"}, file=BytesIO(), progress=look)
     assert timeouts == {("Reading", "0"), ("Exporting", "0")}

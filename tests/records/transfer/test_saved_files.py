@@ -8,7 +8,6 @@ from io import BytesIO
 import pytest
 
 from stepwell.core import limits
-from stepwell.records.transfer.importing import import_file
 from tests.records.transfer.support import (
     as_csv,
     as_xlsx,
@@ -18,6 +17,7 @@ from tests.records.transfer.support import (
     places,
     refused,
     stored,
+    transfer,
 )
 
 HEADER = ["id", "name", "zip", "unit_price", "day"]
@@ -72,7 +72,9 @@ def test_layouts_and_spellings(admin, save, layout):
 def test_encodings_separators_and_line_ends(admin, encoding):
     for separator in ",;\t|":
         for end in ("\n", "\r\n", "\r"):
-            load(admin, as_csv([["Items"], *LAYOUTS["decimal commas"]], separator, end, encoding))
+            # What ends its lines as an old Mac does is taken for a Mac's text.
+            given = {"encoding": encoding} if (encoding, end) == ("cp1252", "\r") else {}
+            load(admin, as_csv([["Items"], *LAYOUTS["decimal commas"]], separator, end, encoding), **given)
             assert stored(admin, *HEADER) == RIGHT
 
 
@@ -94,7 +96,8 @@ def test_the_first_accent_comes_late(admin, encoding, sample, monkeypatch):
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        ("cp1252", ["Zoë"]),
+        ("cp1250", ["Málaga Łódź"]),
+        ("cp1257", ["Šiauliai", "Panevėžys", "Klaipėda"]),
         ("cp1252", ["Crème brûlée", "£5"]),
         ("cp1252", ["João Conceição"]),
         ("cp1250", ["Győr", "Hódmezővásárhely"]),
@@ -107,12 +110,18 @@ def test_small_files_in_windows_code_pages(operator, encoding, names):
     assert stored(operator, "name") == names
 
 
-@pytest.mark.parametrize(("encoding", "name"), [("windows-1252", "Señor"), ("windows-1250", "Łódź")])
-def test_a_code_page_in_doubt_is_asked_for(operator, encoding, name):
-    content = f"id;name\r\n1;Málaga {name}\r\n".encode(encoding)
-    assert f'--encoding {encoding} for "{name}"' in refused(operator, content).message
-    load(operator, content, encoding=encoding)
-    assert stored(operator, "name") == [f"Málaga {name}"]
+@pytest.mark.parametrize("name", ["Zoë", "Málaga Señor"])
+def test_a_guess_from_few_accents_is_reported_and_can_be_overruled(operator, name):
+    content = f"id;name\r\n1;{name}\r\n".encode("cp1252")
+    report = load(operator, content, dry_run=True)
+    assert report["preview"][0]["fields"]["name"] == name.encode("cp1252").decode(report["encoding"])
+    load(operator, content, encoding="windows-1252")
+    assert stored(operator, "name") == [name]
+
+
+def test_a_file_from_an_old_mac(admin):
+    load(admin, as_csv(ROWS, end="\r", encoding="mac-roman"))
+    assert stored(admin, *HEADER) == RIGHT
 
 
 @pytest.mark.parametrize("first", ["BMI", "ID3", "MZ"])
@@ -219,7 +228,7 @@ def test_a_bad_file_is_told_its_cause(admin, content, cause):
 def test_a_file_past_the_limit_is_refused(admin, tmp_path):
     with (tmp_path / "big.csv").open("w+b") as file, pytest.raises(Exception, match="200 MiB") as caught:
         file.truncate(limits.IMPORT_BYTES + 1)
-        import_file(admin.world.services, admin.caller, {"entity_id": "item"}, file)
+        transfer(admin, "import_records", {"entity_id": "item"}, file=file)
     assert caught.value.code == "TOO_LARGE"
 
 

@@ -1,23 +1,21 @@
 """Filters as SQL. They see a field only through the view, so what is hidden reads as empty."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from stepwell.core.errors import Path, Problem, Refusal, invalid
-from stepwell.core.jsondata import Json
+from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message, message_of
 from stepwell.core.text import fold, words
+from stepwell.records.access.relation import Predicate, Relation
 from stepwell.records.entities.documents import Condition, Filter
-from stepwell.records.entities.word_index import holding
-from stepwell.records.types import reference
-from stepwell.records.types.base import NUMERIC, SYSTEM_FIELDS, TEXTUAL, TIMES, Field
-from stepwell.records.types.values import ME, Stored, expected, to_stored
-
-if TYPE_CHECKING:
-    from stepwell.records.access.rights import Predicate, View
+from stepwell.records.entities.word_index import matching_rows
+from stepwell.records.types.base import EMPTINESS, Expression, Field
+from stepwell.records.types.registry import SYSTEM_FIELDS
+from stepwell.records.types.text import TEXT_MATCHES, require_text
 
 MOST_CONDITIONS = 200
 MOST_VALUES = 10_000
@@ -27,27 +25,29 @@ MOST_RULE_TERMS = 1000
 _MOST_TERMS = 15_000
 
 _COMPARISONS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
-_TEXT_MATCHES = ("contains", "starts_with")
-_EMPTINESS = ("is_empty", "is_not_empty")
 
 
-def predicate(view: "View", filter: Filter | None, at: Path, *, is_rule: bool = False) -> "Predicate":
-    """Refuses a faulty filter with all its problems, under `at`."""
+def predicate(view: Relation, filter: Filter | None, at: Path, *, is_rule: bool = False) -> Predicate:
+    """Compiles a filter, or refuses it with all its problems under `at`."""
     if filter is None:
         return sa.true()
     if fault := _too_large(filter):
         raise invalid("the filter", [Problem(at, fault)])
-    builder = _Builder(view, is_rule)
-    built = builder.filter(filter, at)
-    if builder.problems:
-        raise invalid("the filter", builder.problems)
-    if view.partly_shown() and _outweighs(built, _MOST_TERMS):
-        advice = f"together with your row rules, it passes the limit of {_MOST_TERMS:,} terms; shorten it"
+    compiler = _Compiler(view, is_rule)
+    built = compiler.filter(filter, at)
+    if compiler.problems:
+        raise invalid("the filter", compiler.problems)
+    if view.partly_shown() and _has_more_terms(built, _MOST_TERMS):
+        advice = Message(
+            "filters.too_many_terms",
+            "together with your row rules, it passes the limit of {limit:,} terms; shorten it",
+            limit=_MOST_TERMS,
+        )
         raise invalid("the filter", [Problem(at, advice)])
     return built
 
 
-def filter_problems(view: "View", filter: Filter | None, at: Path) -> list[Problem]:
+def filter_problems(view: Relation, filter: Filter | None, at: Path) -> list[Problem]:
     try:
         predicate(view, filter, at)
     except Refusal as refusal:
@@ -55,46 +55,52 @@ def filter_problems(view: "View", filter: Filter | None, at: Path) -> list[Probl
     return []
 
 
-def operators(field: Field) -> list[str]:
-    if field.type == "json":
-        return []
-    ordered = _COMPARISONS if field.type in (*TEXTUAL, *NUMERIC, *TIMES) else ()
-    return ["eq", "ne", *ordered, "in", *(_TEXT_MATCHES if field.type in TEXTUAL else ()), *_EMPTINESS]
+def unusable(field: Field) -> Message:
+    """The fault of naming a field whose type has no operators."""
+    return Message(
+        "filters.unusable",
+        "{name} is of type {type}, which cannot be filtered, sorted or grouped by",
+        name=field.name,
+        type=field.type.name,
+    )
 
 
-def _parts(filter: Filter, depth: int = 1) -> Iterator[tuple[Filter, int]]:
-    yield filter, depth
-    for alternative in filter.any_of or ():
-        yield from _parts(alternative, depth + 1)
-
-
-def named_fields(filter: Filter) -> set[str]:
-    return {each.field for part, _ in _parts(filter) for each in part.field_filters or ()}
-
-
-def _too_large(filter: Filter) -> str | None:
-    parts = list(_parts(filter))
-    conditions = [each for part, _ in parts for each in part.field_filters or ()]
+def _too_large(filter: Filter) -> Message | None:
+    parts, conditions = list(filter.parts()), filter.conditions()
     if max(depth for _, depth in parts) > DEEPEST:
-        return f"nests deeper than the limit of {DEEPEST} filters; flatten it"
+        return Message(
+            "filters.too_deep", "nests deeper than the limit of {limit} filters; flatten it", limit=DEEPEST
+        )
     if len(conditions) + len(parts) - 1 > MOST_CONDITIONS:
-        return f"has more than the limit of {MOST_CONDITIONS} conditions and alternatives; use `in`"
+        return Message(
+            "filters.too_many_conditions",
+            "has more than the limit of {limit} conditions and alternatives; use `in`",
+            limit=MOST_CONDITIONS,
+        )
     if sum(len(each.value) for each in conditions if isinstance(each.value, list)) > MOST_VALUES:
-        return f"lists more than the limit of {MOST_VALUES:,} values; split it up"
+        return Message(
+            "filters.too_many_values",
+            "lists more than the limit of {limit:,} values; split it up",
+            limit=MOST_VALUES,
+        )
     if sum(len(set(words(part.search or ""))) for part, _ in parts) > MOST_WORDS:
-        return f"searches for more than the limit of {MOST_WORDS} words; keep the rarest"
+        return Message(
+            "filters.too_many_words",
+            "searches for more than the limit of {limit} words; keep the rarest",
+            limit=MOST_WORDS,
+        )
     return None
 
 
 def rule_terms(rule: Filter) -> int:
-    """How many values, conditions and words a row rule has."""
-    parts = [part for part, _ in _parts(rule)]
-    values = (each.value for part in parts for each in part.field_filters or ())
-    searched = sum(len(words(part.search or "")) for part in parts)
-    return searched + sum(len(value) if isinstance(value, list) else 1 for value in values)
+    """Counts the values, conditions and words of a row rule."""
+    searched = sum(len(words(part.search or "")) for part, _ in rule.parts())
+    return searched + sum(
+        len(each.value) if isinstance(each.value, list) else 1 for each in rule.conditions()
+    )
 
 
-def _outweighs(built: "Predicate", most: int) -> bool:
+def _has_more_terms(built: Predicate, most: int) -> bool:
     """Each use of a partly hidden field repeats its rules, and a statement can hold only so many values."""
     nodes = (getattr(node, "value", None) for node in sa.sql.visitors.iterate(built))
     return any(
@@ -102,14 +108,14 @@ def _outweighs(built: "Predicate", most: int) -> bool:
     )
 
 
-class _Builder:
-    def __init__(self, view: "View", is_rule: bool) -> None:
+class _Compiler:
+    def __init__(self, view: Relation, is_rule: bool) -> None:
         self.view = view
-        self.db = view.rights.ctx.db
-        self.me_types = ("person", "email", "text") if is_rule else ("person", "email")
+        self.db = view.lookup.ctx.db
+        self.is_rule = is_rule
         self.problems: list[Problem] = []
 
-    def filter(self, filter: Filter, at: Path) -> "Predicate":
+    def filter(self, filter: Filter, at: Path) -> Predicate:
         conditions = enumerate(filter.field_filters or ())
         parts = [self._condition(each, (*at, "field_filters", index)) for index, each in conditions]
         if filter.search and not filter.search.isspace():
@@ -119,19 +125,20 @@ class _Builder:
             parts.append(sa.or_(sa.false(), *alternatives))
         return sa.and_(sa.true(), *parts)
 
-    def _search(self, text: str) -> "Predicate":
+    def _search(self, text: str) -> Predicate:
         if not (wanted := list(dict.fromkeys(words(text)))):
             return sa.false()
         view = self.view
-        sensitive = [field for field in view.fields.values() if field.sensitive and field.searched]
+        sensitive = [field for field in view.fields.values() if field.sensitive and field.type.searched]
         everywhere = [None, *(field for field in sensitive if view.shown(field) is None)]
         groups = (
-            (shown, [each for each in group if each.searched]) for shown, group in view.partly_shown().items()
+            (shown, [each for each in group if each.type.searched])
+            for shown, group in view.partly_shown().items()
         )
         partly = [(shown, fields) for shown, fields in groups if fields]
 
-        def has(some: list[str], fields: Sequence[Field | None]) -> "Predicate":
-            return view.table.c.n.in_(holding(self.db, view.entity, some, fields))
+        def has(some: list[str], fields: Sequence[Field | None]) -> Predicate:
+            return view.table.c.n.in_(matching_rows(self.db, view.entity, some, fields))
 
         anywhere = has(wanted, [None, *sensitive])
         if not partly:
@@ -142,33 +149,60 @@ class _Builder:
         )
         return sa.and_(anywhere, *each_word)
 
-    def _condition(self, condition: Condition, at: Path) -> "Predicate":
+    def _condition(self, condition: Condition, at: Path) -> Predicate:
         field = self.view.fields.get(condition.field) or SYSTEM_FIELDS.get(condition.field)
         if field is None:
             self.problems.append(self.view.unknown(condition.field, (*at, "field"), SYSTEM_FIELDS))
-        elif field.type == "json":
-            self.problems.append(Problem((*at, "field"), f"{field.name} is JSON, which cannot be filtered"))
-        elif condition.op not in operators(field):
-            usable = ", ".join(operators(field))
-            self.problems.append(Problem((*at, "op"), f"{field.name} is of type {field.type}; use {usable}"))
+        elif not field.type.operators:
+            self.problems.append(Problem((*at, "field"), unusable(field)))
+        elif condition.op not in field.type.operators:
+            advice = Message(
+                "filters.wrong_operator",
+                "{name} is of type {type}; use {operators}",
+                name=field.name,
+                type=field.type.name,
+                operators=", ".join(field.type.operators),
+            )
+            self.problems.append(Problem((*at, "op"), advice))
         else:
             try:
                 return self._test(field, condition.op, condition.value)
             except ValueError as error:
-                self.problems.append(Problem((*at, "value"), f"for {field.name}, {error}"))
+                self.problems.append(
+                    Problem(
+                        (*at, "value"),
+                        Message(
+                            "filters.bad_value",
+                            "for {name}, {cause}",
+                            name=field.name,
+                            cause=message_of(error),
+                        ),
+                    )
+                )
         return sa.false()
 
-    def _test(self, field: Field, op: str, value: Json) -> "Predicate":
+    def _test(self, field: Field, op: str, value: Json) -> Predicate:
         column = self.view.value(field)
-        if op in _EMPTINESS:
+        if op in EMPTINESS:
             if value is not None and value is not True:
-                raise ValueError(f"{op} takes no value")
+                raise ValueError(Message("filters.takes_no_value", "{op} takes no value", op=op))
             return column.is_(None) if op == "is_empty" else column.is_not(None)
-        if op in _TEXT_MATCHES:
+        if op in TEXT_MATCHES:
             return self._text_match(field, op, value)
         if op == "in" and not isinstance(value, list):
-            raise expected("a list of values", value)
-        stored = self._stored(field, value if op == "in" else [value])
+            raise ValueError(
+                Message(
+                    "filters.not_a_list", "expected a list of values, not {value}", value=brief(value, 60)
+                )
+            )
+        values = value if op == "in" else [value]
+        if any(each in (None, "") for each in values):
+            raise ValueError(
+                Message(
+                    "filters.value_needed", "a value is needed; is_empty finds the records that have none"
+                )
+            )
+        stored = field.type.operands(self.view.lookup, field, values, self.is_rule)
         if op in _COMPARISONS:
             return _COMPARISONS[op](column, stored[0])  # type: ignore[no-any-return]
         if op == "ne":
@@ -177,31 +211,11 @@ class _Builder:
             return column == stored[0]  # type: ignore[no-any-return]
         return column.in_(stored) if stored else sa.false()
 
-    def _stored(self, field: Field, values: list[Json]) -> list[Stored]:
-        """A reference that names no readable record is left out, so that it matches nothing."""
-        if any(value is None or value == "" for value in values):
-            raise ValueError("a value is needed; is_empty finds the records that have none")
-        if field.type != "reference":
-            return [self._plain(field, value) for value in values]
-        for value in values:
-            reference.check(value)
-        return [n for n in reference.resolve(self.view, field, values) if n is not None]
-
-    def _plain(self, field: Field, value: Json) -> Stored:
-        if value == ME and field.type in self.me_types:
-            return self.view.rights.me
-        if field.name == "created_by" and isinstance(value, str):
-            # Besides emails, it holds the names of service principals.
-            return value.strip().lower()
-        return to_stored(field, value)
-
-    def _text_match(self, field: Field, op: str, value: Json) -> "Predicate":
-        if not isinstance(value, str):
-            raise expected("text", value)
+    def _text_match(self, field: Field, op: str, value: Json) -> Predicate:
         table = self.view.table
-        text: sa.ColumnElement[Any] = sa.func.lower(table.c[field.column])
+        text: Expression = sa.func.lower(table.c[field.column])
         if field.folded:
             text = sa.func.coalesce(table.c[field.folded], text)
         find = sa.func.instr if self.db.dialect.name == "sqlite" else sa.func.strpos
-        position = find(self.view.masked(field, text), fold(value))
+        position = find(self.view.masked(field, text), fold(require_text(value)))
         return position > 0 if op == "contains" else position == 1

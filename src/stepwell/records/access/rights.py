@@ -1,25 +1,36 @@
 """The one place where grants become SQL: which rows a caller reaches, and which fields exist on them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import sqlalchemy as sa
 
 from stepwell.core.caller import ADMIN, Caller
-from stepwell.core.errors import Path, Problem, Refusal, invalid, not_found
+from stepwell.core.errors import Path, Problem, Refusal, not_found
+from stepwell.core.jsondata import Json, dumps
+from stepwell.core.messages import Message
 from stepwell.core.text import hint
-from stepwell.db.schema import Select
+from stepwell.db.schema import Row, Select
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.records.access import filters
+from stepwell.records.access.relation import Predicate, Relation
 from stepwell.records.entities.documents import Action, Grant
 from stepwell.records.entities.model import Entity, Model, current_model
-from stepwell.records.types.base import SYSTEM_FIELDS, Field
+from stepwell.records.types.base import Expression, Field, Stored
 
-Predicate: TypeAlias = sa.ColumnElement[bool]
-
+# How many values one statement looks up, well within both databases' limits.
+_CHUNK = 5000
+_LONGEST_LABEL = 200
+VERBS: dict[Action, Message] = {
+    "read": Message("records.read", "read"),
+    "create": Message("records.create", "create"),
+    "update": Message("records.update", "update"),
+    "delete": Message("records.delete", "delete"),
+    "assign": Message("records.assign", "assign"),
+}
 _HANDLE = sa.select(principals.c.handle).where(principals.c.id == sa.bindparam("id"))
 
 
@@ -48,6 +59,10 @@ class Rights:
         """What "$me" stands for: the first caller's email, or their name if they are a service."""
         return self._handle(self.callers[0])
 
+    @property
+    def my_email(self) -> str | None:
+        return self.callers[0].email
+
     @cached_property
     def actor(self) -> str:
         """Whom records and their histories name as the author of a write."""
@@ -61,19 +76,48 @@ class Rights:
         entity = self.model.entity(id_or_key)
         return None if entity is None else self._view(entity)
 
+    def readable(self, entity_key: str) -> "View | None":
+        view = self.find(entity_key)
+        return view if view and view.can("read") else None
+
+    def record_id(self, entity_key: str, n: int) -> str:
+        return self.model.record_id(self.model.entities[entity_key], n)
+
+    def row_number(self, entity_key: str, record_id: str) -> int | None:
+        """The row that an id names in this entity, whether or not it exists."""
+        place = self.model.locate(record_id)
+        return place[1] if place and place[0].key == entity_key else None
+
     def view(self, id_or_key: str) -> "View":
         if (view := self.find(id_or_key)) is None:
             raise not_found("entity", hint(id_or_key, (each.entity.key for each in self.views())))
         return view
 
+    def unknown(self, key: str, at: Path) -> Problem:
+        """The fault of a document that names a missing entity. Its hint is for administrators."""
+        return Problem(
+            at,
+            Message(
+                "records.unknown_entity",
+                'there is no entity "{key}". {hint}',
+                key=key,
+                hint=hint(key, self.model.entities),
+            ),
+        )
+
     def views(self) -> list["View"]:
         return [view for entity in self.model.entities.values() if (view := self._view(entity))]
 
     def locate(self, record_id: str) -> tuple["View", int]:
-        """Where the record would be. Whether the caller may read that row is still to be asked."""
+        """Finds the entity and row that an id names, without checking that the caller may read that row."""
         if (place := self.model.locate(record_id)) and (view := self._view(place[0])) and view.can("read"):
             return view, place[1]
         raise no_such_record()
+
+    def allows(self, action: Action, record_id: str) -> bool:
+        """Whether the record exists, and a grant of the action covers it."""
+        place = self.model.locate(record_id)
+        return bool(place and (view := self._view(place[0])) and view.allows(action, place[1]))
 
     def _view(self, entity: Entity) -> "View | None":
         held = [
@@ -90,23 +134,19 @@ class Rights:
         return caller.email or str(self.ctx.db.scalar(_HANDLE, {"id": caller.id}))
 
 
-class View:
+class View(Relation):
     """One entity as some rights see it. Every read of records starts from `select` and `shown`."""
 
     def __init__(
         self, rights: Rights, entity: Entity, held: Sequence[tuple[Caller, list[Grant]]], table: sa.FromClause
     ) -> None:
+        super().__init__(rights, entity, table)
         self.rights = rights
-        self.entity = entity
-        self.table = table
+        self.key_field = entity.key_field
         self._held = held
         self._rules: dict[tuple[str, int], Predicate] = {}
         self._shown: dict[tuple[bool, ...], Predicate | None] = {}
         self.fields = {name: field for name, field in entity.fields.items() if self._exists(field)}
-
-    def over(self, table: sa.FromClause) -> "View":
-        """The same rights over an alias, or over another table with the same columns."""
-        return View(self.rights, self.entity, self._held, table)
 
     def can(self, action: Action, names: Collection[str] = ()) -> bool:
         """Whether some record could allow the action, on the named fields."""
@@ -114,14 +154,34 @@ class View:
             return False
         return all(self._allowing(grants, action, names) for _, grants in self._held)
 
+    def allows(self, action: Action, n: int) -> bool:
+        query = sa.select(self.table.c.n).where(self.table.c.n == n)
+        return self.can(action) and self.rights.ctx.db.scalar(query.where(self.rows(action))) is not None
+
+    def defaults(self) -> dict[str, Stored]:
+        """The stored values that a new record starts with, also in fields that the caller cannot see."""
+        stored = {name: each.type.default(self.rights, each) for name, each in self.entity.fields.items()}
+        return {name: value for name, value in stored.items() if value is not None}
+
     def require(self, action: Action) -> None:
         if self.can(action):
             return
         if self.entity.built_in and action != "read":
-            raise Refusal("FORBIDDEN", "Tasks change only through the task operations, such as submit_task.")
+            raise Refusal(
+                "FORBIDDEN",
+                Message(
+                    "records.task_is_read_only",
+                    "Tasks change only through the task operations, such as submit_task.",
+                ),
+            )
         raise Refusal(
             "FORBIDDEN",
-            f"None of your roles may {action} {self.entity.name} records. Ask an administrator for a grant.",
+            Message(
+                "records.no_grant",
+                "None of your roles may {action} {entity} records. Ask an administrator for a grant.",
+                action=VERBS[action],
+                entity=self.entity.name,
+            ),
         )
 
     def permits(self, action: Action, names: Collection[str] = ()) -> list[list[Predicate]]:
@@ -139,8 +199,54 @@ class View:
     def select(self, *columns: sa.ColumnElement[Any]) -> Select:
         return sa.select(*columns).select_from(self.table).where(self.rows())
 
+    def rows_where_in(self, query: Select, column: str, values: Iterable[Stored]) -> Iterator[Row]:
+        """Runs a query for the rows whose column has one of the values, however many those are."""
+        wanted = list(set(values) - {None})
+        for start in range(0, len(wanted), _CHUNK):
+            yield from self.rights.ctx.db.execute(
+                query.where(self.table.c[column].in_(wanted[start : start + _CHUNK]))
+            )
+
+    def rows_by(self, column: str, values: Iterable[Stored], lock: bool) -> dict[Stored, int]:
+        query = self.select(self.table.c[column].label("value"), self.table.c.n)
+        if lock:
+            query = query.with_for_update(read=True, key_share=True)
+        return {row.value: row.n for row in self.rows_where_in(query, column, values)}
+
+    def keys(self, ns: Iterable[int]) -> dict[int, Json]:
+        if (field := self.key_field) is None:
+            return {}
+        rows = self.rows_where_in(self.select(self.table.c.n, self.value(field)), "n", ns)
+        return {n: field.to_wire(key) for n, key in rows if key is not None}
+
+    @cached_property
+    def label_fields(self) -> list[Field]:
+        """A record is labelled by the first of these that has a value."""
+        names = dict.fromkeys([self.entity.document.label_field, self.entity.document.key_field])
+        plain = [
+            each for each in self.fields.values() if "default_label" in each.type.uses and not each.sensitive
+        ]
+        return [self.fields[name] for name in names if name in self.fields] or plain[:1]
+
+    def label(self, n: int, stored: Iterable[Stored]) -> str:
+        """Labels a record, given its values of `label_fields`."""
+        for field, each in zip(self.label_fields, stored, strict=True):
+            if (value := field.to_wire(each)) is not None:
+                text = value if isinstance(value, str) else dumps(value)
+                return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+        return f"{self.entity.name} {self.rights.model.record_id(self.entity, n)[:8]}"
+
+    def labels(self, ns: Iterable[int]) -> dict[int, str]:
+        query = self.select(self.table.c.n, *map(self.value, self.label_fields))
+        return {n: self.label(n, stored) for n, *stored in self.rows_where_in(query, "n", ns)}
+
+    def label_sql(self, n: Expression) -> Expression:
+        """A subquery for the value by which row `n` sorts among labels."""
+        view = View(self.rights, self.entity, self._held, self.table.alias())
+        value = view.value(view.label_fields[0]) if view.label_fields else view.table.c.created_at
+        return view.select(value).where(view.table.c.n == n).scalar_subquery()
+
     def shown(self, field: Field) -> Predicate | None:
-        """The readable rows on which the field can be read. None if that is all of them."""
         if not field.sensitive:
             return None
         reading = (grant for _, grants in self._held for grant in self._allowing(grants, "read", ()))
@@ -148,32 +254,6 @@ class View:
         if revealing not in self._shown:
             self._shown[revealing] = None if all(revealing) else self.rows("read", [field.name])
         return self._shown[revealing]
-
-    def partly_shown(self) -> dict[Predicate, list[Field]]:
-        """The fields that are hidden on some readable rows, grouped by the rows on which they are shown."""
-        groups: dict[Predicate, list[Field]] = {}
-        for field in self.fields.values():
-            if (shown := self.shown(field)) is not None:
-                groups.setdefault(shown, []).append(field)
-        return groups
-
-    def value(self, field: Field) -> sa.ColumnElement[Any]:
-        return self.masked(field, self.table.c[field.column])
-
-    def masked(self, field: Field, expression: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
-        """`expression`, or NULL on the rows where the field is hidden."""
-        shown = self.shown(field)
-        return expression if shown is None else sa.case((shown, expression))
-
-    def field(self, name: str, at: Path) -> Field:
-        """A field to filter, sort or group by."""
-        if (field := self.fields.get(name) or SYSTEM_FIELDS.get(name)) is None:
-            raise invalid("the field's name", [self.unknown(name, at, SYSTEM_FIELDS)])
-        return field
-
-    def unknown(self, name: str, at: Path, also: Iterable[str] = ()) -> Problem:
-        advice = hint(name, [*self.fields, *also])
-        return Problem(at, f'{self.entity.name} has no field "{name[:80]}". {advice}')
 
     def _exists(self, field: Field) -> bool:
         if not field.sensitive:
@@ -189,6 +269,6 @@ class View:
 
     def _rule(self, caller: Caller, grant: Grant) -> Predicate:
         if (key := (caller.id, id(grant))) not in self._rules:
-            judge = View(self.rights.unrestricted(caller), self.entity, (), self.table)
+            judge = Relation(self.rights.unrestricted(caller), self.entity, self.table)
             self._rules[key] = filters.predicate(judge, grant.rows, ("rows",), is_rule=True)
         return self._rules[key]

@@ -8,8 +8,8 @@ from typing_extensions import TypedDict
 
 from stepwell.core.caller import ADMIN
 from stepwell.core.errors import Path, Problem, Refusal, invalid
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Limit, Shape
-from stepwell.core.text import hint
 from stepwell.db.database import upsert
 from stepwell.db.schema import Row, Select
 from stepwell.identity.roles import store_role
@@ -47,8 +47,7 @@ class SavedRole(TypedDict):
 
 def grant_problems(rights: Rights, grant: Grant, at: Path) -> list[Problem]:
     if (view := rights.find(grant.entity)) is None:
-        advice = hint(grant.entity, rights.model.entities)
-        return [Problem((*at, "entity"), f'there is no entity "{grant.entity}". {advice}')]
+        return [rights.unknown(grant.entity, (*at, "entity"))]
     revealed = enumerate(grant.reveal)
     unknown = [view.unknown(name, (*at, "reveal", i)) for i, name in revealed if name not in view.fields]
     return filter_problems(view, grant.rows, (*at, "rows")) + unknown
@@ -60,10 +59,18 @@ def save_role(ctx: Context, args: SaveRole) -> SavedRole:
     its holders from their next call. Confirm with your user first."""
     role, account_id = args.role, ctx.caller.account_id
     if role.key == ADMIN:
-        raise Refusal("FORBIDDEN", "The admin role is built in and cannot be changed. Choose another key.")
+        raise Refusal(
+            "FORBIDDEN",
+            Message(
+                "grants.admin_is_built_in",
+                "The admin role is built in and cannot be changed. Choose another key.",
+            ),
+        )
     if sum(rule_terms(grant.rows) for grant in role.grants if grant.rows) > MOST_RULE_TERMS:
-        advice = (
-            f"their rules pass the limit of {MOST_RULE_TERMS:,} values; mark the records with a field instead"
+        advice = Message(
+            "grants.rules_too_large",
+            "their rules pass the limit of {limit:,} values; mark the records with a field instead",
+            limit=MOST_RULE_TERMS,
         )
         raise invalid("the role", [Problem(("role", "grants"), advice)])
     model_to_change(ctx)

@@ -1,28 +1,19 @@
 """The documents of records: entities, filters, sorts and roles."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
 from stepwell.core import limits
 from stepwell.core.caller import Permission
 from stepwell.core.shapes import Id, Key, Name, Shape
+from stepwell.records.types.registry import TYPES
 
-FieldType = Literal[
-    "text",
-    "long_text",
-    "email",
-    "url",
-    "integer",
-    "boolean",
-    "decimal",
-    "date",
-    "datetime",
-    "choice",
-    "person",
-    "reference",
-    "json",
-]
+if TYPE_CHECKING:
+    TypeName = str
+else:
+    TypeName = Literal[tuple(TYPES)]
 Operator = Literal[
     "eq", "ne", "lt", "lte", "gt", "gte", "in", "contains", "starts_with", "is_empty", "is_not_empty"
 ]
@@ -33,7 +24,7 @@ FieldNames = Annotated[list[Name], Field(max_length=limits.FIELDS)]
 
 class FieldDocument(Shape):
     name: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,62}$")]
-    type: FieldType
+    type: TypeName
     title: Name | None = None
     description: Description | None = None
     required: bool = False
@@ -90,6 +81,15 @@ class Filter(Shape):
     field_filters: Annotated[list[Condition], Field(max_length=100)] | None = None
     any_of: "Annotated[list[Filter], Field(max_length=100)] | None" = None
     """Filters of this same form, of which at least one must hold."""
+
+    def parts(self, depth: int = 1) -> "Iterator[tuple[Filter, int]]":
+        """Yields this filter and every alternative within it, each with its depth."""
+        yield self, depth
+        for alternative in self.any_of or ():
+            yield from alternative.parts(depth + 1)
+
+    def conditions(self) -> list[Condition]:
+        return [each for part, _ in self.parts() for each in part.field_filters or ()]
 
 
 class Sort(Shape):

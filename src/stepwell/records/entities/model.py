@@ -14,8 +14,9 @@ from stepwell.core.ids import new_id
 from stepwell.db import schema
 from stepwell.operations.context import Context, Services
 from stepwell.records.entities import tables
-from stepwell.records.entities.documents import EntityDocument, Grant
+from stepwell.records.entities.documents import EntityDocument, FieldDocument, Grant
 from stepwell.records.types.base import Field
+from stepwell.records.types.registry import TYPES
 
 TASK_ENTITY = "workflow_task"
 
@@ -24,6 +25,24 @@ _REVISION = sa.select(tables.models).where(tables.models.c.account_id == _ACCOUN
 _LOCK = sa.func.hashtextextended("records:" + _ACCOUNT, 0)
 _SHARE = sa.select(sa.func.pg_advisory_xact_lock_shared(_LOCK))
 _EXCLUDE = sa.select(sa.func.pg_advisory_xact_lock(_LOCK))
+
+
+def build_field(document: FieldDocument, slot: int, is_key: bool) -> Field:
+    return Field(
+        name=document.name,
+        type=TYPES[document.type],
+        title=document.title or document.name.replace("_", " ").capitalize(),
+        slot=slot,
+        description=document.description,
+        required=document.required,
+        unique=document.unique or is_key,
+        indexed=document.indexed,
+        sensitive=document.sensitive,
+        default=document.default,
+        scale=document.scale or 0,
+        options=tuple(document.options or ()),
+        target=document.entity,
+    )
 
 
 class Entity:
@@ -35,7 +54,7 @@ class Entity:
         self.next_slot = next_slot
         self.built_in = document.key == TASK_ENTITY
         self.fields = {
-            each.name: Field.of(each, slots[each.name], each.name == document.key_field)
+            each.name: build_field(each, slots[each.name], each.name == document.key_field)
             for each in document.fields
         }
         self.key_field = self.fields.get(document.key_field or "")
@@ -93,7 +112,7 @@ class Model:
         return self.record_id(*place) if place else record_id
 
     def locate(self, record_id: str) -> tuple[Entity, int] | None:
-        """Where the record would be, whether or not it exists."""
+        """Finds the entity and row that an id names, whether or not that record exists."""
         try:
             block = uuid.UUID(record_id).bytes
         except ValueError:
@@ -105,7 +124,7 @@ class Model:
 
 
 def current_model(ctx: Context, account_id: str) -> Model:
-    """It holds until the transaction ends: a reader has its snapshot, and a writer keeps changes waiting."""
+    """Loads the model, which stays valid for the transaction: a reader has a snapshot, a writer a lock."""
     account = {"account_id": account_id}
     if ctx.db.dialect.name == "postgresql" and "isolation_level" not in ctx.db.get_execution_options():
         ctx.db.execute(_SHARE, account)
@@ -118,7 +137,7 @@ def current_model(ctx: Context, account_id: str) -> Model:
 
 
 def model_to_change(ctx: Context) -> Model:
-    """Waits for the account's record writes to end, and holds back new ones."""
+    """Loads the model for a change: waits for the account's record writes to end, and holds back new ones."""
     if ctx.db.dialect.name == "postgresql":
         ctx.db.execute(_EXCLUDE, {"account_id": ctx.caller.account_id})
     return current_model(ctx, ctx.caller.account_id)

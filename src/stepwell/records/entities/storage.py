@@ -5,15 +5,13 @@ import hashlib
 import sqlalchemy as sa
 from sqlalchemy.schema import CreateColumn
 
-from stepwell.records.access.filters import named_fields
 from stepwell.records.entities import word_index
 from stepwell.records.entities.model import Entity, Model
-from stepwell.records.types.base import SYSTEM_FIELDS, TEXTUAL, UNBOUNDED, Field
-from stepwell.records.types.values import INDEXED_BYTES
+from stepwell.records.types.base import Field
+from stepwell.records.types.registry import SYSTEM_FIELDS
 
 _MOST_RULE_FIELDS = 6
 _ENTRY_BYTES = 2600
-_EMAIL_BYTES = 4 * 254
 _INDEXES = {
     "sqlite": sa.text("SELECT name FROM sqlite_master WHERE type = 'index' AND tbl_name = :name"),
     "postgresql": sa.text(
@@ -28,7 +26,7 @@ def create(db: sa.Connection, entity: Entity) -> None:
 
 
 def add_columns(db: sa.Connection, entity: Entity, field: Field) -> None:
-    """Columns are never dropped, since a reader on another server may still name them."""
+    """Adds a field's columns. None is ever dropped, since a reader on another server may still name it."""
     for column in field.sql_columns():
         definition = CreateColumn(entity.table.c[column.name]).compile(db)
         db.exec_driver_sql(f"ALTER TABLE {entity.table.name} ADD COLUMN {definition}")
@@ -44,7 +42,7 @@ def sync_indexes(db: sa.Connection, model: Model, entity: Entity) -> None:
 
 
 def drop_indexes(db: sa.Connection, entity: Entity, keep: set[str]) -> set[str]:
-    """Gives the names of those that remain."""
+    """Drops the entity's indexes other than `keep`, and returns the names of those that remain."""
     names = db.scalars(_INDEXES[db.dialect.name], {"name": entity.table.name})
     ours = {name for name in names if name.startswith(f"{entity.table.name}_i")}
     for name in ours - keep:
@@ -63,7 +61,7 @@ def wanted_indexes(model: Model, entity: Entity, dialect: str) -> dict[str, sa.I
     """Each index also holds the columns of the row rules, so that a rule is judged without the table."""
     fields = list(entity.fields.values())
     ruled = _rule_fields(model, entity)
-    leading = [field for field in fields if field.indexed or field.type == "reference"]
+    leading = [field for field in fields if field.indexed or field.target]
     plans = [(False, [field, *ruled]) for field in leading + ruled if not field.unique]
     plans += [(True, [field]) for field in fields if field.unique]
     if work := entity.document.work:
@@ -85,24 +83,16 @@ def _fitting(plan: list[Field], dialect: str) -> list[Field]:
         return plan
     fitting, room = [], _ENTRY_BYTES
     for field in plan:
-        if _most_bytes(field) <= room:
+        if (size := field.type.index_bytes(field)) is not None and size <= room:
             fitting.append(field)
-            room -= _most_bytes(field)
+            room -= size
     return fitting if plan[0] in fitting else []
-
-
-def _most_bytes(field: Field) -> int:
-    if field.type in UNBOUNDED:
-        return INDEXED_BYTES if field.indexed or field.unique else _ENTRY_BYTES + 1
-    if field.type == "choice":
-        return max(len(option.encode()) for option in field.options)
-    return _EMAIL_BYTES if field.type in TEXTUAL else 16
 
 
 def _rule_fields(model: Model, entity: Entity) -> list[Field]:
     grants = (grant for role in model.grants.values() for grant in role if grant.entity == entity.key)
-    names = {name for grant in grants if grant.rows for name in named_fields(grant.rows)}
+    names = {each.field for grant in grants if grant.rows for each in grant.rows.conditions()}
     fields = (*entity.fields.values(), *SYSTEM_FIELDS.values())
-    return [field for field in fields if field.name in names and field.type != "long_text"][
+    return [field for field in fields if field.name in names and field.type.indexed_for_rules][
         :_MOST_RULE_FIELDS
     ]

@@ -11,8 +11,7 @@ from sqlalchemy.dialects.postgresql import TSQUERY
 
 from stepwell.core.text import words
 from stepwell.records.entities.model import Entity
-from stepwell.records.types.base import Field
-from stepwell.records.types.values import Stored
+from stepwell.records.types.base import Field, Stored
 
 # PostgreSQL's limits on one word and on one record's words, with room to spare.
 _LONGEST_WORD = 200
@@ -25,11 +24,11 @@ def words_of(entity: Entity, values: Mapping[str, Stored]) -> str:
 
 
 def words_of_each(entity: Entity, columns: Mapping[str, Sequence[Stored]], count: int) -> list[str]:
-    """The same for `count` records, given by column, so that a text that repeats is split once."""
+    """What the index holds of `count` records, given by column so that a repeated text is split once."""
     parts: list[Iterable[str | None]] = [[None] * count]
     # Sensitive words come last, so that they never crowd out the others.
     for field in sorted(entity.fields.values(), key=lambda field: field.sensitive):
-        if field.searched and (texts := columns.get(field.name)):
+        if field.type.searched and (texts := columns.get(field.name)):
             parts.append(map({text: _terms(text, field) for text in set(texts) if text}.get, texts))
     return [_fitted(" ".join(filter(None, each))) for each in zip(*parts, strict=True)]
 
@@ -45,10 +44,10 @@ def _fitted(line: str) -> str:
     return distinct.encode()[:_MOST_BYTES].decode(errors="ignore").rstrip()
 
 
-def holding(
+def matching_rows(
     db: sa.Connection, entity: Entity, wanted: Iterable[str], fields: Sequence[Field | None]
 ) -> sa.Select[Any]:
-    """The rows where each word starts a word in one of `fields`. None stands for all but the sensitive."""
+    """Selects the rows where each word starts a word in one of `fields`. None means every plain field."""
     index = entity.words
     terms = [[_term(word, field) for field in fields] for word in wanted]
     if db.dialect.name == "sqlite":
@@ -78,7 +77,7 @@ def index_words(db: sa.Connection, entity: Entity, records: Mapping[int, Mapping
         db.execute(entity.words.insert(), rows)
 
 
-def forget_words(db: sa.Connection, entity: Entity, n: int) -> None:
+def delete_words(db: sa.Connection, entity: Entity, n: int) -> None:
     db.execute(entity.words.delete().where(entity.words.c.rowid == n))
 
 

@@ -1,73 +1,20 @@
-"""The operations on entities: saving them, and describing them as each caller sees them."""
+"""The operations that list and describe entities, as each caller sees them."""
 
 from typing import Any
 
 from typing_extensions import TypedDict
 
-from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.shapes import Limit, Shape
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import operation
 from stepwell.operations.paging import Page, Paged, page_end, read_cursor
 from stepwell.records.access.rights import Rights, View
-from stepwell.records.access.roles import grant_problems
-from stepwell.records.entities.documents import EntityDocument
-from stepwell.records.entities.model import model_to_change
-from stepwell.records.entities.validation import entity_problems
 from stepwell.records.query.operations import EntityId
-from stepwell.records.query.reading import label_fields
 from stepwell.records.types.base import Field
-from stepwell.records.write.migration import store_entity
-from stepwell.records.write.writing import stored_defaults
 
 
 class EntityRef(Shape):
     entity_id: EntityId
-
-
-class SaveEntity(Shape):
-    entity: EntityDocument
-
-
-class SavedEntity(TypedDict):
-    entity_id: str
-    key: str
-    changed: bool
-
-
-@operation(
-    "POST /entities",
-    needs="admin",
-    idempotency=Idempotency(("entity_id", "key", "changed")),
-    destructive=True,
-)
-def save_entity(ctx: Context, args: SaveEntity) -> SavedEntity:
-    """Define a kind of record, or replace the definition that has this key. Send every field: get_entity
-    gives the saved definition. A change that would lose or invalidate stored values is refused. Confirm with
-    your user first."""
-    document, model = args.entity, model_to_change(ctx)
-    if problems := [each.under("entity") for each in entity_problems(document, model.entities)]:
-        raise invalid("the entity", problems)
-    old = model.entities.get(document.key)
-    if old and old.document.model_dump_json() == document.model_dump_json():
-        return {"entity_id": old.id, "key": old.key, "changed": False}
-    model = store_entity(ctx, old, document)
-    _require_working_grants(Rights.of(ctx), document.key)
-    return {"entity_id": model.entities[document.key].id, "key": document.key, "changed": True}
-
-
-def _require_working_grants(rights: Rights, key: str) -> None:
-    problems = [
-        Problem(("entity",), f"in the role {role}, {problem}")
-        for role, grants in rights.model.grants.items()
-        for index, grant in enumerate(grants)
-        if grant.entity == key
-        for problem in grant_problems(rights, grant, ("grants", index))
-    ]
-    if problems:
-        raise Refusal(
-            "CONFLICT", "Nothing was changed. This would break grants; change them first:", problems
-        )
 
 
 class EntityDefinition(TypedDict):
@@ -148,12 +95,12 @@ def _field_view(view: View, field: Field) -> FieldView:
     return {
         "name": field.name,
         "title": field.title,
-        "type": field.type,
+        "type": field.type.name,
         "description": field.description,
         "required": field.required,
         "options": list(field.options) or None,
         "references": field.target if field.target and view.rights.find(field.target) else None,
-        "scale": field.scale if field.type == "decimal" else None,
+        "scale": field.scale if field.type.setting == "scale" else None,
     }
 
 
@@ -163,10 +110,14 @@ def describe_entity(ctx: Context, args: EntityRef) -> EntityDescription:
     search_records. Records can also be filtered and sorted by created_by, created_at and updated_at."""
     view = Rights.of(ctx).view(args.entity_id)
     fields: list[DescribedField] = [
-        {**_field_view(view, field), "filterable": field.type != "json", "sortable": field.type != "json"}
+        {
+            **_field_view(view, field),
+            "filterable": bool(field.type.operators),
+            "sortable": bool(field.type.operators),
+        }
         for field in view.fields.values()
     ]
-    label = next((field.name for field in label_fields(view)), None)
+    label = next((field.name for field in view.label_fields), None)
     return {
         **_summary(view),
         "label_field": label,
@@ -191,7 +142,7 @@ def get_entity_create_form(ctx: Context, args: EntityRef) -> CreateForm:
     `required`; a field that is left out gets its `default`."""
     view = Rights.of(ctx).view(args.entity_id)
     view.require("create")
-    defaults = stored_defaults(view.rights, view.entity)
+    defaults = view.defaults()
     fields: list[FormField] = [
         {
             **_field_view(view, field),

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from stepwell.core.clock import format_time
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Id
 from stepwell.db.schema import Select
 from stepwell.operations.context import Context
@@ -14,8 +14,7 @@ from stepwell.operations.operation import operation
 from stepwell.operations.paging import Page, Paged, bad_cursor, page_end, read_cursor
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.tables import history
-from stepwell.records.query.reading import Record, read_one, reference_values
-from stepwell.records.types.reference import named_row
+from stepwell.records.query.reading import Record, read_one
 
 
 class GetRecordHistory(Paged):
@@ -65,7 +64,7 @@ def get_record_history(ctx: Context, args: GetRecordHistory) -> History:
     ]
     if oldest == 1:
         entries.append(_creation(view, record, mine))
-    _label_references(view, [change for entry in entries for change in entry["changes"]])
+    _show_values(view, [change for entry in entries for change in entry["changes"]])
     return {"record_id": record.record_id, "history": entries, **page_end(ctx, oldest - 1 or None)}
 
 
@@ -85,14 +84,10 @@ def _creation(view: View, record: Record, later: Select) -> Entry:
     return {"version": 1, "by": record.created_by, "channel": None, "at": at, "changes": changes}
 
 
-def _label_references(view: View, changes: list[Change]) -> None:
+def _show_values(view: View, changes: list[Change]) -> None:
     for field in view.fields.values():
-        if field.type == "reference":
-            theirs = [change for change in changes if change["field"] == field.name]
-            rows = [
-                [named_row(view.rights.model, field, value) for value in (change["before"], change["after"])]
-                for change in theirs
-            ]
-            shown: dict[Any, Json] = reference_values(view, field, (n for pair in rows for n in pair))
-            for change, (before, after) in zip(theirs, rows, strict=True):
-                change["before"], change["after"] = shown.get(before), shown.get(after)
+        theirs = [change for change in changes if change["field"] == field.name]
+        values = [value for change in theirs for value in (change["before"], change["after"])]
+        shown = iter(field.type.show_history(view.rights, field, values) if values else ())
+        for change in theirs:
+            change["before"], change["after"] = next(shown), next(shown)

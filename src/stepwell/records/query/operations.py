@@ -1,22 +1,22 @@
-"""The operations on records."""
+"""The operations that read and search records."""
 
 from typing import Annotated, Any, NotRequired
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from stepwell.core import clock, limits
 from stepwell.core.errors import Problem, invalid
-from stepwell.core.jsondata import JsonObject, size
+from stepwell.core.jsondata import size
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import operation
 from stepwell.operations.paging import Page, Paged, page_end, read_cursor
-from stepwell.records.access.rights import Rights, View, no_such_record
+from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Action, FieldNames, Filter, Sorts
 from stepwell.records.query import budget, searching
-from stepwell.records.query.reading import Record, label_fields, read, read_one
-from stepwell.records.write import writing
+from stepwell.records.query.reading import Record, read, read_one
 
 RECORD_BYTES = 64 * limits.KIB
 ROW_FIELDS = 8
@@ -46,7 +46,7 @@ class RecordView(TypedDict):
     """Outside MCP: which of `update` and `delete` the caller may do to this record."""
 
 
-def _record_view(view: View, record: Record) -> RecordView:
+def record_view(view: View, record: Record) -> RecordView:
     def build(names: list[str], omissions: list[str], omitted_count: int) -> RecordView:
         return {
             "record_id": record.record_id,
@@ -65,48 +65,9 @@ def _record_view(view: View, record: Record) -> RecordView:
 
     if view.rights.ctx.caller.channel == "mcp":
         return budget.within(RECORD_BYTES, record.fields, build)
-    return {**build(list(record.fields), [], 0), "allowed_actions": writing.allowed_actions(view, record.n)}
-
-
-def _written(rights: Rights, record_id: str) -> RecordView:
-    """A caller may be allowed a write whose result they cannot read. They get its id and no fields."""
-    place = rights.model.locate(record_id)
-    assert place is not None
-    view = rights.view(place[0].key)
-    if found := read(view, [place[1]]):
-        return _record_view(view, found[0])
-    return _unread(view, record_id)
-
-
-def _unread(view: View, record_id: str) -> RecordView:
-    return {
-        "record_id": record_id,
-        "entity_id": view.entity.id,
-        "entity_name": view.entity.name,
-        "label": None,
-        "version": None,
-        "fields": {},
-        "created_by": None,
-        "created_at": None,
-        "updated_at": None,
-        "redacted_field_count": len(view.entity.fields),
-        "omissions": [],
-        "omitted_count": 0,
-    }
-
-
-def _replay_written(action: Action) -> Idempotency:
-    def again(ctx: Context, args: Shape, kept: JsonObject) -> RecordView:
-        rights = Rights.of(ctx)
-        result = _written(rights, kept["record_id"])
-        # What could be read at first and cannot now is out of reach. What never could must still be writable.
-        if result["version"] is None and (
-            kept["version"] is not None or not writing.may(rights, kept["record_id"], action)
-        ):
-            raise no_such_record()
-        return result
-
-    return Idempotency(("record_id", "version"), again)
+    actions: tuple[Action, ...] = ("update", "delete")
+    allowed: list[str] = [action for action in actions if view.allows(action, record.n)]
+    return {**build(list(record.fields), [], 0), "allowed_actions": allowed}
 
 
 @operation("GET /records/{record_id}", mcp="listed")
@@ -116,7 +77,7 @@ def get_record(ctx: Context, args: RecordRef) -> RecordView:
     `redacted_field_count` counts the fields that you may not see. If the record is too large, its largest
     fields are left out whole: when `omitted_count` is above 0, tell your user that the answer is partial.
     Keep `version` for update_record."""
-    return _record_view(*read_one(Rights.of(ctx), args.record_id))
+    return record_view(*read_one(Rights.of(ctx), args.record_id))
 
 
 class SearchRecords(Paged):
@@ -157,7 +118,11 @@ def search_records(ctx: Context, args: SearchRecords) -> SearchResult:
     view = Rights.of(ctx).view(args.entity_id)
     over_mcp = ctx.caller.channel == "mcp"
     if over_mcp and len(set(args.fields or ())) > ROW_FIELDS:
-        advice = f"a row has at most {ROW_FIELDS} fields; name fewer, or read the record with get_record"
+        advice = Message(
+            "records.too_many_fields",
+            "a row has at most {limit} fields; name fewer, or read the record with get_record",
+            limit=ROW_FIELDS,
+        )
         raise invalid("the fields", [Problem(("fields",), advice)])
     after = read_cursor(args, list)
     found = searching.search(view, args.filter, args.sort, args.limit, after)
@@ -178,7 +143,7 @@ def search_records(ctx: Context, args: SearchRecords) -> SearchResult:
 
 
 def _first_fields(view: View) -> list[str]:
-    return list(dict.fromkeys([*(field.name for field in label_fields(view)[:1]), *view.fields]))[:ROW_FIELDS]
+    return list(dict.fromkeys([*(field.name for field in view.label_fields[:1]), *view.fields]))[:ROW_FIELDS]
 
 
 def _row(view: View, record: Record, brief: bool) -> SearchRow:
@@ -203,68 +168,3 @@ def _note(rows: list[SearchRow], total: int, capped: bool) -> str | None:
     if any(row["omitted_field_count"] for row in rows):
         notes.append("Some fields are left out: name them in `fields`, or read a record with get_record.")
     return " ".join(notes) or None
-
-
-class CreateRecord(Shape):
-    entity_id: EntityId
-    fields: dict[str, Any]
-    """Values by field name. A decimal is text ("32.38"), a person an email, and a reference a record id or
-    the value of the target's key field."""
-
-
-@operation("POST /entities/{entity_id}/records", idempotency=_replay_written("create"), mcp="listed")
-def create_record(ctx: Context, args: CreateRecord) -> RecordView:
-    """Create a record. get_entity_create_form lists the fields to send. Confirm the values with your user
-    first.
-
-    The result is the record as get_record shows it, or only its id if you may not read it. When
-    `omitted_count` is above 0, tell your user that the answer is partial."""
-    rights = Rights.of(ctx)
-    return _written(rights, writing.create(rights, args.entity_id, args.fields))
-
-
-def _time(text: str) -> str:
-    clock.parse_time(text)
-    return text
-
-
-class UpdateRecord(RecordRef):
-    version: Annotated[int, Field(ge=1)] | None = None
-    """The record's version, as you last read it. Give this or `updated_at`."""
-    updated_at: Annotated[str, AfterValidator(_time)] | None = None
-    """The record's `updated_at`, as you last read it."""
-    fields: dict[str, Any]
-    """Only the fields to change. Null clears a field."""
-
-    @model_validator(mode="after")
-    def _says_what_was_read(self) -> "UpdateRecord":
-        if self.version is None and self.updated_at is None:
-            raise ValueError("Give `version` or `updated_at`, as get_record last showed it.")
-        return self
-
-
-@operation(
-    "PATCH /records/{record_id}", idempotency=_replay_written("update"), destructive=True, mcp="listed"
-)
-def update_record(ctx: Context, args: UpdateRecord) -> RecordView:
-    """Change some fields of a record. Confirm the change with your user first.
-
-    If the record has changed since you read it, nothing is written and you get STALE_VERSION: read it again
-    before you retry. The result is the record as get_record shows it. When `omitted_count` is above 0, tell
-    your user that the answer is partial."""
-    rights = Rights.of(ctx)
-    read_at = None if args.updated_at is None else clock.parse_time(args.updated_at)
-    writing.update(rights, args.record_id, args.fields, args.version, read_at)
-    return _written(rights, args.record_id)
-
-
-class Deleted(TypedDict):
-    record_id: str
-
-
-@operation("DELETE /records/{record_id}", idempotency=Idempotency(("record_id",)), destructive=True)
-def delete_record(ctx: Context, args: RecordRef) -> Deleted:
-    """Delete a record and its history for good. A record that others refer to cannot be deleted. Confirm
-    with your user first."""
-    writing.delete(Rights.of(ctx), args.record_id)
-    return {"record_id": args.record_id}

@@ -9,12 +9,12 @@ import sqlalchemy as sa
 from stepwell.core.errors import Problem, invalid
 from stepwell.core.jsondata import Json, size
 from stepwell.operations.paging import bad_cursor
-from stepwell.records.access.filters import predicate
-from stepwell.records.access.rights import Predicate, View
+from stepwell.records.access.filters import predicate, unusable
+from stepwell.records.access.relation import Predicate
+from stepwell.records.access.rights import View
 from stepwell.records.entities.documents import Filter, Sort
-from stepwell.records.query.reading import label_fields
-from stepwell.records.types.base import Field
-from stepwell.records.types.values import LARGEST, Stored
+from stepwell.records.types.base import Stored
+from stepwell.records.types.numbers import LARGEST
 
 MOST_COUNTED = 10_000
 _POSITION_BYTES = 2000
@@ -36,7 +36,7 @@ class _Key:
     def order(self) -> sa.UnaryExpression[Any]:
         return self.value.desc() if self.descending else self.value.asc()
 
-    def past(self, stored: Stored, *, or_at: bool = False) -> Predicate:
+    def after(self, stored: Stored, *, or_at: bool = False) -> Predicate:
         bound = sa.literal(stored, self.value.type)
         if self.descending:
             return self.value <= bound if or_at else self.value < bound
@@ -50,7 +50,7 @@ def search(
     limit: int,
     after: list[Json] | None = None,
 ) -> Found:
-    """Newest first unless sorted. Empty values come last, and ties go the way of the first sort."""
+    """Finds one page, newest first unless sorted. Empty values come last, and ties follow the first sort."""
     view.require("read")
     matching = predicate(view, filter, ("filter",))
     keys = [_key(view, each, index) for index, each in enumerate(sort or ())]
@@ -58,7 +58,7 @@ def search(
     query = view.select(*(key.value.label(f"k{index}") for index, key in enumerate(keys))).where(matching)
     start = None if after is None else _start(view, keys, after)
     rows: list[Sequence[Stored]] = []
-    for where, order in _stretches(keys, start):
+    for where, order in _segments(keys, start):
         if len(rows) <= limit:
             rows += view.rights.ctx.db.execute(
                 query.where(where).order_by(*order).limit(limit + 1 - len(rows))
@@ -69,7 +69,7 @@ def search(
 
 
 def count(view: View, filter: Filter | None) -> tuple[int, bool]:
-    """The total, and whether counting stopped short of it."""
+    """Returns the number of matches, and whether counting stopped short of it."""
     matching = view.select(sa.literal_column("1")).where(predicate(view, filter, ("filter",)))
     counted = sa.select(sa.func.count()).select_from(matching.limit(MOST_COUNTED + 1).subquery())
     total = view.rights.ctx.db.execute(counted).scalar_one()
@@ -91,44 +91,32 @@ def _newest_first(view: View, filter: Filter | None) -> _Key:
 
 def _key(view: View, sort: Sort, index: int) -> _Key:
     field = view.field(sort.field, at := ("sort", index, "field"))
-    if field.type == "json":
-        raise invalid("the sort", [Problem(at, f"{field.name} is JSON, which cannot be sorted")])
-    value = _target_label(view, field) if field.type == "reference" else view.value(field)
-    return _Key(value, sort.direction == "desc")
+    if not field.type.operators:
+        raise invalid("the sort", [Problem(at, unusable(field))])
+    return _Key(field.type.sort_key(view.rights, field, view.value(field)), sort.direction == "desc")
 
 
-def _target_label(view: View, field: Field) -> sa.ColumnElement[Any]:
-    """A reference sorts by the field that labels its target, and as empty if that cannot be read."""
-    target = view.rights.find(field.target or "")
-    if target is None:
-        return sa.cast(sa.null(), sa.BigInteger)
-    target = target.over(target.table.alias())
-    label = next(iter(label_fields(target)), None)
-    value = target.table.c.created_at if label is None else target.value(label)
-    return target.select(value).where(target.table.c.n == view.value(field)).scalar_subquery()
-
-
-def _stretches(keys: list[_Key], start: list[Stored] | None) -> list[tuple[Predicate, list[Any]]]:
-    """The rows with a first sort value, then those without. An index can serve each, but not both at once."""
+def _segments(keys: list[_Key], start: list[Stored] | None) -> list[tuple[Predicate, list[Any]]]:
+    """Splits the rows into those with a first sort value and the rest, since an index cannot serve both."""
     first, *rest = keys
     if not rest:
-        return [(sa.true() if start is None else first.past(start[0]), [first.order()])]
+        return [(sa.true() if start is None else first.after(start[0]), [first.order()])]
     later = [*(key.order().nulls_last() for key in rest[:-1]), rest[-1].order()]
     filled, empty = first.value.is_not(None), first.value.is_(None)
     if start is None:
         return [(filled, [first.order(), *later]), (empty, later)]
     if start[0] is None:
-        return [(empty & _past(rest, start[1:]), later)]
-    onward = first.past(start[0], or_at=True) & (first.past(start[0]) | _past(rest, start[1:]))
+        return [(empty & _after(rest, start[1:]), later)]
+    onward = first.after(start[0], or_at=True) & (first.after(start[0]) | _after(rest, start[1:]))
     return [(onward, [first.order(), *later]), (empty, later)]
 
 
-def _past(keys: list[_Key], start: list[Stored]) -> Predicate:
+def _after(keys: list[_Key], start: list[Stored]) -> Predicate:
     key, stored = keys[0], start[0]
     if len(keys) == 1:
-        return key.past(stored)
-    tied = key.value.is_not_distinct_from(stored) & _past(keys[1:], start[1:])
-    return tied if stored is None else key.past(stored) | key.value.is_(None) | tied
+        return key.after(stored)
+    tied = key.value.is_not_distinct_from(stored) & _after(keys[1:], start[1:])
+    return tied if stored is None else key.after(stored) | key.value.is_(None) | tied
 
 
 def _position(view: View, row: Sequence[Stored]) -> list[Json]:

@@ -5,26 +5,11 @@ from collections.abc import Sequence
 from stepwell.core import limits
 from stepwell.core.errors import Path, Refusal
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.records.access.filters import predicate
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Filter
 from stepwell.records.query.reading import Record, read
-from stepwell.records.types.base import Field
-
-_REFERENCE = {
-    "type": "object",
-    "properties": {"record_id": {"type": "string"}, "label": {"type": ["string", "null"]}},
-    "additionalProperties": False,
-}
-_SCHEMAS: dict[str, JsonObject] = {
-    "integer": {"type": "integer"},
-    "decimal": {"type": "number"},
-    "boolean": {"type": "boolean"},
-    "date": {"type": "string", "format": "date"},
-    "datetime": {"type": "string", "format": "date-time"},
-    "reference": _REFERENCE,
-    "json": {},
-}
 
 
 def subject_values(
@@ -47,14 +32,18 @@ def matching_ids(rights: Rights, entity_key: str, filter: Filter | None, at: Pat
     if len(ns) > limits.BATCH_RECORDS:
         raise Refusal(
             "TOO_LARGE",
-            f"The filter matches more than the limit of {limits.BATCH_RECORDS:,} records. Narrow it.",
+            Message(
+                "records.too_many_matches",
+                "The filter matches more than the limit of {limit:,} records. Narrow it.",
+                limit=limits.BATCH_RECORDS,
+            ),
         )
     return [rights.model.record_id(view.entity, n) for n in ns]
 
 
 def record_schema(view: View) -> JsonObject:
-    """The fields of `subject_values`, where decimals are doubles. Each may also be null, or absent."""
-    properties = {name: _schema(field) for name, field in view.fields.items()}
+    """The JSON Schema of what `subject_values` gives. Each field may also be null, or absent."""
+    properties = {name: field.type.schema(field) for name, field in view.fields.items()}
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
@@ -62,14 +51,9 @@ def sensitive_names(view: View) -> frozenset[str]:
     return frozenset(name for name, field in view.fields.items() if field.sensitive)
 
 
-def _schema(field: Field) -> JsonObject:
-    options = {"enum": list(field.options)} if field.options else {}
-    return {**_SCHEMAS.get(field.type, {"type": "string"}), **options}
-
-
 def _read(rights: Rights, entity_key: str, record_ids: Sequence[str], names: Sequence[str]) -> list[Record]:
     if (view := rights.find(entity_key)) is None:
         return []
     places = (rights.model.locate(record_id) for record_id in record_ids)
     ns = [place[1] for place in places if place and place[0] is view.entity]
-    return read(view, ns, [name for name in names if name in view.fields], numbers=True)
+    return read(view, ns, [name for name in names if name in view.fields], for_run=True)

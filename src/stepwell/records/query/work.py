@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from stepwell.core.clock import parse_time
 from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Work
 from stepwell.records.query.reading import Record, read
 from stepwell.records.types.base import Field
-from stepwell.records.types.values import to_stored
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -25,7 +23,7 @@ class WorkRecord:
 
 
 def assigned_work(ctx: Context, done: bool, limit: int) -> list[WorkRecord]:
-    """The first `limit` that the caller can read, soonest due first."""
+    """Lists the first `limit` assigned records that the caller can read, soonest due first."""
     found = [
         each
         for view in Rights.of(ctx).views()
@@ -39,7 +37,7 @@ def _assigned(view: View, work: Work, done: bool, limit: int) -> list[WorkRecord
     assignee, state = view.fields.get(work.assignee_field), view.fields.get(work.state_field)
     if assignee is None or state is None:
         return []
-    finished = view.value(state).in_([to_stored(state, each) for each in work.done])
+    finished = view.value(state).in_([state.to_stored(each) for each in work.done])
     query = view.select(view.table.c.n).where(
         view.value(assignee) == view.rights.me, finished if done else ~finished | view.value(state).is_(None)
     )
@@ -55,4 +53,4 @@ def _assigned(view: View, work: Work, done: bool, limit: int) -> list[WorkRecord
 def _due_at(record: Record, due: Field | None) -> datetime | None:
     if due is None or (value := record.fields.get(due.name)) is None:
         return None
-    return parse_time(f"{value}T23:59:59Z" if due.type == "date" else value)
+    return due.type.deadline(value)

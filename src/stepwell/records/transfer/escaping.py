@@ -10,7 +10,7 @@ _RISKY_START = re.compile(r"'*+(?:[-=+@\s＝＋－＠]|NULL'*+\Z|null'*+\Z)")
 _EMPTY = ("", "NULL", "null")
 
 
-def read_text(cell: str) -> str | None:
+def unescape(cell: str) -> str | None:
     text = cell.strip()
     if text in _EMPTY:
         return None
@@ -19,16 +19,16 @@ def read_text(cell: str) -> str | None:
     return text
 
 
-def guarded(text: str) -> str:
-    """For CSV, where nothing else tells a spreadsheet that a cell is text."""
+def escape(text: str) -> str:
+    """Escapes text for CSV, where nothing else tells a spreadsheet that a cell is text."""
     if not _is_risky(text):
         return text
     return f"'{text}'" if _ends_in_space(text) else f"'{text}"
 
 
-def preserved(text: str) -> str:
-    """For files that keep text apart from formulas: guarded only if an import would change it."""
-    return text if read_text(text) == text else guarded(text)
+def escape_if_needed(text: str) -> str:
+    """Escapes text only if an import would change it, for files that keep text apart from formulas."""
+    return text if unescape(text) == text else escape(text)
 
 
 def _is_risky(text: str) -> bool:

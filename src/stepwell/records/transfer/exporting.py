@@ -1,28 +1,26 @@
-"""An export. The command line, REST and the pages all call `export_file`."""
+"""The operation that exports records. The file is one snapshot, written a part at a time."""
 
-from collections.abc import Iterator, Sequence
-from typing import IO, Any, Literal
+from collections.abc import Iterator
+from typing import Literal
 
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from stepwell.core.caller import Caller
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.jsondata import Json
 from stepwell.core.shapes import Id, Shape
-from stepwell.operations.arguments import read_arguments
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
+from stepwell.operations.files import Attachment, Download, Progress, Transfer
 from stepwell.operations.operation import operation
 from stepwell.records.access import filters
-from stepwell.records.access.rights import Predicate, Rights, View
+from stepwell.records.access.relation import Predicate
+from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Filter
-from stepwell.records.transfer.matching import RECORD_ID
-from stepwell.records.transfer.planning import CHUNK_ROWS, Progress
+from stepwell.records.transfer.planning import CHUNK_ROWS
 from stepwell.records.transfer.staging import allow_pauses
-from stepwell.records.transfer.writers import Heading, write_csv, write_xlsx
-from stepwell.records.types.base import Field
-from stepwell.records.types.values import to_wire
+from stepwell.records.transfer.writers import write_csv, write_xlsx
+from stepwell.records.types.registry import RECORD_ID
 
-MEDIA_TYPES = {
+_MEDIA_TYPES = {
     "csv": "text/csv; charset=utf-8",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
@@ -41,45 +39,33 @@ class Exported(TypedDict):
     exported: int
 
 
-@operation(None, mcp="never")
-def export_records(ctx: Context, args: ExportRecords) -> Exported:
+def _attachment(result: Exported) -> Attachment:
+    name, count = f"{result['key']}.{result['format']}", str(result["exported"])
+    return Attachment(name, _MEDIA_TYPES[result["format"]], {"X-Record-Count": count})
+
+
+@operation(
+    "GET /entities/{entity_id}/export", file=Download(tuple(_MEDIA_TYPES.values()), _attachment), mcp="never"
+)
+def export_records(transfer: Transfer, args: ExportRecords) -> Exported:
     """Download the records and fields that you can read, as CSV or XLSX."""
-    view, wanted = _selection(ctx, args)
-    count = ctx.db.execute(view.select(sa.func.count()).where(wanted)).scalar_one()
-    return {"entity_id": view.entity.id, "key": view.entity.key, "format": args.format, "exported": count}
-
-
-def export_file(
-    services: Services,
-    caller: Caller,
-    arguments: JsonObject,
-    out: IO[bytes],
-    progress: Progress = lambda stage, share: None,
-) -> Exported:
-    """`arguments` are those of `ExportRecords`. The file is one snapshot, written a part at a time."""
-    args, _ = read_arguments(export_records, arguments)
 
     def write(ctx: Context) -> Exported:
         allow_pauses(ctx.db)
-        result = export_records(ctx, args)
-        view, wanted = _selection(ctx, args)
-        headings = [Heading(field.name, field.type, field.scale) for field in view.fields.values()]
-        if with_ids := _needs_ids(view, wanted):
-            headings.append(Heading(RECORD_ID, "text"))
-        chunks = _reported(_chunks(view, wanted, with_ids), result["exported"], progress)
+        view = Rights.of(ctx).view(args.entity_id)
+        view.require("read")
+        wanted = filters.predicate(view, args.filter, ("filter",))
+        count = ctx.db.execute(view.select(sa.func.count()).where(wanted)).scalar_one()
+        with_ids = _needs_ids(view, wanted)
+        fields = [*view.fields.values(), *([RECORD_ID] if with_ids else [])]
+        chunks = _reported(_chunks(view, wanted, with_ids), count, transfer.progress)
         if args.format == "csv":
-            write_csv(out, headings, chunks)
+            write_csv(transfer.file, fields, chunks)
         else:
-            write_xlsx(out, view.entity.key, headings, chunks)
-        return result
+            write_xlsx(transfer.file, view.entity.key, fields, chunks)
+        return {"entity_id": view.entity.id, "key": view.entity.key, "format": args.format, "exported": count}
 
-    return services.read(write, caller)
-
-
-def _selection(ctx: Context, args: ExportRecords) -> tuple[View, Predicate]:
-    view = Rights.of(ctx).view(args.entity_id)
-    view.require("read")
-    return view, filters.predicate(view, args.filter, ("filter",))
+    return transfer.services.read(write, transfer.caller)
 
 
 def _needs_ids(view: View, wanted: Predicate) -> bool:
@@ -96,25 +82,12 @@ def _chunks(view: View, wanted: Predicate, with_ids: bool) -> Iterator[list[list
         for chunk in result.partitions():
             ns, *stored = zip(*chunk, strict=True)
             columns = [
-                _on_the_wire(view, field, values) for field, values in zip(fields, stored, strict=True)
+                field.type.export(view.rights, field, values)
+                for field, values in zip(fields, stored, strict=True)
             ]
             if with_ids:
                 columns.append([view.rights.model.record_id(view.entity, each) for each in ns])
             yield [list(row) for row in zip(*columns, strict=True)]
-
-
-def _on_the_wire(view: View, field: Field, values: Sequence[Any]) -> list[Json]:
-    if field.target is None:
-        return [to_wire(field, value) for value in values]
-    model, ns = view.rights.model, set(values) - {None}
-    names: dict[int, Json] = {n: model.record_id(model.entities[field.target], n) for n in ns}
-    target = view.rights.find(field.target)
-    if target and (key_field := target.entity.key_field):
-        keys = target.select(target.table.c.n, target.value(key_field)).where(target.table.c.n.in_(ns))
-        for n, key in view.rights.ctx.db.execute(keys):
-            if key is not None:
-                names[n] = to_wire(key_field, key)
-    return [names.get(n) for n in values]
 
 
 def _reported(

@@ -6,8 +6,9 @@ from itertools import islice
 from typing import Any
 
 from stepwell.core.jsondata import brief
+from stepwell.core.messages import Message, joined
 from stepwell.core.text import words
-from stepwell.records.transfer.escaping import read_text
+from stepwell.records.transfer.escaping import unescape
 from stepwell.records.transfer.sheets import Faults, Number, Row, Sheet, bad_file, bad_line
 
 _ROWS_SEARCHED = 50
@@ -38,41 +39,72 @@ class Header:
             elif not (repeatable and cells == self.cells):
                 yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
 
-    def _misfit(self, cells: list[Any]) -> str | None:
+    def _misfit(self, cells: list[Any]) -> Message | None:
         width, is_csv = len(self.names), self.sheet.format == "csv"
         if any(_has_content(cell) for cell in cells[width:]) or (is_csv and len(cells) > len(self.cells)):
-            advice = "Put quotes around a cell that holds the separator" if is_csv else "Name each column"
-            return f"this row has {len(cells)} cells, more than the {width} of the header. {advice}"
+            advice = (
+                Message("import.quote_cell", "Put quotes around a cell that holds the separator")
+                if is_csv
+                else Message("import.name_columns", "Name each column")
+            )
+            return Message(
+                "import.long_row",
+                "this row has {count} cells, more than the {width} of the header. {advice}",
+                count=len(cells),
+                width=width,
+                advice=advice,
+            )
         if is_csv and len(cells) < width:
-            return f"this row ends after {len(cells)} of the header's {width} cells. Complete it or remove it"
+            return Message(
+                "import.short_row",
+                "this row ends after {count} of the header's {width} cells. Complete it or remove it",
+                count=len(cells),
+                width=width,
+            )
         return None
 
 
 def find_header(sheets: Sequence[Sheet], titles: Mapping[str, str], sheet_name: str | None) -> Header:
-    """`titles` has each field's title by its name."""
+    """Finds the sheet and row that name the most fields. `titles` has each field's title by its name."""
     if sheet_name is not None and sheets and sheets[0].format == "xlsx":
         named = [sheet for sheet in sheets if str(sheet.name).casefold() == sheet_name.casefold()]
         if not named:
-            raise bad_file(f"No sheet with data is named {brief(sheet_name)}. It has {_listed(sheets)}.")
+            raise bad_file(
+                Message(
+                    "import.no_sheet",
+                    "No sheet with data is named {name}. It has {sheets}.",
+                    name=brief(sheet_name),
+                    sheets=_listed(sheets),
+                )
+            )
         sheets = named
     known = _spellings(titles)
     found = [header for sheet in sheets if (header := _likeliest(sheet, known))]
     if not found:
         raise bad_file(
-            "The file is empty. It needs a header that names the fields, then a row for each record."
+            Message(
+                "import.empty",
+                "The file is empty. It needs a header that names the fields, then a row for each record.",
+            )
         )
     best = max(found, key=lambda header: len(header.fields))
     if not best.fields:
         raise _no_match(best, titles)
     rivals = [header.sheet for header in found if 2 * len(header.fields) > len(best.fields)]
     if len(rivals) > 1:
-        raise bad_file(f"Several sheets fit: {_listed(rivals)}. Choose one with --sheet.")
+        raise bad_file(
+            Message(
+                "import.several_sheets",
+                "Several sheets fit: {sheets}. Choose one with --sheet.",
+                sheets=_listed(rivals),
+            )
+        )
     _require_one_column_each(best, known)
     return best
 
 
 def _spellings(titles: Mapping[str, str]) -> dict[str, str]:
-    """Exact names come before loose ones, and those before titles."""
+    """Maps spellings to field names. Exact names win over loose ones, and those over titles."""
     loose = {_loose(title): name for name, title in titles.items()} | {_loose(name): name for name in titles}
     return {spelling: name for spelling, name in loose.items() if spelling} | {name: name for name in titles}
 
@@ -101,7 +133,7 @@ def _likeliest(sheet: Sheet, known: Mapping[str, str]) -> Header | None:
 
 def _name(cell: Any) -> str:
     text = cell.text if isinstance(cell, Number) else cell
-    return " ".join((read_text(text[:_LONGEST_NAME]) or "").split()) if isinstance(text, str) else ""
+    return " ".join((unescape(text[:_LONGEST_NAME]) or "").split()) if isinstance(text, str) else ""
 
 
 def _filled(sheet: Sheet) -> Iterator[Row]:
@@ -117,16 +149,28 @@ def _has_content(cell: Any) -> bool:
 def _require_one_column_each(header: Header, known: Mapping[str, str]) -> None:
     for at, name in enumerate(header.names):
         if name and (field := _field(name, known)) and header.fields[field] != at:
-            both = f"{brief(name)} and {brief(header.names[header.fields[field]])}"
-            raise bad_line(header.line, f"the columns {both} both fill {field}. Remove or rename one")
+            raise bad_line(
+                header.line,
+                Message(
+                    "import.column_twice",
+                    "the columns {one} and {other} both fill {field}. Remove or rename one",
+                    one=brief(name),
+                    other=brief(header.names[header.fields[field]]),
+                    field=field,
+                ),
+            )
 
 
 def _no_match(header: Header, titles: Mapping[str, str]) -> Exception:
-    advice = " If the columns were split wrongly, give --separator." if header.sheet.format == "csv" else ""
-    return bad_file(
-        f"No column matches a field. Line {header.line} has {brief(header.names, 200)}, and the header "
-        f"should name some of: {', '.join(titles)}.{advice}"
+    cause = Message(
+        "import.no_match",
+        "No column matches a field. Line {line} has {found}, and the header should name some of: {fields}.",
+        line=header.line,
+        found=brief(header.names, 200),
+        fields=", ".join(titles),
     )
+    advice = Message("import.give_separator", "If the columns were split wrongly, give --separator.")
+    return bad_file(joined(" ", [cause, advice]) if header.sheet.format == "csv" else cause)
 
 
 def _listed(sheets: Sequence[Sheet]) -> str:

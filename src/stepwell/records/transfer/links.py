@@ -1,17 +1,17 @@
-"""Columns whose cells name something else: a person, or a record."""
+"""Reading a foreign key's column, whose cells name stored records or other rows of the file."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message
 from stepwell.records.access.rights import View
 from stepwell.records.transfer.columns import BAD, Column
 from stepwell.records.transfer.options import ImportOptions
 from stepwell.records.transfer.sheets import MISSING, Faults
 from stepwell.records.types import reference
-from stepwell.records.types.base import Field
-from stepwell.records.types.values import Stored, to_wire
-from stepwell.records.write.writing import people
+from stepwell.records.types.base import Field, Stored
+from stepwell.records.types.registry import RECORD_ID
 
 _ID_LENGTH = 32
 
@@ -23,43 +23,21 @@ class Unreached(NamedTuple):
     given: str
 
 
-def no_target(given: Json) -> str:
-    return (
-        f"{brief(given, 60)} names no record that you can read. Give a key or a record id, or import it first"
+def no_target(given: Json) -> Message:
+    return Message(
+        "cells.no_target",
+        "{value} names no record that you can read. Give a key or a record id, or import it first",
+        value=brief(given, 60),
     )
 
 
-def column_for(name: str, field: Field, view: View, options: ImportOptions, is_json: bool) -> Column:
-    if field.type == "reference":
-        return ReferenceColumn(name, field, view, options, is_json)
-    if field.type == "person":
-        return PersonColumn(name, field, view, options, is_json)
-    return Column(name, field, options, is_json)
-
-
-class PersonColumn(Column):
-    def __init__(self, name: str, field: Field, view: View, options: ImportOptions, is_json: bool) -> None:
-        super().__init__(name, field, options, is_json)
-        self._ctx = view.rights.ctx
-
-    def read(self, cells: Sequence[Any], lines: Sequence[int], faults: Faults) -> list[Any]:
-        values = super().read(cells, lines, faults)
-        emails = {value for value in values if type(value) is str}
-        strangers = emails - people(self._ctx, emails)
-        for at, value in enumerate(values):
-            if value in strangers:
-                faults.add(lines[at], self.name, f"{value} is not a person of this account. Add them first")
-                values[at] = BAD
-        return values
-
-
-class ReferenceColumn(Column):
-    """Read as a column of the target's key field, in which any cell may be a record id instead."""
+class ForeignKeyColumn(Column):
+    """Reads as a column of the target's key field, in which any cell may be a record id instead."""
 
     def __init__(self, name: str, field: Field, view: View, options: ImportOptions, is_json: bool) -> None:
-        target = view.rights.find(field.target or "")
-        self._key = (target and target.can("read") and target.entity.key_field) or Field(name, "text", name)
-        super().__init__(name, self._key, options, is_json)
+        target = view.rights.readable(str(field.target))
+        self._key = (target and target.key_field) or RECORD_ID
+        super().__init__(view.rights.ctx, name, self._key, options, is_json)
         self._view, self._reference = view, field
         self.is_own = field.target == view.entity.key
         self.in_file: dict[Stored, int] = {}
@@ -72,11 +50,11 @@ class ReferenceColumn(Column):
         plain = [cell if id is None else "" for cell, id in zip(cells, ids, strict=True)]
         keys = super().read(plain, lines, faults)
         self._given = [
-            id or (None if key is BAD or key is MISSING else to_wire(self._key, key))
+            id or (None if key is BAD or key is MISSING else self._key.to_wire(key))
             for id, key in zip(ids, keys, strict=True)
         ]
         wanted = list(set(self._given) - {None})
-        found = dict(zip(wanted, reference.resolve(self._view, self._reference, wanted), strict=True))
+        found = dict(zip(wanted, reference.resolve(self._view.rights, self._reference, wanted), strict=True))
         for at, given in enumerate(self._given):
             if given is not None:
                 keys[at] = found[given] or self._elsewhere(ids[at], keys[at])
@@ -102,4 +80,4 @@ class ReferenceColumn(Column):
         )
 
     def _row(self, record_id: str) -> int | None:
-        return reference.named_row(self._view.rights.model, self._reference, record_id)
+        return reference.named_row(self._view.rights, self._reference, record_id)

@@ -10,18 +10,15 @@ import sqlalchemy as sa
 
 from stepwell.records.access.rights import View
 from stepwell.records.transfer.sheets import MISSING
-from stepwell.records.types.base import Field
-from stepwell.records.types.values import LARGEST, Stored
-
-RECORD_ID = "record_id"
-"""The column by which an export names records that have no key."""
+from stepwell.records.types.base import Field, Stored
+from stepwell.records.types.numbers import LARGEST
 
 
 class Match(NamedTuple):
     n: int
     version: int
     values: dict[str, Stored]
-    """All of them, since the word index is rebuilt from them. Those in `hidden` are not for the caller."""
+    """Every stored value, for rebuilding the word index. Those in `hidden` are not for the caller."""
     hidden: list[str]
 
 

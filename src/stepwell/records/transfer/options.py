@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import field_validator
 
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Name, Shape
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
@@ -37,7 +38,9 @@ class ImportOptions(Shape):
         try:
             return name and ZoneInfo(name).key
         except (KeyError, ValueError, OSError):
-            raise ValueError("expected a time zone such as Europe/Berlin or UTC") from None
+            raise ValueError(
+                Message("import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC")
+            ) from None
 
     @field_validator("encoding")
     @classmethod
@@ -45,5 +48,9 @@ class ImportOptions(Shape):
         try:
             "a".encode(name or "utf-8")
         except (LookupError, ValueError):
-            raise ValueError("expected an encoding such as utf-8, utf-16 or windows-1252") from None
+            raise ValueError(
+                Message(
+                    "import.unknown_encoding", "expected an encoding such as utf-8, utf-16 or windows-1252"
+                )
+            ) from None
         return name

@@ -1,33 +1,32 @@
 """Reading a file into the stage: what each row would do, and what is wrong with it. Nothing is locked."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
 from stepwell.core.jsondata import JsonObject, dumps
+from stepwell.core.messages import Message
 from stepwell.core.text import fold
+from stepwell.operations.files import Progress
 from stepwell.records.access.rights import View
 from stepwell.records.entities.word_index import words_of, words_of_each
 from stepwell.records.transfer.columns import BAD, Column
 from stepwell.records.transfer.header import Header
-from stepwell.records.transfer.links import ReferenceColumn, Unreached, column_for, no_target
-from stepwell.records.transfer.matching import RECORD_ID, Match, Matcher
+from stepwell.records.transfer.links import ForeignKeyColumn, Unreached, no_target
+from stepwell.records.transfer.matching import Match, Matcher
 from stepwell.records.transfer.options import ImportOptions
 from stepwell.records.transfer.sheets import MISSING, Faults, Row
 from stepwell.records.transfer.staging import Stage
-from stepwell.records.types.base import Field
-from stepwell.records.types.values import Stored
+from stepwell.records.types.base import Field, Stored
+from stepwell.records.types.registry import RECORD_ID
 from stepwell.records.write import rows
-from stepwell.records.write.writing import stored_defaults
 
 CHUNK_ROWS = 2000
 PREVIEW_ROWS = 10
 Outcome = Literal["create", "update", "unchanged"]
-Progress = Callable[[str, float | None], object]
-"""Told the stage of the work and, if known, the share of it that is done."""
 
 
 class PreviewRow(TypedDict):
@@ -40,26 +39,26 @@ class Plan:
     def __init__(self, view: View, header: Header, options: ImportOptions, stage: Stage) -> None:
         self.view, self.header, self.stage = view, header, stage
         is_json = header.sheet.format == "jsonl"
-        self.columns: dict[str, Column] = {
-            name: column_for(
-                header.names[at], view.fields.get(name) or Field(name, "text", name), view, options, is_json
-            )
-            for name, at in header.fields.items()
-        }
+        self.columns: dict[str, Column] = {}
+        for name, at in header.fields.items():
+            if (field := view.fields.get(name, RECORD_ID)).target:
+                self.columns[name] = ForeignKeyColumn(header.names[at], field, view, options, is_json)
+            else:
+                self.columns[name] = Column(view.rights.ctx, header.names[at], field, options, is_json)
         self.fields = [view.fields[name] for name in header.fields if name in view.fields]
         self._names = [field.name for field in self.fields]
         self._sensitive = [field.name for field in self.fields if field.sensitive]
-        self._defaults = stored_defaults(view.rights, view.entity)
+        self._defaults = view.defaults()
         key_field = view.entity.key_field
         self._key = key_field.name if key_field and key_field.name in self.columns else None
         self._references = {
-            name: each for name, each in self.columns.items() if isinstance(each, ReferenceColumn)
+            name: each for name, each in self.columns.items() if isinstance(each, ForeignKeyColumn)
         }
         self._own = {name: each for name, each in self._references.items() if each.is_own}
         self._restart()
 
     def make(self, progress: Progress) -> None:
-        """Reads the file twice if an early cell depended on a later one."""
+        """Reads the file into the stage, and again if an early cell depended on a later one."""
         self._read("Reading", progress)
         undecided = Faults()
         for column in self.columns.values():
@@ -110,7 +109,7 @@ class Plan:
             name: self.columns[name].read(by_column[at], lines, self.faults)
             for name, at in self.header.fields.items()
         }
-        record_ids = values.pop(RECORD_ID, None)
+        record_ids = values.pop(RECORD_ID.name, None)
         keys = values.get(self._key or "")
         matches = self._matcher.find(record_ids, keys, len(lines))
         if self._own and keys:
@@ -144,12 +143,16 @@ class Plan:
         self._add_to_preview(lines, outcomes, values)
 
     def _created(self, new: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-        """Works a column at a time, which is what makes a large import fast."""
+        """Builds the staged rows of new records a column at a time, which makes a large import fast."""
         if not new:
             return []
         lines, *given = zip(*new, strict=True)
         while self._lacking:
-            cause = f"this row is a new record, which needs {self._lacking.pop()}. Add a column for it"
+            cause = Message(
+                "import.column_needed",
+                "this row is a new record, which needs {name}. Add a column for it",
+                name=self._lacking.pop(),
+            )
             self.faults.add(lines[0], None, cause)
         cells, entity, nothing = (
             dict(zip(self._names, given, strict=True)),
@@ -188,7 +191,9 @@ class Plan:
             self.faults.add(line, self.column_name(field.name), no_target(value.given))
             return None
         if value is None and field.required:
-            self.faults.add(line, self.column_name(field.name), "is required. Fill it in")
+            self.faults.add(
+                line, self.column_name(field.name), Message("import.required", "is required. Fill it in")
+            )
         return value
 
     def _changed(self, line: int, cells: Sequence[Any], match: Match) -> tuple[Any, ...] | None:
@@ -200,14 +205,16 @@ class Plan:
                     self.faults.add(
                         line,
                         self.column_name(field.name),
-                        "is hidden from you on this record. Leave it empty",
+                        Message("import.hidden", "is hidden from you on this record. Leave it empty"),
                     )
             elif cell != old and not self._keeps(field, cell, old):
                 changes[field.name] = (old, self._checked(field, cell, line))
         if not changes:
             return None
         after = match.values | {name: new for name, (_, new) in changes.items()}
-        words = words_of(entity, after) if any(entity.fields[name].searched for name in changes) else None
+        words = (
+            words_of(entity, after) if any(entity.fields[name].type.searched for name in changes) else None
+        )
         revealing = "".join(f" {name}" for name in self._sensitive if name in changes)
         history = None
         if any((after[name] or 0) < 0 for name in self._own):

@@ -9,29 +9,31 @@ from typing import Any
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import dumps
-from stepwell.records.access.rights import Predicate, View
+from stepwell.core.messages import Message
+from stepwell.records.access.relation import Predicate
+from stepwell.records.access.rights import View
 from stepwell.records.entities import storage
 from stepwell.records.entities.documents import Action
 from stepwell.records.entities.tables import history
 from stepwell.records.transfer.planning import Plan
 from stepwell.records.types.base import Field
-from stepwell.records.types.values import micros
+from stepwell.records.types.times import to_micros
 from stepwell.records.write import rows
-from stepwell.records.write.writing import RecordCreated, RecordUpdated
+from stepwell.records.write.writing import NOT_UNIQUE, RecordCreated, RecordUpdated, grant_scope
 
 _MANY_ROWS = 5000
 
 
-class Overtaken(Exception):
+class StalePlan(Exception):
     """Something that the plan relies on has changed since."""
 
 
 class Saver:
-    """Works in one transaction on the stage's connection, to which `view` belongs."""
+    """Saves a plan, in one transaction on the stage's connection, to which `view` belongs."""
 
     def __init__(self, plan: Plan, view: View) -> None:
         if view.rights.model.revision != plan.view.rights.model.revision:
-            raise Overtaken
+            raise StalePlan
         self._plan, self._view, self._entity = plan, view, view.entity
         self._ctx, self._db = view.rights.ctx, view.rights.ctx.db
         self._table, self._stage = view.entity.table, plan.stage.rows
@@ -48,11 +50,21 @@ class Saver:
         plan, key_field = self._plan, self._entity.key_field
         key = plan.column_name(key_field.name) if key_field else None
         for line, first in self._repeats(plan.stage.matched, "n"):
-            plan.faults.add(line, key, f"names the same record as line {first}. Keep one of the rows")
+            plan.faults.add(
+                line,
+                key,
+                Message(
+                    "import.same_record",
+                    "names the same record as line {line}. Keep one of the rows",
+                    line=first,
+                ),
+            )
         for field in self._unique:
             for line, first in self._repeats(self._stage, field.column):
                 plan.faults.add(
-                    line, plan.column_name(field.name), f"must be unique, and line {first} has it too"
+                    line,
+                    plan.column_name(field.name),
+                    Message("import.repeated", "must be unique, and line {line} has it too", line=first),
                 )
 
     def find_clashes(self) -> None:
@@ -64,12 +76,11 @@ class Saver:
             query = sa.select(stage.c.line, self._is_new & self._view.rows()).join_from(stage, table, clash)
             for line, would_match in self._db.execute(query):
                 if would_match and field is self._entity.key_field:
-                    raise Overtaken
-                cause = "must be unique, and another record already has this value"
-                self._plan.faults.add(line, self._plan.column_name(field.name), cause)
+                    raise StalePlan
+                self._plan.faults.add(line, self._plan.column_name(field.name), NOT_UNIQUE)
 
     def write(self) -> None:
-        """Raises the file's refusal if a row clashes or breaks a row rule."""
+        """Writes the staged rows, or raises the file's refusal if a row clashes or breaks a row rule."""
         if self._db.dialect.name == "postgresql":
             # Readers go on. Writers wait, as on SQLite, so nothing changes between the checks and the write.
             self._db.exec_driver_sql(f"LOCK TABLE {self._table.name} IN EXCLUSIVE MODE")
@@ -119,7 +130,7 @@ class Saver:
         table, stage, db = self._table, self._stage, self._db
         same = sa.exists().where(table.c.n == stage.c.n, table.c.version == stage.c.version)
         if self._plan.counts["update"] and db.scalar(sa.select(sa.exists().where(self._is_change, ~same))):
-            raise Overtaken
+            raise StalePlan
         for field in self._plan.fields:
             if field.target:
                 target, column = self._view.rights.model.entities[field.target].table, stage.c[field.column]
@@ -130,7 +141,7 @@ class Saver:
                     .with_for_update(read=True, key_share=True)
                 )
                 if self._count(held) != self._count(wanted):
-                    raise Overtaken
+                    raise StalePlan
 
     def _count(self, query: sa.Select[Any]) -> int:
         return self._db.scalar(sa.select(sa.func.count()).select_from(query.subquery())) or 0
@@ -175,7 +186,7 @@ class Saver:
         }
 
     def _update(self) -> None:
-        table, stage, now = self._table, self._stage, micros(self._ctx.now)
+        table, stage, now = self._table, self._stage, to_micros(self._ctx.now)
         later = sa.case((table.c.updated_at < now, now), else_=table.c.updated_at + 1)
         values = self._values(self._plan.fields) | {"version": table.c.version + 1, "updated_at": later}
         self._db.execute(table.update().where(table.c.n == stage.c.n).values(values))
@@ -199,7 +210,7 @@ class Saver:
         )
         if is_bulk:
             storage.drop_indexes(self._db, self._entity, keep=set())
-        now = sa.literal(micros(self._ctx.now), sa.BigInteger)
+        now = sa.literal(to_micros(self._ctx.now), sa.BigInteger)
         system = {
             "n": self._final(self._stage.c.n),
             "version": sa.literal(1),
@@ -256,7 +267,10 @@ class Saver:
                     ]
                 broken = sa.case((sa.or_(sa.false(), *rules), 1), else_=0) == 0
                 query = sa.select(stage.c.line).join_from(stage, table, table.c.n == self._final(stage.c.n))
-                what = f" with {', '.join(names)}" if names else ""
-                cause = f"your grants to {action} {self._entity.name} records{what} do not cover this row"
+                cause = Message(
+                    "import.not_covered",
+                    "your grants to {scope} do not cover this row",
+                    scope=grant_scope(self._view, action, names),
+                )
                 for line in self._db.scalars(query.where(these, broken)):
                     self._plan.faults.add(line, None, cause)

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from stepwell.core import limits
 from stepwell.core.errors import Problem, Refusal
+from stepwell.core.messages import Message
 
 
 class Number(NamedTuple):
@@ -37,31 +38,33 @@ class Sheet:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Doubt(Problem):
+class Ambiguity(Problem):
     """A cell that an option would settle, with what each of the option's values makes of it."""
 
     cell: str
     option: str
-    ways: dict[str, str] = field(compare=False)
+    readings: dict[str, str] = field(compare=False)
 
 
-def bad_file(cause: str) -> Refusal:
-    return Refusal("VALIDATION_ERROR", f"Nothing was imported. {cause}")
+def _nothing_imported(cause: Message) -> Message:
+    return Message("import.nothing", "Nothing was imported. {cause}", cause=cause)
 
 
-def bad_line(line: int, cause: str) -> Refusal:
+def bad_file(cause: Message) -> Refusal:
+    return Refusal("VALIDATION_ERROR", _nothing_imported(cause))
+
+
+def bad_line(line: int, cause: Message) -> Refusal:
     faults = Faults()
     faults.add(line, None, cause)
     return faults.refusal()
 
 
-def too_large(what: str) -> Refusal:
-    return Refusal("TOO_LARGE", f"Nothing was imported. {what} Split it into smaller files.")
-
-
-def require_size(size: int) -> None:
-    if size > limits.IMPORT_BYTES:
-        raise too_large(f"The file is larger than the limit of {limits.IMPORT_BYTES // limits.MIB} MiB.")
+def too_large(what: Message) -> Refusal:
+    return Refusal(
+        "TOO_LARGE",
+        _nothing_imported(Message("import.split", "{what} Split it into smaller files.", what=what)),
+    )
 
 
 class Faults:
@@ -71,7 +74,9 @@ class Faults:
         self.count = 0
         self._first: list[tuple[int, Problem]] = []
 
-    def add(self, line: int, column: str | None, cause: str, kind: Callable[..., Problem] = Problem) -> None:
+    def add(
+        self, line: int, column: str | None, cause: Message, kind: Callable[..., Problem] = Problem
+    ) -> None:
         self.count += 1
         path = (f"line {line}",) if column is None else (f"line {line}", column)
         self._first.append((line, kind(path, cause)))
@@ -85,9 +90,21 @@ class Faults:
     def refusal(self) -> Refusal:
         self._trim()
         problems = [problem for _, problem in self._first]
-        listed = f" The first {len(problems)} are listed." if self.count > len(problems) else ""
-        found = "1 problem" if self.count == 1 else f"{self.count:,} problems"
-        summary = f"Nothing was imported. The file has {found}.{listed} Correct it and try again:"
+        found = Message(
+            "import.problems",
+            ("The file has {count:,} problem.", "The file has {count:,} problems."),
+            count=self.count,
+        )
+        if self.count > len(problems):
+            found = Message(
+                "import.first_problems",
+                "{found} The first {count} are listed.",
+                found=found,
+                count=len(problems),
+            )
+        summary = _nothing_imported(
+            Message("import.correct", "{found} Correct it and try again:", found=found)
+        )
         return Refusal("VALIDATION_ERROR", summary, problems)
 
     def _trim(self) -> None:

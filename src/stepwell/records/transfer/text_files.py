@@ -9,25 +9,18 @@ from functools import partial
 from itertools import chain
 from typing import IO, Any
 
-import chardet
-
 from stepwell.core import limits
-from stepwell.core.jsondata import brief
+from stepwell.core.messages import Message
 from stepwell.records.transfer.options import SEPARATORS, ImportOptions
 from stepwell.records.transfer.sheets import MISSING, Row, Sheet, bad_file, bad_line, too_large
 
 ROW_CHARACTERS = limits.REQUEST_BYTES
 COLUMNS = 16_384
 _ENCODING_SAMPLE = 16 * limits.MIB
-_WESTERN = "windows-1252"
-# Left to choose among all that it knows, chardet often takes a table of Western names for Baltic or Big5.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1252, 1253, 1254, 1255, 1256, 1258)),
-    "gb18030",
-)
 _SAMPLE = 16 * limits.KIB
-_NO_TEXT = "If this is not a CSV, TSV, XLSX or JSON Lines file, save it as one of those"
+_NO_TEXT = Message(
+    "import.other_format", "If this is not a CSV, TSV, XLSX or JSON Lines file, save it as one of those"
+)
 _JSON_LIST = re.compile(r"\s*\[\s*\{")
 
 csv.field_size_limit(max(csv.field_size_limit(), ROW_CHARACTERS))
@@ -46,14 +39,19 @@ _JSON = json.JSONDecoder(parse_float=WrittenFloat, parse_constant=WrittenFloat)
 
 
 def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
-    encoding = options.encoding or _encoding(_first_accented_block(file))
+    encoding = options.encoding or _encoding(file)
 
     def share_read() -> float:
         return file.tell() / size
 
     sample = _opening(_Lines(file, encoding))
     if _JSON_LIST.match(sample):
-        raise bad_file("This is one JSON list. Save it as JSON Lines: one object on each line, with no [ ].")
+        raise bad_file(
+            Message(
+                "import.json_list",
+                "This is one JSON list. Save it as JSON Lines: one object on each line, with no [ ].",
+            )
+        )
     if sample.lstrip().startswith("{"):
         keys = _json_keys(_Lines(file, encoding))
         return Sheet("jsonl", lambda: _json_rows(_Lines(file, encoding), keys), share_read, None, encoding)
@@ -61,30 +59,15 @@ def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
     return Sheet("csv", lambda: _csv_rows(_Lines(file, encoding), separator), share_read, None, encoding)
 
 
-def _first_accented_block(file: IO[bytes]) -> bytes:
+def _encoding(file: IO[bytes]) -> str:
+    """Detects the encoding from the first block of the file that is not plain ASCII."""
+    import chardet
+
     file.seek(0)
     blocks = iter(partial(file.read, _ENCODING_SAMPLE), b"")
     first = next(blocks, b"")
-    return next((block for block in chain([first], blocks) if not block.isascii()), first)
-
-
-def _encoding(sample: bytes) -> str:
-    """Refuses where chardet is not twice as sure of its choice as of Western text, and the two differ."""
-    guesses = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=_ENCODINGS, max_bytes=_ENCODING_SAMPLE
-    )
-    # It names none for an image, but also for a header that starts as one does, such as `BMI`.
-    sureness = {(each["encoding"] or "utf-8").lower(): each["confidence"] for each in guesses}
-    best = next(iter(sureness))
-    if best == _WESTERN or sureness[best] >= 2 * sureness.get(_WESTERN, 0):
-        return best
-    for word in (word for line in sample.splitlines() if not line.isascii() for word in line.split()):
-        if (one := word.decode(_WESTERN, "replace")) != (other := word.decode(best, "replace")):
-            raise bad_file(
-                f"Its encoding is in doubt. Give --encoding {_WESTERN} for {brief(one)} or --encoding {best} "
-                f"for {brief(other)}, or save it as UTF-8."
-            )
-    return _WESTERN
+    sample = next((block for block in chain([first], blocks) if not block.isascii()), first)
+    return (chardet.detect(sample, max_bytes=_ENCODING_SAMPLE)["encoding"] or "utf-8").lower()
 
 
 def _separator(sample: str) -> str:
@@ -104,7 +87,7 @@ class _Lines:
 
     def _read(self, file: IO[bytes], encoding: str) -> Iterator[str]:
         file.seek(0)
-        text = io.TextIOWrapper(_Borrowed(file), encoding, "surrogateescape", newline="")
+        text = io.TextIOWrapper(_Unclosable(file), encoding, "surrogateescape", newline="")
         pending, size = self.pending, 0
         try:
             lines = iter(partial(text.readline, ROW_CHARACTERS + 1), "")
@@ -113,19 +96,33 @@ class _Lines:
                 size = size + len(line) if pending else len(line)
                 if size > ROW_CHARACTERS:
                     start = self.number - len(pending)
-                    raise bad_line(start, "this row is longer than the limit of 4 MiB. Is a quote left open?")
+                    raise bad_line(
+                        start,
+                        Message(
+                            "import.row_too_long",
+                            "this row is longer than the limit of 4 MiB. Is a quote left open?",
+                        ),
+                    )
                 if "\0" in line:
-                    raise bad_line(self.number, f"has a NUL character. Remove it. {_NO_TEXT}")
+                    raise bad_line(
+                        self.number,
+                        Message("import.nul", "has a NUL character. Remove it. {advice}", advice=_NO_TEXT),
+                    )
                 if not line.isascii():
                     line.encode()
                 pending.append(line)
                 yield line
         except UnicodeError:
-            cause = f"this is not {encoding} text. Name the file's encoding with --encoding"
-            raise bad_line(max(self.number, 1), f"{cause}. {_NO_TEXT}") from None
+            cause = Message(
+                "import.wrong_encoding",
+                "this is not {encoding} text. Name the file's encoding with --encoding. {advice}",
+                encoding=encoding,
+                advice=_NO_TEXT,
+            )
+            raise bad_line(max(self.number, 1), cause) from None
 
 
-class _Borrowed(io.RawIOBase):
+class _Unclosable(io.RawIOBase):
     """Keeps a text wrapper from closing the caller's file."""
 
     name = ""
@@ -164,14 +161,22 @@ def _csv_rows(lines: _Lines, separator: str) -> Iterator[Row]:
             try:
                 cells = next(reader(map(tidy, chain(pending[:], lines.iterator))))
             except csv.Error:
-                cause = (
-                    'a quoted cell does not end properly. Close its quote, and write a quote inside it as ""'
+                cause = Message(
+                    "import.open_quote",
+                    'a quoted cell does not end properly. Close its quote, and write a quote inside it as ""',
                 )
                 raise bad_line(start, cause) from None
         if cells is None:
             return
         if len(cells) > COLUMNS:
-            raise too_large(f"Line {start} has more cells than the limit of {COLUMNS:,}.")
+            raise too_large(
+                Message(
+                    "import.too_many_cells",
+                    "Line {line} has more cells than the limit of {limit:,}.",
+                    line=start,
+                    limit=COLUMNS,
+                )
+            )
         pending.clear()
         yield start, cells
 
@@ -184,10 +189,24 @@ def _json_objects(lines: _Lines) -> Iterator[tuple[int, dict[str, Any]]]:
         try:
             value = _JSON.decode(line)
         except (ValueError, RecursionError) as error:
-            cause = error.msg if isinstance(error, json.JSONDecodeError) else "too long or too deep"
-            raise bad_line(lines.number, f"expected one whole JSON object on each line ({cause})") from None
+            cause = (
+                error.msg
+                if isinstance(error, json.JSONDecodeError)
+                else Message("import.too_deep", "too long or too deep")
+            )
+            raise bad_line(
+                lines.number,
+                Message(
+                    "import.bad_json_line",
+                    "expected one whole JSON object on each line ({cause})",
+                    cause=cause,
+                ),
+            ) from None
         if not isinstance(value, dict):
-            raise bad_line(lines.number, 'expected a JSON object, such as {"name": "Ann"}')
+            raise bad_line(
+                lines.number,
+                Message("import.not_an_object", 'expected a JSON object, such as {{"name": "Ann"}}'),
+            )
         yield lines.number, value
 
 
@@ -197,13 +216,18 @@ def _json_keys(lines: _Lines) -> list[str]:
         keys.update(dict.fromkeys(value))
         if len(keys) > 5 * limits.FIELDS:
             raise bad_line(
-                line, f"the file has more than {5 * limits.FIELDS:,} different keys. Keep the fields"
+                line,
+                Message(
+                    "import.too_many_keys",
+                    "the file has more than {limit:,} different keys. Keep the fields",
+                    limit=5 * limits.FIELDS,
+                ),
             )
     return list(keys)
 
 
 def _json_rows(lines: _Lines, keys: list[str]) -> Iterator[Row]:
-    """The keys come first, as a header."""
+    """Yields the keys as a header, then a row for each object."""
     yield 1, keys
     for line, value in _json_objects(lines):
         if value:

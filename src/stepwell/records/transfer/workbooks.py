@@ -12,7 +12,7 @@ from functools import partial
 from typing import IO
 
 from stepwell.core import limits
-from stepwell.records.transfer import workbook_process
+from stepwell.core.messages import Message
 from stepwell.records.transfer.sheets import Cell, Number, Row, Sheet, Unreadable, bad_file, too_large
 from stepwell.records.types.number_formats import without_exponent
 
@@ -20,8 +20,13 @@ OPENINGS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNPACKED_BYTES = 1024 * limits.MIB
 # Real workbooks unpack to between 5 and 30 times their size.
 _UNPACKED_TIMES = 100
-_DAMAGED = "This workbook is damaged, has a password, or is no workbook. Save it again as XLSX or CSV."
-_NO_VALUE = Unreadable("the cell holds an error such as #N/A, or a formula that was never calculated")
+_DAMAGED = Message(
+    "import.damaged",
+    "This workbook is damaged, has a password, or is no workbook. Save it again as XLSX or CSV.",
+)
+_NO_VALUE = Unreadable(
+    Message("import.no_value", "the cell holds an error such as #N/A, or a formula that was never calculated")
+)
 
 
 @contextmanager
@@ -51,12 +56,18 @@ def _require_small(file: IO[bytes], size: int) -> None:
         raise bad_file(_DAMAGED) from None
     if unpacked > min(_UNPACKED_BYTES, max(_UNPACKED_TIMES * size, 32 * limits.MIB)):
         raise too_large(
-            f"The workbook unpacks to {unpacked // limits.MIB:,} MiB, and the limit is {_UNPACKED_TIMES} "
-            "times its size, up to 1 GiB."
+            Message(
+                "import.unpacks_large",
+                "The workbook unpacks to {size:,} MiB, and the limit is {times} times its size, up to 1 GiB.",
+                size=unpacked // limits.MIB,
+                times=_UNPACKED_TIMES,
+            )
         )
 
 
 def _unpack(file: IO[bytes], unpacked: IO[bytes]) -> None:
+    from stepwell.records.transfer import workbook_process
+
     with tempfile.TemporaryFile() as packed:
         file.seek(0)
         shutil.copyfileobj(file, packed)
@@ -67,7 +78,11 @@ def _unpack(file: IO[bytes], unpacked: IO[bytes]) -> None:
         raise bad_file(_DAMAGED)
     if ended.returncode:
         raise too_large(
-            "The workbook holds more than the limit of 400 MiB of text, or has a cell very far from the rest."
+            Message(
+                "import.workbook_too_large",
+                "The workbook holds more than the limit of 400 MiB of text, or has a cell very far from the "
+                "rest.",
+            )
         )
 
 
@@ -83,7 +98,10 @@ def _cell(value: float | None) -> Cell:
         return _NO_VALUE
     if not abs(value) < 1e15:
         return Unreadable(
-            "a spreadsheet keeps only 15 digits of a number. Format the cell as text and type it again"
+            Message(
+                "import.lost_digits",
+                "a spreadsheet keeps only 15 digits of a number. Format the cell as text and type it again",
+            )
         )
     # Spreadsheets show 15 digits, so that 0.1 + 0.2 is 0.3.
     return Number(without_exponent(f"{value:.15g}"))

@@ -2,41 +2,30 @@
 
 import csv
 import io
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from datetime import date
-from decimal import Decimal
-from typing import IO, Any, NamedTuple
-
-import xlsxwriter
+from typing import IO, Any
 
 from stepwell.core.errors import Refusal
-from stepwell.core.jsondata import Json, dumps
-from stepwell.records.transfer.escaping import guarded, preserved
+from stepwell.core.jsondata import Json
+from stepwell.core.messages import Message
+from stepwell.records.transfer.escaping import escape, escape_if_needed
+from stepwell.records.types.base import Field
 
 _SHEET_ROWS = 1_048_576
 _CELL_CHARACTERS = 32_767
-_EXACT_DIGITS = 15
-# Spreadsheets disagree on the days before this one.
-_FIRST_DAY = "1900-03-01"
-_LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_NUMBERS = ("integer", "decimal")
 
 
-class Heading(NamedTuple):
-    name: str
-    type: str
-    scale: int = 0
-
-
-def write_csv(out: IO[bytes], headings: Sequence[Heading], chunks: Iterable[list[list[Json]]]) -> None:
-    """With a byte-order mark, without which Excel does not take it for UTF-8."""
-    spellers = [_speller(heading.type, guarded) for heading in headings]
-    out.write(b"\xef\xbb\xbf" + _csv([[heading.name for heading in headings]], csv.QUOTE_MINIMAL))
+def write_csv(out: IO[bytes], fields: Sequence[Field], chunks: Iterable[list[list[Json]]]) -> None:
+    """Writes CSV with a byte-order mark, without which Excel does not take it for UTF-8."""
+    spellers = [field.type.cell_text for field in fields]
+    out.write(b"\xef\xbb\xbf" + _csv([[field.name for field in fields]], csv.QUOTE_MINIMAL))
     for chunk in chunks:
         rows = (
-            ["" if value is None else spell(value) for spell, value in zip(spellers, row, strict=True)]
+            [
+                "" if value is None else spell(value, escape)
+                for spell, value in zip(spellers, row, strict=True)
+            ]
             for row in chunk
         )
         # All are quoted, or a spreadsheet that splits at semicolons would find a formula in `a;=1+1`.
@@ -49,65 +38,55 @@ def _csv(rows: Iterable[list[str]], quoting: Any) -> bytes:
     return text.getvalue().encode()
 
 
-def _speller(kind: str, guard: Callable[[str], str]) -> Callable[[Json], str]:
-    if kind in _NUMBERS:
-        return _number
-    if kind == "boolean":
-        return dumps
-    if kind == "json":
-        return lambda value: guard(dumps(value))
-    return lambda value: guard(str(value))
-
-
-def _number(value: int | str) -> str:
-    """1.234 is written 1.2340, which nobody can take for a thousand."""
-    text = str(value)
-    return f"{text}0" if _LOOKS_GROUPED.fullmatch(text) else text
-
-
 def write_xlsx(
-    out: IO[bytes], name: str, headings: Sequence[Heading], chunks: Iterable[list[list[Json]]]
+    out: IO[bytes], name: str, fields: Sequence[Field], chunks: Iterable[list[list[Json]]]
 ) -> None:
+    import xlsxwriter
+
     with tempfile.TemporaryDirectory() as folder:
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         with xlsxwriter.Workbook(out, options) as book:
             sheet, bold = book.add_worksheet(name[:31]), book.add_format({"bold": True})
             sheet.freeze_panes(1, 0)
-            for at, heading in enumerate(headings):
-                sheet.set_column(at, at, max(len(heading.name) + 2, 28 if heading.type == "datetime" else 14))
-                sheet.write_string(0, at, heading.name, bold)
-            writers = [_cell_writer(book, sheet, heading) for heading in headings]
+            for at, field in enumerate(fields):
+                sheet.set_column(at, at, max(len(field.name) + 2, field.type.cell_width))
+                sheet.write_string(0, at, field.name, bold)
+            writers = [_cell_writer(book, sheet, field) for field in fields]
             for line, row in enumerate((row for chunk in chunks for row in chunk), 1):
                 if line == _SHEET_ROWS:
-                    raise _too_large(f"A sheet holds at most {_SHEET_ROWS - 1:,} records.")
+                    raise Refusal(
+                        "TOO_LARGE",
+                        Message(
+                            "export.too_many_rows",
+                            "A sheet holds at most {limit:,} records. Export as CSV instead.",
+                            limit=_SHEET_ROWS - 1,
+                        ),
+                    )
                 for at, value in enumerate(row):
                     if value is not None:
                         writers[at](line, at, value)
 
 
-def _cell_writer(book: Any, sheet: Any, heading: Heading) -> Callable[[int, int, Json], None]:
-    """Numbers and dates are cells of their kind, unless a spreadsheet would change them."""
-    spell = _speller(heading.type, preserved)
-    layouts = {"date": "yyyy-mm-dd", "integer": "0", "decimal": f"0.{'0' * heading.scale}".rstrip(".")}
-    style = book.add_format({"num_format": layouts.get(heading.type, "@")})
-    text_style = book.add_format({"num_format": "@"})
+def _cell_writer(book: Any, sheet: Any, field: Field) -> Callable[[int, int, Json], None]:
+    """Makes a function that writes a value as a cell of its own kind, or as text if that would change it."""
+    style, text_style = (
+        book.add_format({"num_format": each}) for each in (field.type.cell_format(field), "@")
+    )
 
     def write(line: int, at: int, value: Json) -> None:
-        if heading.type in _NUMBERS and len(Decimal(value).as_tuple().digits) <= _EXACT_DIGITS:
-            sheet.write_number(line, at, float(value), style)
-        elif heading.type == "date" and value >= _FIRST_DAY:
-            sheet.write_datetime(line, at, date.fromisoformat(value), style)
-        elif heading.type == "boolean":
-            sheet.write_boolean(line, at, value)
-        elif len(text := spell(value)) <= _CELL_CHARACTERS:
+        if (native := field.type.native_cell(value)) is not None:
+            sheet.write(line, at, native, style)
+        elif len(text := field.type.cell_text(value, escape_if_needed)) <= _CELL_CHARACTERS:
             sheet.write_string(line, at, text, text_style)
         else:
-            raise _too_large(
-                f"A value of {heading.name} is longer than a cell's {_CELL_CHARACTERS:,} characters."
+            raise Refusal(
+                "TOO_LARGE",
+                Message(
+                    "export.cell_too_long",
+                    "A value of {name} is longer than a cell's {limit:,} characters. Export as CSV instead.",
+                    name=field.name,
+                    limit=_CELL_CHARACTERS,
+                ),
             )
 
     return write
-
-
-def _too_large(cause: str) -> Refusal:
-    return Refusal("TOO_LARGE", f"{cause} Export as CSV instead.")

@@ -1,26 +1,70 @@
-"""A field of an entity, and the columns that hold it."""
+"""A field, and the interface of its type. Code outside this folder asks the type, and never names one."""
 
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, Protocol, TypeAlias
 
 import sqlalchemy as sa
 
-from stepwell.core.jsondata import Json
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message, message_of
 from stepwell.db.schema import Text
-from stepwell.records.entities.documents import FieldDocument, FieldType
+from stepwell.operations.context import Context
+from stepwell.records.types.cells import ColumnFormat
 
-SEARCHED = ("text", "long_text", "email", "url", "choice")
-TEXTUAL = (*SEARCHED, "person")
-UNBOUNDED = ("text", "long_text", "url")
-NUMERIC = ("integer", "decimal")
-TIMES = ("date", "datetime")
+Stored: TypeAlias = Any
+"""What a column holds: text, a whole number, a boolean or None."""
+Expression: TypeAlias = sa.ColumnElement[Any]
+Use = Literal["name", "default_label", "state", "assignee", "time", "sum", "suggestions"]
+"""What a field can serve as: an entity's key or label, the label if it names none, the state or assignee of
+work, a due date or the axis of periods, an amount, and a dashboard filter that suggests its values."""
+
+ME = "$me"
+COMPARISONS = ("lt", "lte", "gt", "gte")
+EMPTINESS = ("is_empty", "is_not_empty")
+ORDERED = ("eq", "ne", *COMPARISONS, "in", *EMPTINESS)
+
+
+class Target(Protocol):
+    """The records of one entity that the caller can read."""
+
+    @property
+    def key_field(self) -> "Field | None": ...
+
+    def rows_by(self, column: str, values: Iterable[Stored], lock: bool) -> dict[Stored, int]: ...
+
+    def keys(self, ns: Iterable[int]) -> dict[int, Json]: ...
+
+    def labels(self, ns: Iterable[int]) -> dict[int, str]: ...
+
+    def label_sql(self, n: Expression) -> Expression: ...
+
+
+class Lookup(Protocol):
+    """What a type may ask of the account, with the caller's rights."""
+
+    @property
+    def ctx(self) -> Context: ...
+
+    @property
+    def me(self) -> str: ...
+
+    @property
+    def my_email(self) -> str | None: ...
+
+    def readable(self, entity_key: str) -> Target | None: ...
+
+    def record_id(self, entity_key: str, n: int) -> str: ...
+
+    def row_number(self, entity_key: str, record_id: str) -> int | None: ...
 
 
 @dataclass(frozen=True)
 class Field:
     name: str
-    type: FieldType
+    type: "FieldType"
     title: str
     slot: int | None = None
     """Numbers its columns, so that no user's text is ever part of SQL. None for a system field."""
@@ -33,24 +77,7 @@ class Field:
     scale: int = 0
     options: tuple[str, ...] = ()
     target: str | None = None
-
-    @staticmethod
-    def of(document: FieldDocument, slot: int, is_key: bool) -> "Field":
-        return Field(
-            name=document.name,
-            type=document.type,
-            title=document.title or document.name.replace("_", " ").capitalize(),
-            slot=slot,
-            description=document.description,
-            required=document.required,
-            unique=document.unique or is_key,
-            indexed=document.indexed,
-            sensitive=document.sensitive,
-            default=document.default,
-            scale=document.scale or 0,
-            options=tuple(document.options or ()),
-            target=document.entity,
-        )
+    """The key of the entity whose row numbers the column holds, if it is a foreign key."""
 
     @cached_property
     def column(self) -> str:
@@ -59,24 +86,176 @@ class Field:
     @cached_property
     def folded(self) -> str | None:
         """The column with the text folded. It is NULL for ASCII, which both databases can fold."""
-        return f"f{self.slot}" if self.type in TEXTUAL and self.slot is not None else None
-
-    @cached_property
-    def searched(self) -> bool:
-        return self.type in SEARCHED
-
-    @property
-    def sql_type(self) -> sa.types.TypeEngine[Any]:
-        if self.type == "boolean":
-            return sa.Boolean()
-        return sa.BigInteger() if self.type in (*NUMERIC, "datetime", "reference") else Text
+        return f"f{self.slot}" if self.type.folded and self.slot is not None else None
 
     def sql_columns(self) -> list[sa.Column[Any]]:
-        return [sa.Column(name, self.sql_type) for name in (self.column, self.folded) if name]
+        return [sa.Column(name, self.type.sql_type) for name in (self.column, self.folded) if name]
+
+    def to_stored(self, value: Json) -> Stored:
+        """Raises ValueError if the value is not of the field's type."""
+        return None if value in self.type.empty else self.type.parse(self, value)
+
+    def to_wire(self, stored: Stored) -> Json:
+        return None if stored is None else self.type.to_wire(self, stored)
 
 
-SYSTEM_FIELDS = {
-    "created_by": Field("created_by", "person", "Created by"),
-    "created_at": Field("created_at", "datetime", "Created at"),
-    "updated_at": Field("updated_at", "datetime", "Updated at"),
-}
+class FieldType:
+    """One type of field. The defaults suit a value that is stored as text just as it is sent.
+
+    A method that reads a value raises `ValueError(Message)` if it cannot.
+    """
+
+    name: str
+    uses: tuple[Use, ...] = ()
+    setting: str | None = None
+    """The key of a field's document that this type requires, and that no other type may have."""
+
+    # Columns
+
+    sql_type: sa.types.TypeEngine[Any] = Text
+    folded = False
+    """Whether a second column holds the text without case and accents."""
+    searched = False
+    """Whether its words go into the word index."""
+    indexed_for_rules = True
+
+    def index_bytes(self, field: Field) -> int | None:
+        """The most that a value adds to an index entry, or None if there is no bound."""
+        return 16
+
+    def family(self, field: Field) -> object:
+        """A field keeps its column, and so its values, when its type changes within a family."""
+        return self.name, field.target
+
+    def count_unfit(self, ctx: Context, column: Expression, before: Field, field: Field) -> int:
+        """Counts the stored values that would be invalid if `before`, of the same family, became `field`."""
+        return 0
+
+    def problems(self, field: Field) -> Iterator[tuple[str, Message]]:
+        """The faults of a field's definition, each with its key in the document."""
+        try:
+            field.to_stored(field.default)
+        except ValueError as error:
+            yield "default", message_of(error)
+
+    # Writing
+
+    empty: tuple[Json, ...] = (None, "")
+
+    def parse(self, field: Field, value: Json) -> Stored:
+        """Converts a value that is not empty, without looking anything up."""
+        raise NotImplementedError
+
+    def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
+        """Converts a value that is being written. `current` gives what the caller can read there now."""
+        return field.to_stored(value)
+
+    def default(self, lookup: Lookup, field: Field) -> Stored:
+        return field.to_stored(field.default)
+
+    def dangling(self, ctx: Context, stored: Collection[Stored]) -> dict[Stored, Message]:
+        """The values that name something which does not exist, each with its fault."""
+        return {}
+
+    # Reading
+
+    def to_wire(self, field: Field, stored: Stored) -> Json:
+        return stored
+
+    def show(self, lookup: Lookup, field: Field, stored: Sequence[Stored]) -> list[Json]:
+        """Converts a column of values for a result, looking up at once whatever they name."""
+        return list(map(field.to_wire, stored))
+
+    def for_run(self, shown: Json) -> Json:
+        """Converts a value of `show` into the form that `schema` describes."""
+        return shown
+
+    def schema(self, field: Field) -> JsonObject:
+        """The JSON Schema of the value in a run, against which workflows are linted."""
+        return {"type": "string"}
+
+    def to_history(self, lookup: Lookup, field: Field, stored: Stored) -> Json:
+        """A form of the value that still reads right after the field's type or scale has changed."""
+        return field.to_wire(stored)
+
+    def show_history(self, lookup: Lookup, field: Field, values: Sequence[Json]) -> list[Json]:
+        """Converts values of `to_history` or of `show` for a result."""
+        return list(values)
+
+    # Filtering, sorting and grouping
+
+    operators: tuple[str, ...] = ("eq", "ne", "in", *EMPTINESS)
+    """A type without any cannot be sorted, indexed or used in a dashboard either."""
+
+    def operands(self, lookup: Lookup, field: Field, values: list[Json], in_rule: bool) -> list[Stored]:
+        """Converts a condition's values. One that can match nothing may be left out."""
+        return list(map(field.to_stored, values))
+
+    def parse_key(self, field: Field, value: Json) -> Stored:
+        """Converts a value by which a reference names a record."""
+        return field.to_stored(value)
+
+    def sort_key(self, lookup: Lookup, field: Field, value: Expression) -> Expression:
+        return value
+
+    def group(self, shown: Json) -> tuple[Json, Json]:
+        """The label of a group of records, and the operand that finds them, if there is one."""
+        return shown, shown
+
+    def average(self, field: Field, total: int, count: int) -> Json:
+        """Needed for the use `sum`."""
+        raise NotImplementedError
+
+    def local_day(self, column: str, zone: str) -> Expression:
+        """SQL for the day of a value in a time zone, as a date or an ordinal. Needed for the use `time`."""
+        raise NotImplementedError
+
+    def between(self, first: date, last: date, zone: str) -> list[tuple[str, Json]]:
+        """The operators and operands that select these days. Needed for the use `time`."""
+        raise NotImplementedError
+
+    def deadline(self, shown: Json) -> datetime:
+        """The moment at which work with this due value becomes late. Needed for the use `time`."""
+        raise NotImplementedError
+
+    # Import
+
+    ambiguity: tuple[str, tuple[str, ...]] = ("", ())
+    """The import option that settles how its cells are written, and that option's values."""
+    cached_cells = 0
+    """How many cells' values to remember, for a type that is slow to read and often repeats."""
+
+    def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
+        """Converts a cell's text for `parse`, or gives `Readings` if that depends on `ambiguity`."""
+        return text
+
+    def read_number_cell(self, field: Field, digits: str, format: ColumnFormat) -> Json:
+        """Converts a cell that the file stores as a number, for `parse`."""
+        return self.read_cell(field, digits, format)
+
+    def read_plain_column(self, cells: Sequence[Any]) -> list[Stored] | None:
+        """A shortcut that gives the stored values if every cell is in the plainest form."""
+        return None
+
+    def json_cell(self, value: Json, escape: Callable[[str], str]) -> Json:
+        """Prepares a value of a JSON Lines file to be read as a cell."""
+        return value
+
+    # Export
+
+    cell_width = 14
+
+    def export(self, lookup: Lookup, field: Field, stored: Sequence[Stored]) -> list[Json]:
+        """Converts a column of values into those that an import reads back."""
+        return list(map(field.to_wire, stored))
+
+    def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
+        return escape(str(value))
+
+    def native_cell(self, value: Json) -> float | date | bool | None:
+        """The value as a spreadsheet holds it, or None if it must be written as text."""
+        return None
+
+    def cell_format(self, field: Field) -> str:
+        """The number format of a native cell."""
+        return "General"

@@ -5,8 +5,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 
-from babel.dates import get_day_names, get_month_names
-
+from stepwell.core.messages import Message
 from stepwell.core.text import fold, words
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -41,11 +40,17 @@ def in_utc(moment: datetime, zone: tzinfo) -> datetime:
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=zone)
         if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            raise ValueError(f"the clocks change at this time in {zone}. Add its offset, such as +01:00")
+            raise ValueError(
+                Message(
+                    "cells.clock_change",
+                    "the clocks change at this time in {zone}. Add its offset, such as +01:00",
+                    zone=str(zone),
+                )
+            )
     try:
         return moment.astimezone(UTC)
     except OverflowError:
-        raise ValueError("the year is out of range") from None
+        raise ValueError(Message("cells.year_range", "the year is out of range")) from None
 
 
 def _time(match: re.Match[str]) -> time:
@@ -93,6 +98,8 @@ def _day(order: str, parts: list[str]) -> date:
 
 @cache
 def _months() -> dict[str, int]:
+    from babel.dates import get_month_names
+
     return {"mrz": 3} | {
         "".join(words(name)): number
         for language in _LANGUAGES
@@ -106,6 +113,8 @@ def _months() -> dict[str, int]:
 
 @cache
 def _weekdays() -> set[str]:
+    from babel.dates import get_day_names
+
     return {
         "".join(words(name))
         for language in _LANGUAGES

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from decimal import Decimal
 
+from stepwell.core.messages import Message
+
 _GAPS = " \u00a0\u202f\u2009'’"
 _TO_ASCII = str.maketrans("−–－＋．，０１２３４５６７８９", "---+.,0123456789")
 _EXPONENT = re.compile(r"(.*\d)[eE]([-+]?\d{1,3})", re.ASCII)
@@ -42,7 +44,12 @@ def readings(text: str) -> dict[str, str]:
             elif power <= len(fraction) or power < _SHORTENED_POWER:
                 found[mark] = without_exponent(f"{plain}e{power}")
             else:
-                raise ValueError("a spreadsheet may have cut digits off this number. Write it out in full")
+                raise ValueError(
+                    Message(
+                        "cells.shortened_number",
+                        "a spreadsheet may have cut digits off this number. Write it out in full",
+                    )
+                )
     return found
 
 

@@ -1,22 +1,19 @@
-"""Bringing an entity's table in line with its new document, unless stored values would suffer."""
+"""Migrates an entity's table to its new document, unless stored values would suffer."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
 
 import sqlalchemy as sa
 
 from stepwell.core.errors import Path, Problem, Refusal
 from stepwell.core.ids import new_id
+from stepwell.core.messages import Message
 from stepwell.db.database import upsert
 from stepwell.operations.context import Context
 from stepwell.records.entities import storage, tables, word_index
 from stepwell.records.entities.documents import EntityDocument
-from stepwell.records.entities.model import Entity, Model, model_changed
-from stepwell.records.types.base import NUMERIC, TEXTUAL, Field
-from stepwell.records.types.values import DIGITS, ME, Stored, to_stored
+from stepwell.records.entities.model import Entity, Model, build_field, model_changed
+from stepwell.records.types.base import ME, Field
 from stepwell.records.write import rows
-from stepwell.records.write.writing import people
 
 _BATCH = 2000
 # A field takes up to two columns, which are never dropped, and PostgreSQL allows a table 1,600.
@@ -24,11 +21,15 @@ _MOST_SLOTS = 790
 
 
 def store_entity(ctx: Context, old: Entity | None, document: EntityDocument) -> Model:
-    """Gives the account's model with the entity in it. The caller holds `model_to_change`."""
+    """Saves the entity, migrates its table and returns the new model. Call `model_to_change` first."""
     new = _planned(old, document)
     if old and (problems := list(_losses(ctx, old, new))):
         raise Refusal(
-            "CONFLICT", "Nothing was changed. This would lose or invalidate stored values:", problems
+            "CONFLICT",
+            Message(
+                "entities.loses_values", "Nothing was changed. This would lose or invalidate stored values:"
+            ),
+            problems,
         )
     upsert(
         ctx.db,
@@ -55,23 +56,22 @@ def _planned(old: Entity | None, document: EntityDocument) -> Entity:
     slots, next_slot = {}, old.next_slot if old else 1
     for each in document.fields:
         before = old.fields.get(each.name) if old else None
-        if before and before.slot and _family(before) == _family(Field.of(each, 0, False)):
+        field = build_field(each, 0, False)
+        if before and before.slot and before.type.family(before) == field.type.family(field):
             slots[each.name] = before.slot
         else:
             slots[each.name], next_slot = next_slot, next_slot + 1
     if next_slot - 1 > _MOST_SLOTS:
         raise Refusal(
             "TOO_LARGE",
-            f"The limit is {_MOST_SLOTS} fields over an entity's life, counting those that were removed or "
-            "given another type. Save it under a new key, and import its records there.",
+            Message(
+                "entities.too_many_slots",
+                "The limit is {limit} fields over an entity's life, counting those that were removed or "
+                "given another type. Save it under a new key, and import its records there.",
+                limit=_MOST_SLOTS,
+            ),
         )
     return Entity(old.id if old else new_id(), document, slots, next_slot)
-
-
-def _family(field: Field) -> object:
-    return (
-        TEXTUAL if field.type in TEXTUAL else NUMERIC if field.type in NUMERIC else (field.type, field.target)
-    )
 
 
 def _kept(old: Entity, field: Field) -> Field | None:
@@ -80,79 +80,87 @@ def _kept(old: Entity, field: Field) -> Field | None:
 
 
 def _losses(ctx: Context, old: Entity, new: Entity) -> Iterator[Problem]:
-    paths = {name: ("entity", "fields", index) for index, name in enumerate(new.fields)}
-    for name, before in old.fields.items():
+    """Yields a problem for each change that would lose or invalidate stored values."""
+    paths: dict[str, Path] = {name: ("entity", "fields", index) for index, name in enumerate(new.fields)}
+    for name, count, what in _obstacles(ctx, old, new):
+        if count:
+            message = Message(
+                "entities.records_have",
+                ("{count:,} record has {what}", "{count:,} records have {what}"),
+                count=count,
+                what=what,
+            )
+            yield Problem(paths.get(name, ("entity", "fields")), message)
+
+
+def _obstacles(ctx: Context, old: Entity, new: Entity) -> Iterator[tuple[str, int, Message]]:
+    """Yields a field's name, how many records may stand in the way of its change, and why."""
+
+    def count(where: sa.ColumnElement[bool]) -> int:
+        return ctx.db.execute(sa.select(sa.func.count()).select_from(old.table).where(where)).scalar_one()
+
+    for name, each in old.fields.items():
+        filled = old.table.c[each.column].is_not(None)
         if name not in new.fields:
-            advice = f"a value in {name}, which is left out; put the field back, or clear them first"
-            yield from _hit(
-                ctx.db, old, old.table.c[before.column].is_not(None), ("entity", "fields"), advice
+            yield (
+                name,
+                count(filled),
+                Message(
+                    "entities.field_left_out",
+                    "a value in {name}, which is left out; put the field back, or clear them first",
+                    name=name,
+                ),
             )
         elif not _kept(old, new.fields[name]):
-            advice = f"a value in {name} that the new type cannot hold; add a field under another name"
-            yield from _hit(ctx.db, old, old.table.c[before.column].is_not(None), paths[name], advice)
+            yield (
+                name,
+                count(filled),
+                Message(
+                    "entities.type_changed",
+                    "a value in {name} that the new type cannot hold; add a field under another name",
+                    name=name,
+                ),
+            )
     for name, field in new.fields.items():
-        if kept := _kept(old, field):
-            yield from _misfits(ctx, old, kept, field, paths[name])
-        elif field.required and (field.default in (None, "", ME) or field.unique):
-            advice = f"no value for the new required field {name}; give it a default, or fill it in first"
-            yield from _hit(ctx.db, old, sa.true(), paths[name], advice)
-
-
-def _misfits(ctx: Context, old: Entity, before: Field, field: Field, at: Path) -> Iterator[Problem]:
-    db, column = ctx.db, old.table.c[field.column]
-    if field.required and not before.required:
-        yield from _hit(db, old, column.is_(None), at, f"no value in {field.name}; fill them in first")
-    if field.unique and not before.unique:
-        shared = sa.select(column).group_by(column).having(sa.func.count() > 1).correlate(None)
-        advice = f"a value in {field.name} that another shares; make them differ first"
-        yield from _hit(db, old, column.in_(shared), at, advice)
-    unfit = f"a value in {field.name} that would no longer be valid; change those values first"
-    if field.type in NUMERIC and (field.type, field.scale) != (before.type, before.scale):
-        yield from _hit(db, old, _unfit_numbers(column, before, field), at, unfit)
-    if field.type in TEXTUAL and _narrows(before, field) and (count := _unfit_texts(ctx, column, field)):
-        yield _problem(count, at, unfit)
-
-
-def _unfit_numbers(column: sa.Column[Any], before: Field, field: Field) -> sa.ColumnElement[bool]:
-    if (gained := field.scale - before.scale) < 0:
-        return column % sa.literal(10**-gained, sa.BigInteger) != 0
-    return sa.func.abs(column) >= sa.literal(10 ** (DIGITS - gained), sa.BigInteger)
-
-
-def _narrows(before: Field, field: Field) -> bool:
-    newly_bounded = (field.indexed or field.unique) and not (before.indexed or before.unique)
-    return field.type != before.type or not set(before.options) <= set(field.options) or newly_bounded
-
-
-def _unfit_texts(ctx: Context, column: sa.Column[Any], field: Field) -> int:
-    counts = sa.select(column, sa.func.count()).where(column.is_not(None)).group_by(column)
-    # Hints for every stray value would take long, and nobody reads them.
-    plain, options = replace(field, type="text") if field.options else field, set(field.options)
-    unfit = 0
-    for batch in ctx.db.execute(counts, execution_options={"yield_per": _BATCH}).partitions(_BATCH):
-        allowed = people(ctx, (text for text, _ in batch)) if field.type == "person" else options or None
-        unfit += sum(
-            count
-            for text, count in batch
-            if not _holds(plain, text) or (allowed is not None and text not in allowed)
+        if (before := _kept(old, field)) is None:
+            if field.required and (field.default in (None, "", ME) or field.unique):
+                yield (
+                    name,
+                    count(sa.true()),
+                    Message(
+                        "entities.new_required",
+                        "no value for the new required field {name}; give it a default, or fill it in first",
+                        name=name,
+                    ),
+                )
+            continue
+        column = old.table.c[field.column]
+        if field.required and not before.required:
+            yield (
+                name,
+                count(column.is_(None)),
+                Message("entities.now_required", "no value in {name}; fill them in first", name=name),
+            )
+        if field.unique and not before.unique:
+            shared = sa.select(column).group_by(column).having(sa.func.count() > 1).correlate(None)
+            yield (
+                name,
+                count(column.in_(shared)),
+                Message(
+                    "entities.now_unique",
+                    "a value in {name} that another shares; make them differ first",
+                    name=name,
+                ),
+            )
+        yield (
+            name,
+            field.type.count_unfit(ctx, column, before, field),
+            Message(
+                "entities.now_invalid",
+                "a value in {name} that would no longer be valid; change those values first",
+                name=name,
+            ),
         )
-    return unfit
-
-
-def _holds(field: Field, text: Stored) -> bool:
-    try:
-        return bool(to_stored(field, text) == text)
-    except ValueError:
-        return False
-
-
-def _hit(db: sa.Connection, old: Entity, where: sa.ColumnElement[bool], at: Path, what: str) -> list[Problem]:
-    count = db.execute(sa.select(sa.func.count()).select_from(old.table).where(where)).scalar_one()
-    return [_problem(count, at, what)] if count else []
-
-
-def _problem(count: int, at: Path, what: str) -> Problem:
-    return Problem(at, f"1 record has {what}" if count == 1 else f"{count:,} records have {what}")
 
 
 def _lasting_indexes(db: sa.Connection, model: Model, old: Entity, new: Entity) -> set[str]:
@@ -167,18 +175,18 @@ def _convert(db: sa.Connection, old: Entity, new: Entity) -> None:
         if (before := _kept(old, field)) is None:
             storage.add_columns(db, new, field)
             if field.required and field.default not in (None, "", ME):
-                db.execute(table.update().values(rows.columns(new, {name: to_stored(field, field.default)})))
-                words_differ |= field.searched
+                db.execute(table.update().values(rows.columns(new, {name: field.to_stored(field.default)})))
+                words_differ |= field.type.searched
         elif gained := field.scale - before.scale:
             column, factor = table.c[field.column], sa.literal(10 ** abs(gained), sa.BigInteger)
             db.execute(table.update().values({column: column * factor if gained > 0 else column // factor}))
-        elif field.searched or before.searched:
-            words_differ |= (field.searched, field.sensitive) != (before.searched, before.sensitive)
+        elif field.type.searched or before.type.searched:
+            words_differ |= (field.type.searched, field.sensitive) != (before.type.searched, before.sensitive)
     if words_differ:
-        _index_again(db, new)
+        _rebuild_word_index(db, new)
 
 
-def _index_again(db: sa.Connection, entity: Entity) -> None:
+def _rebuild_word_index(db: sa.Connection, entity: Entity) -> None:
     db.execute(entity.words.delete())
     table, last = entity.table, 0
     while batch := db.execute(

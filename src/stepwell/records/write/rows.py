@@ -5,15 +5,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.jsondata import JsonObject
 from stepwell.core.text import fold
 from stepwell.db.schema import Row
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities import word_index
-from stepwell.records.entities.model import Entity, Model
+from stepwell.records.entities.model import Entity
 from stepwell.records.entities.tables import history
-from stepwell.records.types.base import Field
-from stepwell.records.types.values import Stored, micros, moment, to_wire
+from stepwell.records.types.base import Stored
+from stepwell.records.types.times import from_micros, to_micros
 
 Values = Mapping[str, Stored]
 """Stored values by field name."""
@@ -37,7 +37,7 @@ def values_of(entity: Entity, row: Row) -> dict[str, Stored]:
 
 
 def insert(rights: Rights, entity: Entity, values: Values) -> int:
-    db, now = rights.ctx.db, micros(rights.ctx.now)
+    db, now = rights.ctx.db, to_micros(rights.ctx.now)
     system = {"version": 1, "created_by": rights.actor, "created_at": now, "updated_at": now}
     n: int = db.execute(entity.table.insert(), columns(entity, values) | system).inserted_primary_key[0]  # type: ignore[index]
     word_index.index_words(db, entity, {n: values})
@@ -45,48 +45,43 @@ def insert(rights: Rights, entity: Entity, values: Values) -> int:
 
 
 def load(db: sa.Connection, entity: Entity, n: int, *, to_delete: bool = False) -> Row | None:
-    """The whole row, locked. Only a deletion keeps others from referring to it meanwhile."""
+    """Loads and locks a whole row. Only a deletion keeps others from referring to it meanwhile."""
     query = sa.select(entity.table).where(entity.table.c.n == n)
     return db.execute(query.with_for_update(key_share=not to_delete)).first()
 
 
 def change(rights: Rights, entity: Entity, row: Row, values: Values) -> frozenset[str]:
-    """Gives the names of the fields that changed. If none did, the version stays."""
+    """Updates a row, and returns the names of the fields that changed. If none did, the version stays."""
     db, table, before = rights.ctx.db, entity.table, values_of(entity, row)
     changed = {name: value for name, value in values.items() if value != before[name]}
     if not changed:
         return frozenset()
     # `updated_at` can stand in for the version, so it moves forward whatever the servers' clocks say.
-    system = {"version": row.version + 1, "updated_at": max(micros(rights.ctx.now), row.updated_at + 1)}
+    system = {"version": row.version + 1, "updated_at": max(to_micros(rights.ctx.now), row.updated_at + 1)}
     db.execute(table.update().where(table.c.n == row.n), columns(entity, changed) | system)
-    if any(entity.fields[name].searched for name in changed):
-        word_index.forget_words(db, entity, row.n)
+    if any(entity.fields[name].type.searched for name in changed):
+        word_index.delete_words(db, entity, row.n)
         word_index.index_words(db, entity, {row.n: before | changed})
     pairs = {name: (before[name], value) for name, value in changed.items()}
     entry = history_entry(rights, entity, row.n, system["version"], pairs)
-    db.execute(_ADD_HISTORY, entry | {"at": moment(system["updated_at"])})
+    db.execute(_ADD_HISTORY, entry | {"at": from_micros(system["updated_at"])})
     return frozenset(changed)
 
 
 def remove(db: sa.Connection, entity: Entity, n: int) -> None:
     db.execute(entity.table.delete().where(entity.table.c.n == n))
     db.execute(history.delete().where(history.c.entity_id == entity.id, history.c.n == n))
-    word_index.forget_words(db, entity, n)
+    word_index.delete_words(db, entity, n)
 
 
 def history_entry(
     rights: Rights, entity: Entity, n: int, version: int, changes: Mapping[str, tuple[Stored, Stored]]
 ) -> JsonObject:
     kept = {
-        str((field := entity.fields[name]).slot): [_lasting(rights.model, field, each) for each in pair]
+        str((field := entity.fields[name]).slot): [
+            field.type.to_history(rights, field, each) for each in pair
+        ]
         for name, pair in changes.items()
     }
     origin = {"by": rights.actor, "channel": rights.ctx.caller.channel, "at": rights.ctx.now}
     return {"entity_id": entity.id, "n": n, "version": version, "changes": kept, **origin}
-
-
-def _lasting(model: Model, field: Field, stored: Stored) -> Json:
-    """A form of the value that still reads right after its field's type or scale has changed."""
-    if field.target and stored is not None:
-        return model.record_id(model.entities[field.target], stored)
-    return to_wire(field, stored)

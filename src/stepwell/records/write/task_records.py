@@ -7,18 +7,9 @@ from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities.documents import EntityDocument
 from stepwell.records.entities.model import TASK_ENTITY, create_model
-from stepwell.records.types.values import micros
-from stepwell.records.write import rows, writing
+from stepwell.records.types.times import to_micros
+from stepwell.records.write import rows
 from stepwell.records.write.migration import store_entity
-
-__all__ = [
-    "TASK_ENTITY",
-    "create_task_record",
-    "may_assign",
-    "set_up",
-    "task_entity_id",
-    "update_task_record",
-]
 
 _DOCUMENT = {
     "key": TASK_ENTITY,
@@ -48,7 +39,7 @@ def task_entity_id(ctx: Context) -> str:
 
 
 def create_task_record(ctx: Context, **fields: str | datetime | None) -> str:
-    """The caller only gives the account and the record's `created_by`: their grants play no part."""
+    """Creates a task's record in the caller's account and name, whatever their grants are."""
     rights = Rights.of(ctx)
     entity = rights.model.entities[TASK_ENTITY]
     return rights.model.record_id(entity, rows.insert(rights, entity, _stored(fields)))
@@ -64,11 +55,11 @@ def update_task_record(ctx: Context, record_id: str, **fields: str | datetime | 
 
 def may_assign(ctx: Context, record_id: str) -> bool:
     """Whether one of the caller's `assign` grants reaches the record."""
-    return writing.may(Rights.of(ctx), record_id, "assign")
+    return Rights.of(ctx).allows("assign", record_id)
 
 
 def _stored(fields: dict[str, str | datetime | None]) -> rows.Values:
     return {
-        name: micros(value) if isinstance(value, datetime) else value or None
+        name: to_micros(value) if isinstance(value, datetime) else value or None
         for name, value in fields.items()
     }

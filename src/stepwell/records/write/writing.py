@@ -1,28 +1,29 @@
 """Creating, changing and deleting a record, within the caller's grants."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 import sqlalchemy as sa
 
 from stepwell.core import limits
 from stepwell.core.errors import Problem, Refusal, invalid
-from stepwell.core.jsondata import Json, JsonObject, require_size
+from stepwell.core.jsondata import JsonObject, require_size
+from stepwell.core.messages import Message, message_of
+from stepwell.core.shape_errors import REQUIRED
 from stepwell.db.schema import Row
-from stepwell.identity.tables import principals
-from stepwell.operations.context import Context
-from stepwell.records.access.rights import Rights, View, no_such_record
+from stepwell.records.access.rights import VERBS, Rights, View, no_such_record
 from stepwell.records.entities.documents import Action
 from stepwell.records.entities.model import Entity
 from stepwell.records.entities.tables import history
-from stepwell.records.types import reference
-from stepwell.records.types.base import Field
-from stepwell.records.types.values import ME, Stored, micros, to_stored
+from stepwell.records.types.base import Field, Stored
+from stepwell.records.types.times import to_micros
 from stepwell.records.write import rows
 
 T = TypeVar("T")
+NOT_UNIQUE = Message("records.not_unique", "must be unique, and another record already has this value")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class RecordCreated:
     entity: str
     record_id: str
     fields: frozenset[str]
-    """Those that have a value."""
+    """The fields that have a value."""
 
 
 @dataclass(frozen=True)
@@ -38,23 +39,23 @@ class RecordUpdated:
     entity: str
     record_id: str
     fields: frozenset[str]
-    """Those that changed."""
+    """The fields that changed."""
 
 
 def create(rights: Rights, entity_id: str, fields: JsonObject) -> str:
     view = rights.view(entity_id)
     view.require("create")
     entity = view.entity
-    defaults = stored_defaults(rights, entity)
+    defaults = view.defaults()
     missing = [name for name, field in view.fields.items() if field.required and name not in defaults]
-    values = defaults | _stored(view, dict.fromkeys(missing) | fields, {})
+    values = defaults | _stored(view, dict.fromkeys(missing) | fields)
 
     def write() -> int:
         n = rows.insert(rights, entity, values)
         _require_grant(view, "create", fields, [_matches(view, "create", fields, n)])
         return n
 
-    record_id = rights.model.record_id(entity, _attempt(view, values, None, write))
+    record_id = rights.model.record_id(entity, _write_or_undo(view, values, None, write))
     filled = frozenset(name for name, value in values.items() if value is not None)
     rights.ctx.announce(RecordCreated(entity.key, record_id, filled))
     return record_id
@@ -67,17 +68,17 @@ def update(
     version: int | None = None,
     updated_at: datetime | None = None,
 ) -> int:
-    """Gives the record's version afterwards."""
+    """Changes the given fields, and returns the record's version afterwards."""
     view, row, before = _lock_for_update(rights, record_id, fields, version, updated_at)
     entity, known = view.entity, [name for name in fields if name in view.fields]
-    values = _stored(view, fields, _kept_references(view, row))
+    values = _stored(view, fields, row.n)
 
     def write() -> frozenset[str]:
         changed = rows.change(rights, entity, row, values)
         _require_grant(view, "update", known, [before, _matches(view, "update", known, row.n)])
         return changed
 
-    if changed := _attempt(view, values, row.n, write):
+    if changed := _write_or_undo(view, values, row.n, write):
         rights.ctx.announce(RecordUpdated(entity.key, rights.model.record_id(entity, row.n), changed))
     return int(row.version) + bool(changed)
 
@@ -105,75 +106,41 @@ def _lock_for_update(
     updated_at: datetime | None = None,
 ) -> tuple[View, Row, list[list[bool]]]:
     """The record, and the row rules that it matches, if the caller may update this version of it."""
-    view, row = _reach(rights, record_id, "update")
+    view, row = _lock(rights, record_id, "update")
     known = [name for name in fields if name in view.fields]
     # Rights come before values: whether a value is refused must not depend on a hidden one.
     before = _matches(view, "update", known, row.n)
     _require_grant(view, "update", known, [before])
-    if version not in (None, row.version) or (updated_at and micros(updated_at) != row.updated_at):
+    if version not in (None, row.version) or (updated_at and to_micros(updated_at) != row.updated_at):
         raise Refusal(
             "STALE_VERSION",
-            f"The record has changed since you read it, and is now at version {row.version}. Nothing was "
-            "changed. Read it again with get_record, then repeat the change if it still applies.",
+            Message(
+                "records.stale",
+                "The record has changed since you read it, and is now at version {version}. Nothing was "
+                "changed. Read it again with get_record, then repeat the change if it still applies.",
+                version=row.version,
+            ),
         )
     return view, row, before
 
 
 def delete(rights: Rights, record_id: str) -> None:
-    view, row = _reach(rights, record_id, "delete")
+    view, row = _lock(rights, record_id, "delete")
     _require_grant(view, "delete", (), [_matches(view, "delete", (), row.n)])
     for entity in rights.model.entities.values():
         for field in entity.fields.values():
             if field.target == view.entity.key and _refers(rights.ctx.db, entity, field, view.entity, row.n):
                 raise Refusal(
                     "CONFLICT",
-                    "Other records refer to this one. Change or delete them first, then try again.",
+                    Message(
+                        "records.referred_to",
+                        "Other records refer to this one. Change or delete them first, then try again.",
+                    ),
                 )
     rows.remove(rights.ctx.db, view.entity, row.n)
 
 
-def may(rights: Rights, record_id: str, action: Action) -> bool:
-    """Whether the record exists, and a grant of that action covers it."""
-    place = rights.model.locate(record_id)
-    view = place and rights.find(place[0].key)
-    return bool(place and view and _covers(view, place[1], action))
-
-
-def allowed_actions(view: View, n: int) -> list[str]:
-    actions: tuple[Action, ...] = ("update", "delete")
-    return [action for action in actions if _covers(view, n, action)]
-
-
-def _covers(view: View, n: int, action: Action) -> bool:
-    query = sa.select(view.table.c.n).where(view.table.c.n == n)
-    return view.can(action) and view.rights.ctx.db.scalar(query.where(view.rows(action))) is not None
-
-
-def stored_defaults(rights: Rights, entity: Entity) -> dict[str, Stored]:
-    """A default of "$me" is none at all for a service."""
-    stored = {
-        name: rights.callers[0].email if _is_me(field, field.default) else to_stored(field, field.default)
-        for name, field in entity.fields.items()
-    }
-    return {name: value for name, value in stored.items() if value is not None}
-
-
-def people(ctx: Context, emails: Iterable[str]) -> set[str]:
-    """Those of the emails that belong to people of the account."""
-    query = sa.select(principals.c.handle).where(
-        principals.c.account_id == ctx.caller.account_id, principals.c.is_person
-    )
-    wanted = set(emails)
-    if len(wanted) <= reference.CHUNK:
-        query = query.where(principals.c.handle.in_(wanted))
-    return wanted.intersection(ctx.db.scalars(query))
-
-
-def _is_me(field: Field, value: Json) -> bool:
-    return field.type == "person" and value == ME
-
-
-def _reach(rights: Rights, record_id: str, action: Action) -> tuple[View, Row]:
+def _lock(rights: Rights, record_id: str, action: Action) -> tuple[View, Row]:
     view, n = rights.locate(record_id)
     db, table = rights.ctx.db, view.table
     row = rows.load(db, view.entity, n, to_delete=action == "delete")
@@ -183,17 +150,12 @@ def _reach(rights: Rights, record_id: str, action: Action) -> tuple[View, Row]:
     return view, row
 
 
-def _kept_references(view: View, row: Row) -> dict[str, int]:
-    """Where the record's references point, so far as the caller can read them."""
-    fields = [field for field in view.fields.values() if field.type == "reference"]
-    if not fields:
-        return {}
-    query = view.select(*(view.value(field) for field in fields)).where(view.table.c.n == row.n)
-    targets = view.rights.ctx.db.execute(query).one()
-    return {field.name: n for field, n in zip(fields, targets, strict=True) if n is not None}
+def _stored(view: View, fields: JsonObject, n: int | None = None) -> dict[str, Stored]:
+    """Converts the values for row `n`, or for a new record, or refuses them with all their problems."""
 
+    def current(field: Field) -> Stored:
+        return n and view.rights.ctx.db.scalar(view.select(view.value(field)).where(view.table.c.n == n))
 
-def _stored(view: View, fields: JsonObject, kept: Mapping[str, int]) -> dict[str, Stored]:
     require_size(fields, "The record")
     values, problems = dict[str, Stored](), list[Problem]()
     for name, value in fields.items():
@@ -202,38 +164,14 @@ def _stored(view: View, fields: JsonObject, kept: Mapping[str, int]) -> dict[str
                 problems.append(view.unknown(name, ("fields", name)))
             continue
         try:
-            values[name] = _stored_value(view, field, value, kept.get(name))
+            values[name] = field.type.store(view.rights, field, value, partial(current, field))
+            if values[name] is None and field.required:
+                raise ValueError(REQUIRED)
         except ValueError as error:
-            problems.append(Problem(("fields", name), str(error)))
+            problems.append(Problem(("fields", name), message_of(error)))
     if problems:
         raise invalid("the fields", problems)
     return values
-
-
-def _stored_value(view: View, field: Field, value: Json, kept: int | None) -> Stored:
-    stored: Stored
-    if field.type == "reference":
-        stored = None if value in (None, "") else _reference(view, field, value, kept)
-    elif _is_me(field, value):
-        if (stored := view.rights.callers[0].email) is None:
-            raise ValueError(f"{ME} stands for a person, and this is a service key; give an email")
-    else:
-        stored = to_stored(field, value)
-    if stored is None and field.required:
-        raise ValueError("is required")
-    if field.type == "person" and stored and not people(view.rights.ctx, [stored]):
-        raise ValueError(f"{stored} is not a person of this account; an administrator can add them")
-    return stored
-
-
-def _reference(view: View, field: Field, value: Json, kept: int | None) -> int:
-    reference.check(value)
-    # A reference can be sent back as it was read, even if its target is out of reach.
-    if kept is not None and reference.named_row(view.rights.model, field, value) == kept:
-        return kept
-    if (n := reference.resolve(view, field, [value], hold=True)[0]) is None:
-        raise ValueError("names no record that you can read; give its record id, or its key field's value")
-    return n
 
 
 def _matches(view: View, action: Action, names: Collection[str], n: int) -> list[list[bool]]:
@@ -252,15 +190,35 @@ def _require_grant(
     if all(any(map(all, zip(*caller, strict=True))) for caller in zip(*moments, strict=True)):
         return
     sensitive = [name for name in names if view.fields[name].sensitive]
-    what = f" with {', '.join(sensitive)}" if sensitive else ""
-    which = "this record" if action != "create" and len(moments) == 1 else "a record with these values"
+    which = (
+        Message("records.this_record", "this record")
+        if action != "create" and len(moments) == 1
+        else Message("records.these_values", "a record with these values")
+    )
     raise Refusal(
         "FORBIDDEN",
-        f"Your grants to {action} {view.entity.name} records{what} do not cover {which}. Nothing changed.",
+        Message(
+            "records.not_covered",
+            "Your grants to {scope} do not cover {which}. Nothing changed.",
+            scope=grant_scope(view, action, sensitive),
+            which=which,
+        ),
     )
 
 
-def _attempt(view: View, values: rows.Values, n: int | None, write: Callable[[], T]) -> T:
+def grant_scope(view: View, action: Action, sensitive: Collection[str]) -> Message:
+    """Words what a grant would have to allow, such as "update Deal records with margin"."""
+    scope = Message(
+        "records.scope", "{action} {entity} records", action=VERBS[action], entity=view.entity.name
+    )
+    return (
+        Message("records.scope_with", "{scope} with {names}", scope=scope, names=", ".join(sensitive))
+        if sensitive
+        else scope
+    )
+
+
+def _write_or_undo(view: View, values: rows.Values, n: int | None, write: Callable[[], T]) -> T:
     """Rules and unique indexes judge the row as written, so a refused write is undone."""
     db, table = view.rights.ctx.db, view.table
     try:
@@ -269,13 +227,17 @@ def _attempt(view: View, values: rows.Values, n: int | None, write: Callable[[],
     except sa.exc.IntegrityError:
         others = sa.select(table.c.n).where(table.c.n != n)
         clashes = [
-            Problem(("fields", name), "must be unique, and another record already has this value")
+            Problem(("fields", name), NOT_UNIQUE)
             for name, field in view.fields.items()
             if field.unique
             and values.get(name) is not None
             and db.scalar(others.where(table.c[field.column] == values[name]))
         ]
-        raise Refusal("CONFLICT", "Nothing was changed. A value is already in use:", clashes) from None
+        raise Refusal(
+            "CONFLICT",
+            Message("records.value_in_use", "Nothing was changed. A value is already in use:"),
+            clashes,
+        ) from None
 
 
 def _refers(db: sa.Connection, entity: Entity, field: Field, target: Entity, n: int) -> bool:

@@ -12,9 +12,10 @@ from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.web import charts
 from stepwell.web.outline import label_of
 from stepwell.web.pages.records.selection import asked_filter, table_url
-from stepwell.web.record_fields import Control, holding, labelled, typed, values_of
+from stepwell.web.record_fields import Control, filled, labelled, typed, values_of
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
+from stepwell.web.widgets import widget_of
 
 _PERIODS = ("day", "week", "month", "year")
 
@@ -47,7 +48,7 @@ def dashboard_page(request: PageRequest) -> Response:
             request.form.refusal or refusal,
             request.http.scope["path"],
         )
-    usable = [each for each in board["filters"] if each["type"] != "reference" or each["references"]]
+    usable = [each for each in board["filters"] if not widget_of(each).names_record or each["references"]]
     return request.render(
         "dashboards/dashboard.html",
         board=board,
@@ -71,7 +72,7 @@ def _control(request: PageRequest, filter: JsonObject, value: Json) -> Control:
     path, field = ("filter_values", filter["name"]), {**filter, "title": label_of(filter["name"])}
     if (sent := typed(request, path, field)).name in request.form:
         return sent
-    return holding(path, field, None if value is None else labelled(request, field, value), request.locale)
+    return filled(path, field, None if value is None else labelled(request, field, value), request.locale)
 
 
 def _drawn(request: PageRequest, tile: JsonObject) -> JsonObject:
@@ -94,15 +95,14 @@ def _drawn(request: PageRequest, tile: JsonObject) -> JsonObject:
 
 
 def _points(tile: JsonObject) -> list[tuple[int, int, Decimal]]:
-    kind = tile["label_type"]
     rows = [
         (row["label"], at, value)
         for at, row in enumerate(tile["rows"])
         if row["label"] is not None and (value := _number(row["value"])) is not None
     ]
-    if kind in (*_PERIODS, "date"):
-        return sorted((_place(kind, label), at, value) for label, at, value in rows)
-    rows.sort(key=lambda row: Decimal(row[0]) if kind == "decimal" else row[0])
+    if period := _period(tile):
+        return sorted((_place(period, label), at, value) for label, at, value in rows)
+    rows.sort(key=lambda row: widget_of(tile, "label_type").order(row[0]))
     return [(place, at, value) for place, (_, at, value) in enumerate(rows)]
 
 
@@ -122,35 +122,33 @@ def _row(request: PageRequest, tile: JsonObject, row: JsonObject) -> Row:
     value = _value(request, tile, row["value"])
     if row["label"] is None:
         return Row(request.t("No value") if url else request.t("Not available to you"), value, url, True)
-    kind, label = tile["label_type"], row["label"]
-    day = _first_day(kind, label) if kind in ("day", "date", "week") else None
+    period, label = _period(tile), row["label"]
+    if period is None:
+        return Row(widget_of(tile, "label_type").label(label, request.locale), value, url)
+    day = _first_day(period, label) if period in ("day", "week") else None
     short = str(dates.format_skeleton("yMd", day, locale=request.locale.formats)) if day else None
-    return Row(_label(request, kind, label), value, url, short=short)
+    return Row(_period_label(request, period, label), value, url, short=short)
 
 
-def _label(request: PageRequest, kind: str, label: Json) -> str:
-    locale = request.locale
-    match kind:
-        case "day" | "date":
-            return locale.date(label)
-        case "week":
-            return request.t("Week of {day}", day=locale.date(_first_day(kind, label)))
-        case "month":
-            return str(dates.format_skeleton("yMMM", _first_day(kind, label), locale=locale.formats))
-        case "datetime":
-            return locale.moment(label)
-        case "decimal":
-            return locale.number(label)
-        case "boolean":
-            return request.t("Yes") if label else request.t("No")
-    return str(label)
+def _period(tile: JsonObject) -> str | None:
+    """The period that one row of the tile covers, if its rows lie on a calendar."""
+    return tile["label_type"] if tile["label_type"] in _PERIODS else widget_of(tile, "label_type").period
+
+
+def _period_label(request: PageRequest, period: str, label: str) -> str:
+    day = _first_day(period, label)
+    if period == "week":
+        return request.t("Week of {day}", day=request.locale.date(day))
+    if period == "month":
+        return str(dates.format_skeleton("yMMM", day, locale=request.locale.formats))
+    return request.locale.date(day) if period == "day" else label
 
 
 def _value(request: PageRequest, tile: JsonObject, value: Json) -> str:
     if value is None:
         return "–"
     if tile["value_type"] != "number":
-        return _label(request, tile["value_type"], value)
+        return widget_of(tile, "value_type").label(value, request.locale)
     return request.locale.number(round(value, 2) if isinstance(value, float) else value)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stepwell.core.caller import ADMIN
 from stepwell.core.jsondata import JsonObject
-from stepwell.records.write.task_records import TASK_ENTITY
+from stepwell.records.entities.model import TASK_ENTITY
 from stepwell.web.translations import translatable
 
 

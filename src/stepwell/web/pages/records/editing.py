@@ -4,12 +4,12 @@ from starlette.responses import Response
 
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.records.types.values import ME
 from stepwell.web.pages.records.reading import opened
 from stepwell.web.pages.records.selection import Entity
-from stepwell.web.record_fields import Control, holding, typed, values_of
+from stepwell.web.record_fields import Control, filled, typed, values_of
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
+from stepwell.web.widgets import widget_of
 
 
 def new_page(request: PageRequest) -> Response:
@@ -36,12 +36,10 @@ def create(request: PageRequest) -> Response:
 
 def _blank(request: PageRequest) -> list[Control]:
     def default(field: JsonObject) -> Json:
-        return (
-            request.caller.email if (field["type"], field["default"]) == ("person", ME) else field["default"]
-        )
+        return widget_of(field).default(field["default"], request.caller.email)
 
     fields = request.call("get_entity_create_form", entity_id=request.path["entity"])["fields"]
-    return [_holding(request, field, default(field)) for field in fields]
+    return [_filled(request, field, default(field)) for field in fields]
 
 
 def edit_page(request: PageRequest) -> Response:
@@ -95,7 +93,7 @@ def save(request: PageRequest) -> Response:
 
 
 def _saved(request: PageRequest, entity: Entity, record: JsonObject) -> list[Control]:
-    return [_holding(request, entity.fields[name], value) for name, value in record["fields"].items()]
+    return [_filled(request, entity.fields[name], value) for name, value in record["fields"].items()]
 
 
 def _mine(request: PageRequest, entity: Entity) -> list[Control]:
@@ -112,8 +110,8 @@ def _differing(request: PageRequest, controls: list[Control]) -> list[Control]:
     return [each for each in controls if request.form.text(f"was.{each.name}") not in ("", each.digest)]
 
 
-def _holding(request: PageRequest, field: JsonObject, value: Json) -> Control:
-    return holding(("fields", field["name"]), field, value, request.form_locale)
+def _filled(request: PageRequest, field: JsonObject, value: Json) -> Control:
+    return filled(("fields", field["name"]), field, value, request.form_locale)
 
 
 def _typed(request: PageRequest, field: JsonObject) -> Control:

@@ -8,15 +8,14 @@ from starlette.responses import Response
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import Message, verbatim
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
-from stepwell.records.transfer.importing import Report, check_import
-from stepwell.records.transfer.sheets import Doubt
+from stepwell.records.transfer.sheets import Ambiguity
 from stepwell.web.pages.records.selection import Entity, selected
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import PageRoute, get
 from stepwell.web.translations import translatable
-from stepwell.wire.files import export_reply, import_upload
+from stepwell.wire.files import download
 
 _OPTIONS = {
     "date_order": translatable("Dates"),
@@ -31,20 +30,20 @@ _FLAG = re.compile("--(" + "|".join(_OPTIONS).replace("_", "-") + ")")
 
 def may_import(request: PageRequest, entity: Entity) -> bool:
     try:
-        check_import(request.services, request.caller, {"entity_id": entity.key})
+        request.invoker.precheck(request.caller, "import_records", {"entity_id": entity.key})
     except Refusal:
         return False
     return True
 
 
-def import_page(request: PageRequest, report: Report | None = None) -> Response:
+def import_page(request: PageRequest, report: JsonObject | None = None) -> Response:
     entity = Entity.of(request, request.path["entity"])
-    check_import(request.services, request.caller, {"entity_id": entity.key})
+    request.invoker.precheck(request.caller, "import_records", {"entity_id": entity.key})
     # The page lays a refusal out in its own way.
     refusal, request.form.refusal = request.form.refusal, None
     problems = refusal.problems if refusal else ()
-    doubts = {each.option: each for each in reversed(problems) if isinstance(each, Doubt)}
-    faults = [each for each in problems if not isinstance(each, Doubt)]
+    doubts = {each.option: each for each in reversed(problems) if isinstance(each, Ambiguity)}
+    faults = [each for each in problems if not isinstance(each, Ambiguity)]
     return request.render(
         "records/import.html",
         entity=entity,
@@ -57,8 +56,17 @@ def import_page(request: PageRequest, report: Report | None = None) -> Response:
         options=_options(request),
         names_an_option=any(each.path and each.path[0] in _OPTIONS for each in faults)
         or bool(refusal and any(_FLAG.search(str(each)) for each in (refusal.summary, *faults))),
-        reworded=partial(_FLAG.sub, lambda flag: f"“{request.t(_OPTIONS[flag[1].replace('-', '_')])}”"),
+        reworded=partial(_reworded, request),
     )
+
+
+def _reworded(request: PageRequest, text: str) -> str:
+    """Translates a message of the importer, and names the page's options in place of the command's flags."""
+    message = verbatim(text)
+    if message.code == "import.nothing":
+        message = message.params["cause"]
+    said = request.locale.message(message, exact=True)
+    return _FLAG.sub(lambda flag: f"“{request.t(_OPTIONS[flag[1].replace('-', '_')])}”", said)
 
 
 def take_file(request: PageRequest) -> Response:
@@ -73,7 +81,9 @@ def take_file(request: PageRequest) -> Response:
     }
     if key := request.form.text("_key"):
         arguments[IDEMPOTENCY_KEY] = key
-    report = import_upload(request.invoker, request.caller, arguments, upload.file, request.request_id)
+    report = request.invoker.invoke(
+        request.caller, "import_records", arguments, request.request_id, file=upload.file
+    )
     if report["dry_run"]:
         return import_page(request, report)
     created, updated, unchanged = map(
@@ -93,7 +103,7 @@ def export(request: PageRequest) -> Response:
     entity = Entity.of(request, request.path["entity"])
     format, filter = request.query.get("format", "csv"), selected(request, entity)
     arguments = {"entity_id": entity.key, "format": format, "filter": filter}
-    return export_reply(request.invoker, request.caller, arguments, request.request_id)
+    return download(request.invoker, request.caller, "export_records", arguments, request.request_id)
 
 
 ROUTES = [

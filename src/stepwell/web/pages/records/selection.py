@@ -1,16 +1,16 @@
 """An entity, and the search and filter that a page's address holds for it."""
 
-import re
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
 from stepwell.core.messages import Message
-from stepwell.records.types.base import SYSTEM_FIELDS
+from stepwell.records.types.registry import SYSTEM_FIELDS
 from stepwell.web.record_fields import labelled
 from stepwell.web.request import PageRequest
 from stepwell.web.translations import translatable
+from stepwell.web.widgets import widget_of
 
 _SYSTEM_TITLES = {
     "created_by": translatable("Created by"),
@@ -36,13 +36,6 @@ _TIME_OPERATORS = {
     "gt": translatable("is after"),
     "lt": translatable("is before"),
 }
-_TEXT = ("contains", "eq", "ne", "starts_with")
-_ORDERED = ("eq", "ne", "gte", "lte", "gt", "lt")
-_OFFERED = {
-    **dict.fromkeys(("text", "long_text", "email", "url"), _TEXT),
-    **dict.fromkeys(("integer", "decimal", "date"), _ORDERED),
-    "datetime": ("gte", "lt"),
-}
 
 
 @dataclass(frozen=True)
@@ -55,8 +48,9 @@ class Entity:
     @staticmethod
     def of(request: PageRequest, entity_id: str) -> "Entity":
         about = request.call("describe_entity", entity_id=entity_id)
-        system = [
-            {"name": name, "title": request.t(title), "type": SYSTEM_FIELDS[name].type}
+        usable = {"filterable": True, "sortable": True}
+        system: list[JsonObject] = [
+            {"name": name, "title": request.t(title), "type": SYSTEM_FIELDS[name].type.name, **usable}
             for name, title in _SYSTEM_TITLES.items()
         ]
         return Entity(about, {field["name"]: field for field in [*about["fields"], *system]})
@@ -78,9 +72,9 @@ class Entity:
         if not search:
             return filter
         key = self.fields.get(self.about["key_field"])
-        if not (key and key["type"] == "integer" and re.fullmatch("[0-9]{1,18}", search)):
+        if key is None or (value := widget_of(key).searched_key(search)) is None:
             return {**filter, "search": search}
-        numbered = narrowed(filter, {"field": key["name"], "op": "eq", "value": int(search)})
+        numbered = narrowed(filter, {"field": key["name"], "op": "eq", "value": value})
         return {"any_of": [{**filter, "search": search}, numbered]}
 
 
@@ -127,7 +121,7 @@ def table_url(entity_id: str, filter: JsonObject) -> str:
 
 
 def operators(field: JsonObject) -> list[tuple[str, str]]:
-    offered = (*_OFFERED.get(field["type"], ("eq", "ne")), "is_empty", "is_not_empty")
+    offered = (*widget_of(field).operators, "is_empty", "is_not_empty")
     return [(op, _words(field, op)) for op in offered]
 
 
@@ -149,4 +143,4 @@ def clauses(request: PageRequest, entity: Entity, filter: JsonObject) -> list[tu
 
 
 def _words(field: JsonObject, op: str) -> str:
-    return (_OPERATORS | _TIME_OPERATORS if field["type"] in ("date", "datetime") else _OPERATORS)[op]
+    return (_OPERATORS | _TIME_OPERATORS if widget_of(field).is_time else _OPERATORS)[op]

@@ -4,13 +4,14 @@ from starlette.responses import JSONResponse, Response
 
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import Message, verbatim
 from stepwell.web.pages.records import selection
 from stepwell.web.pages.records.files import may_import
 from stepwell.web.pages.records.selection import Entity, asked_filter, spell_filter
 from stepwell.web.record_fields import typed, values_of
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
+from stepwell.web.widgets import widget_of
 
 _ROWS = 50
 _COLUMNS = 7
@@ -56,7 +57,7 @@ def _columns(request: PageRequest, entity: Entity, filter: JsonObject) -> list[s
     if "column" in request.query:
         wanted = request.query.getlist("column")
     else:
-        short = [each["name"] for each in entity.about["fields"] if each["type"] not in ("json", "long_text")]
+        short = [each["name"] for each in entity.about["fields"] if not widget_of(each).is_long]
         filtered = (str(each.get("field")) for each in filter.get("field_filters", ()) if type(each) is dict)
         wanted = [*short[:_COLUMNS], *filtered, request.query.get("sort", "").removeprefix("-")]
     return [name for name in entity.fields if name in wanted and name != label]
@@ -92,7 +93,7 @@ def add_condition(request: PageRequest) -> Response:
     try:
         request.call("search_records", entity_id=entity.key, filter=filter, limit=1)
     except Refusal as refusal:
-        causes = (each.message.removeprefix(f"for {field['name']}, ") for each in refusal.problems)
+        causes = (verbatim(each.message).params.get("cause", each.message) for each in refusal.problems)
         problems = (Problem(("value",), cause) for cause in causes)
         raise Refusal(refusal.code, refusal.summary, problems) from None
     return request.redirect(request.current_url(filter=spell_filter(filter), add=None, cursor=None))

@@ -1,0 +1,45 @@
+"""The type json: any JSON value, stored as text."""
+
+import json
+from collections.abc import Callable
+
+from stepwell.core.jsondata import Json, JsonObject, brief, dumps
+from stepwell.core.messages import Message
+from stepwell.records.types.base import Field, FieldType
+from stepwell.records.types.cells import ColumnFormat, why_unstorable
+
+
+class JsonValue(FieldType):
+    name = "json"
+    empty = (None,)
+    operators = ()
+
+    def parse(self, field: Field, value: Json) -> str:
+        return dumps(value)
+
+    def to_wire(self, field: Field, stored: str) -> Json:
+        return json.loads(stored)
+
+    def schema(self, field: Field) -> JsonObject:
+        return {}
+
+    def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
+        try:
+            value = json.loads(text.lower() if text in ("TRUE", "FALSE") else text)
+        except (ValueError, RecursionError):
+            raise ValueError(
+                Message(
+                    "cells.not_json",
+                    'expected JSON such as {{"a": 1}} or "text in quotes", not {value}',
+                    value=brief(text, 60),
+                )
+            ) from None
+        if cause := why_unstorable(value):
+            raise ValueError(cause)
+        return value
+
+    def json_cell(self, value: Json, escape: Callable[[str], str]) -> str:
+        return dumps(value)
+
+    def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
+        return escape(dumps(value))

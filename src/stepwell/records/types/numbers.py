@@ -1,0 +1,198 @@
+"""The types integer and decimal. Both are stored as whole numbers, a decimal times ten to its scale."""
+
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import sqlalchemy as sa
+
+from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.messages import Message
+from stepwell.operations.context import Context
+from stepwell.records.types import number_formats
+from stepwell.records.types.base import ORDERED, Expression, Field, FieldType, Stored, Use
+from stepwell.records.types.cells import ColumnFormat, Readings
+
+LARGEST = 2**63 - 1
+_DIGITS = 18
+_SPREADSHEET_DIGITS = 15
+_DECIMAL = re.compile(r"([-+]?)(?=\.?\d)(\d*)(?:\.(\d*))?", re.ASCII)
+_LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_is_digits = re.compile(r"[0-9]{1,18}").fullmatch
+
+
+class Numeric(FieldType):
+    """These types convert into one another, if every stored value fits."""
+
+    uses: tuple[Use, ...] = ("name", "sum")
+    sql_type = sa.BigInteger()
+    operators = ORDERED
+    ambiguity = ("decimal", ("point", "comma"))
+
+    def family(self, field: Field) -> object:
+        return Numeric
+
+    def count_unfit(self, ctx: Context, column: Expression, before: Field, field: Field) -> int:
+        if (before.type, before.scale) == (self, field.scale):
+            return 0
+        if (gained := field.scale - before.scale) < 0:
+            unfit = column % sa.literal(10**-gained, sa.BigInteger) != 0
+        else:
+            unfit = sa.func.abs(column) >= sa.literal(10 ** (_DIGITS - gained), sa.BigInteger)
+        return ctx.db.execute(sa.select(sa.func.count(column)).where(unfit)).scalar_one()
+
+    def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
+        if text.isascii() and text.isdigit():
+            return text
+        if (
+            format.conventions == ["point"]
+            and format.used_convention
+            and number_formats.PLAIN.fullmatch(text)
+        ):
+            return text
+        if not (found := number_formats.readings(text)):
+            raise ValueError(
+                Message("cells.not_a_number", "expected a number, not {value}", value=brief(text, 60))
+            )
+        if sign := number_formats.currency(text):
+            format.currency = format.currency or sign
+            if sign != format.currency:
+                raise ValueError(
+                    Message(
+                        "cells.other_currency",
+                        "{value} is in {sign}, and other cells are in {other}",
+                        value=brief(text),
+                        sign=sign,
+                        other=format.currency,
+                    )
+                )
+        return found["point"] if found.get("point") == found.get("comma") else Readings(found)
+
+    def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
+        """1.234 is written 1.2340, which nobody can take for a thousand."""
+        text = str(value)
+        return f"{text}0" if _LOOKS_GROUPED.fullmatch(text) else text
+
+    def native_cell(self, value: Json) -> float | None:
+        return float(value) if len(Decimal(value).as_tuple().digits) <= _SPREADSHEET_DIGITS else None
+
+    def cell_format(self, field: Field) -> str:
+        return f"0.{'0' * field.scale}".rstrip(".")
+
+
+class Integer(Numeric):
+    name = "integer"
+    uses = ("name", "sum", "state")
+
+    def parse(self, field: Field, value: Json) -> int:
+        if type(value) is not int and not (type(value) is float and value.is_integer()):
+            raise _not_whole(value)
+        if abs(value) > LARGEST:
+            raise ValueError(
+                Message(
+                    "fields.integer_too_large",
+                    "expected a whole number between -{limit} and {limit}, not {value}",
+                    limit=LARGEST,
+                    value=brief(value, 60),
+                )
+            )
+        return int(value)
+
+    def parse_key(self, field: Field, value: Json) -> Stored:
+        """Forms and query strings can send a number only as text."""
+        return field.to_stored(int(value) if isinstance(value, str) else value)
+
+    def schema(self, field: Field) -> JsonObject:
+        return {"type": "integer"}
+
+    def average(self, field: Field, total: int, count: int) -> float:
+        return total / count
+
+    def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
+        if _is_digits(text):
+            return int(text)
+        number = super().read_cell(field, text, format)
+        if type(number) is not Readings:
+            return _whole(number, text)
+        whole = {convention: plain for convention, plain in number.items() if _is_whole(plain)} or number
+        return Readings({convention: _whole(plain, text) for convention, plain in whole.items()})
+
+    def read_number_cell(self, field: Field, digits: str, format: ColumnFormat) -> int:
+        return _whole(digits, digits)
+
+    def read_plain_column(self, cells: Sequence[Any]) -> list[Stored] | None:
+        return (
+            list(map(int, cells)) if all(type(each) is str and _is_digits(each) for each in cells) else None
+        )
+
+
+class FixedPoint(Numeric):
+    name = "decimal"
+    setting = "scale"
+
+    def parse(self, field: Field, value: Json) -> int:
+        text = format(Decimal(repr(value)), "f") if type(value) in (int, float) else value
+        if not (isinstance(text, str) and (match := _DECIMAL.fullmatch(text))):
+            raise ValueError(
+                Message(
+                    "fields.not_decimal",
+                    'expected a number, such as "{example}", not {value}',
+                    example=self.to_wire(field, 32 * 10**field.scale),
+                    value=brief(value, 60),
+                )
+            )
+        sign, whole, fraction = match[1], match[2].lstrip("0"), (match[3] or "").rstrip("0")
+        if len(fraction) > field.scale:
+            raise ValueError(
+                Message(
+                    "fields.too_many_places",
+                    "expected a number with at most {count} digits after the point, not {value}",
+                    count=field.scale,
+                    value=brief(value, 60),
+                )
+            )
+        if len(whole) > _DIGITS - field.scale:
+            raise ValueError(
+                Message(
+                    "fields.too_many_digits",
+                    "expected a number with at most {count} digits before the point, not {value}",
+                    count=_DIGITS - field.scale,
+                    value=brief(value, 60),
+                )
+            )
+        return int(f"{sign}0{whole}{fraction.ljust(field.scale, '0')}")
+
+    def to_wire(self, field: Field, stored: int) -> str:
+        whole, fraction = divmod(abs(stored), 10**field.scale)
+        sign = "-" if stored < 0 else ""
+        return f"{sign}{whole}.{fraction:0{field.scale}d}" if field.scale else f"{sign}{whole}"
+
+    def for_run(self, shown: Json) -> float | None:
+        return None if shown is None else float(shown)
+
+    def schema(self, field: Field) -> JsonObject:
+        return {"type": "number"}
+
+    def average(self, field: Field, total: int, count: int) -> str:
+        return self.to_wire(field, round(Fraction(total, count)))
+
+    def read_number_cell(self, field: Field, digits: str, format: ColumnFormat) -> str:
+        return digits
+
+
+def _is_whole(plain: str) -> bool:
+    return not plain.partition(".")[2].strip("0")
+
+
+def _whole(plain: str, written: str) -> int:
+    if not _is_whole(plain) or not plain.lstrip("-")[:1].isdigit():
+        raise _not_whole(written)
+    return int(plain.partition(".")[0])
+
+
+def _not_whole(value: Json) -> ValueError:
+    return ValueError(
+        Message("fields.not_whole", "expected a whole number, not {value}", value=brief(value, 60))
+    )

@@ -1,0 +1,150 @@
+"""The types date, stored as ISO text, and datetime, stored as microseconds since 1970."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+
+from stepwell.core import clock
+from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.messages import Message
+from stepwell.records.types import date_formats
+from stepwell.records.types.base import ORDERED, Expression, Field, FieldType
+from stepwell.records.types.cells import ColumnFormat, Readings
+from stepwell.records.types.zones import day_sql
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+# Spreadsheets disagree on the days before this one.
+_FIRST_SPREADSHEET_DAY = "1900-03-01"
+
+
+def to_micros(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def from_micros(stored: int) -> datetime:
+    return _EPOCH + stored * _MICROSECOND
+
+
+class Temporal(FieldType):
+    uses = ("name", "time")
+    operators = ORDERED
+    ambiguity = ("date_order", date_formats.ORDERS)
+
+    def read_number_cell(self, field: Field, digits: str, format: ColumnFormat) -> Json:
+        raise ValueError(
+            Message(
+                "cells.number_for_date",
+                "expected a date, not the number {value}. Format the cell as a date",
+                value=digits,
+            )
+        )
+
+
+class Date(Temporal):
+    name = "date"
+    cached_cells = 8192
+
+    def parse(self, field: Field, value: Json) -> str:
+        if isinstance(value, str) and _DATE.fullmatch(value):
+            with suppress(ValueError):
+                date.fromisoformat(value)
+                return value
+        raise ValueError(
+            Message(
+                "fields.not_date", "expected a date, such as 2026-12-25, not {value}", value=brief(value, 60)
+            )
+        )
+
+    def schema(self, field: Field) -> JsonObject:
+        return {"type": "string", "format": "date"}
+
+    def local_day(self, column: str, zone: str) -> Expression:
+        return sa.literal_column(column, self.sql_type)
+
+    def between(self, first: date, last: date, zone: str) -> list[tuple[str, Json]]:
+        return [("gte", first.isoformat()), ("lte", last.isoformat())]
+
+    def deadline(self, shown: Json) -> datetime:
+        return clock.parse_time(f"{shown}T23:59:59Z")
+
+    def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
+        if not (found := date_formats.readings(text)):
+            raise ValueError(
+                Message(
+                    "cells.not_date", "expected a date such as 2026-12-25, not {value}", value=brief(text, 60)
+                )
+            )
+        if any(moment.time() != time() for moment in found.values()):
+            raise ValueError(
+                Message(
+                    "cells.date_with_time",
+                    "expected a date, and {value} has a time of day. Remove the time",
+                    value=brief(text),
+                )
+            )
+        return _by_order({order: moment.date().isoformat() for order, moment in found.items()})
+
+    def native_cell(self, value: Json) -> date | None:
+        return date.fromisoformat(value) if value >= _FIRST_SPREADSHEET_DAY else None
+
+    def cell_format(self, field: Field) -> str:
+        return "yyyy-mm-dd"
+
+
+class DateTime(Temporal):
+    name = "datetime"
+    sql_type = sa.BigInteger()
+    cell_width = 28
+
+    def parse(self, field: Field, value: Json) -> int:
+        if isinstance(value, str):
+            with suppress(ValueError):
+                return to_micros(clock.parse_time(value))
+        raise ValueError(
+            Message(
+                "fields.not_datetime",
+                "expected a time with its zone, such as 2026-12-25T09:00:00Z, not {value}",
+                value=brief(value, 60),
+            )
+        )
+
+    def to_wire(self, field: Field, stored: int) -> str:
+        return clock.format_time(from_micros(stored)).replace(".000000Z", "Z")
+
+    def schema(self, field: Field) -> JsonObject:
+        return {"type": "string", "format": "date-time"}
+
+    def local_day(self, column: str, zone: str) -> Expression:
+        return sa.literal_column(day_sql(column, zone), sa.BigInteger)
+
+    def between(self, first: date, last: date, zone: str) -> list[tuple[str, Json]]:
+        """A bound at either end of the calendar is left out."""
+        days = [("gte", first)] if first > date.min else []
+        days += [("lt", last + timedelta(days=1))] if last < date.max else []
+        return [(op, clock.format_time(datetime.combine(day, time(), ZoneInfo(zone)))) for op, day in days]
+
+    def deadline(self, shown: Json) -> datetime:
+        return clock.parse_time(shown)
+
+    def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
+        if not (found := date_formats.readings(text)):
+            raise ValueError(
+                Message(
+                    "cells.not_datetime",
+                    "expected a time such as 2026-12-25 09:00, not {value}",
+                    value=brief(text, 60),
+                )
+            )
+        format.used_zone |= any(moment.tzinfo is None for moment in found.values())
+        in_utc = {order: date_formats.in_utc(moment, format.zone) for order, moment in found.items()}
+        return _by_order({order: clock.format_time(moment) for order, moment in in_utc.items()})
+
+
+def _by_order(found: dict[str, str]) -> Json:
+    is_unambiguous = len(found) == len(date_formats.ORDERS) and len(set(found.values())) == 1
+    return found["dmy"] if is_unambiguous else Readings(found)
