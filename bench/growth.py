@@ -18,7 +18,7 @@ from bench.support import COMMAND, Server, ratio, scratch_folder, seconds, verdi
 from stepwell.app import App
 from stepwell.core.settings import Settings
 from stepwell.engine.checks.base import CheckContext
-from stepwell.engine.compiler import compile_workflow
+from stepwell.engine.document.compiler import compile_workflow
 from stepwell.identity.callers import load_caller
 from stepwell.runs.tables import history, runs
 from stepwell.tasks.tables import inbox, tasks

@@ -35,7 +35,8 @@ class App:
         self._queue = EffectQueue(database, {effect.name: effect.lane for effect in self._effects})
         self._closing = ExitStack()
         self._closing.callback(database.close)
-        self.services = Services(settings, database, vault, self._queue, _listeners(features))
+        handlers = {kind: each for feature in features for kind, each in feature.step_handlers.items()}
+        self.services = Services(settings, database, vault, self._queue, _listeners(features), handlers)
         self.invoker = Invoker(self.services, (each for feature in features for each in feature.operations))
         accounts.ensure_default_account(self.services)
 

@@ -12,8 +12,8 @@ from stepwell.cel.evaluation import Frame, build
 from stepwell.cel.syntax import ExpressionError, parse
 from stepwell.cel.values import MOST_STEPS
 from stepwell.engine.checks.rules import CEL
-from stepwell.engine.lint import lint
-from stepwell.engine.rules1 import RULES_1
+from stepwell.engine.document.linter import lint
+from stepwell.engine.evidence.rules1 import RULES_1
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 

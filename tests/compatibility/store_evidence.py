@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from stepwell.tasks.finishing import sign
 
 from stepwell.core import yamldata
-from stepwell.engine.evidence import FORMAT
+from stepwell.engine.evidence.seal import FORMAT
 from tests.compatibility.store import STORED
 from tests.support.steps import read
 from tests.support.world import eventually, new_world

@@ -8,9 +8,9 @@ import pytest
 
 from stepwell.core.errors import Refusal
 from stepwell.engine.checks.kinds import KINDS
-from stepwell.engine.compiler import compile_workflow
-from stepwell.engine.evidence import verify
-from stepwell.engine.graph import EdgeKind
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.evidence.verify import verify
+from stepwell.engine.machine.step import EdgeKind
 from tests.compatibility.store import STORED
 from tests.support.servers import cli
 from tests.tasks.test_evidence import forged

@@ -14,7 +14,7 @@ from stepwell.catalog.tables import entries
 from stepwell.core.settings import Settings
 from stepwell.db.database import FILE_NAME
 from stepwell.db.migrate import revisions
-from stepwell.engine.evidence import verify
+from stepwell.engine.evidence.verify import verify
 from stepwell.tasks.submission import sign
 from tests.compatibility.store import SAMPLE, SERVER_KEY, STORED
 from tests.support.sites import new_site, reply

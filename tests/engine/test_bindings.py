@@ -2,7 +2,7 @@ from collections.abc import Mapping
 
 import pytest
 
-from stepwell.engine.bindings import compile_template, resolve
+from stepwell.engine.values.bindings import compile_template, resolve
 
 SCOPE = {"input": {"n": 0, "off": False, "none": None, "rows": [{"id": "a"}, {}, {"id": "b"}], "7": "key"}}
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from stepwell.core.yamldata import load
-from stepwell.engine.bindings import Binding
-from stepwell.engine.compiler import compile_workflow
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.values.bindings import Binding
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OBJECT = {"type": "object"}
@@ -33,7 +33,7 @@ def test_actions_become_edges_and_ends():
         ("finance", "otherwise", None),
     ]
     assert [graph.edges[index].target for index in graph.loops] == ["quotes"]
-    assert graph.steps["manager"].human.due == timedelta(days=2)
+    assert graph.steps["manager"].due == timedelta(days=2)
     assert graph.steps["manager"].given["Item"] == Binding(("input", "item"))
     assert workflow.tool_ids == {"tool:records.create"}
 

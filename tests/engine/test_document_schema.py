@@ -5,7 +5,7 @@ import pytest
 
 from stepwell.core.jsondata import size
 from stepwell.core.yamldata import load
-from stepwell.engine.document_schema import editor_schema, inline_schema
+from stepwell.engine.document.json_schema import editor_schema, inline_schema
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -5,10 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepwell.core.errors import Refusal
-from stepwell.engine.compiler import compile_workflow
-from stepwell.engine.history import BrokenHistory, chain, replay
-from stepwell.engine.machine import RunFailure, advance
-from stepwell.engine.state import State
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.evidence.chain import chain
+from stepwell.engine.evidence.replay import BrokenHistory, replay
+from stepwell.engine.machine.advance import advance
+from stepwell.engine.machine.state import State
+from stepwell.engine.machine.step import RunFailure
 from tests.support.graphs import check, graph_document
 
 
@@ -22,7 +24,7 @@ class Walk:
 
     def take(self, kind, **details):
         event = {"kind": kind, "at": "2026-01-01T00:00:00.000000Z", **details}
-        self.state, entries = advance(self.graph, self.state, event, self)
+        self.state, entries, self.commands = advance(self.graph, self.state, event, self)
         head = self.history[-1]["hash"] if self.history else None
         self.history += [{**json.loads(text), "hash": digest} for text, digest in chain(entries, head)]
         return self.open
@@ -121,10 +123,11 @@ def test_a_check_passes_if_its_subject_has_no_output():
 
 @pytest.mark.parametrize(("event", "edge"), [("failed", "error"), ("timed_out", "timeout")])
 def test_giving_up_takes_its_edge_or_fails_the_run(event, edge):
-    details = {"step_id": "a", "round": 1, "reason": "no access"}
-    handled = Walk(["a", "b", "c"], [("a", "b", "always"), ("a", "c", edge)])
+    details = {"step_id": "a", "round": 1, "reason": "no access", "at": "2026-01-01T01:00:00.000000Z"}
+    slow = {"id": "a", "timeout": "PT1H"}
+    handled = Walk([slow, "b", "c"], [("a", "b", "always"), ("a", "c", edge)])
     assert handled.take(event, **details) == {"c": 1}
-    unhandled = Walk(["a", "b"], [])
+    unhandled = Walk([slow, "b"], [])
     assert unhandled.take(event, **details) == {}
     assert unhandled.state.status == "failed"
     assert ("no access" if event == "failed" else "timeout") in unhandled.state.error

@@ -2,9 +2,9 @@ import pytest
 
 from stepwell.core.errors import format_path
 from stepwell.core.shapes import try_parse
-from stepwell.engine.compiler import compile_workflow
-from stepwell.engine.rehearsal import rehearse
-from stepwell.engine.rehearsal_script import Case
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.rehearsal.runner import rehearse
+from stepwell.engine.rehearsal.script import Case
 
 NAME = {"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}}
 RULE = {"says": "It is named", "kind": "mentioned-in", "path": ["this", "name"], "in": ["record", "title"]}

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from stepwell.core import limits
 from stepwell.effects import runner
-from stepwell.engine.evidence import verify
+from stepwell.engine.evidence.verify import verify
 from stepwell.executors import calling
 from stepwell.runs.run import TaskWanted
 from stepwell.tasks.tables import tasks

@@ -1,6 +1,6 @@
 import pytest
 
-from stepwell.engine.evidence import verify
+from stepwell.engine.evidence.verify import verify
 from tests.support.records import add, change, define, field, grant, holder, where
 from tests.support.steps import read, save_workflow, settled, tool_step
 from tests.support.world import eventually, race

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from stepwell.batches.tables import queued
 from stepwell.core.errors import Refusal
-from stepwell.engine.evidence import verify
+from stepwell.engine.evidence.verify import verify
 from stepwell.executors.tables import calls, jobs
 from stepwell.runs.tables import open_steps, runs
 from stepwell.tasks.tables import inbox

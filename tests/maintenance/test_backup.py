@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
 from stepwell.core.settings import Settings
-from stepwell.engine.evidence import verify
+from stepwell.engine.evidence.verify import verify
 from stepwell.maintenance.backup import back_up, restore
 from tests.support.servers import cli
 from tests.support.sites import HANG, new_site, reply

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from stepwell.engine.compiler import compile_workflow
-from stepwell.engine.evidence import verify
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.evidence.verify import verify
 from tests.support.browser import review
 from tests.support.graphs import GO, check, graph_document, list_document, start
 from tests.support.steps import read, save_tool

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, RootModel
 
-from stepwell.engine.lint import lint
+from stepwell.engine.document.linter import lint
 from stepwell.schemas.dialects import upgrade
 from stepwell.schemas.forms import form_fields
 from stepwell.schemas.validation import output_problems, schema_faults

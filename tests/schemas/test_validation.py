@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stepwell.engine.lint import lint
+from stepwell.engine.document.linter import lint
 from stepwell.schemas.validation import accepts_anything, output_problems, schema_faults, without_required
 
 TEXT, NUMBER, ITSELF = {"type": "string"}, {"type": "number"}, {"$ref": "#"}

@@ -5,8 +5,9 @@ from itertools import combinations, pairwise
 import pytest
 
 from stepwell.core import yamldata
-from stepwell.engine.compiler import compile_workflow
-from stepwell.engine.graph import Edge, Graph, Step
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.machine.graph import Edge, Graph
+from stepwell.engine.machine.step import Step
 from stepwell.web.graph.diagram import diagram
 from tests.tasks.office import EXAMPLES
 from tests.web.tangle import tangle

@@ -7,10 +7,10 @@ from stepwell.core import yamldata
 from stepwell.core.shapes import parse
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.checks.kinds import KINDS
-from stepwell.engine.compiler import compile_workflow
-from stepwell.engine.lint import lint
-from stepwell.engine.rehearsal import rehearse
-from stepwell.engine.rehearsal_script import Script
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.document.linter import lint
+from stepwell.engine.rehearsal.runner import rehearse
+from stepwell.engine.rehearsal.script import Script
 from tests.support.world import new_world
 
 FOLDER = Path(workflows.__file__).parent / "builtin"

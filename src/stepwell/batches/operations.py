@@ -173,7 +173,7 @@ def retry_batch(ctx: Context, args: OneBatch) -> BatchView:
     return _resume(ctx, args.batch_id, retry=retry)
 
 
-def _resume(ctx: Context, batch_id: str, **values: JsonObject) -> BatchView:
+def _resume(ctx: Context, batch_id: str, **values: object) -> BatchView:
     ctx.db.execute(batches.update().filter_by(id=batch_id).values(values))
     process_chunk(ctx, batch_id)
     ctx.queue(WORK, {"batch_id": batch_id})

@@ -15,7 +15,7 @@ from stepwell.operations.context import Context, Services
 from stepwell.operations.faults import Fault, isolated
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import readable_ids
-from stepwell.runs.control import retry
+from stepwell.runs.control import cancel, retry
 from stepwell.runs.run import Run
 from stepwell.runs.starting import Start, start_run
 from stepwell.runs.tables import open_steps, runs
@@ -102,7 +102,7 @@ def _cancel_chunk(ctx: Context, batch: Row) -> bool:
     run_ids = ctx.db.scalars(running).all()
     for run_id in run_ids:
         if (run := Run.load(ctx, run_id, lock=True)) and run.state.status == "running":
-            run.apply("cancelled", **batch.cancelled, reason="Its batch was cancelled.")
+            cancel(run, batch.cancelled, "Its batch was cancelled.")
     return bool(run_ids)
 
 

@@ -8,7 +8,7 @@ from stepwell.cli.options import TARGET, Target, note, show
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, loads, require_storable
-from stepwell.engine import evidence as evidence_file
+from stepwell.engine.evidence.verify import verify as verify_evidence
 
 # A history entry wraps outputs and bindings, which may each nest to the limit.
 _NESTING = 3 * limits.NESTING
@@ -32,7 +32,7 @@ def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) 
     """
     document = loads(read_text(file), "the evidence file", object_pairs_hook=_without_repeats)
     require_storable(document, "the evidence file", nesting=_NESTING)
-    verified = evidence_file.verify(document, public_key and public_key.strip())
+    verified = verify_evidence(document, public_key and public_key.strip())
     state = verified.state
     result = {
         "run_id": document["run_id"],

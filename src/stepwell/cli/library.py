@@ -15,10 +15,10 @@ from stepwell.core.errors import Problem, Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import try_parse
 from stepwell.core.text import hint
-from stepwell.engine.compiler import Workflow, compile_workflow
-from stepwell.engine.lint import lint
-from stepwell.engine.rehearsal import rehearse
-from stepwell.engine.rehearsal_script import Case, Script
+from stepwell.engine.document.compiler import Workflow, compile_workflow
+from stepwell.engine.document.linter import lint
+from stepwell.engine.rehearsal.runner import rehearse
+from stepwell.engine.rehearsal.script import Case, Script
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 

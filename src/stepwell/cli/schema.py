@@ -3,7 +3,7 @@
 import json
 
 from stepwell.core.jsondata import JsonObject
-from stepwell.engine.document_schema import editor_schema
+from stepwell.engine.document.json_schema import editor_schema
 from stepwell.operations.documents import SECTIONS, WORKFLOW_KEYS
 from stepwell.registry import OPERATIONS
 from stepwell.wire.schemas import ArgumentSchemas

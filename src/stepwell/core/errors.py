@@ -1,7 +1,7 @@
 """Refusals: the one way an operation says no."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -86,7 +86,7 @@ class Refusal(Exception):
     def as_json(self, request_id: str) -> dict[str, Any]:
         error: dict[str, Any] = {"code": self.code, "message": self.message, "request_id": request_id}
         if self.problems:
-            error["problems"] = [problem.as_json() for problem in self.problems[: limits.LISTED_PROBLEMS]]
+            error["problems"] = listed(self.problems)
         if self.retry_after is not None:
             error["retry_after"] = self.retry_after
         return {"error": error}
@@ -105,6 +105,11 @@ def not_found(what: str, advice: str = "") -> Refusal:
     """Refuses what is missing and what is out of the caller's reach alike. Pages show neither argument."""
     summary = Message("core.not_found", "There is no such {what}. {advice}", what=what, advice=advice)
     return Refusal("NOT_FOUND", summary)
+
+
+def listed(problems: Sequence[Problem]) -> list[dict[str, Any]]:
+    """Gives the first problems as JSON, as a reply or a history holds them."""
+    return [problem.as_json() for problem in problems[: limits.LISTED_PROBLEMS]]
 
 
 def format_path(path: Path) -> str:

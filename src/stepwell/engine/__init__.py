@@ -1,1 +1,1 @@
-"""The pure engine: documents, checks and how a run moves. Nothing here does I/O."""
+"""The pure engine: what a workflow means and how a run moves. It does no I/O."""

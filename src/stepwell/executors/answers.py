@@ -10,7 +10,7 @@ from stepwell.core.jsondata import Json, dumps, require_size, require_storable
 from stepwell.core.messages import Message
 from stepwell.executors.attempts import Attempt, Call, Failure
 from stepwell.executors.replies import json_in
-from stepwell.runs.answering import admit, done_by_target, fail_attempt
+from stepwell.runs.answering import admit, done_by_target
 from stepwell.schemas.validation import output_problems
 
 _QUOTED_IN_CAUSE = 300
@@ -64,7 +64,7 @@ def turn_down(
         if answer.fault is not None:
             call.fail(Failure(answer.fault))
         else:
-            fail_attempt(call.run, call.step, "refused", f"The output of {callee.id} was refused.", problems)
+            call.end("refused", f"The output of {callee.id} was refused.", problems)
         return None
     count = (call.attempt.refused or {}).get("count", 0) + 1
     if count >= callee.document.max_attempts:

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from stepwell.catalog.lookup import Agent, Tool, find_agent, may_call, why_not
-from stepwell.core.errors import Problem
+from stepwell.core.errors import Problem, listed, sendable
 from stepwell.core.jsondata import Json, JsonObject, dumps, sha256
-from stepwell.engine.graph import Step
+from stepwell.engine.machine.step import Step
+from stepwell.engine.steps.tool import ToolCall
 from stepwell.operations.context import Context
-from stepwell.runs.answering import awaiting, fail_attempt
+from stepwell.runs.answering import done_by_target
 from stepwell.runs.lookups import tool_of
 from stepwell.runs.run import Run
 from stepwell.schemas.validation import output_problems
 
+_LONGEST_ERROR = 4000
 _LONGEST_CAUSE = 3000
 _IN_DOUBT = (
     "The call may have happened, so it was not repeated. Find out from the tool's side whether it did, "
@@ -59,19 +61,22 @@ class Attempt(NamedTuple):
         return sha256(dumps([self.run_id, self.step_id, self.round, self.number]))[-32:]
 
     def awaited(self, ctx: Context, *, lock: bool = True) -> "Call | None":
-        """None once the step is withdrawn or has a newer attempt."""
-        run = awaiting(ctx, self.run_id, self.step_id, self.round, self.number, lock=lock)
-        return None if run is None else Call(self, run)
+        """Loads the call, or gives None once its step is withdrawn or has a newer attempt."""
+        run = Run.load(ctx, self.run_id, lock=lock)
+        if run is None or not run.is_open(self.step_id, self.round):
+            return None
+        row = run.open_step(self.step_id)
+        return Call(self, run) if (row["attempt"], row["state"]) == (self.number, "working") else None
 
     def resumed(self, ctx: Context) -> "Call | None":
         """Like `awaited`, for the one sender of a call: a step that is stuck on its silence works again."""
         run = Run.load(ctx, self.run_id, lock=True)
         if run is None or not run.is_open(self.step_id, self.round):
             return None
-        if (row := run.handed_out(self.step_id)).attempt != self.number:
+        if (row := run.open_step(self.step_id))["attempt"] != self.number:
             return None
-        if row.state != "working":
-            run.update_handed_out(self.step_id, state="working", error=None, problems=None)
+        if row["state"] != "working":
+            run.update_open_step(self.step_id, state="working", error=None, problems=None)
         return Call(self, run)
 
 
@@ -109,7 +114,7 @@ class Call:
         try:
             callee = self._find()
         except Failure:
-            return self.step.kind == "agent"
+            return not isinstance(self.step, ToolCall)
         if isinstance(callee, Agent) or callee.source == "builtin":
             return True
         tool = callee.document
@@ -120,23 +125,40 @@ class Call:
         if failure.in_doubt and not self.is_repeatable():
             self.halt(failure)
         else:
-            fail_attempt(self.run, self.step, "failed", str(failure), failure.problems)
+            self.end("failed", str(failure), failure.problems)
 
     def halt(self, failure: Failure) -> None:
         """Ends the attempt and leaves the step stuck, whatever edges it has."""
         cause = str(failure)[:_LONGEST_CAUSE]
         if failure.in_doubt and not self.is_repeatable():
             cause = f"{cause.rstrip('.')}. {_IN_DOUBT}"
-        fail_attempt(self.run, self.step, "failed", cause, failure.problems, stay=True)
+        self.end("failed", cause, failure.problems, stay=True)
+
+    def end(
+        self,
+        state: Literal["failed", "refused"],
+        cause: str,
+        problems: Sequence[Problem],
+        *,
+        stay: bool = False,
+    ) -> None:
+        """Ends the attempt. The step takes its error edges, or is stuck if it has none or is to `stay`."""
+        run, step, by = self.run, self.step, done_by_target(self.step)
+        reason, found = sendable(cause[:_LONGEST_ERROR]), listed(problems)
+        if not stay and run.graph.has_edge(step.id, "error"):
+            run.apply_to(step, {"kind": "failed", "problems": found, "reason": reason}, by)
+        else:
+            run.apply_to(step, {"kind": "attempt_failed", "problems": found, "reason": reason}, by)
+            run.update_open_step(step.id, state=state, error=reason, problems=found)
 
     def note(self, setback: str) -> None:
         """Shows on the step, which is still working, why it takes long."""
-        self.run.update_handed_out(self.attempt.step_id, error=setback)
+        self.run.update_open_step(self.attempt.step_id, error=setback)
 
     def _find(self) -> Tool | Agent:
         run, target, author = self.run, str(self.step.target), self.run.parties.author
         callee: Tool | Agent | None = None
-        if self.step.kind == "tool":
+        if isinstance(self.step, ToolCall):
             callee = tool_of(run.ctx, run.parties, target)
         elif author:
             callee = find_agent(run.ctx.db, author.account_id, target)

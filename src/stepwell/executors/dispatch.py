@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import datetime
-from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 
@@ -18,7 +17,6 @@ from stepwell.executors.attempts import Attempt, Call, Failure
 from stepwell.executors.tables import jobs
 from stepwell.operations.context import Context, Services
 from stepwell.operations.faults import Fault, as_fault, isolated
-from stepwell.runs.run import AttemptWanted, Run, StepClosed
 
 CALL = "executors.call"
 CALL_FOR_BATCH = "executors.call_for_batch"
@@ -27,24 +25,15 @@ DISPATCH_AGAIN = "executors.dispatch_again"
 _MOST_IN_ONE_TRANSACTION = 20
 _KEPT = "The answer is kept: run_again: true uses it, and makes no new call."
 _DROP = jobs.delete().where(*(part == sa.bindparam(part.name) for part in jobs.primary_key))
-# A `Run` lives for one transaction, and so does its count.
-_begun: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
 
 
-def on_attempt_wanted(ctx: Context, wanted: AttemptWanted) -> None:
-    call = Call(Attempt(wanted.run.id, wanted.step.id, wanted.round, wanted.attempt), wanted.run)
-    _begun[wanted.run] = _begun.get(wanted.run, 0) + 1
+def dispatch(call: Call) -> None:
+    """Starts an attempt."""
     # Whoever retries several steps of a run counts on them all staying open meanwhile.
-    if wanted.attempt > 1 or _begun[wanted.run] > _MOST_IN_ONE_TRANSACTION:
+    if call.attempt.number > 1 or len(call.run.called) > _MOST_IN_ONE_TRANSACTION:
         _hand_over(call)
     else:
         begin(call)
-
-
-def on_step_closed(ctx: Context, closed: StepClosed) -> None:
-    if closed.step.kind != "human":
-        drop_job(ctx, closed.run.id, closed.step.id)
-        journal.forget(ctx, closed.run.id, closed.step.id)
 
 
 def on_catalog_changed(ctx: Context, changed: CatalogChanged) -> None:

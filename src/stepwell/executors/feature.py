@@ -2,16 +2,13 @@
 
 from stepwell.catalog.saving import CatalogChanged
 from stepwell.executors import calling, dispatch, jobs
+from stepwell.executors.handlers import AgentHandler, ToolHandler
 from stepwell.operations.feature import Chore, Effect, Feature
-from stepwell.runs.run import AttemptWanted, StepClosed
 
 FEATURE = Feature(
     operations=[jobs.take_job, jobs.extend_job, jobs.finish_job],
-    listeners={
-        AttemptWanted: dispatch.on_attempt_wanted,
-        StepClosed: dispatch.on_step_closed,
-        CatalogChanged: dispatch.on_catalog_changed,
-    },
+    listeners={CatalogChanged: dispatch.on_catalog_changed},
+    step_handlers={"tool": ToolHandler(), "agent": AgentHandler()},
     effects=[
         Effect(dispatch.CALL, calling.call_out, "outbound", calling.give_up),
         Effect(dispatch.CALL_FOR_BATCH, calling.call_out, "bulk_outbound", calling.give_up),

@@ -6,10 +6,12 @@ fields each version changed. Comparing the two needs no other state.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.engine.bindings import bindings_in
-from stepwell.engine.compiler import RECORD_TOOLS
+from stepwell.engine.machine.entries import Admitted, Opened, Read, WriteConflict
+from stepwell.engine.steps.tool import RECORD_TOOLS
+from stepwell.engine.values.bindings import bindings_in
 from stepwell.executors.attempts import Call, Failure
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities.documents import Filter
@@ -32,11 +34,15 @@ def require_no_conflict(call: Call, rights: Rights) -> None:
     changed = writing.changed_since(rights, record_id, given["fields"], given.get("version"), known)
     if not changed:
         return
-    note = {"step_id": step.id, "round": call.attempt.round, **done_by_target(step), "record_id": record_id}
-    if changed.items() <= _accepted(call).items():
-        run.apply("overwriting", **note, fields=changed)
+    accepted = changed.items() <= _accepted(call).items()
+    note: WriteConflict = {
+        "kind": "overwriting" if accepted else "write_conflict",
+        "record_id": record_id,
+        "fields": changed,
+    }
+    run.apply_to(step, note, done_by_target(step))
+    if accepted:
         return
-    run.apply("write_conflict", **note, fields=changed)
     cause = (
         f"CONFLICT: Someone changed {', '.join(changed)} after this run read the record. Nothing was written."
     )
@@ -81,18 +87,21 @@ class _Reads:
             return
         tools = [step.id for step in self._steps.values() if step.target in (*_READERS, UPDATE)]
         answered = (history.c.kind == "admitted") & history.c.step_id.in_(tools)
-        subject, inputs = None, {}
-        for entry in run.entries(answered | history.c.kind.in_(("read", "opened"))):
-            step_id = entry.get("step_id", "")
+        subject: _Read | None = None
+        inputs: dict[str, Json] = {}
+        entries = run.entries(answered | history.c.kind.in_(("read", "opened")))
+        for entry in cast(list[Read | Opened | Admitted], entries):
             if entry["kind"] == "read":
                 if record := self._among(entry["records"] if "records" in entry else [entry["record"]]):
                     self._all.append(subject := _Read(record["version"], frozenset(record)))
-            elif entry["kind"] == "opened":
+                continue
+            step_id = entry["step_id"]
+            if entry["kind"] == "opened":
                 inputs[step_id] = entry.get("given", {})
                 self._by_step[step_id] = None if self._steps[step_id].target in _READERS else subject
             elif self._steps[step_id].target == UPDATE:
                 if rights.model.canonical_id(entry["output"]["record_id"]) == record_id:
-                    self._written |= dict.fromkeys(inputs[step_id]["fields"], entry["output"]["version"])
+                    self._written |= dict.fromkeys(inputs[step_id]["fields"], int(entry["output"]["version"]))
             elif record := self._among(entry["output"].get("records", [entry["output"]])):
                 read = _Read(
                     record["version"], frozenset([*record["fields"], *_searched_by(inputs[step_id])])
@@ -125,12 +134,7 @@ class _Reads:
             yield version
         if step.target in _READERS:
             return
-        earlier = {
-            each.path[1] for each in bindings_in(template) if each.path[0] == "steps" and each.path[1:]
-        }
-        if step.human:
-            earlier.add(step.human.prefill_from or "")
-        for each in self._standing.intersection(earlier) - visited:
+        for each in self._standing.intersection(step.sources(template)) - visited:
             visited.add(each)
             yield from self._sources(each, self._steps[each].given, name, visited)
 

@@ -8,7 +8,7 @@ from stepwell.catalog.lookup import Agent, Tool
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Limit, Shape, parse
-from stepwell.engine.compiler import RECORD_TOOLS
+from stepwell.engine.steps.tool import RECORD_TOOLS
 from stepwell.executors.attempts import Call, Failure
 from stepwell.executors.record_conflicts import UPDATE, require_no_conflict
 from stepwell.records.access.rights import Rights

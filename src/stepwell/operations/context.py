@@ -46,6 +46,7 @@ class Services:
     vault: Vault
     queue: Queue
     listeners: Mapping[type, Sequence[Listener]]
+    step_handlers: Mapping[str, Any]
     signals: Signals = field(default_factory=Signals)
     stopping: Event = field(default_factory=Event)
     """Set when background work is to end whatever it waits for."""

@@ -38,6 +38,8 @@ class Chore:
 class Feature:
     operations: Sequence[Operation[Any, Any]] = ()
     listeners: Mapping[type, Listener] = field(default_factory=dict)
+    step_handlers: Mapping[str, Any] = field(default_factory=dict)
+    """The `StepHandler` of each kind of step that it hosts."""
     effects: Sequence[Effect] = ()
     chores: Sequence[Chore] = ()
     on_serve: Callable[[Services], None] | None = None

@@ -37,7 +37,7 @@ def readable(ctx: Context, run_id: str, *, lock: bool = False) -> Run:
 
 
 def to_act_on(ctx: Context, run_id: str) -> Run:
-    """Locked until the transaction ends."""
+    """Loads a run that the caller may act on, and locks it until the transaction ends."""
     run = readable(ctx, run_id, lock=True)
     if not may_act(ctx.caller, run):
         message = Message(

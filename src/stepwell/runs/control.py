@@ -7,14 +7,15 @@ from pydantic import Field
 from stepwell.core.errors import Refusal
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.graph import Step
+from stepwell.engine.machine.entries import Actor, Retried
+from stepwell.engine.machine.step import Step
 from stepwell.identity.callers import load_caller
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, Waiting, operation
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.access import to_act_on
-from stepwell.runs.answering import attempt_again
+from stepwell.runs.handlers import handler_of
 from stepwell.runs.run import Run, done_by
 from stepwell.runs.starting import Start, replay_view, require_input, start_run
 from stepwell.runs.submitting import run_ended
@@ -46,8 +47,20 @@ def cancel_run(ctx: Context, args: CancelRun) -> RunView:
         return {**run_view(run), "repeated": True}
     if run.state.status != "running":
         raise run_ended(run)
-    run.apply("cancelled", **done_by(ctx.caller), reason=args.reason)
+    cancel(run, done_by(ctx.caller), args.reason)
     return run_view(run)
+
+
+def cancel(run: Run, by: Actor, reason: str | None) -> None:
+    run.apply(
+        {
+            "kind": "cancelled",
+            "by": by["by"],
+            "channel": by["channel"],
+            "client": by["client"],
+            "reason": reason,
+        }
+    )
 
 
 @operation("POST /runs/{run_id}/retry", idempotency=Idempotency(("run_id",), replay_view))
@@ -69,19 +82,18 @@ def retry(run: Run, batch_id: str | None = None) -> Run:
             status=run.state.status,
         )
         raise Refusal("CONFLICT", message)
+    event: Retried = {"kind": "retried", "batch_id": batch_id} if batch_id else {"kind": "retried"}
     for step in stuck:
-        if step in stuck_steps(run):
-            attempt_again(run, step, done_by(run.ctx.caller) | ({"batch_id": batch_id} if batch_id else {}))
+        run.apply_to(step, event, done_by(run.ctx.caller))
     return run
 
 
 def stuck_steps(run: Run) -> list[Step]:
-    unattended = (step for step in run.open_steps() if step.kind in ("tool", "agent"))
-    return [step for step in unattended if run.handed_out(step.id).state != "working"]
+    return [step for step in run.open_steps() if handler_of(run, step).is_stuck(run, step)]
 
 
 def _replace(failed: Run) -> Run:
-    ctx, row, started = failed.ctx, failed.row, failed.entry(0)
+    ctx, row, started = failed.ctx, failed.row, failed.started
     if row["retried_as"] is not None:
         message = Message(
             "runs.already_retried", "This run was already retried, as run {id}.", id=row["retried_as"]
@@ -107,12 +119,14 @@ def _replace(failed: Run) -> Run:
     if subject and readable_ids(Rights.of(ctx, starter), subject.entity, record_ids) != record_ids:
         message = Message("runs.record_gone", "Its record is deleted, or its starter can no longer read it.")
         raise Refusal("CONFLICT", message)
+    trigger = started.get("trigger", {}).copy()
+    trigger.pop("stopped", None)
     start = Start(
         started["input"],
         record_ids,
         row["name"],
         batch_id=row["batch_id"],
-        trigger={key: value for key, value in started.get("trigger", {}).items() if key != "stopped"},
+        trigger=trigger,
         retry={"run_id": failed.id, "by": ctx.caller.label},
     )
     run = start_run(ctx.acting_as(starter), released, start)

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from stepwell.core.clock import format_time
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.evidence import public_key_text, seal
+from stepwell.engine.evidence.seal import public_key_text, seal
 from stepwell.operations.context import Context
 from stepwell.operations.operation import NoArguments, operation
 from stepwell.runs.access import readable

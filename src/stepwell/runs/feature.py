@@ -1,7 +1,8 @@
 """What runs add to the server."""
 
 from stepwell.operations.feature import Effect, Feature
-from stepwell.runs import answering, control, evidence, reading, run, starting, statistics, submitting
+from stepwell.runs import control, evidence, reading, run, starting, statistics, submitting, timers
+from stepwell.runs.handlers import AiHandler, StepHandler
 
 FEATURE = Feature(
     operations=[
@@ -17,5 +18,6 @@ FEATURE = Feature(
         evidence.get_evidence_key,
         statistics.get_workflow_statistics,
     ],
-    effects=[Effect(run.TIMER, answering.ring_timer, give_up=answering.give_up_timer)],
+    step_handlers={"ai": AiHandler(), "wait": StepHandler()},
+    effects=[Effect(run.TIMER, timers.ring_timer, give_up=timers.give_up_timer)],
 )

@@ -6,10 +6,11 @@ from stepwell.catalog.lookup import Tool, find_tool, visible_tools
 from stepwell.core import limits
 from stepwell.core.caller import Caller, Channel
 from stepwell.core.errors import Refusal
-from stepwell.core.jsondata import JsonObject, exceeds
+from stepwell.core.jsondata import exceeds
 from stepwell.core.messages import Message
-from stepwell.engine.compiler import Workflow
-from stepwell.engine.machine import RunFailure
+from stepwell.engine.document.compiler import Workflow
+from stepwell.engine.machine.entries import Subject
+from stepwell.engine.machine.step import RunFailure
 from stepwell.identity.callers import load_caller
 from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights
@@ -19,7 +20,7 @@ from stepwell.workflows.access import startable_ids
 
 @dataclass(frozen=True)
 class Parties:
-    """Either is None once deactivated. A built-in workflow has no author."""
+    """A run's starter and its workflow's author. Each is None once deactivated; a built-in has no author."""
 
     starter: Caller | None
     author: Caller | None
@@ -33,12 +34,12 @@ class Parties:
 
 
 def tool_of(ctx: Context, parties: Parties, tool_id: str) -> Tool | None:
-    """A workflow's tool ids mean its author's tools, in whichever account it runs."""
+    """Finds a tool among the author's, in whichever account the workflow runs."""
     return find_tool(ctx.db, parties.author.account_id if parties.author else "", tool_id)
 
 
 def existing(ctx: Context, parties: Parties, channel: Channel, catalog: str, ids: list[str]) -> set[str]:
-    """Those of the ids that the starter can see, by the channel that they started the run through."""
+    """Gives those of the ids that the starter can see, by the channel through which they started."""
     if parties.starter is None:
         return set()
     if catalog == "tool":
@@ -47,7 +48,7 @@ def existing(ctx: Context, parties: Parties, channel: Channel, catalog: str, ids
 
 
 def rights_of(ctx: Context, parties: Parties, workflow: Workflow) -> Rights:
-    """The rights by which a run reads and writes records."""
+    """Gives the rights by which a run reads and writes records."""
     document = workflow.document
     holders = [parties.author] if document.run_as == "author" else [parties.starter, parties.author]
     if None in holders:
@@ -59,10 +60,8 @@ def rights_of(ctx: Context, parties: Parties, workflow: Workflow) -> Rights:
     return Rights.of(ctx, *filter(None, holders), discloses=document.discloses)
 
 
-def read_subject(
-    ctx: Context, parties: Parties, workflow: Workflow, record_ids: list[str]
-) -> JsonObject | None:
-    """Only the fields that the workflow names, since the run's readers will see them."""
+def read_subject(ctx: Context, parties: Parties, workflow: Workflow, record_ids: list[str]) -> Subject | None:
+    """Reads only the fields that the workflow names, since the run's readers will see them."""
     if (subject := workflow.document.subject) is None:
         return None
     try:

@@ -1,12 +1,13 @@
 """How far a run has come: the state of each step, and the edges that it took."""
 
-from typing import Literal
+from typing import Literal, cast
 
 from typing_extensions import TypedDict
 
-from stepwell.core.jsondata import JsonObject
-from stepwell.engine.graph import Step
-from stepwell.engine.state import OPEN, PENDING, STANDS, TAKEN
+from stepwell.engine.machine.entries import Entry, StepEntry
+from stepwell.engine.machine.state import OPEN, PENDING, STANDS, TAKEN
+from stepwell.engine.machine.step import Step
+from stepwell.runs.handlers import handler_of
 from stepwell.runs.run import Run
 
 StepState = Literal["pending", "open", "stuck", "done", "skipped", "failed", "timed_out", "withdrawn"]
@@ -27,22 +28,23 @@ class StepProgress(TypedDict):
     task_id: str | None
 
 
-def step_progress(run: Run, entries: list[JsonObject]) -> dict[str, StepProgress]:
-    """By step id."""
-    closings = {entry["step_id"]: entry for entry in entries if entry["kind"] in _AFTER}
+def step_progress(run: Run, entries: list[Entry]) -> dict[str, StepProgress]:
+    """Gives the progress of each step, by its id."""
+    closings = {each["step_id"]: each for each in cast(list[StepEntry], entries) if each["kind"] in _AFTER}
     return {
         step.id: {
             "state": _state(run, step, closings.get(step.id)),
             "round": run.round_of(step.id),
-            "task_id": run.handed_out(step.id).task_id if step.human and step.id in run.state.open else None,
+            "task_id": handler_of(run, step).task_id(run, step) if step.id in run.state.open else None,
         }
         for step in run.graph.steps.values()
     }
 
 
-def edges_taken(run: Run, entries: list[JsonObject]) -> list[int]:
-    """Forward edges as they stand, and each loop that has sent a step back."""
-    sent_back = {(entry["feedback"]["from"], entry["step_id"]) for entry in entries if "feedback" in entry}
+def edges_taken(run: Run, entries: list[Entry]) -> list[int]:
+    """Lists the forward edges as they stand, and each loop that has sent a step back."""
+    openings = (entry for entry in entries if entry["kind"] == "opened")
+    sent_back = {(entry["feedback"]["from"], entry["step_id"]) for entry in openings if "feedback" in entry}
     return [
         index
         for index, edge in enumerate(run.graph.edges)
@@ -51,12 +53,11 @@ def edges_taken(run: Run, entries: list[JsonObject]) -> list[int]:
     ]
 
 
-def _state(run: Run, step: Step, closing: JsonObject | None) -> StepState:
+def _state(run: Run, step: Step, closing: StepEntry | None) -> StepState:
     phase, was_entered = run.state.phases[run.graph.order[step.id]], run.round_of(step.id) > 0
     if phase == OPEN:
-        unattended = step.kind in ("tool", "agent")
-        return "stuck" if unattended and run.handed_out(step.id).state != "working" else "open"
-    if phase == STANDS or (step.kind == "end" and was_entered):
+        return "stuck" if handler_of(run, step).is_stuck(run, step) else "open"
+    if phase == STANDS or (step.ends_run and was_entered):
         return "done"
     if phase == PENDING:
         return "pending"

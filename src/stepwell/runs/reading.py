@@ -13,18 +13,19 @@ from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.core.text import fold
 from stepwell.db.schema import Select
-from stepwell.engine.state import Status
+from stepwell.engine.machine.entries import Status
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Waiting, operation
 from stepwell.operations.paging import Page, Paged, page
 from stepwell.runs.access import may_act, readable, readable_by
 from stepwell.runs.control import stuck_steps
+from stepwell.runs.handlers import NextCall, OpenStep, StepView
 from stepwell.runs.progress import StepProgress, edges_taken, step_progress
 from stepwell.runs.replacements import ReplacedTool
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history, runs, subjects
-from stepwell.runs.view import Admitted, NextCall, OpenStep, StepView, admitted, first_answerable, run_view
+from stepwell.runs.view import AdmittedView, admitted, first_answerable, run_view
 from stepwell.workflows.versions import document_of
 
 _IN_PROGRESS = 20
@@ -67,7 +68,7 @@ class Reading(TypedDict, total=False):
     result: JsonObject | None
     replaced_tools: list[ReplacedTool]
     input: JsonObject
-    admitted: list[Admitted]
+    admitted: list[AdmittedView]
     step_id: str
     round: int
     output: Json
@@ -88,7 +89,7 @@ def read_workflow_run(ctx: Context, args: ReadRun) -> Reading | Waiting[Reading]
     run = readable(ctx, args.run_id)
     if args.step_id is not None:
         return _output(run, args.step_id, args.round)
-    reading: Reading = {**run_view(run), "input": run.entry(0)["input"], "admitted": admitted(run)}  # type: ignore[typeddict-item]
+    reading: Reading = {**run_view(run), "input": run.started["input"], "admitted": admitted(run)}  # type: ignore[typeddict-item]
     if args.wait_seconds and run.state.status == "running" and first_answerable(run) is None:
         return Waiting(
             reading, run.id, args.wait_seconds, lambda later: read_workflow_run.handler(later, args)
@@ -101,13 +102,13 @@ def _in_progress(ctx: Context) -> Reading:
         account_id=ctx.caller.account_id, status="running", starter_id=ctx.caller.id
     )
     rows = ctx.db.execute(mine.order_by(runs.c.id.desc()).limit(_IN_PROGRESS + 1)).all()
-    views = [dict(run_view(Run(ctx, row._asdict()))) for row in rows[:_IN_PROGRESS]]
+    views = [dict(run_view(Run.of(ctx, row))) for row in rows[:_IN_PROGRESS]]
     return {"runs": views, "complete": len(rows) <= _IN_PROGRESS}
 
 
 def _output(run: Run, step_id: str, round_: int | None) -> Reading:
     in_round = sa.true() if round_ is None else history.c.round == round_
-    if not (entries := run.entries(history.c.kind == "admitted", history.c.step_id == step_id, in_round)):
+    if not (entries := run.admissions(history.c.step_id == step_id, in_round)):
         raise not_found("admitted output", "Without step_id, `admitted` lists those that the run has.")
     return {"step_id": step_id, "round": entries[-1]["round"], "output": entries[-1]["output"]}
 
@@ -222,7 +223,7 @@ def get_run_history(ctx: Context, args: GetHistory) -> History:
         "name": run.row["name"],
         "status": status,
         "workflow": document_of(ctx.db, run.row["version_id"]),
-        "history": entries,
+        "history": list(map(dict, entries)),
         "steps": step_progress(run, entries),
         "edges_taken": edges_taken(run, entries),
         "can_cancel": acts and status == "running",

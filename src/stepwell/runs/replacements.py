@@ -24,7 +24,7 @@ def replaced_tools(run: Run, before: int) -> list[ReplacedTool]:
     last = sa.select(sa.func.max(history.c.seq)).where(*admitted, history.c.seq < before)
     # The search in the text only spares reading large outputs.
     marked = history.c.entry.contains('"replaced_tool":true')
-    entries = run.entries(history.c.seq.in_(last.group_by(history.c.step_id).correlate(None)), marked)
+    entries = run.admissions(history.c.seq.in_(last.group_by(history.c.step_id).correlate(None)), marked)
     return [
         {
             "step_id": step.id,

@@ -12,14 +12,15 @@ from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Name, Shape
 from stepwell.core.text import fold
 from stepwell.db.database import lock
-from stepwell.engine.compiler import Workflow
+from stepwell.engine.document.compiler import Workflow
+from stepwell.engine.machine.entries import Retry, Started, Trigger
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, Waiting, operation
 from stepwell.records.access.rights import Rights, no_such_record
 from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.access import readable
-from stepwell.runs.run import Run, done_by
-from stepwell.runs.tables import runs, subjects
+from stepwell.runs.run import Run
+from stepwell.runs.tables import RunRow, runs, subjects
 from stepwell.runs.view import RunView, run_view, view_after_move
 from stepwell.schemas.validation import output_problems
 from stepwell.workflows.access import Released, startable
@@ -35,19 +36,16 @@ class Start:
     name: str | None = None
     request_key: str | None = None
     batch_id: str | None = None
-    trigger: JsonObject | None = None
-    """`{on, depth, by}`, where `by` names whoever made the change that set it off. With `stopped`, a cause,
-    the run fails at once: that is how a trigger that could not fire is seen."""
-    retry: JsonObject | None = None
-    """`{run_id, by}`: the failed run that this one replaces, and who asked for that."""
+    trigger: Trigger | None = None
+    retry: Retry | None = None
 
 
 def start_run(ctx: Context, released: Released, start: Start) -> Run:
-    """Starts it as the caller, who may start this workflow, with an input that `require_input` passed."""
+    """Starts a run as the caller, who may start this workflow, with an input that `require_input` passed."""
     if released.account_id is None:
         store_version(ctx.db, builtin_documents()[released.version_id])
     name = (start.name or "").strip() or released.label
-    row = {
+    row: RunRow = {
         "id": new_id(),
         "account_id": ctx.caller.account_id,
         "workflow_id": released.id_for(ctx.caller),
@@ -59,13 +57,29 @@ def start_run(ctx: Context, released: Released, start: Start) -> Run:
         "started_at": ctx.now,
         "request_key": start.request_key,
         "batch_id": start.batch_id,
-        **dict.fromkeys(("status", "retried_as", "head", "state")),
+        "status": None,
+        "retried_as": None,
+        "head": None,
+        "state": None,
     }
     run = Run(ctx, row)
-    pinned = {"run_id": run.id, "workflow_id": row["workflow_id"], "version_id": released.version_id}
-    optional = {"record_ids": list(start.record_ids), "trigger": start.trigger, "retry": start.retry}
-    given = {key: value for key, value in optional.items() if value}
-    run.apply("started", **pinned, **done_by(ctx.caller), **given, input=start.input)
+    started: Started = {
+        "kind": "started",
+        "run_id": run.id,
+        "workflow_id": row["workflow_id"],
+        "version_id": released.version_id,
+        "by": ctx.caller.label,
+        "channel": ctx.caller.channel,
+        "client": ctx.caller.client,
+    }
+    if start.record_ids:
+        started["record_ids"] = list(start.record_ids)
+    if start.trigger:
+        started["trigger"] = start.trigger
+    if start.retry:
+        started["retry"] = start.retry
+    started["input"] = start.input
+    run.apply(started)
     if start.record_ids:
         ctx.db.execute(
             subjects.insert(), [{"record_id": each, "run_id": run.id} for each in start.record_ids]
@@ -115,7 +129,7 @@ def start_workflow(ctx: Context, args: StartWorkflow) -> RunView | Waiting[RunVi
         raise invalid("the arguments", [Problem(("input_payload",), message)])
     given = args.input or args.input_payload or {}
     if args.request_key is not None and (earlier := earlier_run(ctx, args.workflow_id, args.request_key)):
-        differs = not same(earlier.entry(0)["input"], given)
+        differs = not same(earlier.started["input"], given)
         return {**run_view(earlier), "already_started": True, "input_differs": differs}
     released = startable(ctx, args.workflow_id)
     if args.version_id not in (None, released.version_id):

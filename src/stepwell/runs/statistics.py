@@ -12,7 +12,7 @@ from stepwell.core.jsondata import sha256
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.database import insert
-from stepwell.engine.machine import CLOSING_EVENTS
+from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
 from stepwell.runs.access import reads_every_run
@@ -24,7 +24,7 @@ _SAMPLED_RUNS = 200
 
 
 def count_refusal(run: Run, step_id: str, problems: Iterable[Problem]) -> None:
-    """Under the run's account, so a publisher learns nothing of other accounts' runs."""
+    """Counts a refusal under the run's account, so that a publisher learns nothing of others' runs."""
     key = {"account_id": run.row["account_id"], "workflow_id": run.row["workflow_id"], "step_id": step_id}
     checks = sorted({problem.says for problem in problems}, key=lambda says: says or "")
     rows = [{**key, "check_hash": sha256(says or ""), "says": says, "count": 1} for says in checks]
@@ -96,7 +96,7 @@ def _seconds_open(ctx: Context, key: dict[str, str]) -> dict[str, list[float]]:
     query = sa.select(*history.c["run_id", "step_id", "round", "kind", "at"]).where(
         history.c.run_id.in_(latest)
     )
-    rows = ctx.db.execute(query.where(history.c.kind.in_(["opened", "withdrawn", *CLOSING_EVENTS]))).all()
+    rows = ctx.db.execute(query.where(history.c.kind.in_(["opened", *CLOSINGS]))).all()
     closed = {row[:3]: row.at for row in rows if row.kind != "opened"}
     seconds = defaultdict(list)
     for row in rows:

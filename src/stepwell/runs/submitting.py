@@ -8,11 +8,12 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, brief, same
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.graph import ANSWERED, Step
+from stepwell.engine.machine.entries import Feedback
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, Waiting, operation
 from stepwell.runs.access import to_act_on
-from stepwell.runs.answering import admit, attempt_again
+from stepwell.runs.answering import admit
+from stepwell.runs.handlers import handler_of
 from stepwell.runs.run import Run, done_by
 from stepwell.runs.starting import replay_view
 from stepwell.runs.tables import history
@@ -54,86 +55,36 @@ def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[Ru
     run = to_act_on(ctx, args.run_id)
     step = run.graph.steps.get(args.step_id)
     if step is None or not run.is_open(step.id, args.round):
-        if step is not None and step.kind in ("ai", "tool") and _is_repeat(run, args):
+        if step is not None and step.by_starter and _is_repeat(run, args):
             return {**run_view(run), "repeated": True}
         raise _not_open(run, args)
-    _require_answerable_here(step, args)
-    by = done_by(ctx.caller)
-    if step.kind != "ai":
-        _require_replaceable(run, step, args)
+    handler, by = handler_of(run, step), done_by(ctx.caller)
     if args.run_again:
-        attempt_again(run, step, by)
+        handler.require_submittable(run, step, "run_again")
+        run.apply_to(step, {"kind": "retried"}, by)
     elif args.cannot_do is not None:
-        run.apply("failed", step_id=step.id, round=args.round, **by, reason=args.cannot_do)
+        handler.require_submittable(run, step, "cannot_do")
+        run.apply_to(step, {"kind": "failed", "reason": args.cannot_do}, by)
     else:
-        admit(run, step, args.output, by | ({"replaced_tool": True} if step.kind == "tool" else {}))
+        handler.require_submittable(run, step, "output")
+        admit(run, step, args.output, by)
     return view_after_move(run)
 
 
-def _require_answerable_here(step: Step, args: SubmitStep) -> None:
-    if step.kind == "human":
-        message = Message(
-            "runs.step_is_task",
-            'Step "{step}" is a person\'s task. They answer it with submit_task.',
-            step=step.id,
-        )
-        raise Refusal("FORBIDDEN", message)
-    if step.kind == "agent" and not args.run_again:
-        message = Message(
-            "runs.step_is_agents",
-            'Only its agent can answer step "{step}". If it failed, send run_again: true.',
-            step=step.id,
-        )
-        raise Refusal("FORBIDDEN", message)
-    if step.kind == "wait":
-        raise Refusal(
-            "FORBIDDEN",
-            Message("runs.step_is_wait", 'Step "{step}" is a wait, which ends on its own.', step=step.id),
-        )
-    if step.kind == "ai" and args.run_again:
-        message = Message(
-            "runs.step_needs_output",
-            'run_again is for tools and agents. Step "{step}" needs an output.',
-            step=step.id,
-        )
-        raise Refusal("VALIDATION_ERROR", message)
-
-
-def _require_replaceable(run: Run, step: Step, args: SubmitStep) -> None:
-    if run.handed_out(step.id).state == "working":
-        message = Message(
-            "runs.still_working",
-            "{target} is still working. Wait for it with read_workflow_run and wait_seconds.",
-            target=step.target,
-        )
-        raise Refusal("CONFLICT", message)
-    if args.output is not None and step.id not in run.workflow.overridable:
-        message = Message(
-            "runs.no_override",
-            "The output of {target} cannot be replaced. Mend what made it fail and send run_again: true, "
-            "or say in cannot_do why that is not possible.",
-            target=step.target,
-        )
-        raise Refusal("FORBIDDEN", message)
-
-
 def _is_repeat(run: Run, args: SubmitStep) -> bool:
-    kind, key, sent = (
-        ("admitted", "output", args.output)
-        if args.cannot_do is None
-        else ("failed", "reason", args.cannot_do)
+    this_round = (history.c.step_id == args.step_id, history.c.round == args.round)
+    return any(
+        (entry["kind"] == "admitted" and args.output is not None and same(entry["output"], args.output))
+        or (entry["kind"] == "failed" and entry["reason"] == args.cannot_do)
+        for entry in run.entries(history.c.kind.in_(("admitted", "failed")), *this_round)
     )
-    earlier = run.entries(
-        history.c.kind == kind, history.c.step_id == args.step_id, history.c.round == args.round
-    )
-    return not args.run_again and any(same(entry[key], sent) for entry in earlier)
 
 
 def _not_open(run: Run, args: SubmitStep) -> Refusal:
     if run.state.status != "running":
         return run_ended(run)
     step = run.graph.steps.get(args.step_id)
-    is_step = step is not None and step.kind in ANSWERED
+    is_step = step is not None and step.has_output
     what = (
         f'Round {args.round} of step "{args.step_id}" is not open'
         if is_step
@@ -141,7 +92,7 @@ def _not_open(run: Run, args: SubmitStep) -> Refusal:
     )
     lines = [f"{what}, so nothing was kept. Open now:"]
     for each in run.open_steps():
-        feedback = None if each.kind == "human" else run.opening(each.id).get("feedback")
+        feedback = None if each.is_private else run.opening(each.id).get("feedback")
         sent_back = (
             f"; it was sent back with this feedback: {_without_previous(feedback)}" if feedback else ""
         )
@@ -153,7 +104,7 @@ def _not_open(run: Run, args: SubmitStep) -> Refusal:
     return Refusal("WRONG_STEP", summary)
 
 
-def _without_previous(feedback: JsonObject) -> str:
+def _without_previous(feedback: Feedback) -> str:
     return brief({key: value for key, value in feedback.items() if key != "previous" and value}, 4000)
 
 

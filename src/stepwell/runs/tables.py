@@ -1,14 +1,19 @@
 """The tables of runs."""
 
-import sqlalchemy as sa
+from datetime import datetime
+from typing import Literal
 
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from stepwell.core.jsondata import JsonObject
 from stepwell.db.schema import JsonText, Text, Time, column, table
 from stepwell.identity.tables import accounts, principals
 from stepwell.workflows.tables import versions
 
 
 def _where_set(*columns: str, unique: bool = False) -> sa.Index:
-    """An index of only those rows that have the first column, so that other runs cost it nothing."""
+    """Indexes only the rows that have the first column, so that other runs cost the index nothing."""
     present = sa.text(f"{columns[0]} IS NOT NULL")
     return sa.Index(None, *columns, unique=unique, sqlite_where=present, postgresql_where=present)
 
@@ -38,6 +43,25 @@ runs = table(
     _where_set("batch_id", "status"),
 )
 
+
+class RunRow(TypedDict):
+    id: str
+    account_id: str
+    workflow_id: str
+    version_id: str
+    author_id: str | None
+    starter_id: str
+    name: str
+    folded_name: str
+    status: str | None
+    started_at: datetime
+    request_key: str | None
+    batch_id: str | None
+    retried_as: str | None
+    head: str | None
+    state: JsonObject | None
+
+
 # Append-only. `entry` is the exact text that `hash` covers; the other columns repeat parts of it.
 history = table(
     "history",
@@ -63,6 +87,15 @@ open_steps = table(
     column("error", nullable=True),
     column("problems", JsonText, nullable=True),
 )
+
+
+class OpenStepRow(TypedDict, total=False):
+    task_id: str
+    attempt: int
+    state: Literal["working", "failed", "refused"]
+    error: str | None
+    problems: list[JsonObject] | None
+
 
 subjects = table(
     "run_subjects",

@@ -1,56 +1,25 @@
 """The run view: what every run operation answers with."""
 
-from dataclasses import dataclass
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from stepwell.core import limits
 from stepwell.core.jsondata import Json, JsonObject, dumps, size
-from stepwell.engine.graph import Step
-from stepwell.engine.state import STANDS, Status
+from stepwell.engine.machine.entries import Admitted, Opened, Status
+from stepwell.engine.machine.state import STANDS
+from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Waiting
-from stepwell.runs.access import may_act, readable
+from stepwell.runs.access import readable
+from stepwell.runs.handlers import NextCall, OpenStep, StepView, handler_of
 from stepwell.runs.replacements import ReplacedTool, replaced_tools
 from stepwell.runs.run import Run
-from stepwell.runs.tables import history
 
 _RESULT_BYTES = 256 * limits.KIB
 _ADMITTED_BYTES = 16 * limits.KIB
 _OPENING_CHARACTERS = 300
 _TOOL_SECONDS = 2
-
-
-@dataclass
-class OfferAsked:
-    """Asks whoever keeps tasks whether the caller can answer this one now."""
-
-    task_id: str
-    answerable: bool = False
-
-
-class NextCall(TypedDict):
-    tool: str
-    arguments: JsonObject
-
-
-class OpenStep(TypedDict):
-    step_id: str
-    title: str
-    round: int
-    kind: str
-
-
-class StepView(OpenStep):
-    do: str | None
-    submit: JsonObject | None
-    checks: list[JsonObject]
-    given: Json
-    feedback: JsonObject | None
-    runs_tool: JsonObject | None
-    task_id: str | None
-    until: NotRequired[str]
 
 
 class RunView(TypedDict):
@@ -73,7 +42,7 @@ class RunView(TypedDict):
     input_differs: NotRequired[bool]
 
 
-class Admitted(TypedDict):
+class AdmittedView(TypedDict):
     step_id: str
     round: int
     admitted_at: str
@@ -99,7 +68,7 @@ def run_view(run: Run) -> RunView:
         "error": run.state.error,
         "step": shown,
         "open_steps": [_open_step(run, step) for step in steps],
-        "next_call": shown and _next_call(run, shown, mine is not None),
+        "next_call": _next_call(run, mine) if steps else None,
         "result": _result(run) if run.state.status == "completed" else None,
     }
     if not steps and (replaced := replaced_tools(run, run.state.length)):
@@ -114,35 +83,24 @@ def view_after_move(run: Run) -> RunView | Waiting[RunView]:
         return unless_working(readable(ctx, run.id))
 
     def unless_working(now: Run) -> RunView | Waiting[RunView]:
-        working = any(
-            step.kind == "tool" and now.handed_out(step.id).state == "working" for step in now.open_steps()
-        )
+        handlers = ((step, handler_of(now, step)) for step in now.open_steps())
+        working = any(handler.answers_soon and not handler.is_stuck(now, step) for step, handler in handlers)
         return Waiting(run_view(now), run.id, _TOOL_SECONDS, look) if working else run_view(now)
 
-    return unless_working(run) if run.opened_a_tool else run_view(run)
+    called_a_tool = any(handler_of(run, step).answers_soon for step in run.called)
+    return unless_working(run) if called_a_tool else run_view(run)
 
 
 def first_answerable(run: Run) -> Step | None:
-    acts = may_act(run.ctx.caller, run)
-    for step in run.open_steps():
-        if step.kind == "human":
-            asked = OfferAsked(run.handed_out(step.id).task_id)
-            run.ctx.announce(asked)
-            if asked.answerable:
-                return step
-        elif (
-            acts and step.kind != "wait" and (step.kind == "ai" or run.handed_out(step.id).state != "working")
-        ):
-            return step
-    return None
+    return next((step for step in run.open_steps() if handler_of(run, step).can_answer(run, step)), None)
 
 
-def admitted(run: Run) -> list[Admitted]:
-    return [_admitted(run, entry) for entry in run.entries(history.c.kind == "admitted")]
+def admitted(run: Run) -> list[AdmittedView]:
+    return [_admitted(run, entry) for entry in run.admissions()]
 
 
-def _admitted(run: Run, entry: JsonObject) -> Admitted:
-    view: Admitted = {
+def _admitted(run: Run, entry: Admitted) -> AdmittedView:
+    view: AdmittedView = {
         "step_id": entry["step_id"],
         "round": entry["round"],
         "admitted_at": entry["at"],
@@ -158,54 +116,38 @@ def _open_step(run: Run, step: Step) -> OpenStep:
 
 
 def _step_view(run: Run, step: Step) -> StepView:
-    # What a task shows is for those to whom it is offered.
-    private = step.kind == "human"
-    opening = {} if private else run.opening(step.id)
-    gates = () if private else run.graph.gates.get(step.id, ())
+    handler = handler_of(run, step)
+    opening: Opened = {"kind": "opened"} if step.is_private else run.opening(step.id)
+    gates = () if step.is_private else run.graph.gates.get(step.id, ())
     view: StepView = {
         "step_id": step.id,
         "title": step.title,
         "round": run.round_of(step.id),
         "kind": step.kind,
         "do": step.do,
-        "submit": None if private else step.submit,
+        "submit": None if step.is_private else step.submit,
         "checks": [rule.as_json() for gate in gates for rule in gate.rules],
         "given": opening.get("given", {}),
-        "feedback": opening.get("feedback"),
-        "runs_tool": None,
-        "task_id": run.handed_out(step.id).task_id if private else None,
+        "feedback": dict(opening["feedback"]) if "feedback" in opening else None,
+        "runs_tool": handler.runs_tool(run, step),
+        "task_id": handler.task_id(run, step),
     }
-    if step.kind in ("tool", "agent"):
-        row = run.handed_out(step.id)
-        view["runs_tool"] = {
-            "tool_id": step.target,
-            "state": row.state,
-            "error": row.error,
-            "problems": row.problems or [],
-            "allow_override": step.id in run.workflow.overridable,
-        }
     if "until" in opening:
         view["until"] = opening["until"]
     return view
 
 
-def _next_call(run: Run, step: StepView, is_mine: bool) -> NextCall:
-    if not is_mine:
+def _next_call(run: Run, mine: Step | None) -> NextCall:
+    if mine is None:
         return {"tool": "read_workflow_run", "arguments": {"run_id": run.id, "wait_seconds": 25}}
-    if step["task_id"] is not None:
-        return {"tool": "get_task", "arguments": {"record_id": step["task_id"]}}
-    arguments = {"run_id": run.id, "step_id": step["step_id"], "round": step["round"]}
-    return {
-        "tool": "submit_workflow_step",
-        "arguments": arguments | ({"run_again": True} if step["runs_tool"] else {}),
-    }
+    return handler_of(run, mine).next_call(run, mine)
 
 
 def _result(run: Run) -> JsonObject:
     standing = [
         seq for seq, phase in zip(run.state.answers, run.state.phases, strict=True) if phase == STANDS
     ]
-    entries = run.entries_at(standing)
+    entries = run.admissions_at(standing)
     result = {entry["step_id"]: entry["output"] for entry in entries}
     if (excess := size(result) - _RESULT_BYTES) > 0:
         for entry in sorted(entries, key=lambda each: -size(each["output"])):
@@ -216,7 +158,7 @@ def _result(run: Run) -> JsonObject:
     return result
 
 
-def _opening(run: Run, entry: JsonObject) -> JsonObject:
+def _opening(run: Run, entry: Admitted) -> JsonObject:
     arguments = {"run_id": run.id, "step_id": entry["step_id"], "round": entry["round"]}
     return {
         "opening": dumps(entry["output"])[:_OPENING_CHARACTERS],

@@ -13,7 +13,6 @@ from stepwell.identity.principals import find_principal
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
-from stepwell.runs.run import done_by
 from stepwell.tasks import notifications
 from stepwell.tasks.task import Task, lock_current_rights
 from stepwell.tasks.view import TaskView, task_view
@@ -63,7 +62,7 @@ def claim(ctx: Context, task_id: str) -> Task:
             "tasks.held", "{holder} holds this task. Ask them to release it.", holder=task.row["holder"]
         )
         raise Refusal("TASK_HELD_BY_OTHER", message)
-    task.note("claimed", **done_by(ctx.caller))
+    task.note({"kind": "claimed"}, ctx.caller)
     task.set_holder(me)
     return task
 
@@ -85,7 +84,7 @@ def release_task(ctx: Context, args: OneTask) -> TaskView:
         holder = task.row["holder"] or Message("tasks.nobody", "nobody")
         message = Message("tasks.not_held", "You do not hold this task; {holder} does.", holder=holder)
         raise Refusal("TASK_NOT_HELD", message)
-    task.note("released", **done_by(ctx.caller), holder=task.row["holder"])
+    task.note({"kind": "released", "holder": task.row["holder"]}, ctx.caller)
     task.set_holder(None)
     return task_view(task)
 
@@ -131,7 +130,7 @@ def assign_task(ctx: Context, args: AssignTask) -> TaskView:
             email=person.email,
         )
         raise Refusal("FORBIDDEN", message)
-    task.note("assigned", **done_by(ctx.caller), holder=person.email)
+    task.note({"kind": "assigned", "holder": person.email}, ctx.caller)
     task.set_holder(person)
     notifications.queue_offer(ctx, task.id)
     return task_view(task)

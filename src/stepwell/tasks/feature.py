@@ -2,9 +2,9 @@
 
 from stepwell.identity.principals import RightsChanged
 from stepwell.operations.feature import Effect, Feature
-from stepwell.runs.run import RunMoved, StepClosed, TaskWanted
-from stepwell.runs.view import OfferAsked
+from stepwell.runs.run import RunMoved
 from stepwell.tasks import assignment, lifecycle, mail, notifications, submission, worklist
+from stepwell.tasks.handler import TaskHandler
 
 FEATURE = Feature(
     operations=[
@@ -19,13 +19,8 @@ FEATURE = Feature(
         assignment.list_task_assignees,
         worklist.find_unoffered_tasks,
     ],
-    listeners={
-        TaskWanted: lifecycle.open_task,
-        StepClosed: lifecycle.close_task,
-        RunMoved: lifecycle.follow_run,
-        OfferAsked: lifecycle.answer_offer,
-        RightsChanged: lifecycle.follow_rights,
-    },
+    listeners={RunMoved: notifications.notify_starter, RightsChanged: lifecycle.follow_rights},
+    step_handlers={"human": TaskHandler()},
     effects=[
         Effect(lifecycle.OVERDUE, lifecycle.fall_overdue),
         Effect(notifications.NOTIFY, notifications.notify, "bulk"),

@@ -3,16 +3,14 @@
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.engine.bindings import resolve
-from stepwell.engine.graph import Audience, Step
-from stepwell.engine.separation import barred
+from stepwell.engine.steps.human import Audience, Human
+from stepwell.engine.values.bindings import resolve
 from stepwell.identity.callers import load_caller
 from stepwell.identity.principals import RightsChanged
 from stepwell.operations.context import Context, Services
 from stepwell.records.write.task_records import create_task_record
-from stepwell.runs.run import Run, RunMoved, StepClosed, TaskWanted
+from stepwell.runs.run import Run
 from stepwell.runs.tables import history
-from stepwell.runs.view import OfferAsked
 from stepwell.schemas.inference import Declared
 from stepwell.tasks import notifications
 from stepwell.tasks.tables import tasks
@@ -21,10 +19,9 @@ from stepwell.tasks.task import Task, as_starter
 OVERDUE = "tasks.overdue"
 
 
-def open_task(ctx: Context, wanted: TaskWanted) -> None:
-    run, step = wanted.run, wanted.step
-    assert step.human is not None
-    times = {"opened_at": ctx.now, "due_at": ctx.now + step.human.due if step.human.due is not None else None}
+def open_task(run: Run, step: Human) -> None:
+    ctx = run.ctx
+    times = {"opened_at": ctx.now, "due_at": ctx.now + step.due if step.due is not None else None}
     about = {"title": step.title, "state": "open", "workflow": run.row["workflow_id"], "step": step.id}
     task_id = create_task_record(as_starter(run), **about, **times)
     row = {
@@ -32,11 +29,11 @@ def open_task(ctx: Context, wanted: TaskWanted) -> None:
         "account_id": run.row["account_id"],
         "run_id": run.id,
         "step_id": step.id,
-        "round": wanted.round,
+        "round": run.round_of(step.id),
         "opened_by_entry": run.state.open[step.id],
         "status": "open",
-        "audience": _names(run, step.human.assignees),
-        "escalation": _names(run, step.human.escalate_to or Audience()),
+        "audience": _names(run, step.assignees),
+        "escalation": _names(run, step.escalate_to or Audience()),
         "barred": _barred(run, step),
         "holder": None,
         "appointed": False,
@@ -46,30 +43,17 @@ def open_task(ctx: Context, wanted: TaskWanted) -> None:
     }
     ctx.db.execute(tasks.insert(), row)
     Task(run, row).sync_inboxes()
-    run.update_handed_out(step.id, task_id=task_id)
+    run.add_open_step(step, attempt=0, task_id=task_id)
     notifications.queue_offer(ctx, task_id)
-    if row["due_at"] is not None:
-        ctx.queue(OVERDUE, {"task_id": task_id}, row["due_at"])
+    if times["due_at"] is not None:
+        ctx.queue(OVERDUE, {"task_id": task_id}, times["due_at"])
 
 
-def close_task(ctx: Context, closed: StepClosed) -> None:
-    if closed.task_id is not None:
-        status = "completed" if closed.entry["kind"] == "admitted" else "withdrawn"
-        Task.of(closed.run, closed.task_id).change(status=status, finished_at=ctx.now)
-
-
-def follow_run(ctx: Context, moved: RunMoved) -> None:
-    run, event = moved.run, moved.entries[0]
-    notifications.notify_starter(run, moved.entries)
-    if event["kind"] != "admitted":
-        return
-    # A step on another branch can finish, and so bar someone, while the task is open.
-    for step in run.open_steps():
-        if step.human and event["step_id"] in step.human.not_by:
-            task = Task.of(run, run.handed_out(step.id).task_id)
-            task.change(barred=_barred(run, step))
-            if task.row["holder"] in task.row["barred"]:
-                _give_back(task, "not_by bars its holder")
+def update_bars(task: Task) -> None:
+    """Bars whoever has just answered a step on another branch, and takes the task back from them."""
+    task.change(barred=_barred(task.run, task.step))
+    if task.row["holder"] in task.row["barred"]:
+        _give_back(task, "not_by bars its holder")
 
 
 def follow_rights(ctx: Context, changed: RightsChanged) -> None:
@@ -88,20 +72,15 @@ def fall_overdue(services: Services, timer: JsonObject) -> None:
         task = Task.load(ctx, timer["task_id"], lock=True)
         if task is None or not task.is_open or task.row["escalation"] is None:
             return
-        task.note("overdue", offered_to=task.row["escalation"])
+        task.note({"kind": "overdue", "offered_to": task.row["escalation"]})
         task.change(audience=sorted({*task.row["audience"], *task.row["escalation"]}), escalation=None)
         notifications.queue_overdue(ctx, task.id)
 
     services.write(escalate)
 
 
-def answer_offer(ctx: Context, asked: OfferAsked) -> None:
-    task = Task.load(ctx, asked.task_id)
-    asked.answerable = task is not None and (task.held_by(ctx.caller) or task.claimable_by(ctx.caller))
-
-
 def _give_back(task: Task, reason: str) -> None:
-    task.note("released", holder=task.row["holder"], reason=reason)
+    task.note({"kind": "released", "holder": task.row["holder"], "reason": reason})
     task.set_holder(None)
     notifications.queue_offer(task.ctx, task.id)
 
@@ -109,7 +88,7 @@ def _give_back(task: Task, reason: str) -> None:
 def _names(run: Run, audience: Audience) -> list[str]:
     emails = _texts(resolve(audience.people, run.scope()))
     if audience.starter:
-        emails.append(run.entry(0)["by"])
+        emails.append(run.started["by"])
     people = {f"person:{email.strip().lower()}" for email in emails if "@" in email and len(email) <= 254}
     return sorted(people | {f"role:{role}" for role in audience.roles})
 
@@ -120,15 +99,13 @@ def _texts(value: Json) -> list[str]:
     return [value] if isinstance(value, str) else []
 
 
-def _barred(run: Run, step: Step) -> list[str]:
-    assert step.human is not None
-    admitted = run.entries(history.c.kind == "admitted", history.c.step_id.in_(step.human.not_by))
-    return sorted(barred(step.human, run.entry(0), admitted))
+def _barred(run: Run, step: Human) -> list[str]:
+    admitted = run.admissions(history.c.step_id.in_(step.not_by))
+    return sorted(step.barred(run.started, admitted))
 
 
-def _prefill(run: Run, step: Step) -> JsonObject | None:
-    assert step.human is not None
-    proposed = run.scope()["steps"].get(step.human.prefill_from)
+def _prefill(run: Run, step: Human) -> JsonObject | None:
+    proposed = run.scope()["steps"].get(step.prefill_from)
     if not isinstance(proposed, dict):
         return None
     return {key: proposed[key] for key in Declared.of(step.submit).keys if key in proposed}

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from stepwell.core.caller import ADMIN
 from stepwell.core.jsondata import JsonObject
+from stepwell.engine.steps.human import Human
 from stepwell.operations.context import Context, Services
-from stepwell.runs.run import Run
+from stepwell.runs.run import Run, RunMoved
 from stepwell.tasks.mail import queue_mail
 from stepwell.tasks.task import Task, people_in
 
@@ -21,15 +22,15 @@ def queue_overdue(ctx: Context, task_id: str) -> None:
     ctx.queue(NOTIFY, {"task_id": task_id, "about": "overdue"})
 
 
-def notify_starter(run: Run, entries: list[JsonObject]) -> None:
+def notify_starter(ctx: Context, moved: RunMoved) -> None:
     """Queues a mail to the run's starter when someone else's decision sends the run back or ends it."""
-    event = entries[0]
-    if event["kind"] != "cancelled" and not (
-        event["kind"] == "admitted" and run.graph.steps[event["step_id"]].human
+    run, entries, event = moved.run, moved.entries, moved.entries[0]
+    if event["kind"] != "cancelled" and (
+        event["kind"] != "admitted" or not isinstance(run.graph.steps[event["step_id"]], Human)
     ):
         return
     ended, sent_back = entries[-1]["kind"] == "ended", any("feedback" in entry for entry in entries[1:])
-    if (ended or sent_back) and event["by"] != run.entry(0)["by"]:
+    if (ended or sent_back) and event["by"] != run.started["by"]:
         run.ctx.queue(
             NOTIFY, {"run_id": run.id, "about": "ended" if ended else "sent_back", "by": event["by"]}
         )

@@ -4,9 +4,7 @@ from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, invalid
 from stepwell.core.jsondata import JsonObject, brief, require_size
 from stepwell.core.messages import Message
-from stepwell.engine.admission import ACTION
-from stepwell.engine.graph import Action
-from stepwell.engine.separation import signed_digest
+from stepwell.engine.steps.human import ACTION, Action, signed_digest
 from stepwell.identity.sessions import confirm_password
 from stepwell.operations.context import Context
 from stepwell.operations.invoke import Invoker
@@ -68,7 +66,7 @@ def sign_task(ctx: Context, args: SubmitTask) -> TaskView:
         message = Message("tasks.no_signature", "This action takes no signature. Submit the task instead.")
         raise Refusal("HUMAN_ACTION_UNKNOWN", message)
     digest = signed_digest(task.opening.get("given", {}), args.payload)
-    task.note("signed", **done_by(ctx.caller), action=action.id, digest=digest)
+    task.note({"kind": "signed", "action": action.id, "digest": digest}, ctx.caller)
     return _finish(task, args.payload)
 
 
@@ -81,7 +79,7 @@ def sign(
 
 
 def _chosen_action(task: Task, payload: JsonObject) -> Action | None:
-    if not task.human.actions:
+    if not task.step.actions:
         if ACTION in payload:
             raise Refusal(
                 "HUMAN_ACTION_UNKNOWN",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
 
@@ -12,12 +12,13 @@ from stepwell.core.errors import Refusal, not_found
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.db.schema import Row
-from stepwell.engine.graph import Action, Human
+from stepwell.engine.machine.entries import Note, Opened
+from stepwell.engine.steps.human import Action, Human
 from stepwell.identity.callers import load_caller
 from stepwell.identity.tables import memberships, principals
 from stepwell.operations.context import Context
 from stepwell.records.write.task_records import may_assign, update_task_record
-from stepwell.runs.run import Run
+from stepwell.runs.run import Run, done_by
 from stepwell.tasks.tables import inbox, tasks
 
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
@@ -47,9 +48,7 @@ class Task:
     def __init__(self, run: Run, row: JsonObject) -> None:
         self.ctx, self.run, self.row = run.ctx, run, row
         self.id: str = row["id"]
-        self.step = run.graph.steps[row["step_id"]]
-        assert self.step.human is not None
-        self.human: Human = self.step.human
+        self.step = cast(Human, run.graph.steps[row["step_id"]])
 
     @classmethod
     def of(cls, run: Run, task_id: str) -> "Task":
@@ -78,8 +77,8 @@ class Task:
         return bool(self.row["status"] == "open")
 
     @property
-    def opening(self) -> JsonObject:
-        return self.run.entry(self.row["opened_by_entry"])
+    def opening(self) -> Opened:
+        return cast(Opened, self.run.entry(self.row["opened_by_entry"]))
 
     def bars(self, person: Caller) -> bool:
         return person.email in self.row["barred"]
@@ -97,7 +96,7 @@ class Task:
         return self.ctx.caller.can("instance.admin") or may_assign(self.ctx, self.id)
 
     def actions_for(self, person: Caller) -> list[Action]:
-        return [each for each in self.human.actions if each.roles is None or person.roles & set(each.roles)]
+        return [each for each in self.step.actions if each.roles is None or person.roles & set(each.roles)]
 
     def offered_people(self) -> list[Row]:
         people = people_in(self.ctx.db, self.row["account_id"], self.row["audience"])
@@ -112,8 +111,8 @@ class Task:
             )
             raise Refusal("CONFLICT", message)
 
-    def note(self, kind: str, **details: Any) -> None:
-        self.run.apply(kind, step_id=self.step.id, round=self.row["round"], **details)
+    def note(self, note: Note, by: Caller | None = None) -> None:
+        self.run.apply_to(self.step, note, done_by(by) if by else None)
 
     def set_holder(self, person: Caller | None) -> None:
         if person is None:
@@ -147,7 +146,7 @@ class Task:
 
 def as_starter(run: Run) -> Context:
     """Acts as the run's starter, who creates a task's record and makes the changes that no caller made."""
-    started_by = run.entry(0)["by"]
+    started_by = run.started["by"]
     email = started_by if "@" in started_by else None
     starter = replace(run.ctx.caller, account_id=run.row["account_id"], id=run.row["starter_id"], email=email)
     return run.ctx.acting_as(starter)

@@ -113,7 +113,7 @@ def _done(ctx: Context, args: FindWork, most: int) -> list[str | WorkRecord]:
 def _tasks_as_work(ctx: Context, task_ids: Sequence[str]) -> dict[str, Work]:
     rows = ctx.db.execute(sa.select(tasks).where(tasks.c.id.in_(task_ids))).all()
     their_runs = ctx.db.execute(sa.select(runs).where(runs.c.id.in_([row.run_id for row in rows])))
-    by_id = {row.id: Run(ctx, row._asdict()) for row in their_runs}
+    by_id = {row.id: Run.of(ctx, row) for row in their_runs}
     entity_id = task_entity_id(ctx)
     return {row.id: _task_as_work(Task(by_id[row.run_id], row._asdict()), entity_id) for row in rows}
 
@@ -137,7 +137,7 @@ def _task_as_work(task: Task, entity_id: str) -> Work:
             "run": {"id": run.id, "name": run.row["name"]},
             "kind": "human",
             "signs": any(action.sign for action in task.actions_for(caller)),
-            "subject": {"record_id": run.entry(0)["record_ids"][0]} if on_one else None,
+            "subject": {"record_id": run.started["record_ids"][0]} if on_one else None,
             "opened_at": format_time(task.row["opened_at"]),
         },
         "finishes": "submit_task",

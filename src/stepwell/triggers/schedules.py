@@ -8,6 +8,7 @@ from cronsim import CronSim
 
 from stepwell.core.clock import format_time
 from stepwell.core.jsondata import JsonObject
+from stepwell.engine.machine.entries import Trigger
 from stepwell.operations.context import Context, Services
 from stepwell.runs.starting import Start, start_run
 from stepwell.triggers.firing import as_author
@@ -40,7 +41,7 @@ def fire(ctx: Context, timer: JsonObject, stopped: str | None = None) -> None:
         return
     set_timer(ctx, trigger.id, trigger.document, max(ctx.now, trigger.due_at))
     if author := as_author(ctx, trigger.account_id, trigger.workflow_id):
-        cause = {"on": "schedule", "depth": 1, "due": timer["due"]} | (
-            {"stopped": stopped} if stopped else {}
-        )
+        cause: Trigger = {"on": "schedule", "depth": 1, "due": timer["due"]}
+        if stopped:
+            cause["stopped"] = stopped
         start_run(*author, Start(trigger.document.get("input", {}), trigger=cause))

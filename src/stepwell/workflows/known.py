@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from stepwell.catalog.lookup import find_agent, find_tool, may_call, visible_agents, visible_tools, why_not
-from stepwell.engine.lint import KnownEntity, KnownTool
+from stepwell.engine.lint.known import KnownEntity, KnownTool
 from stepwell.identity.roles import role_keys
 from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights

@@ -1,16 +1,15 @@
 """Opening a workflow to every account of the server."""
 
-from collections.abc import Iterator
+from functools import partial
 
 from typing_extensions import TypedDict
 
 from stepwell.catalog.lookup import find_tool
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message, verbatim
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.compiler import RECORD_TOOLS, Workflow
-from stepwell.engine.graph import Audience, Step
+from stepwell.engine.document.compiler import Workflow
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.workflows.access import find_row, no_such_workflow
@@ -47,42 +46,16 @@ def unpublishable(ctx: Context, workflow: Workflow) -> list[Problem]:
             "workflows.unpublishable_run_as", 'a published workflow cannot have "run_as: author"'
         )
         problems.append(Problem(("run_as",), message))
-    written = document.definition.steps if document.definition else document.steps or []
-    at = ("definition", "steps") if document.definition else ("steps",)
-    for index, step in enumerate(written):
-        for what in _private_parts(ctx, workflow.graph.steps[step.id]):
+    for at, step in document.written_steps:
+        for what in step.compile().private_parts(partial(_is_public, ctx)):
             message = Message(
                 "workflows.unpublishable_step",
                 'a published workflow cannot use {what} (step "{step}")',
                 what=what,
                 step=step.id,
             )
-            problems.append(Problem((*at, index), message))
+            problems.append(Problem(at, message))
     return problems
-
-
-def _private_parts(ctx: Context, step: Step) -> Iterator[Message]:
-    if step.kind == "agent":
-        yield Message("workflows.private_agent", 'the agent "{target}"', target=step.target)
-    elif step.kind == "tool" and str(step.target).startswith(RECORD_TOOLS):
-        yield verbatim(str(step.target))
-    elif step.kind == "tool" and not _is_public(ctx, str(step.target)):
-        yield Message("workflows.private_tool", "{target}, which is not public", target=step.target)
-    elif (human := step.human) is not None:
-        used = {
-            Message("workflows.names_assignees", "names roles or people in assignees"): human.assignees
-            != Audience(starter=True),
-            Message("workflows.names_action_roles", "names roles in an action"): any(
-                action.roles is not None for action in human.actions
-            ),
-            Message("workflows.has_escalate_to", "has escalate_to"): human.escalate_to is not None,
-            Message("workflows.has_not_by", "has not_by"): bool(human.not_by),
-        }
-        yield from (
-            Message("workflows.private_task", "a task that {what}; it is for the starter alone", what=what)
-            for what in used
-            if used[what]
-        )
 
 
 def _is_public(ctx: Context, tool_id: str) -> bool:

@@ -11,9 +11,9 @@ from stepwell.core.jsondata import JsonObject, require_size
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
-from stepwell.engine.compiler import compile_workflow
-from stepwell.engine.document_schema import inline_schema
-from stepwell.engine.lint import lint
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.document.json_schema import inline_schema
+from stepwell.engine.document.linter import lint
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.workflows.access import find_row, may_replace, may_use_id, no_such_workflow

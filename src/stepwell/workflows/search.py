@@ -139,7 +139,7 @@ def _found(ctx: Context, released: Released, match: Match) -> FoundWorkflow:
         tool, needs = "batch_run_workflow", ["record_ids", *needs]
     elif subject:
         needs = ["record_id", *needs]
-    steps = (step for step in workflow.graph.steps.values() if step.kind not in ("check", "end"))
+    steps = (step for step in workflow.graph.steps.values() if step.events)
     return {
         "workflow_id": workflow_id,
         "label": released.label,

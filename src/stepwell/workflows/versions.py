@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from stepwell.core import limits, yamldata
 from stepwell.core.jsondata import JsonObject, dumps, sha256
 from stepwell.db.database import insert
-from stepwell.engine.compiler import Workflow, compile_workflow
+from stepwell.engine.document.compiler import Workflow, compile_workflow
 from stepwell.workflows.tables import versions
 
 _BUILTIN_FOLDER = Path(__file__).parent / "builtin"

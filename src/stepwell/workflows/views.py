@@ -14,7 +14,7 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Id, Limit, Shape
 from stepwell.core.text import fold, words
 from stepwell.db.schema import Row, Select
-from stepwell.engine.compiler import RECORD_TOOLS, WEB_FETCH
+from stepwell.engine.steps.tool import RECORD_TOOLS, WEB_FETCH
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation

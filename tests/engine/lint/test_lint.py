@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from stepwell.core.errors import format_path
 from stepwell.core.yamldata import load
-from stepwell.engine.compiler import compile_workflow
-from stepwell.engine.lint import KnownEntity, KnownTool, lint
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.document.linter import lint
+from stepwell.engine.lint.known import KnownEntity, KnownTool
 
 ROOT = Path(__file__).parents[3]
 TEXT = {"type": "string"}

@@ -9,8 +9,8 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape
 from stepwell.engine.checks.rules import CEL, RULES, Rules
-from stepwell.engine.paths import Scope, is_path
-from stepwell.engine.validators import HOLDS_EXPRESSION, HOLDS_PATHS, Text
+from stepwell.engine.values.paths import Scope, is_path
+from stepwell.engine.values.validators import HOLDS_EXPRESSION, HOLDS_PATHS, Text
 
 Exists: TypeAlias = Callable[[str, list[str]], Collection[str]]
 """Given a catalog and ids, returns those of the ids that exist."""

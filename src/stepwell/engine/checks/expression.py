@@ -9,8 +9,8 @@ from stepwell.core.jsondata import brief
 from stepwell.core.messages import Message, message_of
 from stepwell.engine.checks.base import BaseCheck, CheckContext, Fault
 from stepwell.engine.checks.reporting import OWN_PROBLEMS, some, spell
-from stepwell.engine.paths import EACH, Scope, values_at
-from stepwell.engine.validators import Expression
+from stepwell.engine.values.paths import EACH, Scope, values_at
+from stepwell.engine.values.validators import Expression
 
 
 class Expr(BaseCheck):

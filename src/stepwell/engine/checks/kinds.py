@@ -7,7 +7,7 @@ from pydantic import Field
 from stepwell.engine.checks.expression import Expr
 from stepwell.engine.checks.sets import Covers, DistinctAtLeast, InCatalog, SubsetOf
 from stepwell.engine.checks.text import ExcludesWords, MentionedIn
-from stepwell.engine.validators import tagged, tags_of
+from stepwell.engine.values.validators import tagged, tags_of
 
 _AnyCheck: TypeAlias = SubsetOf | Covers | MentionedIn | ExcludesWords | DistinctAtLeast | InCatalog | Expr
 KINDS = tags_of("kind", get_args(_AnyCheck))

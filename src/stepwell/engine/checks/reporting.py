@@ -7,7 +7,7 @@ from stepwell.core.errors import Path, format_path
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import Message, joined
 from stepwell.engine.checks.base import Fault
-from stepwell.engine.paths import EACH, Found, several
+from stepwell.engine.values.paths import EACH, Found, several
 
 # One check that fails on thousands of values must leave room in the refusal for the others.
 OWN_PROBLEMS = 10

@@ -15,7 +15,7 @@ from stepwell.cel.values import NUMBERS, Meter, mismatch
 from stepwell.core.jsondata import Json
 from stepwell.engine.checks.matcher.folding import fold, readings
 from stepwell.engine.checks.matcher.quotations import Sources
-from stepwell.engine.paths import ROOTS
+from stepwell.engine.values.paths import ROOTS
 
 
 @dataclass(frozen=True)

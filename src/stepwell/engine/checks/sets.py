@@ -10,8 +10,8 @@ from stepwell.core.messages import Message
 from stepwell.engine.checks.base import BaseCheck, CheckContext, Fault
 from stepwell.engine.checks.matcher.folding import composed
 from stepwell.engine.checks.reporting import each_offender, located, some, spell, stem
-from stepwell.engine.paths import items_at
-from stepwell.engine.validators import OnePath, SomePaths
+from stepwell.engine.values.paths import items_at
+from stepwell.engine.values.validators import OnePath, SomePaths
 
 
 class SubsetOf(BaseCheck):

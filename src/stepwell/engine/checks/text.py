@@ -13,8 +13,8 @@ from stepwell.engine.checks.matcher.nearest import SEARCHED_CHARACTERS, Passage,
 from stepwell.engine.checks.matcher.quotations import is_number, spell_number
 from stepwell.engine.checks.matcher.search import word_finder
 from stepwell.engine.checks.reporting import each_offender, spell
-from stepwell.engine.paths import Found, items_at, several
-from stepwell.engine.validators import OnePath, SomePaths, Text
+from stepwell.engine.values.paths import Found, items_at, several
+from stepwell.engine.values.validators import OnePath, SomePaths, Text
 
 
 class MentionedIn(BaseCheck):

@@ -30,7 +30,7 @@ class Known(Protocol):
     def agent_ids(self) -> Collection[str]: ...
 
     def may_not_call(self, kind: Literal["tool", "agent"], target: str, /) -> str | None:
-        """Why the author's workflows may not use this tool or agent, which exists."""
+        """Says why the author's workflows may not use this tool or agent, which exists."""
 
     def entity(self, key: str, /) -> KnownEntity | None: ...
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import TypeAlias
 
-from stepwell.engine.graph import Edge, Graph
+from stepwell.engine.machine.graph import Edge, Graph
 
 _Turn: TypeAlias = tuple[str, str, str | None]
 """How a step must have come out: its id, a kind of edge, and the action if it is one."""
@@ -27,7 +27,7 @@ class Order:
             self._needs[key] = set.intersection(*ways)
 
     def awaits(self, later: str, earlier: str) -> bool:
-        """Whether `later` cannot open until `earlier` has finished or been skipped."""
+        """Tells whether `later` cannot open until `earlier` has finished or been skipped."""
         return earlier in self._awaits[later]
 
     @cached_property
@@ -37,7 +37,7 @@ class Order:
         return set().union(*map(self._graph.downstream, targets))
 
     def rules_out(self, reader: str, step_id: str) -> bool:
-        """Whether the way to `reader` and an output of `step_id` lie on branches that exclude each other."""
+        """Tells whether `reader` and an output of `step_id` lie on branches that exclude each other."""
         mine = self._needs[reader]
         theirs = defaultdict(list)
         for turn in (self._needs[step_id] - mine) | {(step_id, "always", None)}:

@@ -1,32 +1,34 @@
 """The faults of edges, and the steps that no run can reach."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Problem
 from stepwell.engine.checks.rules import CEL
-from stepwell.engine.graph import ANSWERED, Edge, Graph, Step
 from stepwell.engine.lint.draft import Doubt, Draft, unknown
-from stepwell.engine.lint.reading import Moment, condition_faults
+from stepwell.engine.lint.references import Moment, condition_faults
+from stepwell.engine.machine.graph import Edge, Graph
+from stepwell.engine.machine.step import Step
 
 _LEAVES_ONLY = {
-    "failed": (("check",), "a check"),
-    "action": (("human",), "a human step"),
-    "error": (("ai", "tool", "agent"), 'an "ask" step'),
-    "timeout": (("ai", "tool", "agent", "human", "wait"), "a step that stays open"),
+    "failed": "a check",
+    "action": "a human step",
+    "error": 'an "ask" step',
+    "timeout": "a step that stays open",
 }
+_EDGE_OF_EVENT = {"failed": "error", "timed_out": "timeout"}
 _FINISHED_WELL = ("always", "when", "action", "otherwise")
 
 
-def route_faults(draft: Draft) -> Iterator[Problem]:
+def route_faults(draft: Draft, written: Sequence[Edge]) -> Iterator[Problem]:
+    """Yields the faults of the edges that the author wrote, and of the graph as a whole."""
     graph = draft.graph
     loops = {graph.edges[index] for index in graph.loops}
-    for index, written in enumerate(draft.document.definition.edges if draft.document.definition else ()):
+    for index, edge in enumerate(written):
         at = ("definition", "edges", index)
-        for key, name in (("from", written.from_), ("to", written.to)):
+        for key, name in (("from", edge.source), ("to", edge.target)):
             if name not in draft.steps:
                 yield unknown((*at, key), "step", name, draft.steps)
-        edge = Edge(written.from_, written.to, written.kind, written.if_, written.action)
         if edge.source in draft.steps:
             yield from _edge_faults(draft, edge, at)
         if edge in loops:
@@ -38,18 +40,18 @@ def route_faults(draft: Draft) -> Iterator[Problem]:
 def _edge_faults(draft: Draft, edge: Edge, at: Path) -> Iterator[Problem]:
     step = draft.steps[edge.source]
     if edge.condition is not None:
-        this = step.id if step.kind in ANSWERED else step.subject
+        this = step.id if step.has_output else step.subject
         yield from condition_faults(draft, edge.condition, Moment(step.id, True, this), (*at, "if"))
     if draft.is_stand_in(step):
         return
-    kinds, spoken = _LEAVES_ONLY.get(edge.kind, ((step.kind,), ""))
-    if step.kind not in kinds:
+    own = {*step.own_edges, *map(_EDGE_OF_EVENT.get, step.events)}
+    if (spoken := _LEAVES_ONLY.get(edge.kind)) and edge.kind not in own:
         yield Problem((*at, "kind"), f'"{edge.kind}" edges leave only {spoken}, and "{step.id}" is not one')
     elif edge.kind == "timeout" and step.timeout is None:
-        if (*draft.places(step).step, "timeout") not in draft.stand_ins:
+        if (*draft.places[step.id], "timeout") not in draft.stand_ins:
             yield Problem((*at, "kind"), f'"{step.id}" has no `timeout`. Give it one, such as PT4H')
-    elif edge.action is not None and edge.action not in _action_ids(step):
-        yield unknown((*at, "action"), "action", edge.action, _action_ids(step))
+    elif edge.action is not None and edge.action not in step.choices:
+        yield unknown((*at, "action"), "action", edge.action, step.choices)
 
 
 def _loop_faults(graph: Graph, edge: Edge, at: Path) -> Iterator[Problem]:
@@ -65,7 +67,7 @@ def _loop_faults(graph: Graph, edge: Edge, at: Path) -> Iterator[Problem]:
 def _never_opening(draft: Draft) -> Iterator[Problem]:
     graph = draft.graph
     starts = [key for key in graph.steps if not graph.forward_in[key]]
-    ends = [key for key in starts if graph.steps[key].kind == "end" and graph.steps[key].condition is None]
+    ends = [key for key in starts if graph.steps[key].ends_run and graph.steps[key].condition is None]
     reached = set(ends[:1] or starts)
     pending = list(reached)
     while pending:
@@ -74,7 +76,7 @@ def _never_opening(draft: Draft) -> Iterator[Problem]:
                 reached.add(edge.target)
                 pending.append(edge.target)
     for key, step in draft.steps.items():
-        at = draft.places(step).step
+        at = draft.places[step.id]
         if key not in reached:
             why = f'no edge leads to the end "{ends[0]}", so every run ends as it starts' if ends else ""
             yield Doubt(at, f'"{key}" can never open: {why or "every run ends or turns off before it"}')
@@ -84,9 +86,9 @@ def _never_opening(draft: Draft) -> Iterator[Problem]:
 
 def _takeable(graph: Graph, step: Step) -> list[Edge]:
     edges = [edge for edge in _out(graph, step.id) if not _never_holds(edge.condition)]
-    if step.kind == "end":
+    if step.ends_run:
         return [edge for edge in edges if step.condition and edge.kind in ("always", "otherwise")]
-    actions = set(_action_ids(step))
+    actions = set(step.choices)
     if actions and step.condition is None and actions <= {edge.action for edge in edges}:
         edges = [edge for edge in edges if edge.kind != "otherwise"]
     if any(_always_ends(graph, edge) for edge in edges):
@@ -97,12 +99,12 @@ def _takeable(graph: Graph, step: Step) -> list[Edge]:
 def _always_ends(graph: Graph, edge: Edge) -> bool:
     target = graph.steps[edge.target]
     at_once = target.join == "any" or len(graph.forward_in[target.id]) == 1
-    return edge.kind == "always" and target.kind == "end" and target.condition is None and at_once
+    return edge.kind == "always" and target.ends_run and target.condition is None and at_once
 
 
 def _is_cut_short(graph: Graph, edge: Edge) -> bool:
-    """Ends go first. A gate has been applied by then."""
-    return graph.steps[edge.target].kind != "end" and edge.target not in graph.gate_ids
+    """Tells whether an end beside this edge keeps its target from opening. A gate is applied before."""
+    return not graph.steps[edge.target].ends_run and edge.target not in graph.gate_ids
 
 
 def _never_holds(condition: str | None) -> bool:
@@ -114,7 +116,3 @@ def _never_holds(condition: str | None) -> bool:
 
 def _out(graph: Graph, step_id: str) -> list[Edge]:
     return [graph.edges[index] for index in graph.outgoing[step_id]]
-
-
-def _action_ids(step: Step) -> list[str]:
-    return [action.id for action in step.human.actions] if step.human else []

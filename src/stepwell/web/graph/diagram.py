@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from stepwell.engine.graph import Edge, Graph, Step
+from stepwell.engine.machine.graph import Edge, Graph
+from stepwell.engine.machine.step import Step
 from stepwell.web.graph.layout import Route, lay_out
 from stepwell.web.graph.rows import Arrow, Box
 from stepwell.web.translations import translatable
@@ -63,7 +64,7 @@ def diagram(graph: Graph, say: Callable[[str], str]) -> Diagram:
             source = folded.get(edge.source, edge.source)
             joined[position[source], position[edge.target], index in graph.loops].append(index)
 
-    titles = [_wrap(step.outcome or step.title, _TITLE_CHARACTERS) for step in steps]
+    titles = [_wrap(step.label, _TITLE_CHARACTERS) for step in steps]
     labels = [_label(graph, edges, say) for edges in joined.values()]
     label_lines = [_wrap(label, _LABEL_CHARACTERS) for label in labels]
     boxes = tuple(map(_box, steps, titles))
@@ -88,8 +89,7 @@ def _label(graph: Graph, edges: list[int], say: Callable[[str], str]) -> str:
 
 
 def _words(graph: Graph, edge: Edge, say: Callable[[str], str]) -> str:
-    human = graph.steps[edge.source].human
-    actions = {action.id: action.label for action in human.actions} if human else {}
+    actions = graph.steps[edge.source].choices
     if edge.kind == "action":
         return actions[str(edge.action)]
     if edge.kind == "otherwise" and not graph.has_edge(edge.source, "when"):
@@ -108,7 +108,7 @@ def _text_width(lines: list[str]) -> int:
 
 def _box(step: Step, lines: list[str]) -> Box:
     more = _LINE * max(len(lines) - 1, 0)
-    return Box(_text_width(lines) + 62, 34 + more) if step.kind == "end" else Box(_WIDTH, _HEIGHT + more)
+    return Box(_text_width(lines) + 62, 34 + more) if step.ends_run else Box(_WIDTH, _HEIGHT + more)
 
 
 def _label_box(lines: list[str]) -> Box:

@@ -5,7 +5,7 @@ from starlette.responses import Response
 from stepwell.core.errors import Refusal, invalid
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
 from stepwell.core.messages import Message
-from stepwell.engine.admission import ACTION
+from stepwell.engine.steps.human import ACTION
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.schemas.validation import output_problems
 from stepwell.tasks.submission import sign

@@ -10,7 +10,7 @@ from stepwell.core.errors import Refusal, invalid
 from stepwell.core.jsondata import JsonObject, require_size, require_storable
 from stepwell.core.messages import Message
 from stepwell.core.text import words
-from stepwell.engine.lint import lint
+from stepwell.engine.document.linter import lint
 from stepwell.workflows.skills.outline import NUMBERED, Section, outline
 from stepwell.workflows.skills.steps import Span, find_steps
 

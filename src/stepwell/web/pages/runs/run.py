@@ -7,7 +7,7 @@ from starlette.responses import Response
 from stepwell.core.clock import parse_time
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.engine.compiler import compile_workflow
+from stepwell.engine.document.compiler import compile_workflow
 from stepwell.web.graph.diagram import diagram
 from stepwell.web.pages.runs.timeline import timelines
 from stepwell.web.request import PageRequest

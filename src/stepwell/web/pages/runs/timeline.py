@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from stepwell.core.jsondata import JsonObject
-from stepwell.engine.admission import chosen_action
-from stepwell.engine.graph import Action, Graph, Step
-from stepwell.engine.machine import CLOSING_EVENTS
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.engine.machine.entries import StepEntry
+from stepwell.engine.machine.graph import Graph
+from stepwell.engine.machine.step import Step
+from stepwell.engine.machine.transitions import CLOSINGS
 
-_CLOSINGS = {*CLOSING_EVENTS, "withdrawn", "checked"}
+_CLOSINGS = {*CLOSINGS, "checked"}
 
 
 @dataclass
@@ -16,39 +17,45 @@ class Round:
 
     step: Step
     number: int
-    opened: JsonObject | None = None
-    closed: JsonObject | None = None
-    signed: JsonObject | None = None
-    failed_attempt: JsonObject | None = None
+    opened: StepEntry | None = None
+    closed: StepEntry | None = None
+    signed: StepEntry | None = None
+    failed_attempt: StepEntry | None = None
     holder: str | None = None
     is_overdue: bool = False
+
+    @property
+    def output(self) -> Json:
+        return self.closed["output"] if self.closed and self.closed["kind"] == "admitted" else None
 
     @property
     def is_admitted(self) -> bool:
         return self.closed is not None and self.closed["kind"] == "admitted"
 
     @property
-    def action(self) -> Action | None:
-        return chosen_action(self.step, self.closed.get("output")) if self.closed else None
+    def action(self) -> str | None:
+        """The label of the action that was chosen."""
+        return self.step.choices.get(self.step.choice(self.output) or "")
 
     @property
     def was_checked(self) -> bool:
-        return self.is_admitted and not (self.action and self.action.skip_form)
+        return self.is_admitted and not self.step.skips_checks(self.output)
 
-    def add(self, entry: JsonObject) -> None:
-        kind = entry["kind"]
-        if kind == "opened":
+    def add(self, entry: StepEntry) -> None:
+        if entry["kind"] == "opened":
             self.opened = entry
-        elif kind in _CLOSINGS:
+        elif entry["kind"] in _CLOSINGS:
             self.closed = entry
-        elif kind == "overdue":
+        elif entry["kind"] == "overdue":
             self.is_overdue = True
-        elif kind == "signed":
+        elif entry["kind"] == "signed":
             self.signed = entry
-        elif kind in ("attempt_failed", "retried"):
-            self.failed_attempt = entry if kind == "attempt_failed" else None
-        elif kind in ("claimed", "assigned", "released"):
-            self.holder = None if kind == "released" else entry.get("holder") or entry["by"]
+        elif entry["kind"] in ("attempt_failed", "retried"):
+            self.failed_attempt = entry if entry["kind"] == "attempt_failed" else None
+        elif entry["kind"] == "claimed" or entry["kind"] == "assigned":
+            self.holder = entry.get("holder") or entry["by"]
+        elif entry["kind"] == "released":
+            self.holder = None
 
 
 @dataclass

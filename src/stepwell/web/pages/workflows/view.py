@@ -5,7 +5,7 @@ from typing import Any
 from starlette.responses import Response
 
 from stepwell.core import yamldata
-from stepwell.engine.compiler import compile_workflow
+from stepwell.engine.document.compiler import compile_workflow
 from stepwell.runs.access import reads_every_run
 from stepwell.web.editor import differences
 from stepwell.web.graph.diagram import diagram

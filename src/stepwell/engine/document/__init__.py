@@ -1,0 +1,1 @@
+"""The workflow document: its format, its compiler and its linter."""

@@ -1,0 +1,63 @@
+"""From a document, in either form, to the graph that runs.
+
+Stored documents are compiled again for as long as their runs live, so nothing here refuses one: that is
+the linter's job, at the save.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stepwell.core.jsondata import JsonObject
+from stepwell.core.shapes import parse
+from stepwell.engine.checks.rules import CEL
+from stepwell.engine.document.format import WorkflowDocument
+from stepwell.engine.lint.draft import RECORD_KEYS
+from stepwell.engine.machine.graph import Edge, Graph
+from stepwell.engine.steps.ai import agent_ids
+from stepwell.engine.steps.base import CompiledStep
+from stepwell.engine.steps.tool import overridable, tool_ids
+from stepwell.engine.values.paths import EACH
+
+
+@dataclass(frozen=True)
+class Workflow:
+    document: WorkflowDocument
+    graph: Graph
+    record_fields: frozenset[str] | None
+    """The subject's fields that the steps and edges name. None if one takes the record whole."""
+    tool_ids: frozenset[str]
+    agent_ids: frozenset[str]
+    overridable: frozenset[str]
+    """The ids of the steps where the starter may answer in place of a tool that failed."""
+
+
+def compile_workflow(data: JsonObject) -> Workflow:
+    document = parse(WorkflowDocument, data, "the workflow")
+    steps, edges = compile_parts(document)
+    graph = Graph(steps, edges)
+    fields = _record_fields(steps, edges) if document.subject else frozenset()
+    return Workflow(document, graph, fields, tool_ids(graph), agent_ids(graph), overridable(graph, steps))
+
+
+def compile_parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge]]:
+    """Compiles a document's steps and edges. Their order is a stored format, since states follow it."""
+    if (definition := document.definition) is not None:
+        edges = [Edge(each.from_, each.to, each.kind, each.if_, each.action) for each in definition.edges]
+        return [step.compile() for step in definition.steps], edges
+    listed = document.steps or []
+    following = [*(step.id for step in listed[1:]), None]
+    parts = [step.expand(step_id) for step, step_id in zip(listed, following, strict=True)]
+    return [step for steps, _ in parts for step in steps], [edge for _, edges in parts for edge in edges]
+
+
+def _record_fields(steps: Sequence[CompiledStep], edges: Sequence[Edge]) -> frozenset[str] | None:
+    paths = [path for step in steps for path in step.reads()]
+    paths += [path for edge in edges if edge.condition for path in CEL.reads(edge.condition)]
+    fields = set()
+    for path in paths:
+        if path[:1] in (("record",), ("records",)):
+            within = path[1:] if path[0] == "record" else path[2:]
+            if not within or within[0] == EACH:
+                return None
+            fields.add(str(within[0]))
+    return frozenset(fields.difference(RECORD_KEYS))

@@ -1,0 +1,127 @@
+"""The linter: every fault of a workflow document at once, each at its place in the document as written."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import Json
+from stepwell.engine.document.compiler import compile_parts
+from stepwell.engine.document.format import Definition, WorkflowDocument
+from stepwell.engine.document.salvage import salvage
+from stepwell.engine.document.settings import setting_faults
+from stepwell.engine.lint.draft import Doubt, Draft
+from stepwell.engine.lint.known import Known
+from stepwell.engine.lint.references import Moment, condition_faults
+from stepwell.engine.lint.routes import route_faults
+from stepwell.engine.machine.graph import Graph
+from stepwell.engine.steps.base import STEP_ID
+from stepwell.schemas.dialects import upgrade
+
+MAX_OPENINGS = 20_000
+# A hint searches every known name, so the search for faults has to end somewhere.
+_MOST_PROBLEMS = 150
+
+
+@dataclass(frozen=True)
+class Report:
+    problems: list[Problem]
+    warnings: list[Problem]
+    document: Json
+    """The document as it was judged and is to be stored: with its schemas in JSON Schema 2020-12."""
+
+
+def lint(data: Json, known: Known | None = None) -> Report:
+    """Lints a document. Without `known`, it takes roles, tools, agents and entities on trust."""
+    document, misshapen, stand_ins = salvage(data)
+    if (upgraded := _with_upgraded_schemas(data, document, stand_ins)) != data:
+        document, misshapen, stand_ins = salvage(upgraded)
+    problems, warnings = dict.fromkeys(misshapen), dict[Problem, None]()
+    for finding in _findings(document, stand_ins, known):
+        if len(problems) >= _MOST_PROBLEMS:
+            break
+        if not _is_replaced(finding.path, stand_ins):
+            found = warnings if isinstance(finding, Doubt) else problems
+            found[Problem(finding.path, finding.message)] = None
+    return Report(list(problems), list(warnings), upgraded)
+
+
+def _is_replaced(place: Path, stand_ins: set[Path]) -> bool:
+    return any(place[:length] in stand_ins for length in range(len(place) + 1))
+
+
+def _with_upgraded_schemas(data: Json, document: WorkflowDocument, stand_ins: set[Path]) -> Json:
+    """Gives a copy of the data with its schemas in the one dialect that the engine reads."""
+    upgraded = copy.deepcopy(data)
+    places: list[Path] = [("input_schema",)]
+    for at, step in document.written_steps:
+        if within := step.compile().schema_place(document.form):
+            places.append((*at, *within))
+    for place in (each for each in places if not _is_replaced(each, stand_ins)):
+        holder = upgraded
+        for key in place[:-1]:
+            holder = holder[key]
+        if isinstance(holder.get(place[-1]), dict):
+            holder[place[-1]] = upgrade(holder[place[-1]])
+    return upgraded
+
+
+def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | None) -> Iterator[Problem]:
+    distinct = _with_distinct_ids(document)
+    compiled, edges = compile_parts(distinct)
+    steps = {step.id: step for step in compiled}
+    places = {step.id: at for at, step in distinct.written_steps}
+    places = {key: places[key.partition(":")[0]] for key in steps}
+    sound = [edge for edge in edges if edge.source in steps and edge.target in steps]
+    if document.definition is None:
+        # Only `back_to` can lead wrongly here, and the task's own rules report that.
+        sound = [e for e in sound if e.kind != "action" or places[e.target] <= places[e.source]]
+    lost_edges = any(path[:1] == ("definition",) and len(path) == 2 for path in stand_ins)
+    draft = Draft(
+        written=document.as_json(),
+        form=document.form,
+        input_schema=document.input_schema,
+        subject_entity=document.subject.entity if document.subject else None,
+        subject_is_single=document.subject is not None and document.subject.arity == "single",
+        discloses=document.discloses,
+        graph=Graph(compiled, sound),
+        edges_are_whole=not lost_edges and (document.definition is None or len(sound) == len(edges)),
+        places=places,
+        steps={key: step for key, step in steps.items() if STEP_ID.fullmatch(key)},
+        declared_output=lambda draft, key: steps[key].declared_output(draft),
+        stand_ins=stand_ins,
+        known=known,
+    )
+    yield from setting_faults(draft, document)
+    yield from _list_faults(document)
+    for step in steps.values():
+        if step.condition is not None:
+            yield from condition_faults(
+                draft, step.condition, Moment.of(draft, step), (*places[step.id], "if")
+            )
+        yield from step.faults(draft, places[step.id])
+    yield from route_faults(draft, edges if document.definition else [])
+
+
+def _list_faults(document: WorkflowDocument) -> Iterator[Problem]:
+    first: dict[str, Path] = {}
+    written = document.written_steps
+    for at, step in written:
+        if first.setdefault(step.id, at) != at:
+            message = f'"{step.id}" is already the id of steps[{first[step.id][-1]}]. Give each step its own'
+            yield Problem((*at, "id"), message)
+    if (openings := sum(step.max_rounds for _, step in written)) > MAX_OPENINGS:
+        message = f"their `max_rounds` add up to {openings:,}, and the limit is {MAX_OPENINGS:,}. Lower some"
+        yield Problem(written[0][0][:-1], message)
+
+
+def _with_distinct_ids(document: WorkflowDocument) -> WorkflowDocument:
+    """Sets each step with a repeated id apart, under an id that nothing can name."""
+    steps: dict[str, Json] = {}
+    for at, step in document.written_steps:
+        key = f"{step.id} {at[-1]}" if step.id in steps else step.id
+        steps[key] = step.model_copy(update={"id": key})
+    if document.definition is None:
+        return document.model_copy(update={"steps": [*steps.values()]})
+    definition = Definition.model_construct(steps=[*steps.values()], edges=document.definition.edges)
+    return document.model_copy(update={"definition": definition})

@@ -1,0 +1,89 @@
+"""The faults outside the steps: input, starters, subject, disclosures and triggers."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import cache
+from zoneinfo import available_timezones
+
+from cronsim import CronSim, CronSimError
+
+from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import brief
+from stepwell.core.text import nearest
+from stepwell.engine.document.format import RecordCreated, RecordUpdated, Schedule, WorkflowDocument
+from stepwell.engine.lint.draft import Doubt, Draft
+from stepwell.engine.lint.references import email_faults, object_schema_faults, trigger_condition_faults
+from stepwell.schemas.validation import output_problems
+
+_timezones = cache(available_timezones)
+
+
+def setting_faults(draft: Draft, document: WorkflowDocument) -> Iterator[Problem]:
+    if document.input_schema is not None:
+        yield from object_schema_faults(document.input_schema, ("input_schema",))
+    if document.starters is not None:
+        yield from draft.role_faults(document.starters.roles, ("starters", "roles"))
+        yield from email_faults(document.starters.people, ("starters", "people"))
+        if not document.starters.roles and not document.starters.people:
+            yield Problem(("starters",), "names nobody. Give `roles` or `people`, or remove it to allow all")
+    if document.subject is not None:
+        yield from draft.entity_faults(document.subject.entity, ("subject", "entity"))
+    for index, name in enumerate(document.discloses):
+        yield from _disclosure_faults(draft, name, ("discloses", index))
+    for index, trigger in enumerate(document.triggers):
+        if isinstance(trigger, Schedule):
+            yield from _schedule_faults(draft, trigger, ("triggers", index))
+        else:
+            yield from _record_trigger_faults(draft, trigger, ("triggers", index))
+
+
+def _disclosure_faults(draft: Draft, name: str, at: Path) -> Iterator[Problem]:
+    key, _, field = name.partition(".")
+    if not key or not field:
+        yield Problem(at, f'expected "entity.field", such as "customer.phone", not {brief(name)}')
+    elif faults := [*draft.entity_faults(key, at), *draft.field_faults(key, field, at)]:
+        yield from faults
+    elif (entity := draft.entity(key)) and field not in entity.sensitive:
+        yield Doubt(at, f'"{name}" is not sensitive, so it need not be listed')
+
+
+def _schedule_faults(draft: Draft, trigger: Schedule, at: Path) -> Iterator[Problem]:
+    if fault := _cron_fault(trigger.cron):
+        advice = 'Give minute, hour, day, month and weekday, such as "30 9 * * MON-FRI"'
+        yield Problem((*at, "cron"), f"{fault}. {advice}")
+    if trigger.timezone not in _timezones():
+        close = nearest(trigger.timezone, sorted(_timezones()))
+        advice = (
+            f'Did you mean "{close}"?' if close else 'Give an IANA name, such as "Europe/Berlin" or "UTC".'
+        )
+        yield Problem((*at, "timezone"), f"there is no time zone {brief(trigger.timezone)}. {advice}")
+    if draft.subject_entity is not None:
+        yield Problem((*at, "on"), "a schedule has no record to run on. Remove it, or the `subject`")
+    if schema := draft.roots["input"]:
+        yield from (fault.under(*at, "input") for fault in output_problems(schema, trigger.input))
+
+
+def _cron_fault(cron: str) -> str | None:
+    if (count := len(cron.split())) != 5:
+        return f"expected five fields, not {count}"
+    try:
+        next(CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, ValueError) as error:
+        return str(error).lower()
+    except StopIteration:
+        return "this time never comes"
+    return None
+
+
+def _record_trigger_faults(
+    draft: Draft, trigger: RecordCreated | RecordUpdated, at: Path
+) -> Iterator[Problem]:
+    if "record" not in draft.roots:
+        yield Problem((*at, "on"), f'"{trigger.on}" needs a `subject` with arity "single"')
+    if (schema := draft.roots["input"]) and output_problems(schema, {}):
+        yield Problem((*at, "on"), f'"{trigger.on}" starts a run with no input, which `input_schema` refuses')
+    if trigger.if_ is not None:
+        yield from trigger_condition_faults(draft, trigger.if_, (*at, "if"))
+    if isinstance(trigger, RecordUpdated) and draft.subject_entity:
+        for index, name in enumerate(trigger.fields or ()):
+            yield from draft.field_faults(draft.subject_entity, name, (*at, "fields", index))

@@ -1,0 +1,1 @@
+"""Evidence: a history chained by hash, sealed by the server, and verified by replaying it."""

@@ -1,0 +1,181 @@
+"""The faults of the parts that steps share, above all whether what a path names can be there to read."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from stepwell.core.errors import Path, Problem, format_path
+from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.text import hint
+from stepwell.engine.checks.rules import CEL
+from stepwell.engine.lint.draft import Doubt, Draft, unknown
+from stepwell.engine.machine.step import Step
+from stepwell.engine.values.bindings import LITERAL, Binding, as_binding, bindings_in
+from stepwell.engine.values.paths import EACH, ROOTS, is_path
+from stepwell.engine.values.validators import A_PATH
+from stepwell.schemas.inference import Declared
+from stepwell.schemas.validation import schema_faults
+
+_MISSING_ROOT = {
+    "this": '"this" is an output under check, and there is none here. Name a step: ["steps", "<id>", ...]',
+    "record": '"record" needs a `subject` with arity "single". With "multiple" the root is "records"',
+    "records": '"records" needs a `subject` with arity "multiple". With "single" the root is "record"',
+}
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
+_SPELLING = {
+    "list": '{"from": path} or {"all_from": path}',
+    "graph": '{"$kind": "binding", "values": path}, with "take": "all" for all values',
+}
+
+
+@dataclass(frozen=True)
+class Moment:
+    """When something is read: as a step opens, or as it finishes."""
+
+    step_id: str
+    finished: bool = False
+    this: str | None = None
+    """The step whose output is `this`, if there is one."""
+
+    @classmethod
+    def of(cls, draft: Draft, step: Step) -> "Moment":
+        """Gives the moment at which a step is reached. For a gate, that is as its subject finishes."""
+        if step.subject is not None and step.id in draft.graph.gate_ids:
+            return cls(step.subject, finished=True, this=step.subject)
+        return cls(step.id, this=step.subject)
+
+
+def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[Problem]:
+    if not is_path(list(path)):
+        yield Problem(at, f"expected {A_PATH}")
+    elif (root := str(path[0])) not in ROOTS:
+        advice: str = hint(root, ROOTS)
+        if "." in root:
+            advice = f"Give each key as an item of its own: {brief(root.split('.') + list(path[1:]))}"
+        elif root in draft.steps:
+            advice = f"A step's output is at {brief(['steps', *path])}"
+        yield Problem(at, f"a path cannot start at {brief(path[0])}. {advice}")
+    elif root == "steps":
+        yield from _step_path_faults(draft, path, moment, at)
+    elif root == "this" and moment.this is not None:
+        yield from _key_faults(draft.declared("steps", moment.this), path, 1, at)
+    elif root not in draft.roots:
+        yield Problem(at, _MISSING_ROOT[root])
+    else:
+        yield from _key_faults(draft.declared(root), path, 1, at)
+        yield from _root_faults(draft, path, at)
+
+
+def template_faults(draft: Draft, template: Json, moment: Moment, at: Path) -> Iterator[Problem]:
+    for binding in bindings_in(template):
+        yield from path_faults(draft, binding.path, moment, (*at, *binding.at))
+
+
+def named_value_faults(draft: Draft, step: Step, at: Path) -> Iterator[Problem]:
+    """Yields the faults of a step's `given`, where that is an object of named values."""
+    if not step.given:
+        return
+    if as_binding(written := draft.written_at(at), draft.form):
+        yield Problem(at, 'each value needs a name: {"some name": binding}')
+    else:
+        yield from spelling_faults(draft, {key: written[key] for key in written if key in step.given}, at)
+    yield from template_faults(draft, step.given, Moment(step.id), at)
+
+
+def object_schema_faults(schema: JsonObject, at: Path, *, type_required: bool = True) -> Iterator[Problem]:
+    if faults := schema_faults(schema):
+        yield from (fault.under(*at) for fault in faults)
+    elif schema.get("type", None if type_required else "object") != "object":
+        yield Problem((*at, "type"), 'must be "object". Put the value under a key in "properties"')
+
+
+def email_faults(people: Iterable[Json], at: Path) -> Iterator[Problem]:
+    for index, person in enumerate(people):
+        if not isinstance(person, Binding) and not (isinstance(person, str) and _EMAIL.fullmatch(person)):
+            written = f", not {brief(person, 60)}" if isinstance(person, str) else " or a binding"
+            yield Problem((*at, index), f"expected an email address{written}")
+
+
+def spelling_faults(draft: Draft, written: Json, at: Path) -> Iterator[Problem]:
+    """Finds what was meant as a binding, and would be passed on as plain data."""
+    form = draft.form
+    if as_binding(written, form):
+        if written.get("take", "all") not in ("all", "first"):
+            yield Problem((*at, "take"), 'expected "all", or no `take` for the first value')
+    elif _resembles_binding(written):
+        yield Doubt(
+            at,
+            f"this is not a binding, so it is passed on as it stands. In the {form} form a binding is "
+            f'exactly {_SPELLING[form]}, where path is a list. For data, use {{"{LITERAL}": ...}}',
+        )
+    elif isinstance(written, list) or (isinstance(written, dict) and written.keys() != {LITERAL}):
+        for key, item in written.items() if isinstance(written, dict) else enumerate(written):
+            yield from spelling_faults(draft, item, (*at, key))
+
+
+def condition_faults(draft: Draft, source: str, moment: Moment, at: Path) -> Iterator[Problem]:
+    this = {} if moment.this is None else {"this": draft.roots["steps"].get(moment.this)}
+    yield from (Problem(at, fault) for fault in CEL.faults(source, draft.roots | this))
+    for path in CEL.reads(source):
+        if path[0] == "steps" and len(path) > 1 and path[1] in draft.steps:
+            yield from output_faults(draft, str(path[1]), moment, at)
+        yield from _root_faults(draft, path, at)
+
+
+def trigger_condition_faults(draft: Draft, source: str, at: Path) -> Iterator[Problem]:
+    roots = {"record": draft.roots.get("record")}
+    yield from (Problem(at, fault) for fault in CEL.faults(source, roots))
+    for path in CEL.reads(source):
+        if path[0] == "record":
+            yield from _root_faults(draft, path, at)
+
+
+def output_faults(draft: Draft, step_id: str, moment: Moment, at: Path) -> Iterator[Problem]:
+    """Yields why a step can have no standing output at that moment."""
+    if (step := draft.steps.get(step_id)) is None:
+        yield unknown(at, "step", step_id, draft.steps)
+    elif not step.has_output:
+        yield Problem(at, f'"{step_id}" is a step of the kind "{step.kind}", which has no output')
+    elif step_id == moment.step_id:
+        if not moment.finished:
+            yield Problem(at, f'"{step_id}" is this very step, which cannot have finished yet')
+    elif draft.comes_after(step_id, moment.step_id):
+        yield Problem(
+            at,
+            f'"{step_id}" cannot have finished yet: it comes after "{moment.step_id}". Name an earlier step. '
+            "(A step that is sent back is told why in its `feedback`.)",
+        )
+    elif draft.order.rules_out(moment.step_id, step_id):
+        yield Doubt(at, f'"{step_id}" never has an output on the branch that leads to "{moment.step_id}"')
+
+
+def _step_path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[Problem]:
+    if len(path) < 2 or path[1] == EACH or not isinstance(path[1], str):
+        yield Problem(at, f'after "steps" comes the id of one step. {hint("", draft.steps)}')
+        return
+    yield from output_faults(draft, path[1], moment, at)
+    yield from _key_faults(draft.declared("steps", path[1]), path, 2, at)
+
+
+def _key_faults(shape: Declared, path: Path, start: int, at: Path) -> Iterator[Problem]:
+    for index in range(start, len(path)):
+        if fault := shape.fault(path[index]):
+            yield Problem(at, f"at {format_path(path[:index])}, {fault}")
+            return
+        shape = shape.child(path[index])
+
+
+def _root_faults(draft: Draft, path: Path, at: Path) -> Iterator[Problem]:
+    if path[0] == "input" and draft.input_schema is None and ("input_schema",) not in draft.stand_ins:
+        yield Doubt(at, "this reads the input, but there is no `input_schema` to ask the starter for it")
+    elif path[0] in ("record", "records") and draft.subject_entity:
+        for name in path[1:2] if path[0] == "record" else path[2:3]:
+            yield from draft.secrecy_faults(draft.subject_entity, str(name), at)
+
+
+def _resembles_binding(value: Json) -> bool:
+    if not isinstance(value, dict):
+        return False
+    path = value.get("from", value.get("all_from"))
+    parts: Json = path.split(".") if isinstance(path, str) else path
+    return value.get("$kind") == "binding" or (is_path(parts) and parts[0] in ROOTS)

@@ -1,0 +1,338 @@
+"""How a run moves.
+
+Theory of operation
+-------------------
+
+A run is its history: a list of entries (`entries.py`). Some are *events*, which come from outside: the start,
+an output, a failure, a timer, a claim. The others are their *consequences*, such as a step opening or the run
+ending. The `State` only sums the history up, as positions in it, and can always be rebuilt from it.
+
+`advance` makes one *move*. It is a pure function, and goes through four stages:
+
+1. `transitions.py` decides whether the event may come now.
+2. The event is taken. An output must pass its schema and gates, or the move is refused and nothing is kept.
+   A step that closes decides each of its outgoing edges, as taken or not taken.
+3. The run settles. A step whose incoming edges are decided is entered if one was taken, and else skipped,
+   which decides its own edges in turn. An edge that leads back resets its target and all after it, and the
+   target opens for a new *round*. When no step is left open, the run has completed.
+4. The steps that the new entries are about give *commands* (`commands.py`): open a task, call a tool, set a
+   timer. The host carries them out after it has stored the move, and whatever comes of them is a new event.
+
+The machine knows no kind of step. It asks each step (`step.py`) what happens on arrival, which events it
+takes, and which commands follow.
+
+The time is in the event, and whatever a move looks up through `Facts` is written into the history. So taking
+the same events again gives the same entries, with no database, which is how evidence is verified.
+"""
+
+import heapq
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple, Protocol, cast
+
+from stepwell.cel.syntax import ExpressionError
+from stepwell.core import limits
+from stepwell.core.clock import format_time
+from stepwell.core.errors import Path, Problem, listed
+from stepwell.core.jsondata import exceeds
+from stepwell.engine.checks.base import CheckContext
+from stepwell.engine.checks.rules import RULES, Rules
+from stepwell.engine.machine.admission import require_admissible
+from stepwell.engine.machine.commands import Addressed
+from stepwell.engine.machine.entries import (
+    Admitted,
+    Closing,
+    Entry,
+    Event,
+    Feedback,
+    Opened,
+    Read,
+    Status,
+    StepEntry,
+    Subject,
+    about,
+)
+from stepwell.engine.machine.graph import Graph
+from stepwell.engine.machine.scope import RunScope
+from stepwell.engine.machine.state import CLOSED, NOT_TAKEN, OPEN, PENDING, STANDS, TAKEN, UNDECIDED, State
+from stepwell.engine.machine.step import EdgeKind, Ends, Judges, Opens, RunFailure, Step
+from stepwell.engine.machine.transitions import CLOSINGS, require_transition
+from stepwell.engine.values.bindings import resolve
+
+_Problems = Callable[[Step], list[Problem]]
+"""Words why a step is sent back, for whoever does that step."""
+
+
+class Facts(Protocol):
+    def entry(self, seq: int) -> Entry:
+        """Gives an earlier entry of this run's history."""
+
+    def exists(self, catalog: str, ids: list[str]) -> Collection[str]:
+        """Gives those of the ids that the run's starter can see."""
+
+    def subject(self) -> Subject | None:
+        """Reads the run's records as they are now, if it has any. May raise RunFailure."""
+
+
+class Move(NamedTuple):
+    state: State
+    entries: list[Entry]
+    """The event, and then its consequences."""
+    commands: list[Addressed]
+
+
+def advance(graph: Graph, state: State, event: Event, facts: Facts, rules: Rules = RULES) -> Move:
+    """Takes one event. Raises InvalidTransition or OUTPUT_REFUSED, and never changes `state`."""
+    require_transition(graph, state, event, facts.entry, rules.timer_slack)
+    machine = _Machine(graph, state.copy(), facts, rules, event["at"])
+    if state.rules != rules.number:
+        event = event.copy()
+        event["rules"] = machine.state.rules = rules.number
+    try:
+        machine.take(event)
+        machine.settle()
+    except RunFailure as failure:
+        machine.end("failed", error=str(failure))
+    entries = list(machine.entries.values())
+    return Move(machine.state, entries, list(_commands(graph, state, machine.state, entries)))
+
+
+def _commands(graph: Graph, before: State, after: State, entries: list[Entry]) -> Iterator[Addressed]:
+    """Yields the commands of a move. A round that it both opened and withdrew is handed to nobody."""
+    for entry in (cast(StepEntry, each) for each in entries if "step_id" in each):
+        step_id, round_ = entry["step_id"], entry["round"]
+        was_open = step_id in before.open and before.rounds[graph.order[step_id]] == round_
+        if was_open or after.open.get(step_id) == entry["seq"]:
+            yield from (Addressed(step_id, round_, each) for each in graph.steps[step_id].commands(entry))
+    if (event := entries[0])["kind"] == "admitted":
+        for step_id, _ in sorted(before.open.items() & after.open.items()):
+            for command in graph.steps[step_id].commands_while_open(event):
+                yield Addressed(step_id, after.rounds[graph.order[step_id]], command)
+
+
+class _Machine:
+    """The work of one move, on its own copy of the state."""
+
+    def __init__(self, graph: Graph, state: State, facts: Facts, rules: Rules, at: str) -> None:
+        self.graph, self.state, self.facts, self.rules, self.at = graph, state, facts, rules, at
+        self.entries: dict[int, Entry] = {}
+        self.ready: list[tuple[int, int, str]] = []
+        self.sent_back: dict[str, Feedback] = {}
+
+    def take(self, event: Event) -> None:
+        seq = self.write(event)
+        if event["kind"] == "started":
+            if stopped := event.get("trigger", {}).get("stopped"):
+                raise RunFailure(stopped)
+            self.read_subject()
+            self.consider(self.graph.steps)
+        elif event["kind"] == "cancelled":
+            self.end("cancelled")
+        elif event["kind"] == "aborted":
+            raise RunFailure(event["reason"])
+        elif event["kind"] in CLOSINGS:
+            self.take_closing(cast(Closing, event), seq)
+
+    def take_closing(self, event: Closing, seq: int) -> None:
+        step = self.graph.steps[event["step_id"]]
+        opened = self.state.open.pop(step.id)
+        self.set_phase(step.id, CLOSED)
+        if event["kind"] == "admitted":
+            self.admit(step, seq, opened)
+        elif event["kind"] == "failed":
+            self.give_up(step, "error", f"could not be done: {event['reason']}")
+        elif event["kind"] == "woke":
+            self.finish(step)
+        else:
+            self.give_up(step, "timeout", "was still open when its timeout passed")
+
+    def settle(self) -> None:
+        while self.ready and self.state.status == "running":
+            step = self.graph.steps[heapq.heappop(self.ready)[2]]
+            if step.id in self.sent_back:
+                self.enter(step, self.sent_back.pop(step.id))
+            elif runs := self.verdict(step):
+                self.enter(step)
+            elif runs is False:
+                self.close(step, [])
+        if self.state.status == "running" and not self.state.open:
+            self.end("completed")
+
+    # Reaching a step
+
+    def verdict(self, step: Step) -> bool | None:
+        """Gives True if the step runs, False if it is skipped, and None if that is undecided or past."""
+        if self.state.phases[self.graph.order[step.id]] != PENDING:
+            return None
+        decisions = {self.state.decisions[index] for index in self.graph.forward_in[step.id]}
+        if UNDECIDED in decisions and not (step.join == "any" and TAKEN in decisions):
+            return None
+        return not decisions or TAKEN in decisions
+
+    def consider(self, step_ids: Iterable[str]) -> None:
+        """Queues the steps that are decided. Skips go first, as they may make an end ready; then ends."""
+        for step in map(self.graph.steps.__getitem__, step_ids):
+            runs = step.id in self.sent_back or self.verdict(step)
+            if runs is not None:
+                rank = 0 if not runs else 1 if step.ends_run else 2
+                heapq.heappush(self.ready, (rank, self.graph.order[step.id], step.id))
+
+    def enter(self, step: Step, feedback: Feedback | None = None) -> None:
+        index, is_gate = self.graph.order[step.id], step.id in self.graph.gate_ids
+        if not is_gate and self.state.rounds[index] + self.state.passes.get(step.id, 0) >= step.max_rounds:
+            raise RunFailure(f'Step "{step.id}" was reached more than its max_rounds of {step.max_rounds}.')
+        if not self.is_true(step.condition, step.subject, f'step "{step.id}"'):
+            self.state.passes[step.id] = self.state.passes.get(step.id, 0) + 1
+            self.close(step, self.edges_of(step, "always", "otherwise"))
+            return
+        self.state.rounds[index] += 1
+        if is_gate:
+            self.finish(step)
+            return
+        match step.arrive(CheckContext(self.scope(step.subject), self.exists, self.rules), self.at):
+            case Opens() as opens:
+                self.open(step, opens, feedback)
+            case Judges() as judges:
+                self.judge(step, judges)
+            case Ends(outcome):
+                self.end("completed", outcome=outcome)
+
+    def open(self, step: Step, opens: Opens, feedback: Feedback | None) -> None:
+        opened: Opened = {"kind": "opened"}
+        if (given := resolve(step.given, self.scope())) != {}:
+            if exceeds(given, limits.GIVEN_BYTES):
+                raise RunFailure(f'The bindings of step "{step.id}" give more than the limit of 4 MiB.')
+            opened["given"] = given
+        if feedback is not None:
+            answer = self.state.answers[self.graph.order[step.id]]
+            previous = cast(Admitted, self.entry(answer))["output"] if answer else None
+            opened["feedback"] = {**feedback, "previous": previous}
+        if opens.until is not None:
+            opened["until"] = format_time(opens.until)
+        self.set_phase(step.id, OPEN)
+        self.state.open[step.id] = self.write_about(step.id, opened)
+
+    def judge(self, step: Step, judges: Judges) -> None:
+        self.write_about(step.id, {"kind": "checked", "problems": listed(judges.problems)})
+        if not judges.problems:
+            self.finish(step)
+        elif failed := self.edges_of(step, "failed"):
+            self.close(step, failed, judges.worded_for)
+        else:
+            self.send_back(step, str(step.subject), judges.worded_for)
+
+    # Leaving a step
+
+    def admit(self, step: Step, seq: int, opened: int) -> None:
+        def shows(path: Path) -> bool:
+            """Tells whether the step showed the values at a path, as they are now."""
+            written = self.state.subject_at if path[0] in ("record", "records") else 0
+            if path[0] == "steps" and path[1:2] != (step.id,) and path[1:] and path[1] in self.graph.order:
+                written = self.state.answers[self.graph.order[str(path[1])]]
+            return step.may_quote(path) and (step.by_starter or written < opened)
+
+        self.set_phase(step.id, STANDS)
+        self.state.answers[self.graph.order[step.id]] = seq
+        context = CheckContext(self.scope(step.id), self.exists, self.rules, shows)
+        require_admissible(self.graph, step, context)
+        self.finish(step)
+
+    def finish(self, step: Step) -> None:
+        this = step.subject or step.id
+        action = step.choice(self.scope(this).get("this")) if step.choices else None
+        chosen = [
+            index for index in self.edges_of(step, "action") if self.graph.edges[index].action == action
+        ]
+        for index in self.edges_of(step, "when"):
+            edge = self.graph.edges[index]
+            if self.is_true(edge.condition, this, f'the edge from "{edge.source}" to "{edge.target}"'):
+                chosen.append(index)
+        self.close(step, self.edges_of(step, "always") + (chosen or self.edges_of(step, "otherwise")))
+
+    def give_up(self, step: Step, kind: EdgeKind, what_happened: str) -> None:
+        cause = f'Step "{step.id}" {what_happened}'
+        if not (edges := self.edges_of(step, kind)):
+            raise RunFailure(cause)
+        self.close(step, edges, lambda _: [Problem((), cause)])
+
+    def close(self, step: Step, taken: list[int], problems: _Problems = lambda _: []) -> None:
+        if self.state.phases[self.graph.order[step.id]] != STANDS:
+            self.set_phase(step.id, CLOSED)
+        if loops := [self.graph.edges[index].target for index in taken if index in self.graph.loops]:
+            self.send_back(step, min(loops, key=self.graph.order.__getitem__), problems)
+            return
+        for index in self.graph.forward_out[step.id]:
+            self.state.decisions[index] = TAKEN if index in taken else NOT_TAKEN
+        self.consider(self.graph.edges[index].target for index in self.graph.forward_out[step.id])
+        # A check that sent this step back from another branch has no edge from it, and is still waiting.
+        self.consider(check.id for check in self.graph.later_checks.get(step.id, ()))
+
+    def send_back(self, sender: Step, target: str, problems: _Problems) -> None:
+        # A check has no output, so it passes on that of the step it judged, which is about to be reset.
+        speaker = sender.id if sender.subject in (None, target) else sender.subject
+        said = self.scope(speaker).get("this")
+        worded = listed(problems(self.graph.steps[target]))
+        reset = self.graph.downstream(target)
+        for step_id in sorted(reset, key=self.graph.order.__getitem__):
+            self.withdraw(step_id)
+            self.set_phase(step_id, PENDING)
+            self.sent_back.pop(step_id, None)
+            for index in self.graph.forward_out[step_id]:
+                self.state.decisions[index] = UNDECIDED
+        self.ready = sorted(item for item in self.ready if item[2] not in reset | {sender.id})
+        self.read_subject()
+        self.sent_back[target] = {"from": sender.id, "output": said, "problems": worded}
+        self.consider([target])
+
+    def withdraw(self, step_id: str) -> None:
+        if self.state.open.pop(step_id, None) is not None:
+            self.set_phase(step_id, CLOSED)
+            self.write_about(step_id, {"kind": "withdrawn"})
+
+    def end(self, status: Status, outcome: str | None = None, error: str | None = None) -> None:
+        for step_id in list(self.state.open):
+            self.withdraw(step_id)
+        self.state.status, self.state.outcome, self.state.error = status, outcome, error
+        self.write({"kind": "ended", "status": status, "outcome": outcome, "error": error})
+
+    # The run's data
+
+    def read_subject(self) -> None:
+        try:
+            subject = self.facts.subject()
+        except RunFailure as failure:
+            self.write({"kind": "read", "error": str(failure)})
+            raise
+        if subject is not None:
+            self.state.subject_at = self.write(cast(Read, {"kind": "read", **subject}))
+
+    def exists(self, catalog: str, ids: list[str]) -> Collection[str]:
+        found = sorted(self.facts.exists(catalog, ids))
+        self.write({"kind": "looked_up", "catalog": catalog, "found": found})
+        return set(found)
+
+    def is_true(self, condition: str | None, this_step: str | None, where: str) -> bool:
+        try:
+            return condition is None or self.rules.cel.holds(condition, self.scope(this_step))
+        except ExpressionError as error:
+            raise RunFailure(f"The condition of {where} cannot be evaluated: {error}") from None
+
+    def scope(self, this_step: str | None = None) -> RunScope:
+        return RunScope(self.graph, self.state, self.entry, this_step)
+
+    def entry(self, seq: int) -> Entry:
+        return self.entries.get(seq) or self.facts.entry(seq)
+
+    def write(self, entry: Entry) -> int:
+        seq = self.state.length
+        self.entries[seq] = cast(Entry, {"seq": seq, "at": self.at, **entry})
+        self.state.length += 1
+        return seq
+
+    def write_about(self, step_id: str, entry: StepEntry) -> int:
+        return self.write(about(step_id, self.state.rounds[self.graph.order[step_id]], entry))
+
+    def set_phase(self, step_id: str, phase: str) -> None:
+        self.state.phases[self.graph.order[step_id]] = phase
+
+    def edges_of(self, step: Step, *kinds: EdgeKind) -> list[int]:
+        return [index for index in self.graph.outgoing[step.id] if self.graph.edges[index].kind in kinds]

@@ -1,0 +1,198 @@
+"""Every kind of entry in a run's history.
+
+An entry is stored as JSON and hashed, so the order in which its writer gives the keys is part of the format.
+Leave a new key out when it is empty.
+"""
+
+from typing import Literal, NotRequired, TypeAlias, TypeVar, cast
+
+from typing_extensions import TypedDict
+
+from stepwell.core.jsondata import Json, JsonObject
+
+Status = Literal["running", "completed", "failed", "cancelled"]
+
+
+class _Entry(TypedDict, total=False):
+    """The keys that an entry gains as it is written, and then as it is chained."""
+
+    seq: int
+    at: str
+    rules: int
+    """The number of the rules that apply from this entry on."""
+    previous: str | None
+    hash: str
+
+
+class Actor(TypedDict, total=False):
+    """Who did something: a person's email, a service's name, or the id of a tool or agent."""
+
+    by: str
+    channel: str
+    client: str | None
+
+
+class OfRound(TypedDict, total=False):
+    """The round of the step that an entry is about, which `about` adds."""
+
+    step_id: str
+    round: int
+
+
+class Trigger(TypedDict, total=False):
+    on: str
+    depth: int
+    due: str
+    by: str
+    """Who made the change that set it off."""
+    stopped: str
+    """Why it could not fire. The run then fails at once, which is how that is seen."""
+
+
+class Retry(TypedDict):
+    run_id: str
+    """The failed run that this one replaces."""
+    by: str
+
+
+class Subject(TypedDict, total=False):
+    record: JsonObject
+    records: list[JsonObject]
+
+
+Feedback = TypedDict(
+    "Feedback", {"from": str, "output": Json, "problems": list[JsonObject], "previous": NotRequired[Json]}
+)
+
+
+# Events that move the run
+
+
+class Started(_Entry, Actor):
+    kind: Literal["started"]
+    run_id: str
+    workflow_id: str
+    version_id: str
+    record_ids: NotRequired[list[str]]
+    trigger: NotRequired[Trigger]
+    retry: NotRequired[Retry]
+    input: NotRequired[JsonObject]
+
+
+class Cancelled(_Entry, Actor):
+    kind: Literal["cancelled"]
+    reason: str | None
+
+
+class Aborted(_Entry):
+    """The server could not go on with the run."""
+
+    kind: Literal["aborted"]
+    reason: str
+
+
+class Admitted(_Entry, OfRound, Actor):
+    kind: Literal["admitted"]
+    replaced_tool: NotRequired[bool]
+    output: Json
+
+
+class Failed(_Entry, OfRound, Actor):
+    kind: Literal["failed"]
+    problems: NotRequired[list[JsonObject]]
+    reason: str
+
+
+TimerKind = Literal["woke", "timed_out"]
+
+
+class TimerRang(_Entry, OfRound):
+    kind: TimerKind
+
+
+# Notes, which are events that close no step
+
+
+class AttemptFailed(_Entry, OfRound, Actor):
+    kind: Literal["attempt_failed"]
+    problems: list[JsonObject]
+    reason: str
+
+
+class Retried(_Entry, OfRound, Actor):
+    kind: Literal["retried"]
+    batch_id: NotRequired[str]
+
+
+class WriteConflict(_Entry, OfRound, Actor):
+    kind: Literal["write_conflict", "overwriting"]
+    record_id: str
+    fields: JsonObject
+
+
+class HolderChanged(_Entry, OfRound, Actor):
+    kind: Literal["claimed", "assigned", "released"]
+    holder: NotRequired[str | None]
+    reason: NotRequired[str]
+
+
+class Overdue(_Entry, OfRound):
+    kind: Literal["overdue"]
+    offered_to: list[str]
+
+
+class Signed(_Entry, OfRound, Actor):
+    kind: Literal["signed"]
+    action: str
+    digest: str
+
+
+# Consequences, which only the machine writes
+
+
+class Read(_Entry, Subject):
+    kind: Literal["read"]
+    error: NotRequired[str]
+
+
+class LookedUp(_Entry):
+    kind: Literal["looked_up"]
+    catalog: str
+    found: list[str]
+
+
+class Opened(_Entry, OfRound):
+    kind: Literal["opened"]
+    given: NotRequired[Json]
+    feedback: NotRequired[Feedback]
+    until: NotRequired[str]
+
+
+class Checked(_Entry, OfRound):
+    kind: Literal["checked"]
+    problems: list[JsonObject]
+
+
+class Withdrawn(_Entry, OfRound):
+    kind: Literal["withdrawn"]
+
+
+class Ended(_Entry):
+    kind: Literal["ended"]
+    status: Status
+    outcome: str | None
+    error: str | None
+
+
+Closing: TypeAlias = Admitted | Failed | TimerRang
+Note: TypeAlias = AttemptFailed | Retried | WriteConflict | HolderChanged | Overdue | Signed
+Event: TypeAlias = Started | Cancelled | Aborted | Closing | Note
+StepEntry: TypeAlias = Closing | Note | Opened | Checked | Withdrawn
+Entry: TypeAlias = Event | Read | LookedUp | Opened | Checked | Withdrawn | Ended
+
+E = TypeVar("E", bound=StepEntry)
+
+
+def about(step_id: str, round_: int, entry: E, by: Actor | None = None) -> E:
+    """Gives the entry with its step, its round and its actor, which come before its own keys."""
+    return cast(E, {"kind": entry["kind"], "step_id": step_id, "round": round_, **(by or {}), **entry})

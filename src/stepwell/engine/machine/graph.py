@@ -1,0 +1,75 @@
+"""A workflow as the engine runs it. Both document forms compile to this."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from stepwell.engine.machine.step import EdgeKind, Step
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: str
+    target: str
+    kind: EdgeKind
+    condition: str | None = None
+    action: str | None = None
+
+
+class Graph:
+    """Holds steps in their listed order, and knows edges by their position in `edges`."""
+
+    def __init__(self, steps: Iterable[Step], edges: Iterable[Edge]) -> None:
+        self.steps = {step.id: step for step in steps}
+        self.edges = tuple(edges)
+        self.order = {step_id: index for index, step_id in enumerate(self.steps)}
+        self.outgoing = self._group(range(len(self.edges)), lambda edge: edge.source)
+        self.loops = frozenset(self._loop_edges())
+        forward = [index for index in range(len(self.edges)) if index not in self.loops]
+        self.forward_in = self._group(forward, lambda edge: edge.target)
+        self.forward_out = self._group(forward, lambda edge: edge.source)
+        incoming = self._group(range(len(self.edges)), lambda edge: edge.target)
+        self.gates: dict[str, list[Step]] = {}
+        """The checks that are applied as their subject is submitted, by the id of that subject."""
+        self.later_checks: dict[str, list[Step]] = {}
+        """The checks that are not gates, by the id of their subject."""
+        for step in self.steps.values():
+            if step.subject is not None:
+                checks = self.gates if self._is_gate(step, incoming[step.id]) else self.later_checks
+                checks.setdefault(step.subject, []).append(step)
+        self.gate_ids = frozenset(gate.id for gates in self.gates.values() for gate in gates)
+
+    def has_edge(self, step_id: str, kind: EdgeKind) -> bool:
+        return any(self.edges[index].kind == kind for index in self.outgoing[step_id])
+
+    def downstream(self, step_id: str) -> set[str]:
+        """Gives the step and all that forward edges reach from it."""
+        return self._reach(step_id, self.forward_out)
+
+    def _group(self, indexes: Iterable[int], end: Callable[[Edge], str]) -> dict[str, list[int]]:
+        grouped: dict[str, list[int]] = {step_id: [] for step_id in self.steps}
+        for index in indexes:
+            grouped[end(self.edges[index])].append(index)
+        return grouped
+
+    def _loop_edges(self) -> Iterable[int]:
+        reach: dict[str, set[str]] = {}
+        for index, edge in enumerate(self.edges):
+            if self.order[edge.target] <= self.order[edge.source]:
+                if edge.target not in reach:
+                    reach[edge.target] = self._reach(edge.target, self.outgoing)
+                if edge.source in reach[edge.target]:
+                    yield index
+
+    def _reach(self, start: str, outgoing: Mapping[str, list[int]]) -> set[str]:
+        seen, pending = {start}, [start]
+        while pending:
+            for index in outgoing[pending.pop()]:
+                if (target := self.edges[index].target) not in seen:
+                    seen.add(target)
+                    pending.append(target)
+        return seen
+
+    def _is_gate(self, check: Step, incoming: list[int]) -> bool:
+        edges = [self.edges[index] for index in incoming]
+        follows_subject = [(edge.source, edge.kind) for edge in edges] == [(check.subject, "always")]
+        return follows_subject and not self.has_edge(check.id, "failed")

@@ -1,0 +1,75 @@
+"""Where a run stands. It holds no data of the run, only positions in its history, so it stays small."""
+
+from dataclasses import dataclass, field, replace
+
+from stepwell.core.errors import Refusal
+from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
+from stepwell.engine.machine.entries import Status
+from stepwell.engine.machine.graph import Graph
+
+FORMAT = 2
+
+# A step's phase.
+PENDING = "."
+OPEN = "o"
+STANDS = "s"
+"""Finished, with an output that stands."""
+CLOSED = "c"
+"""Finished without an output, skipped, passed over or withdrawn by the run's end."""
+
+# An edge's decision.
+UNDECIDED = "."
+TAKEN = "y"
+NOT_TAKEN = "n"
+
+
+@dataclass
+class State:
+    """The state of a run. Its lists follow the graph's order of steps, and of edges."""
+
+    phases: list[str]
+    decisions: list[str]
+    rounds: list[int]
+    answers: list[int]
+    """The history entry with each step's last output, whether or not it stands; 0 if there is none."""
+    open: dict[str, int] = field(default_factory=dict)
+    """The history entry that opened each open step."""
+    passes: dict[str, int] = field(default_factory=dict)
+    """How often each step was passed over."""
+    subject_at: int = 0
+    """The history entry with the subject as it was last read."""
+    length: int = 0
+    """How many entries the history has."""
+    status: Status = "running"
+    outcome: str | None = None
+    error: str | None = None
+    rules: int = 1
+    """The number of the rules that the last move followed."""
+
+    @classmethod
+    def before_start(cls, graph: Graph) -> "State":
+        steps = len(graph.steps)
+        return cls([PENDING] * steps, [UNDECIDED] * len(graph.edges), [0] * steps, [0] * steps)
+
+    @classmethod
+    def from_json(cls, stored: JsonObject) -> "State":
+        if stored["format"] > FORMAT:
+            raise Refusal(
+                "CONFLICT",
+                Message(
+                    "runs.newer_format",
+                    "A newer release of Stepwell stored this run. Upgrade this server to open it.",
+                ),
+            )
+        values = {**stored, "phases": list(stored["phases"]), "decisions": list(stored["decisions"])}
+        del values["format"]
+        return cls(**values)
+
+    def as_json(self) -> JsonObject:
+        letters = {"phases": "".join(self.phases), "decisions": "".join(self.decisions)}
+        return {"format": FORMAT, **vars(self), **letters}
+
+    def copy(self) -> "State":
+        lists = {name: value.copy() for name, value in vars(self).items() if isinstance(value, list | dict)}
+        return replace(self, **lists)  # type: ignore[arg-type]

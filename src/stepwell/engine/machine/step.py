@@ -1,0 +1,172 @@
+"""A step as the machine sees it. Each kind in `engine/steps` overrides what is particular to it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import ClassVar, Literal, TypeAlias
+
+from stepwell.core.clock import parse_time
+from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.engine.checks.base import BaseCheck, CheckContext
+from stepwell.engine.machine.commands import Command, SetTimer
+from stepwell.engine.machine.entries import Admitted, Opened, Started, StepEntry
+from stepwell.engine.values.bindings import bindings_in
+from stepwell.engine.values.paths import EACH
+from stepwell.schemas.validation import Schema
+
+EdgeKind = Literal["always", "when", "action", "otherwise", "failed", "timeout", "error"]
+DEFAULT_MAX_ROUNDS = 10
+
+
+class RunFailure(Exception):
+    """Ends the run as failed, with this cause."""
+
+
+@dataclass(frozen=True)
+class Opens:
+    """The step stays open until an event closes it."""
+
+    until: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Judges:
+    """The step has applied its checks, and closes at once."""
+
+    problems: list[Problem]
+    worded_for: Callable[["Step"], list[Problem]]
+    """Words the problems again for whoever does the step that is sent back."""
+
+
+@dataclass(frozen=True)
+class Ends:
+    """The step completes the run."""
+
+    outcome: str
+
+
+Arrival: TypeAlias = Opens | Judges | Ends
+
+
+@dataclass(frozen=True)
+class Answered:
+    """An admitted output, with what came before it in a history that is being verified."""
+
+    entry: Admitted
+    previous: Mapping[str, Json]
+    opening: Opened
+    started: Started
+    earlier: list[Admitted]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    kind: ClassVar[str]
+    events: ClassVar[frozenset[str]] = frozenset()
+    """The kinds of event that it takes while it is open. With none, it never stays open."""
+    own_edges: ClassVar[frozenset[EdgeKind]] = frozenset()
+    """The kinds of edge that leave it, beyond those that follow from `events` or leave any step."""
+    ends_run: ClassVar[bool] = False
+    by_starter: ClassVar[bool] = False
+    """Whether its refusals go to the starter, who can read the whole run."""
+    is_private: ClassVar[bool] = False
+    """Whether what it is given is for its own people alone, and is left out of views of the run."""
+
+    id: str
+    title: str
+    condition: str | None = None
+    join: Literal["all", "any"] = "all"
+    timeout: timedelta | None = None
+    max_rounds: int = DEFAULT_MAX_ROUNDS
+    do: str | None = None
+    submit: JsonObject | None = None
+    """The schema of the output; for a task, its form."""
+    given: Json = field(default_factory=dict)
+    """A template with bindings: what an AI or agent is given, a tool's input, or what a person is shown."""
+    target: str | None = None
+    """The id of the tool or agent that is called."""
+    subject: str | None = None
+    """The step whose output is `this` for its condition, its `rules` and its edges, if not its own."""
+    rules: tuple[BaseCheck, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.title
+
+    @property
+    def instruction(self) -> str | None:
+        """What whoever does the step is asked to do, in Markdown."""
+        return self.do
+
+    @property
+    def has_output(self) -> bool:
+        return "admitted" in self.events
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """The label of each action that its `action` edges can name, by id."""
+        return {}
+
+    @cached_property
+    def output_schema(self) -> Schema:
+        return Schema.of(self.submit or {})
+
+    def arrive(self, context: CheckContext, at: str) -> Arrival:
+        """Says what happens when the run reaches the step, and its condition holds. May raise RunFailure."""
+        return Opens()
+
+    def problems(self, output: Json) -> list[Problem]:
+        """Lists what is wrong with an output under the step's own schema."""
+        return self.output_schema.problems(output)
+
+    def skips_checks(self, output: Json) -> bool:
+        """Tells whether an output is admitted without the step's gates."""
+        return False
+
+    def sources(self, template: Json) -> set[str]:
+        """Gives the ids of the steps whose outputs reach this one, through a part of `given` or otherwise."""
+        paths = (binding.path for binding in bindings_in(template))
+        return {str(path[1]) for path in paths if path[0] == "steps" and path[1:]}
+
+    def choice(self, output: Json) -> str | None:
+        """Gives the id of the action that an output chose."""
+        return None
+
+    def commands(self, entry: StepEntry) -> Iterator[Command]:
+        """Yields what the host has to do about an entry of this step."""
+        if entry["kind"] == "opened" and self.timeout is not None:
+            yield SetTimer("timed_out", parse_time(entry["at"]) + self.timeout)
+
+    def commands_while_open(self, admitted: Admitted) -> Iterator[Command]:
+        """Yields what the host has to do when another step is answered while this one is open."""
+        return iter(())
+
+    def timers(self, opening: Opened) -> dict[str, datetime]:
+        """Gives the time at which each timer's event is due to close the round."""
+        return {each.event: each.at for each in self.commands(opening) if isinstance(each, SetTimer)}
+
+    def may_quote(self, path: Path) -> bool:
+        """Tells whether a refusal may quote the values at a path to whoever does this step.
+
+        Anyone but the starter gets only the output under check, and what the step's bindings showed them.
+        """
+        if self.by_starter or path[0] == "this" or path[:2] == ("steps", self.id):
+            return True
+        shown = (each.path for each in bindings_in(self.given) if each.take_all or EACH not in each.path)
+        return any(_lies_within(path, each) for each in shown)
+
+    def evidence_fault(self, answered: Answered) -> str | None:
+        """Says why an output cannot have been admitted as the history claims, if replay would not show it."""
+        entry = answered.entry
+        if self.target not in (None, entry["by"]) and not entry.get("replaced_tool"):
+            return f"it is not the answer of {self.target}, and does not say so"
+        return None
+
+
+def _lies_within(path: Path, outer: Path) -> bool:
+    pairs = zip(path, outer, strict=False)
+    return len(path) >= len(outer) and all(
+        part == other or (other == EACH and isinstance(part, int)) for part, other in pairs
+    )

@@ -1,0 +1,1 @@
+"""Rehearsing a workflow on scripted answers, for `stepwell test`."""

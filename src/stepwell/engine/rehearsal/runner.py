@@ -1,0 +1,159 @@
+"""Running a workflow on scripted answers, with no server, no tool and no clock."""
+
+from collections.abc import Collection, Iterator
+from typing import cast
+
+from stepwell.core.clock import format_time, parse_time
+from stepwell.core.errors import Problem, Refusal
+from stepwell.core.jsondata import JsonObject, brief, require_size
+from stepwell.core.text import hint
+from stepwell.engine.document.compiler import Workflow
+from stepwell.engine.machine.advance import advance
+from stepwell.engine.machine.entries import Closing, Entry, Event, Opened, Subject, TimerKind, about
+from stepwell.engine.machine.state import State
+from stepwell.engine.machine.step import Step
+from stepwell.engine.rehearsal.script import SCHEMA, Answer, Case
+from stepwell.schemas.validation import output_problems
+
+STARTED_AT = "2030-01-01T09:00:00.000000Z"
+_SHOWN = 10
+
+
+def rehearse(workflow: Workflow, case: Case) -> list[Problem]:
+    """Lists where a run departs from the case, by path within it. It stops at the first answer that does."""
+    if faults := list(_start_faults(workflow, case)):
+        return faults
+    run = _Rehearsal(workflow, case)
+    run.take(
+        {
+            "kind": "started",
+            "run_id": "rehearsal",
+            "workflow_id": workflow.document.id,
+            "version_id": "",
+            "by": case.started_by or "rehearsal",
+            "input": case.input,
+        }
+    )
+    for index, answer in enumerate(case.answers):
+        if faults := list(run.answer(answer)):
+            return [fault.under("answers", index) for fault in faults]
+    return [fault.under("expect") for fault in run.surprises()]
+
+
+def _start_faults(workflow: Workflow, case: Case) -> Iterator[Problem]:
+    document = workflow.document
+    yield from (fault.under("input") for fault in output_problems(document.input_schema or {}, case.input))
+    needed = document.subject and {"single": "record", "multiple": "records"}[document.subject.arity]
+    for key, given in (("record", case.record), ("records", case.records)):
+        if key == needed and given is None:
+            yield Problem((key,), "is required, as the workflow has a subject")
+        elif key != needed and given is not None:
+            yield Problem((key,), f"the workflow does not read {key}; remove it")
+
+
+class _Rehearsal:
+    """A run in memory, which also gives the machine its facts."""
+
+    def __init__(self, workflow: Workflow, case: Case) -> None:
+        self._graph, self._case = workflow.graph, case
+        self._state = State.before_start(workflow.graph)
+        self._history: list[Entry] = []
+        self._now = parse_time(STARTED_AT)
+
+    def entry(self, seq: int) -> Entry:
+        return self._history[seq]
+
+    def exists(self, catalog: str, ids: list[str]) -> Collection[str]:
+        return set(ids) & set(getattr(self._case.exists, catalog))
+
+    def subject(self) -> Subject | None:
+        if self._case.record is not None:
+            return {"record": _as_read(self._case.record, 1)}
+        if self._case.records is not None:
+            return {"records": [_as_read(each, number) for number, each in enumerate(self._case.records, 1)]}
+        return None
+
+    def take(self, event: Event) -> None:
+        event["at"] = format_time(self._now)
+        self._state, entries, _ = advance(self._graph, self._state, event, self)
+        self._history += entries
+
+    def answer(self, answer: Answer) -> Iterator[Problem]:
+        if (step := self._graph.steps.get(answer.step)) is None:
+            written = (step_id for step_id in self._graph.steps if ":" not in step_id)
+            yield Problem(("step",), f"the workflow has no such step. {hint(answer.step, written)}")
+        elif step.id not in self._state.open:
+            yield Problem(("step",), f'"{step.id}" is not open: {self._standing()}')
+        elif answer.time_passes:
+            yield from self._pass_time(step)
+        elif not step.has_output:
+            yield Problem((), "a wait takes no answer. End it with time_passes: true")
+        elif answer.cannot_do is not None:
+            yield from self._give_up(step, answer.cannot_do)
+        else:
+            yield from self._submit(step, answer)
+
+    def surprises(self) -> Iterator[Problem]:
+        expect, state = self._case.expect, self._state
+        status = "running" if expect.open and "status" not in expect.model_fields_set else expect.status
+        if state.status != status:
+            yield Problem(("status",), f"expected {status}, but {self._standing()}")
+        elif "outcome" in expect.model_fields_set and state.outcome != expect.outcome:
+            yield Problem(("outcome",), f"expected {brief(expect.outcome)}, but it is {brief(state.outcome)}")
+        elif expect.open is not None and set(expect.open) != state.open.keys():
+            yield Problem(("open",), f"expected {brief(expect.open)}, but {self._standing()}")
+
+    def _close(self, step: Step, event: Closing) -> None:
+        self.take(about(step.id, self._state.rounds[self._graph.order[step.id]], event))
+
+    def _submit(self, step: Step, answer: Answer) -> Iterator[Problem]:
+        gates = self._graph.gates.get(step.id, [])
+        known = [rule.says for gate in gates for rule in gate.rules] + [SCHEMA]
+        for says in answer.refused_by:
+            if says not in known:
+                yield Problem(("refused_by",), f'no check of this step says "{says}". {hint(says, known)}')
+                return
+        try:
+            require_size(answer.output, "The output")
+            self._close(step, {"kind": "admitted", "output": answer.output})
+        except Refusal as refusal:
+            yield from _unexpected(refusal, answer.refused_by)
+        else:
+            if answer.refused_by:
+                yield Problem(("refused_by",), "the output was admitted")
+
+    def _give_up(self, step: Step, reason: str) -> Iterator[Problem]:
+        if "failed" not in step.events:
+            yield Problem(("cannot_do",), "a person cannot answer that way. Give an output with an _action")
+        # A step that can be retried stays open for that, unless it has an error edge.
+        elif "retried" not in step.events or self._graph.has_edge(step.id, "error"):
+            self._close(step, {"kind": "failed", "reason": reason})
+
+    def _pass_time(self, step: Step) -> Iterator[Problem]:
+        if not (due := step.timers(cast(Opened, self._history[self._state.open[step.id]]))):
+            yield Problem(("time_passes",), f'"{step.id}" is not a wait and has no timeout')
+            return
+        kind = min(due, key=lambda each: (due[each], each == "timed_out"))
+        self._now = max(self._now, due[kind])
+        self._close(step, {"kind": cast(TimerKind, kind)})
+
+    def _standing(self) -> str:
+        if self._state.status == "running":
+            return f"the run is waiting for {', '.join(self._state.open)}"
+        return f"the run has {self._state.status}" + (f". {self._state.error}" if self._state.error else "")
+
+
+def _as_read(fields: JsonObject, number: int) -> JsonObject:
+    return {"record_id": f"record-{number}", "version": 1, **fields}
+
+
+def _unexpected(refusal: Refusal, expected: list[str]) -> Iterator[Problem]:
+    if not expected or not refusal.problems:
+        for problem in refusal.problems[:_SHOWN] or [Problem((), refusal.summary)]:
+            yield Problem(("output", *problem.path), f"refused: {problem.message}")
+        return
+    actual = dict.fromkeys(problem.says or SCHEMA for problem in refusal.problems)
+    for says in expected:
+        if says not in actual:
+            others = ", ".join(f'"{each}"' for each in actual)
+            yield Problem(("refused_by",), f'it passed "{says}", and was refused only by {others}')

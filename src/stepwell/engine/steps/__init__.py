@@ -1,0 +1,1 @@
+"""The kinds of step, a module for each. `registry.py` lists them."""

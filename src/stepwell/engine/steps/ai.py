@@ -1,0 +1,108 @@
+"""A step that an AI answers: the starter's own assistant, or one of the account's agents."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from pydantic import ConfigDict, Field
+
+from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
+from stepwell.core.shapes import Id, Shape
+from stepwell.engine.checks.rules import CEL
+from stepwell.engine.lint.draft import Doubt, Draft, sound_schema, unknown
+from stepwell.engine.lint.references import named_value_faults, object_schema_faults
+from stepwell.engine.machine.graph import Graph
+from stepwell.engine.steps.base import Common, CompiledStep
+from stepwell.engine.steps.call import Call
+from stepwell.engine.values.bindings import Form, compile_named
+from stepwell.engine.values.validators import Text
+from stepwell.schemas.validation import accepts_anything
+
+AGENT_PREFIX = "agent:"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Prompted(CompiledStep):
+    def schema_place(self, form: Form) -> Path:
+        return ("submit",) if form == "list" else ("config", "input", "submit")
+
+    def declared_output(self, draft: Draft) -> JsonObject | None:
+        return sound_schema(self.submit)
+
+    def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
+        is_listed = draft.form == "list"
+        schema_at = (*at, *self.schema_place(draft.form))
+        if self.submit is not None:
+            yield from object_schema_faults(self.submit, schema_at)
+        yield from self._doer_faults(draft, (*at, "agent") if is_listed else (*at, "config", "name"))
+        yield from named_value_faults(draft, self, (*at, "given") if is_listed else (*at, "config", "input"))
+        is_checked = self.id in draft.checked or (*at, "checks") in draft.stand_ins
+        if not is_checked and sound_schema(self.submit) is not None and accepts_anything(self.submit):
+            yield Doubt(schema_at, "any output would pass. Declare and require its keys, or add checks")
+
+    def _doer_faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
+        return iter(())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ai(_Prompted):
+    kind = "ai"
+    events = frozenset({"admitted", "failed", "timed_out"})
+    by_starter = True
+
+    def relies_on(self) -> Iterator[Path]:
+        """Yields only what its condition reads, since what it is given goes to the starter."""
+        return iter(CEL.reads(self.condition) if self.condition else ())
+
+    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
+        return iter(())
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentCall(_Prompted, Call):
+    kind = "agent"
+
+    def _doer_faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
+        if draft.known is None:
+            return
+        if self.target not in (agents := draft.known.agent_ids()):
+            yield unknown(at, "agent", str(self.target), agents)
+        elif reason := draft.known.may_not_call("agent", str(self.target)):
+            yield Problem(at, reason)
+
+    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
+        yield Message("workflows.private_agent", 'the agent "{target}"', target=self.target)
+
+
+def compile_prompt(
+    common: Common, agent: str | None, do: str | None, submit: JsonObject | None, given: JsonObject
+) -> CompiledStep:
+    return (Ai if agent is None else AgentCall)(**common, do=do, submit=submit, given=given, target=agent)
+
+
+def agent_ids(graph: Graph) -> frozenset[str]:
+    return frozenset(str(step.target) for step in graph.steps.values() if isinstance(step, AgentCall))
+
+
+class Prompt(Shape):
+    """Any other key is a value or binding shown with `do`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    do: Text
+    """The instruction."""
+    submit: JsonObject
+    """JSON Schema ("type": "object") of the output."""
+
+
+class AiConfig(Shape):
+    name: Id = Field(json_schema_extra={"pattern": "^(ai$|agent:)"})
+    """Either "ai" (the starter's AI) or "agent:<id>"."""
+    input: Prompt
+
+    def compile(self, common: Common) -> CompiledStep:
+        agent, prompt = None if self.name == "ai" else self.name.removeprefix(AGENT_PREFIX), self.input
+        return compile_prompt(
+            common, agent, prompt.do, prompt.submit, compile_named(prompt.model_extra, "graph")
+        )

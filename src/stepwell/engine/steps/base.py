@@ -1,0 +1,114 @@
+"""What every kind of step is built from: the keys that all share, and the hooks beyond the machine's."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import AfterValidator, Field
+from typing_extensions import TypedDict
+
+from stepwell.core.clock import parse_duration
+from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message
+from stepwell.core.shapes import Duration, Shape
+from stepwell.engine.checks.rules import CEL
+from stepwell.engine.lint.draft import Draft
+from stepwell.engine.machine.step import DEFAULT_MAX_ROUNDS, Step
+from stepwell.engine.values.bindings import Form, bindings_in
+from stepwell.engine.values.validators import Text
+
+MAX_ROUNDS = 1000
+STEP_ID = re.compile(r"\w[\w.-]{0,99}")
+
+
+def _step_id(text: str) -> str:
+    if not STEP_ID.fullmatch(text):
+        raise ValueError('an id is up to 100 letters, digits, "_", "-" and ".", with no ":" and no spaces')
+    return text
+
+
+StepId: TypeAlias = Annotated[str, AfterValidator(_step_id)]
+Title: TypeAlias = Annotated[Text, Field(max_length=200)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompiledStep(Step):
+    """A step with what the compiler, the linter and publishing ask of it."""
+
+    def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
+        """Yields what the linter finds in the step, which is written at `at`."""
+        return iter(())
+
+    def schema_place(self, form: Form) -> Path | None:
+        """Gives the place, within the written step, of the schema that becomes `submit`."""
+        return None
+
+    def declared_output(self, draft: Draft) -> JsonObject | None:
+        """Gives the schema against which paths into its output are linted, or None if any path may hold."""
+        return None
+
+    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
+        """Yields why it cannot be published. A kind that can be has to say so, by overriding this."""
+        yield Message("workflows.private_kind", 'a step of the kind "{kind}"', kind=self.kind)
+
+    def templates(self) -> list[Json]:
+        """Lists the parts of the step that can hold bindings."""
+        return [self.given]
+
+    def reads(self) -> Iterator[Path]:
+        """Yields the paths that its bindings, its checks and its condition name."""
+        yield from (binding.path for binding in bindings_in(self.templates()))
+        yield from (path for rule in self.rules for path in rule.reads())
+        yield from CEL.reads(self.condition) if self.condition else ()
+
+    def relies_on(self) -> Iterator[Path]:
+        """Yields the paths whose values it takes on trust, which the starter therefore may not make up."""
+        return self.reads()
+
+
+class Common(TypedDict):
+    """The fields that a step of any kind is compiled with."""
+
+    id: str
+    title: str
+    condition: str | None
+    join: Literal["all", "any"]
+    timeout: timedelta | None
+    max_rounds: int
+
+
+class WrittenStep(Shape):
+    id: StepId
+    """Unique. Letters, digits and _."""
+    title: Title | None = None
+    if_: Text | None = Field(default=None, alias="if")
+    """CEL. When false, the step is passed over and has no output."""
+    timeout: Duration | None = None
+    """How long it may stay open, such as PT4H."""
+    max_rounds: int = Field(default=DEFAULT_MAX_ROUNDS, ge=1, le=MAX_ROUNDS)
+    """How often loops may open it before the run fails."""
+
+    def common(self) -> Common:
+        return {
+            "id": self.id,
+            "title": self.title or self.id,
+            "condition": self.if_,
+            "join": "all",
+            "timeout": optional_duration(self.timeout),
+            "max_rounds": self.max_rounds,
+        }
+
+
+class WrittenGraphStep(WrittenStep):
+    join: Literal["all", "any"] = "all"
+    """Whether it waits for every branch that runs, or opens at the first."""
+
+    def common(self) -> Common:
+        return {**super().common(), "join": self.join}
+
+
+def optional_duration(text: str | None) -> timedelta | None:
+    return None if text is None else parse_duration(text)

@@ -1,0 +1,343 @@
+"""A task: a step that a person answers, with a form and with actions."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import Json, JsonObject, canonical, sha256
+from stepwell.core.messages import Message
+from stepwell.core.shapes import Duration, Id, Shape
+from stepwell.engine.lint.draft import Draft, sound_schema, unknown
+from stepwell.engine.lint.references import (
+    Moment,
+    email_faults,
+    named_value_faults,
+    object_schema_faults,
+    output_faults,
+    template_faults,
+)
+from stepwell.engine.machine.commands import CloseTask, Command, OpenTask, UpdateBars
+from stepwell.engine.machine.entries import Admitted, Started, StepEntry
+from stepwell.engine.machine.graph import Edge
+from stepwell.engine.machine.step import Answered
+from stepwell.engine.machine.transitions import CLOSINGS
+from stepwell.engine.steps.ai import AgentCall, Ai
+from stepwell.engine.steps.base import (
+    Common,
+    CompiledStep,
+    StepId,
+    Title,
+    WrittenGraphStep,
+    optional_duration,
+)
+from stepwell.engine.steps.end import End
+from stepwell.engine.values.bindings import Form, compile_named, compile_template
+from stepwell.schemas.validation import Schema, without_required
+
+ACTION = "_action"
+"""The key of the output that holds the id of the chosen action."""
+STARTER = "starter"
+MAX_ACTIONS = 20
+
+
+@dataclass(frozen=True)
+class Audience:
+    roles: tuple[str, ...] = ()
+    people: tuple[Json, ...] = ()
+    """Emails, and bindings that yield emails."""
+    starter: bool = False
+
+
+@dataclass(frozen=True)
+class Action:
+    id: str
+    label: str
+    roles: list[str] | None = None
+    sign: bool = False
+    skip_form: bool = False
+    end: str | None = None
+    back_to: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Human(CompiledStep):
+    kind = "human"
+    events = frozenset({"admitted", "timed_out", "claimed", "assigned", "released", "overdue", "signed"})
+    own_edges = frozenset({"action"})
+    is_private = True
+
+    assignees: Audience
+    not_by: tuple[str, ...]
+    description: str | None
+    prefill_from: str | None
+    actions: tuple[Action, ...]
+    due: timedelta | None
+    escalate_to: Audience | None
+
+    @property
+    def instruction(self) -> str | None:
+        return self.description
+
+    @cached_property
+    def choices(self) -> dict[str, str]:
+        return {action.id: action.label for action in self.actions}
+
+    def action(self, output: Json) -> Action | None:
+        chosen = output.get(ACTION) if isinstance(output, dict) else None
+        return next((each for each in self.actions if each.id == chosen), None)
+
+    def choice(self, output: Json) -> str | None:
+        return action.id if (action := self.action(output)) else None
+
+    def skips_checks(self, output: Json) -> bool:
+        action = self.action(output)
+        return bool(self.actions) and (action is None or action.skip_form)
+
+    def problems(self, output: Json) -> list[Problem]:
+        if not self.actions:
+            return super().problems(output)
+        if (action := self.action(output)) is None:
+            return [Problem((ACTION,), Message("runs.unknown_action", "must be one of the task's actions"))]
+        schema = Schema.of(without_required(self.submit or {})) if action.skip_form else self.output_schema
+        return schema.problems({key: value for key, value in output.items() if key != ACTION})
+
+    def commands(self, entry: StepEntry) -> Iterator[Command]:
+        yield from super().commands(entry)
+        if entry["kind"] == "opened":
+            yield OpenTask()
+        elif entry["kind"] in CLOSINGS:
+            yield CloseTask(completed=entry["kind"] == "admitted")
+
+    def commands_while_open(self, admitted: Admitted) -> Iterator[Command]:
+        if admitted["step_id"] in self.not_by:
+            yield UpdateBars()
+
+    def barred(self, started: Started, admitted: Iterable[Admitted]) -> set[str]:
+        """Gives the people whom `not_by` names, from a run's first entry and its admitted ones."""
+        names: set[str | None] = {entry["by"] for entry in admitted if entry["step_id"] in self.not_by}
+        if STARTER in self.not_by:
+            names |= {
+                started.get("by"),
+                started.get("trigger", {}).get("by"),
+                started.get("retry", {}).get("by"),
+            }
+        return {name for name in names if name is not None}
+
+    def evidence_fault(self, answered: Answered) -> str | None:
+        entry = answered.entry
+        if entry["by"] in self.barred(answered.started, answered.earlier):
+            return f"not_by bars {entry['by']} from this step"
+        if (action := self.action(entry["output"])) and action.sign:
+            digest = signed_digest(answered.opening.get("given", {}), entry["output"])
+            signature = {"kind": "signed", "action": action.id, "digest": digest}
+            signature |= {"step_id": self.id, "by": entry["by"]}
+            if any(answered.previous.get(name) != value for name, value in signature.items()):
+                return "its action needs a signature over what was shown and answered"
+        return None
+
+    def templates(self) -> list[Json]:
+        return [self.given, self.assignees.people, self.escalate_to.people if self.escalate_to else ()]
+
+    def sources(self, template: Json) -> set[str]:
+        return super().sources(template) | ({self.prefill_from} if self.prefill_from else set())
+
+    def exits(self) -> tuple[list[CompiledStep], list[Edge]]:
+        """Gives the ends and the edges that the list form writes into its actions."""
+        ends: list[CompiledStep] = []
+        edges = []
+        for action in self.actions:
+            if action.end is not None:
+                ends.append(End(id=f"{self.id}:end:{action.id}", title=action.end, outcome=action.end))
+            if target := ends[-1].id if action.end is not None else action.back_to:
+                edges.append(Edge(self.id, target, "action", action=action.id))
+        return ends, edges
+
+    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
+        names_people = self.assignees != Audience(starter=True)
+        names_roles = any(action.roles is not None for action in self.actions)
+        used = {
+            Message("workflows.names_assignees", "names roles or people in assignees"): names_people,
+            Message("workflows.names_action_roles", "names roles in an action"): names_roles,
+            Message("workflows.has_escalate_to", "has escalate_to"): self.escalate_to is not None,
+            Message("workflows.has_not_by", "has not_by"): bool(self.not_by),
+        }
+        for what in filter(used.get, used):
+            yield Message(
+                "workflows.private_task", "a task that {what}; it is for the starter alone", what=what
+            )
+
+    # Lint
+
+    def schema_place(self, form: Form) -> Path:
+        return ("human" if form == "list" else "config", "form")
+
+    def declared_output(self, draft: Draft) -> JsonObject | None:
+        form = sound_schema({"type": "object", "properties": {}} if self.submit is None else self.submit)
+        if form is None or not self.actions:
+            return form
+        if "properties" in form:
+            return {**form, "properties": {**form["properties"], ACTION: {"enum": list(self.choices)}}}
+        return {**form, "required": list({*form.get("required", ()), ACTION})}
+
+    def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
+        at = (*at, "human" if draft.form == "list" else "config")
+        if self.submit is not None:
+            yield from object_schema_faults(self.submit, (*at, "form"), type_required=False)
+        yield from self._audience_faults(draft, self.assignees, (*at, "assignees"))
+        if self.escalate_to is not None:
+            yield from self._audience_faults(draft, self.escalate_to, (*at, "escalate_to"))
+            if self.due is None:
+                yield Problem((*at, "escalate_to"), "needs `due`: a task is escalated once it is overdue")
+        if STARTER in self.not_by and self.assignees == Audience(starter=True):
+            yield Problem((*at, "not_by"), "bars the starter, who is the only assignee")
+        for index, name in enumerate(self.not_by):
+            if name != STARTER:
+                yield from self._not_by_faults(draft, name, (*at, "not_by", index))
+        if self.prefill_from is not None:
+            yield from self._prefill_faults(draft, self.prefill_from, (*at, "prefill_from"))
+        yield from self._action_faults(draft, (*at, "actions"))
+        yield from named_value_faults(draft, self, (*at, "show"))
+
+    def _audience_faults(self, draft: Draft, audience: Audience, at: Path) -> Iterator[Problem]:
+        if audience == Audience():
+            yield Problem(at, "names nobody. Give `roles` or `people`")
+        yield from draft.role_faults(audience.roles, (*at, "roles"))
+        yield from email_faults(audience.people, (*at, "people"))
+        yield from template_faults(draft, audience.people, Moment(self.id), (*at, "people"))
+
+    def _not_by_faults(self, draft: Draft, name: str, at: Path) -> Iterator[Problem]:
+        if (other := draft.steps.get(name)) is None:
+            yield unknown(at, "step", name, [STARTER, *draft.steps])
+        elif not other.has_output:
+            yield Problem(at, f'"{name}" is a step of the kind "{other.kind}", which nobody does')
+        elif (name == self.id or draft.comes_after(name, self.id)) and self.id not in draft.order.repeatable:
+            yield Problem(at, f'nobody can have finished "{name}" yet. Put `not_by` on the later step')
+
+    def _prefill_faults(self, draft: Draft, name: str, at: Path) -> Iterator[Problem]:
+        if name in draft.steps and not isinstance(draft.steps[name], Ai | AgentCall):
+            yield Problem(at, f'"{name}" is not answered by an AI or an agent. Use `show` for its output')
+        else:
+            yield from output_faults(draft, name, Moment(self.id), at)
+        if self.submit is None:
+            yield Problem(at, "needs a `form` to fill in")
+
+    def _action_faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
+        so_far = [key for key in draft.steps if draft.graph.order[key] <= draft.graph.order[self.id]]
+        for index, action in enumerate(self.actions):
+            earlier = self.actions[:index]
+            if any(each.id == action.id for each in earlier):
+                yield Problem(
+                    (*at, index, "id"), f'"{action.id}" is already the id of an action of this step'
+                )
+            if action.sign and any(each.sign for each in earlier):
+                yield Problem((*at, index, "sign"), "at most one action of a step can be signed")
+            yield from draft.role_faults(action.roles or (), (*at, index, "roles"))
+            if action.back_to is None or action.back_to in so_far:
+                continue
+            if action.back_to in draft.steps:
+                message = f'"{action.back_to}" comes later. To pass over steps, give them an `if`'
+                yield Problem((*at, index, "back_to"), message)
+            else:
+                yield unknown((*at, index, "back_to"), "step", action.back_to, so_far)
+
+
+def signed_digest(shown: Json, payload: JsonObject) -> str:
+    """Hashes what a signature covers: what the task showed, and what was answered."""
+    return sha256(canonical({"shown": shown, "payload": payload}))
+
+
+# The format
+
+
+class Group(Shape):
+    roles: list[Id] = Field(default=[])
+    people: list[Json] = Field(default=[])
+    """Emails, or bindings that yield them."""
+
+
+class Assignees(Group):
+    starter: bool = False
+    """Whoever started the run."""
+
+
+class GraphAction(Shape):
+    id: StepId
+    label: Title
+    roles: list[Id] | None = Field(default=None, min_length=1)
+    """Only these roles see it."""
+    sign: bool = False
+    """The person must sign it in the browser. One action at most."""
+    skip_form: bool = False
+    """Waives the form's required fields and the checks, as for a rejection."""
+
+
+class ListAction(GraphAction):
+    end: Title | None = None
+    """Ends the run with this outcome."""
+    back_to: Id | None = None
+    """Sends the run back to this earlier step."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.end is not None and self.back_to is not None:
+            raise ValueError('give "end" or "back_to", not both')
+        return self
+
+
+class _Task(Shape):
+    assignees: Assignees
+    not_by: list[Id] = Field(default=[])
+    """Step ids and "starter": whoever started the run, or did those steps, cannot do this one."""
+    description: str | None = None
+    """Markdown."""
+    show: JsonObject = Field(default={})
+    """{label: binding}: the evidence put before the person."""
+    form: JsonObject | None = None
+    """JSON Schema of what the person fills in."""
+    prefill_from: Id | None = None
+    """An earlier AI or agent step whose output is proposed for the form."""
+    due: Duration | None = None
+    """An ISO 8601 duration, such as P2D."""
+    escalate_to: Group | None = None
+    """Once overdue, it is offered to these too."""
+
+
+class GraphTask(_Task):
+    actions: list[GraphAction] = Field(default=[], max_length=MAX_ACTIONS)
+    """Buttons. The id of the chosen one is `_action` in the output."""
+
+
+class ListTask(_Task):
+    actions: list[ListAction] = Field(default=[], max_length=MAX_ACTIONS)
+    """Buttons. The id of the chosen one is `_action` in the output."""
+
+
+class HumanStep(WrittenGraphStep):
+    kind: Literal["human"]
+    config: GraphTask
+
+    def compile(self) -> Human:
+        return compile_task(self.common(), self.config, "graph")
+
+
+def compile_task(common: Common, task: GraphTask | ListTask, form: Form) -> Human:
+    def audience(group: Group, starter: bool = False) -> Audience:
+        return Audience(tuple(group.roles), tuple(compile_template(group.people, form)), starter)
+
+    return Human(
+        **common,
+        submit=task.form,
+        given=compile_named(task.show, form),
+        assignees=audience(task.assignees, task.assignees.starter),
+        not_by=tuple(task.not_by),
+        description=task.description,
+        prefill_from=task.prefill_from,
+        actions=tuple(Action(**dict(each)) for each in task.actions),
+        due=optional_duration(task.due),
+        escalate_to=audience(task.escalate_to) if task.escalate_to else None,
+    )

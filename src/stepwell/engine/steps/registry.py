@@ -1,0 +1,122 @@
+"""The kinds of step, as the two forms of a document write them.
+
+The docstrings of formats, here and in each kind's module, are what a model reads in the JSON Schema.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from stepwell.core.errors import Problem
+from stepwell.core.jsondata import JsonObject
+from stepwell.core.shapes import Id
+from stepwell.engine.checks.kinds import Check
+from stepwell.engine.machine.graph import Edge
+from stepwell.engine.steps.ai import AGENT_PREFIX, AiConfig, compile_prompt
+from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep, WrittenStep
+from stepwell.engine.steps.check import MAX_CHECKS, Checks, CheckStep
+from stepwell.engine.steps.end import EndStep
+from stepwell.engine.steps.human import Human, HumanStep, ListTask, compile_task
+from stepwell.engine.steps.tool import RunTool, ToolConfig
+from stepwell.engine.steps.wait import WaitStep
+from stepwell.engine.values.bindings import compile_named
+from stepwell.engine.values.validators import Text, refuse, tagged, tags_of
+
+# A tool's argument schema has this in place of the kinds, which would repeat what the list form has shown.
+CONFIG_IN_BRIEF = (
+    'By kind. ask: {name: "ai" or "agent:<id>", input: {do, submit, and any named bindings to show}}, or '
+    "{name: a tool's id, input, submit?, allow_override?}. check: {subject: the step whose output is "
+    "`this`, rules: as `checks` in `steps`}; reached only by `always` from its subject and with no `failed` "
+    "edge, it is applied when the subject is submitted. human: as `human` in `steps`, but actions lead on by "
+    "`action` edges, not `end` or `back_to`. wait: {for: a duration} or {until: a time or a binding}. "
+    "end: {outcome: text}, which completes the run."
+)
+
+
+class ListStep(WrittenStep):
+    """Give `do` and `submit` for the starter's AI, plus `agent` for an agent; or `run_tool`; or `human`."""
+
+    do: Text | None = None
+    """The instruction, as plain text with no placeholders. Values of the run go in `given`."""
+    submit: JsonObject | None = None
+    """JSON Schema ("type": "object") of the output. Declare every key that paths name."""
+    given: JsonObject | None = None
+    """{name: binding}: values shown with `do`."""
+    checks: list[Check] = Field(default=[], max_length=MAX_CHECKS)
+    """Rules that the output must pass to be admitted."""
+    agent: Id | None = None
+    """The id of one of the account's agents."""
+    run_tool: RunTool | None = None
+    """The server calls a tool."""
+    human: ListTask | None = None
+    """A task for a person."""
+
+    @model_validator(mode="after")
+    def _one_doer(self) -> Self:
+        refuse(self._doer_faults())
+        return self
+
+    def _doer_faults(self) -> Iterator[Problem]:
+        doers = [key for key in ("human", "run_tool", "agent") if getattr(self, key) is not None]
+        for key in doers[1:]:
+            yield Problem((key,), f'a step has one doer, and this one has "{doers[0]}". Split it in two')
+        if self.human is not None:
+            instead = {"do": "human.description", "submit": "human.form", "given": "human.show"}
+        elif self.run_tool is not None:
+            instead = {"given": "run_tool.input"}
+        else:
+            instead = {}
+            for key, what in (("do", "the instruction"), ("submit", "the JSON Schema of the output")):
+                if getattr(self, key) is None:
+                    yield Problem((key,), f'is required ({what}), unless the step has "run_tool" or "human"')
+        for key, other in instead.items():
+            if getattr(self, key) is not None:
+                yield Problem((key,), f'does not go with "{doers[0]}". Use {other}')
+
+    def compile(self) -> CompiledStep:
+        if self.human is not None:
+            return compile_task(self.common(), self.human, "list")
+        if self.run_tool is not None:
+            return self.run_tool.compile(self.common(), self.do, self.submit)
+        return compile_prompt(
+            self.common(), self.agent, self.do, self.submit, compile_named(self.given, "list")
+        )
+
+    def expand(self, following: str | None) -> tuple[list[CompiledStep], list[Edge]]:
+        """Compiles the step with the steps and edges that it implies. Their order is a stored format."""
+        steps, edges = [step := self.compile()], list[Edge]()
+        if self.checks:
+            # The gate hangs off to the side, which leaves the step's own edges free to follow its actions.
+            gate, rules = f"{self.id}:checks", tuple(self.checks)
+            steps.append(
+                Checks(id=gate, title=step.title, max_rounds=self.max_rounds, subject=self.id, rules=rules)
+            )
+            edges.append(Edge(self.id, gate, "always"))
+        if isinstance(step, Human):
+            ends, exits = step.exits()
+            steps, edges = steps + ends, edges + exits
+        if following is not None:
+            edges.append(Edge(self.id, following, "otherwise" if self.human else "always"))
+        return steps, edges
+
+
+def _asked(config: Any) -> str:
+    name = str(config.get("name", "ai") if isinstance(config, dict) else getattr(config, "name", "ai"))
+    return "AiConfig" if name == "ai" or name.startswith(AGENT_PREFIX) else "ToolConfig"
+
+
+class AskStep(WrittenGraphStep):
+    kind: Literal["ask"]
+    config: Annotated[
+        Annotated[AiConfig, Tag("AiConfig")] | Annotated[ToolConfig, Tag("ToolConfig")], Discriminator(_asked)
+    ]
+
+    def compile(self) -> CompiledStep:
+        return self.config.compile(self.common())
+
+
+_AnyStep: TypeAlias = AskStep | CheckStep | HumanStep | WaitStep | EndStep
+GraphStep: TypeAlias = Annotated[
+    _AnyStep, Field(discriminator="kind"), tagged("kind", tags_of("kind", get_args(_AnyStep)))
+]

@@ -1,0 +1,59 @@
+"""Paths: how checks and bindings name values of a run."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+from stepwell.core import limits
+from stepwell.core.errors import Path
+from stepwell.core.jsondata import Json
+
+Scope: TypeAlias = Mapping[str, Json]
+"""A run's data by root. It and its `steps` may be lazy, so only what a path names is read."""
+Found: TypeAlias = tuple[Path, Json]
+"""A value, and the path without `*` that leads to it."""
+
+ROOTS = ("this", "input", "steps", "record", "records", "run")
+EACH = "*"
+
+
+def values_at(path: Sequence[str | int], scope: Scope) -> Iterator[Found]:
+    """Yields the values at a path. A missing key and null yield nothing."""
+    found: Iterator[Found] = iter([((), scope)])
+    # No data nests deeper than the limit, so the rest of a longer path could add only stack frames.
+    for part in path[: 2 * limits.NESTING]:
+        found = _descend(found, part)
+    return found
+
+
+def items_at(paths: Json, scope: Scope) -> Iterator[Found]:
+    """Reads one path or several as a check does: a list at a path's end stands for its items."""
+    for path in dict.fromkeys(several(paths)):
+        for found in values_at(path, scope):
+            yield from _descend([found], EACH) if isinstance(found[1], list) else [found]
+
+
+def several(paths: Json) -> list[Path]:
+    """Gives a list of paths, for one path or for several."""
+    return [tuple(path) for path in ([paths] if is_path(paths) else paths)]
+
+
+def is_path(value: Json) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(part) in (str, int) for part in value)
+
+
+def _descend(found: Iterable[Found], part: str | int) -> Iterator[Found]:
+    for at, value in found:
+        for key, inner in _inside(value, part):
+            if inner is not None:
+                yield (*at, key), inner
+
+
+def _inside(value: Json, part: str | int) -> Iterable[tuple[str | int, Json]]:
+    if isinstance(value, list):
+        if part == EACH:
+            return enumerate(value)
+        if isinstance(part, int) and -len(value) <= part < len(value):
+            return [(part % len(value), value[part])]
+    elif isinstance(part, str) and part != EACH and isinstance(value, Mapping):
+        return [(part, value.get(part))]
+    return []

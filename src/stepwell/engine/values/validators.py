@@ -1,0 +1,73 @@
+"""The validators and field types that the formats of checks and documents share."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeAlias, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
+from pydantic_core import InitErrorDetails
+
+from stepwell.core.errors import Problem
+from stepwell.core.jsondata import Json, brief
+from stepwell.core.text import hint
+from stepwell.engine.values.paths import is_path
+
+A_PATH = 'a path: a list of keys, "*" and item numbers, such as ["this", "items", "*", "id"]'
+HOLDS_PATHS, HOLDS_EXPRESSION = object(), object()
+"""Marks on a field's type, by which the linter and the compiler find a check's paths and expressions."""
+
+
+def refuse(problems: Iterable[Problem]) -> None:
+    """From inside a validator, reports faults that lie under the value being validated."""
+    errors = [
+        InitErrorDetails(type="value_error", loc=each.path, input=None, ctx={"error": each.message})
+        for each in problems
+    ]
+    if errors:
+        raise ValidationError.from_exception_data("shape", errors)
+
+
+def tagged(key: str, tags: Iterable[str]) -> BeforeValidator:
+    """Reports a missing or misspelt tag of a union at the tag, with the choices."""
+    choices = list(tags)
+
+    def validate(value: Any) -> Any:
+        if not isinstance(value, dict):
+            raise ValueError(f'expected an object with "{key}", not {brief(value, 60)}')
+        if (tag := value.get(key)) not in choices:
+            fault = "is required" if tag is None else f"{brief(tag, 60)} is not known"
+            # Under a union, a location begins with the member's label.
+            refuse([Problem(("", key), f"{fault}. {hint(str(tag or ''), choices)}")])
+        return value
+
+    return BeforeValidator(validate)
+
+
+def tags_of(key: str, members: Iterable[type[BaseModel]]) -> tuple[str, ...]:
+    """Lists the literal values that the members of a union have at `key`."""
+    return tuple(tag for member in members for tag in get_args(member.model_fields[key].annotation))
+
+
+def _one_path(value: Json) -> Json:
+    if not is_path(value):
+        raise ValueError(f"expected {A_PATH}, not {brief(value, 60)}")
+    return value
+
+
+def _some_paths(value: Json) -> Json:
+    if not is_path(value) and not (isinstance(value, list) and value and all(map(is_path, value))):
+        raise ValueError(f"expected {A_PATH}, or a list of paths, not {brief(value, 60)}")
+    return value
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("cannot be blank")
+    return text
+
+
+OnePath: TypeAlias = Annotated[list[str | int], BeforeValidator(_one_path), HOLDS_PATHS]
+SomePaths: TypeAlias = Annotated[
+    list[str | int] | list[list[str | int]], BeforeValidator(_some_paths), HOLDS_PATHS
+]
+Text: TypeAlias = Annotated[str, AfterValidator(_not_blank)]
+Expression: TypeAlias = Annotated[Text, HOLDS_EXPRESSION]

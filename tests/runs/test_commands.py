@@ -1,0 +1,154 @@
+"""The host keeps tasks, jobs and inboxes in step with a run's state, whatever moves the run."""
+
+from datetime import timedelta
+
+import pytest
+import sqlalchemy as sa
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from stepwell.core import clock
+from stepwell.engine.evidence.verify import verify
+from stepwell.executors.tables import jobs
+from stepwell.runs.run import Run
+from stepwell.runs.tables import open_steps
+from stepwell.runs.timers import ring_timer
+from stepwell.tasks.tables import inbox, tasks
+from tests.support.graphs import graph_document, start, submit
+from tests.support.steps import save_tool
+from tests.tasks.office import work
+
+CREATE = {"name": "tool:records.create", "input": {"entity": "thing", "fields": {"name": "Made"}}}
+CONFIGS = {
+    "task": ("human", {"assignees": {"roles": ["admin"]}}),
+    "worker": ("ask", {"name": "tool:quote"}),
+    "record": ("ask", CREATE),
+    "wait": ("wait", {"for": "PT1H"}),
+    "end": ("end", {"outcome": "Done"}),
+}
+
+
+def step(step_id, kind, **config):
+    return {"id": step_id, "kind": CONFIGS[kind][0], "config": CONFIGS[kind][1] | config}
+
+
+@pytest.fixture
+def people(world):
+    entity = {"key": "thing", "name": "Thing", "fields": [{"name": "name", "type": "text"}]}
+    world.operator.call("save_entity", entity=entity)
+    save_tool(world, workers={"roles": ["admin"]})
+    return world.person("ann", "admin"), world.person("bob", "admin"), world.service("worker", "admin")
+
+
+@pytest.mark.parametrize("held", [1, 2])
+def test_a_task_that_the_end_withdraws_does_not_come_back_when_its_holder_is_barred(people, held):
+    ann, bob, _ = people
+    reviews = [step(f"review{number}", "task", not_by=["prepare"]) for number in range(held)]
+    steps = ["prepare", *reviews, step("record", "record"), step("done", "end")]
+    run = start(ann, graph_document(steps, [("prepare", "record", "always"), ("record", "done", "always")]))
+    for task_id in work(ann):
+        ann.call("claim_task", record_id=task_id)
+    assert submit(ann, run, "prepare")["status"] == "completed"
+    assert work(ann) == work(bob) == []
+    assert verify(ann.call("get_evidence", run_id=run["run_id"]), None).state.outcome == "Done"
+
+
+@st.composite
+def graphs(draw):
+    kinds = draw(st.lists(st.sampled_from(["task", "task", "task", *CONFIGS]), min_size=3, max_size=7))
+    ids = [f"s{index}" for index in range(len(kinds))]
+    steps, edges = [], []
+    for index, kind in enumerate(kinds):
+        earlier = [each for each, other in zip(ids[:index], kinds, strict=False) if other != "end"]
+        barring = [each for each in earlier if kinds[ids.index(each)] == "task"]
+        config = (
+            {"not_by": draw(st.lists(st.sampled_from(barring), max_size=2))}
+            if kind == "task" and barring
+            else {}
+        )
+        steps.append(
+            step(ids[index], kind, **config)
+            | {"join": draw(st.sampled_from(["all", "any"])), "max_rounds": 2}
+        )
+        sources = (
+            draw(st.sets(st.sampled_from(earlier), min_size=kind == "end", max_size=2)) if earlier else ()
+        )
+        edges += [(source, ids[index], "always") for source in sorted(sources)]
+        if kind != "end" and sources and draw(st.booleans()):
+            loop = draw(st.sampled_from([("timeout",), ("when", "size(input.again) > 0")]))
+            steps[-1]["timeout"] = "PT30M"
+            edges.append((ids[index], min(sources), *loop))
+    return steps, edges
+
+
+def stored_and_expected(ctx, run_id):
+    """What the tables hold of a run, and what its state says that they should."""
+    run = Run.load(ctx, run_id)
+    rounds = {(step.id, run.round_of(step.id)): step.kind for step in run.open_steps()}
+    of_kind = lambda *kinds: {key for key, kind in rounds.items() if kind in kinds}  # noqa: E731
+    keys = lambda table, **where: {  # noqa: E731
+        tuple(row)
+        for row in ctx.db.execute(sa.select(table.c.step_id, table.c.round).filter_by(run_id=run_id, **where))
+    }
+    open_tasks = ctx.db.execute(sa.select(tasks).filter_by(run_id=run_id, status="open")).all()
+    filed = ctx.db.execute(
+        sa.select(inbox.c.task_id, inbox.c.who).join(tasks).where(tasks.c.run_id == run_id)
+    )
+    names = {
+        (task.id, who)
+        for task in open_tasks
+        for who in (
+            [f"holder:{task.holder}"]
+            if task.holder
+            else ["unheld", "role:admin", *(f"barred:{each}" for each in task.barred)]
+        )
+    }
+    assert not any(task.holder in task.barred for task in open_tasks)
+    stored = keys(open_steps), keys(tasks, status="open"), keys(jobs), set(map(tuple, filed))
+    return stored, (of_kind("human", "tool"), of_kind("human"), of_kind("tool"), names)
+
+
+def act(world, people, run_id, random, monkeypatch):
+    """Does one thing that could happen to the run next."""
+    *persons, worker = people
+    opened = random.choice(persons[0].call("read_workflow_run", run_id=run_id)["open_steps"])
+    person, dice = random.choice(persons), random.random()
+    timers = world.services.read(
+        lambda ctx: (
+            (run := Run.load(ctx, run_id))
+            .graph.steps[opened["step_id"]]
+            .timers(run.opening(opened["step_id"]))
+        )
+    )
+    if dice < 0.03:
+        person.call("cancel_run", run_id=run_id)
+    elif timers and (opened["kind"] == "wait" or dice < 0.3):
+        event = min(timers, key=timers.get)
+        now = max(clock.now(), timers[event]) + timedelta(seconds=1)
+        monkeypatch.setattr(clock, "now", lambda: now)
+        ring_timer(world.services, {"run_id": run_id, "event": event, **opened})
+    elif opened["kind"] == "tool":
+        worker.call("finish_job", job_id=worker.call("take_job", tool_id="tool:quote")["job_id"], output={})
+    elif offered := work(person):
+        for task_id in offered[: random.randint(1, len(offered))]:
+            person.call("claim_task", record_id=task_id)
+        person.call("submit_task", record_id=offered[0], payload={})
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(graph=graphs(), again=st.booleans(), random=st.randoms(use_true_random=False))
+def test_open_tasks_jobs_and_inbox_rows_always_equal_what_the_state_says(
+    world, people, monkeypatch, graph, again, random
+):
+    document = graph_document(*graph, input_schema={"type": "object"})
+    run_id = start(people[0], document, input={"again": [1] * again})["run_id"]
+    for _ in range(14):
+        stored, expected = world.services.read(lambda ctx: stored_and_expected(ctx, run_id))
+        assert stored == expected
+        if people[0].call("get_instance_status", instance_id=run_id)["status"] != "running":
+            break
+        act(world, people, run_id, random, monkeypatch)
+    else:
+        people[0].call("cancel_run", run_id=run_id)
+    assert world.services.read(lambda ctx: stored_and_expected(ctx, run_id))[0] == (set(),) * 4
+    assert verify(people[0].call("get_evidence", run_id=run_id), None).state.status != "running"
