@@ -7,7 +7,9 @@ import pytest
 from stepwell.core import yamldata
 from stepwell.engine.document.compiler import compile_workflow
 from stepwell.engine.machine.graph import Edge, Graph
-from stepwell.engine.machine.step import Step
+from stepwell.engine.steps.ai import Ai
+from stepwell.engine.steps.check import Checks
+from stepwell.engine.steps.end import End
 from stepwell.web.graph.diagram import diagram
 from tests.tasks.office import EXAMPLES
 from tests.web.tangle import tangle
@@ -17,12 +19,16 @@ def random_graph(seed, size):
     """Any edges at all, so with loops, self-loops, gates and unconnected parts."""
     chance = random.Random(seed)
     ids = [f"s{number}" for number in range(size)]
-    steps = [Step(each, chance.choice(["ai", "ai", "end"]), "word " * chance.randint(1, 9)) for each in ids]
+    kinds = [(chance.choice(["ai", "ai", "end"]), "word " * chance.randint(1, 9)) for _ in ids]
+    steps = [
+        Ai(id=each, title=title) if kind == "ai" else End(id=each, title=title, outcome=title)
+        for each, (kind, title) in zip(ids, kinds, strict=True)
+    ]
     edges = [
         Edge(*chance.choices(ids, k=2), "when", "x > 1 " * chance.randint(0, 6))
         for _ in range(chance.randint(0, 2 * size))
     ]
-    steps.insert(chance.randint(0, size), Step("gate", "check", "Gate", subject="s0"))
+    steps.insert(chance.randint(0, size), Checks(id="gate", title="Gate", subject="s0"))
     return Graph(steps, [*edges, Edge("s0", "gate", "always"), Edge("gate", chance.choice(ids), "always")])
 
 
@@ -91,6 +97,6 @@ def test_a_chain_of_the_most_steps_is_straight_however_many_lead_back_or_out():
     ids = [f"s{number}" for number in range(500)]
     edges = [Edge(one, other, "otherwise") for one, other in pairwise(ids)]
     edges += [Edge(each, far, "when", "x") for each in ids[1:-2] for far in (ids[0], ids[-1])]
-    drawn = diagram(Graph([Step(each, "ai", each) for each in ids], edges), str)
+    drawn = diagram(Graph([Ai(id=each, title=each) for each in ids], edges), str)
     assert len({node.at[0] for node in drawn.nodes[1:-1]}) == 1
     assert drawn.width < 600
