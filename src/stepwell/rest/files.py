@@ -14,7 +14,7 @@ from stepwell.operations.operation import Operation
 from stepwell.rest import openapi
 from stepwell.rest.endpoint import Call, Endpoint
 from stepwell.wire import http
-from stepwell.wire.files import download, in_turn
+from stepwell.wire.files import download, run_in_file_thread
 
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 
@@ -32,12 +32,12 @@ async def _upload(name: str, limit: int, call: Call) -> Response:
         async for chunk in http.limited_stream(call.request, limit):
             await to_thread.run_sync(file.write, chunk)
         work = partial(invoker.invoke, call.caller, name, arguments, call.request_id, file=file)
-        return http.json_reply(await in_turn(invoker.services, work))
+        return http.json_reply(await run_in_file_thread(invoker.services, work))
 
 
 async def _download(name: str, call: Call) -> Response:
     work = partial(download, call.invoker, call.caller, name, call.path_and_query(), call.request_id)
-    return await in_turn(call.invoker.services, work)
+    return await run_in_file_thread(call.invoker.services, work)
 
 
 def _describe(operation: Operation[Any, Any], path: str) -> JsonObject:

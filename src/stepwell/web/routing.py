@@ -21,7 +21,7 @@ from stepwell.core.messages import Message
 from stepwell.operations.invoke import Invoker, internal
 from stepwell.web.forms import UNREADABLE_FORM, Form
 from stepwell.web.request import PageRequest
-from stepwell.wire.files import in_turn
+from stepwell.wire.files import run_in_file_thread
 from stepwell.wire.http import limited_stream, status_of
 
 Handler = Callable[[PageRequest], Response]
@@ -76,7 +76,7 @@ class PageRoute:
             limit = self.body_limit if request.sessions else limits.ANONYMOUS_REQUEST_BYTES
             request.form = Form(await _read_form(request.http, limit), request.http.scope["path"])
         if self.works_on_file:
-            return await in_turn(request.services, lambda: self._handle(request))
+            return await run_in_file_thread(request.services, lambda: self._handle(request))
         return await to_thread.run_sync(self._handle, request)
 
     def _handle(self, request: PageRequest) -> Response:

@@ -21,12 +21,12 @@ T = TypeVar("T")
 FILES_AT_ONCE = 4
 
 
-async def in_turn(services: Services, work: Callable[[], T]) -> T:
+async def run_in_file_thread(services: Services, work: Callable[[], T]) -> T:
     """Runs slow work on a file in one of a few threads, which leaves the others to ordinary calls."""
-    return await to_thread.run_sync(work, limiter=services.shared(turns))
+    return await to_thread.run_sync(work, limiter=services.shared(file_threads))
 
 
-def turns(services: Services) -> CapacityLimiter:
+def file_threads(services: Services) -> CapacityLimiter:
     return CapacityLimiter(FILES_AT_ONCE)
 
 

@@ -11,7 +11,7 @@ from threading import Event
 import pytest
 
 from stepwell.core import limits
-from stepwell.wire.files import FILES_AT_ONCE, turns
+from stepwell.wire.files import FILES_AT_ONCE, file_threads
 from tests.records.transfer.support import counts, load, stored
 from tests.support.browser import visitor
 from tests.support.servers import COMMAND, cli, environment
@@ -103,7 +103,7 @@ def test_rest_and_the_pages_share_the_turns_and_the_observers(lite, admin, serve
         try:
             eventually(lambda: len(seen) >= FILES_AT_ONCE)
             waiting = len(requests) - FILES_AT_ONCE
-            eventually(lambda: lite.services.shared(turns).statistics().tasks_waiting == waiting)
+            eventually(lambda: lite.services.shared(file_threads).statistics().tasks_waiting == waiting)
             assert len(seen) == FILES_AT_ONCE and rest.get("/entities").is_success
         finally:
             release.set()
