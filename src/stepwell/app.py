@@ -49,9 +49,7 @@ class App:
         log_calls(self.invoker)
         services = self.services
         effects = {
-            effect.name: Handler(
-                partial(effect.handler, services), partial(self._give_up, effect), effect.passing
-            )
+            effect.name: Handler(partial(effect.handler, services), partial(self._give_up, effect))
             for effect in self._effects
         }
         chores = {

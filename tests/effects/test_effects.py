@@ -90,11 +90,10 @@ def test_an_effect_that_raises_is_tried_again_and_may_queue_others(settings, cap
     ("error", "given_up"),
     [
         (KeyError("secret"), True),
-        (OSError(), False),
         (sa.exc.OperationalError(None, None, EOFError()), False),
     ],
 )
-def test_an_effect_that_keeps_failing_is_given_up_unless_its_error_passes(
+def test_an_effect_that_keeps_failing_is_given_up_unless_the_database_is_away(
     tmp_path, monkeypatch, error, given_up
 ):
     monkeypatch.setattr("stepwell.effects.runner._LONGEST_BACK_OFF", 0)
@@ -106,9 +105,7 @@ def test_an_effect_that_keeps_failing_is_given_up_unless_its_error_passes(
             raise error
         ends.append("done")
 
-    effect = Effect(
-        "bad", failing, give_up=lambda _ctx, _payload, cause: ends.append(cause), passing=(OSError,)
-    )
+    effect = Effect("bad", failing, give_up=lambda _ctx, _payload, cause: ends.append(cause))
     with app_with(Settings(tmp_path), effect) as app:
         queue(app, "bad")
         [end] = eventually(lambda: ends)

@@ -122,6 +122,16 @@ def test_a_call_in_doubt_takes_its_error_edge_only_when_it_is_given_up(world, si
     assert run["outcome_label"] == "Not charged"
 
 
+@pytest.mark.parametrize(("status", "in_doubt"), [(500, True), (400, False)])
+def test_next_call_offers_to_run_again_only_what_did_not_happen(world, site, status, in_doubt):
+    save_tool(world, http={"url": site.on("/", reply("", status))})
+    run_id = start(world.operator, tool_step())
+    drain(world)
+    run = read(world.operator, run_id)
+    assert run["step"]["runs_tool"]["in_doubt"] is in_doubt
+    assert ("run_again" in run["next_call"]["arguments"]) is not in_doubt
+
+
 def ask(world, base_url):
     save_agent(world, model={"base_url": base_url, "name": "m"})
     run_id = start(world.operator, agent_step())

@@ -47,8 +47,7 @@ _PRUNED_AT_ONCE = 500
 class Handler(NamedTuple):
     run: Callable[[JsonObject], None]
     give_up: Callable[[JsonObject, Exception], None]
-    passing: tuple[type[Exception], ...]
-    """Like an outage of the database, these errors are no reason to give up."""
+    """Gets the last error, after `MOST_TRIES`. An outage of the database is no reason to give up."""
 
 
 class Schedule(NamedTuple):
@@ -183,7 +182,7 @@ class Runner:
             fault = raised
         if self._stopping.is_set():
             raise _Unfinished
-        if failures + 1 < MOST_TRIES or isinstance(fault, handler.passing) or find_outage(fault):
+        if failures + 1 < MOST_TRIES or find_outage(fault):
             pause = min(2 ** min(failures, 10), _LONGEST_BACK_OFF)
             log.error("The effect %s failed, and is tried again in %d s", name, pause, exc_info=fault)
             try:

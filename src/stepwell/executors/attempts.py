@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from stepwell.catalog.lookup import Agent, Tool, find_agent, may_call, why_not
 from stepwell.core.errors import Problem, listed, sendable
 from stepwell.core.jsondata import Json, JsonObject, dumps, sha256
+from stepwell.engine.machine.entries import AttemptFailed
 from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import ToolCall
 from stepwell.operations.context import Context
@@ -130,9 +131,9 @@ class Call:
     def halt(self, failure: Failure) -> None:
         """Ends the attempt and leaves the step stuck, whatever edges it has."""
         cause = str(failure)[:_LONGEST_CAUSE]
-        if failure.in_doubt and not self.is_repeatable():
+        if in_doubt := failure.in_doubt and not self.is_repeatable():
             cause = f"{cause.rstrip('.')}. {_IN_DOUBT}"
-        self.end("failed", cause, failure.problems, stay=True)
+        self.end("failed", cause, failure.problems, stay=True, in_doubt=in_doubt)
 
     def end(
         self,
@@ -141,6 +142,7 @@ class Call:
         problems: Sequence[Problem],
         *,
         stay: bool = False,
+        in_doubt: bool = False,
     ) -> None:
         """Ends the attempt. The step takes its error edges, or is stuck if it has none or is to `stay`."""
         run, step, by = self.run, self.step, done_by_target(self.step)
@@ -148,7 +150,10 @@ class Call:
         if not stay and run.graph.has_edge(step.id, "error"):
             run.apply_to(step, {"kind": "failed", "problems": found, "reason": reason}, by)
         else:
-            run.apply_to(step, {"kind": "attempt_failed", "problems": found, "reason": reason}, by)
+            note: AttemptFailed = {"kind": "attempt_failed", "problems": found, "reason": reason}
+            if in_doubt:
+                note["in_doubt"] = True
+            run.apply_to(step, note, by)
             run.update_open_step(step.id, state=state, error=reason, problems=found)
 
     def note(self, setback: str) -> None:

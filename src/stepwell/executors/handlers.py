@@ -11,6 +11,7 @@ from stepwell.executors.dispatch import dispatch, drop_job
 from stepwell.runs.access import may_act
 from stepwell.runs.handlers import NextCall, StepHandler, Submission
 from stepwell.runs.run import Run
+from stepwell.runs.tables import history
 
 
 class CallHandler(StepHandler):
@@ -41,11 +42,14 @@ class CallHandler(StepHandler):
             "error": row["error"],
             "problems": row["problems"] or [],
             "allow_override": step.id in run.workflow.overridable,
+            "in_doubt": row["state"] == "failed" and _is_in_doubt(run, step),
         }
 
     def next_call(self, run: Run, step: Step) -> NextCall:
         call = super().next_call(run, step)
-        call["arguments"]["run_again"] = True
+        # An assistant that only follows `next_call` must not repeat a call that may have happened.
+        if not _is_in_doubt(run, step):
+            call["arguments"]["run_again"] = True
         return call
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
@@ -83,3 +87,8 @@ class AgentHandler(CallHandler):
             )
             raise Refusal("FORBIDDEN", message)
         super().require_submittable(run, step, submission)
+
+
+def _is_in_doubt(run: Run, step: Step) -> bool:
+    """Tells whether the call on which a step is stuck may have had its effect."""
+    return "in_doubt" in run.entries(history.c.kind == "attempt_failed", history.c.step_id == step.id)[-1]

@@ -21,8 +21,6 @@ class Effect:
     """Lanes do not hold each other up: `outbound` waits on other servers, and `bulk` ones are batches'."""
     give_up: Callable[[Context, JsonObject, str], None] | None = None
     """Shows the cause to whoever waits, once the handler has raised on several tries and gets no more."""
-    passing: tuple[type[Exception], ...] = ()
-    """Errors that never use up its tries, as the handler itself decides when to stop raising them."""
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,8 @@ class AttemptFailed(_Entry, OfRound, Actor):
     kind: Literal["attempt_failed"]
     problems: list[JsonObject]
     reason: str
+    in_doubt: NotRequired[bool]
+    """The call may have had its effect."""
 
 
 class Retried(_Entry, OfRound, Actor):
