@@ -9,8 +9,7 @@ from stepwell.core import limits
 from stepwell.effects import runner
 from stepwell.engine.evidence.verify import verify
 from stepwell.executors import calling
-from stepwell.runs.run import TaskWanted
-from stepwell.tasks.tables import tasks
+from stepwell.tasks.tables import inbox
 from stepwell.triggers.schedules import set_timer
 from stepwell.triggers.tables import triggers
 from tests.fuzz.mutation import UNPACKABLE
@@ -24,6 +23,7 @@ FILE = tool_step("tool:records.create", {"entity": "wide", "fields": WIDE}, id="
 TASK = {"id": "ask", "title": "Ask", "human": {"assignees": {"roles": ["admin"]}}}
 TASK_NODE = {"id": "ask", "kind": "human", "config": TASK["human"]}
 ON_ITEM = {"subject": {"entity": "item", "arity": "single"}}
+FAULT = "an error of its own"
 OK = reply({"total": 5})
 
 
@@ -39,9 +39,12 @@ def world(backend, site, tmp_path, monkeypatch):
 
 def break_tasks(world):
     """Makes the opening of a task fail in the database. Gives the function that mends it."""
-    listeners = world.services.listeners[TaskWanted]
-    listeners.append(lambda ctx, _: ctx.db.execute(tasks.update().values(status=None)))
-    return listeners.pop
+
+    def rename(old, new):
+        world.services.write(lambda ctx: ctx.db.exec_driver_sql(f"ALTER TABLE {old} RENAME TO {new}"))
+
+    rename(inbox.name, "gone")
+    return lambda: rename("gone", inbox.name)
 
 
 def batch_of(world, count, *steps):
@@ -76,7 +79,7 @@ def test_an_answer_is_kept_until_the_run_can_take_it(world, site, by_worker):
         assert not world.operator.call("finish_job", job_id=job_id, output={"total": 5})["admitted"]
     for mended in (False, True):
         error = settled(world.operator, run_id)["step"]["runs_tool"]["error"]
-        assert ("IntegrityError" in error, "answer is kept" in error) == (True, True)
+        assert (FAULT in error, "answer is kept" in error) == (True, True)
         if mended:
             mend()
         world.operator.call("submit_workflow_step", run_id=run_id, step_id="quote", run_again=True)
@@ -96,7 +99,7 @@ def test_a_fault_on_an_error_edge_shows_both_causes(world, site):
     world.app.start()
     run = settled(world.operator, start(world.operator, definition={"steps": steps, "edges": edges}))
     error = run["step"]["runs_tool"]["error"]
-    assert ("HTTP 404" in error, "IntegrityError" in error) == (True, True)
+    assert ("HTTP 404" in error, FAULT in error) == (True, True)
 
 
 def test_an_answer_is_held_through_an_outage(world, site, monkeypatch):
@@ -124,7 +127,7 @@ def test_a_batch_whose_runs_cannot_start_ends_and_can_be_retried(world):
     world.app.start()
     batch = batch_of(world, 2, TASK)
     eventually(lambda: batch()["status"] == "completed")
-    assert ["IntegrityError" in each["error"] for each in batch()["failures"]] == [True, True]
+    assert [FAULT in each["error"] for each in batch()["failures"]] == [True, True]
     mend()
     batch("retry_batch")
     eventually(lambda: batch()["counts"]["running"] == 2)
@@ -156,6 +159,6 @@ def test_a_timer_or_trigger_that_cannot_go_on_leaves_a_failed_run(world):
     world.app.start()
     eventually(lambda: len(boss.call("find_runs", status="failed")["runs"]) == 3)
     for run in boss.call("find_runs")["runs"]:
-        assert "IntegrityError" in read(boss, run["run_id"])["error"]
+        assert FAULT in read(boss, run["run_id"])["error"]
         assert verify(boss.call("get_evidence", run_id=run["run_id"]), None).state.status == "failed"
     assert schedule().due_at == before.due_at
