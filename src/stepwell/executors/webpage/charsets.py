@@ -20,10 +20,10 @@ _AS_BROWSERS_READ = {
     "utf-16": "utf-16-le",
 }
 _UNKNOWN_TO_BROWSERS = re.compile(r"utf-7|utf-32.*|cp(?!866|874|932|949|125\d)\d+")
-# With more to choose from, chardet takes short Western texts for Greek, Baltic or a code page of DOS.
+# With more to choose from, chardet takes short Western texts for Greek, or for a code page of DOS or Mac.
 _CANDIDATES = (
     *("ascii", "utf-8", "koi8-r", "koi8-u", "euc-jp", "iso-2022-jp", "gb18030", "big5"),
-    *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1252, 1254, 1255, 1256)),
+    *(f"cp{page}" for page in (874, 932, 949, 1250, 1251, 1252, 1254, 1255, 1256, 1257)),
 )
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s"';]+)""", re.IGNORECASE)
 _HEAD_BYTES = 256 * 1024

@@ -23,8 +23,8 @@ mfrac, mroot, munder, mover, munderover { display: grid }
   { display: none }
 script, style, template, noscript, noembed, noframes, iframe, audio, video, canvas, svg
   { display: none !important }
-sup, msup > :nth-child(2), msubsup > :nth-child(3) { vertical-align: super }
-sub, msub > :nth-child(2), msubsup > :nth-child(2) { vertical-align: sub }
+sub, msub > * + *, msubsup > * + * { vertical-align: sub }
+sup, msup > * + *, msubsup > * + * + * { vertical-align: super }
 del, s, strike { text-decoration: line-through }
 pre, listing, plaintext, textarea, xmp { white-space: pre }
 """
