@@ -4,6 +4,7 @@ The standard's parsing algorithm takes quadratic time and memory on some markup,
 unclosed `<div>`s, and the parser cannot be stopped once it runs.
 """
 
+import logging
 import re
 import subprocess
 import sys
@@ -31,6 +32,8 @@ def read_html(body: bytes, media_type: str, header_charset: str) -> str:
         )
         if done.returncode == 0:
             return done.stdout.decode()
+        cause = done.stderr[-500:].decode(errors="replace")
+        logging.getLogger(__name__).warning("The HTML reader exited with %s. %s", done.returncode, cause)
     raise UnreadablePage(f"Its HTML could not be read within {_CPU_SECONDS} seconds and 1 GiB of memory.")
 
 
