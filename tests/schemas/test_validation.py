@@ -8,7 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepwell.engine.document.linter import lint
-from stepwell.schemas.validation import accepts_anything, output_problems, schema_faults, without_required
+from stepwell.schemas.inference import accepts_anything
+from stepwell.schemas.partial import without_required
+from stepwell.schemas.validation import output_problems, schema_faults
 
 TEXT, NUMBER, ITSELF = {"type": "string"}, {"type": "number"}, {"$ref": "#"}
 

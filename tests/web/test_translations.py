@@ -23,7 +23,6 @@ NOT_CONVERTED = (
     "engine/",
     "operations/",
     "outbound/",
-    "schemas/",
     "cel/",
 )
 # Which argument of each is shown to a person.

@@ -100,7 +100,7 @@ def test_a_form_shows_them_in_the_readers_language_and_says_where_in_a_box_of_da
     client = visitor(serve(lite), ann, accept_language="vi")
     text = client.submit("/workflows/workflow:list/start", **{"input.cost": "1", "input.pair": "[3]"}).text
     assert '<span class="message">Giá trị phải từ 5 trở lên.' in text
-    assert re.search(r'<code>\[0\]</code> <span class="message" lang="en">must be one of \[1, ?2\]', text)
+    assert re.search(r'<code>\[0\]</code> <span class="message">phải là một trong \[1, ?2\]', text)
 
 
 def test_a_message_is_rendered_from_its_code_with_the_readers_numbers_and_a_users_text_as_it_is():

@@ -1,4 +1,4 @@
-"""How much work it is to check a value, worked out beforehand: the library cannot be stopped once it runs.
+"""Estimates the work of validating a value beforehand, since the library cannot be stopped once it runs.
 
 One unit is about the work of applying one plain subschema to one value.
 """
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pydantic_core import to_json
 
 from stepwell.core.jsondata import Json, JsonObject, dumps
-from stepwell.schemas.graph import SchemaGraph, in_place, with_all_in_place
+from stepwell.schemas.graph import SchemaGraph, in_place_closure, in_place_subschemas
 from stepwell.schemas.patterns import measure
 from stepwell.schemas.tree import subschemas
 
@@ -26,7 +26,7 @@ _NOT_PLAIN = {"patternProperties", "propertyNames", "contains", "unevaluatedItem
 
 
 class TooCostly(Exception):
-    pass
+    """Validating the value would take more than MOST_WORK."""
 
 
 @dataclass(slots=True)
@@ -53,7 +53,7 @@ def _options(part: JsonObject) -> list[Json]:
 
 
 def _numbers(part: JsonObject) -> list[float]:
-    """Those that a number is compared with."""
+    """Returns the numbers that `part` compares a number with."""
     named = [part[keyword] for keyword in _BOUNDS if keyword in part]
     return named + [option for option in _options(part) if type(option) in (int, float)]
 
@@ -70,33 +70,35 @@ def _weight(part: JsonObject) -> int:
 
 
 def _arithmetic(part: JsonObject) -> int:
-    """What an unusual number costs on top."""
+    """Returns what a very large or very small number costs on top of the part's weight."""
     return _LONG_ARITHMETIC * len(_numbers(part))
 
 
-def _scanning(part: JsonObject) -> float:
+def _scan_cost(part: JsonObject) -> float:
     pattern = measure(part["pattern"]).width / 3 if "pattern" in part else 0
     return 0.01 + pattern + ("format" in part)
 
 
-def _key_scanning(part: JsonObject) -> float:
+def _key_scan_cost(part: JsonObject) -> float:
     return sum(1 + measure(pattern).width / 3 for pattern in part.get("patternProperties", ()))
 
 
 def _is_plain(part: JsonObject) -> bool:
-    """A schema of such parts reads each value once, so no value of a permitted size can be too much."""
+    """Tells whether `part` reads a value only once, so that no value of a permitted size costs too much."""
     is_reference = part.keys() == {"allOf"} and len(part["allOf"]) == 1
     return is_reference or (
         _weight(part) < _PLAIN_WEIGHT
-        and _scanning(part) < _PLAIN_SCANNING
+        and _scan_cost(part) < _PLAIN_SCANNING
         and _NOT_PLAIN.isdisjoint(part)
-        and next(in_place(part), None) is None
+        and next(in_place_subschemas(part), None) is None
         and all(isinstance(option, str | bool | None) for option in _options(part))
         and all(type(bound) is int for bound in _numbers(part))
     )
 
 
-class Cost:
+class CostModel:
+    """The weights of a schema's parts, worked out once for all values."""
+
     def __init__(self, graph: SchemaGraph) -> None:
         self.root = graph.root
         self.weights = {id(part): _weight(part) for part in graph.parts}
@@ -104,8 +106,8 @@ class Cost:
         self._most_per_character = sum(
             self.weights[id(part)]
             + _arithmetic(part) // 4
-            + _scanning(part)
-            + _key_scanning(part)
+            + _scan_cost(part)
+            + _key_scan_cost(part)
             + 64 * _UNIQUE_PER_CHARACTER * ("uniqueItems" in part)
             for part in graph.parts
         )
@@ -114,10 +116,10 @@ class Cost:
         return self._plain or len(to_json(value)) * self._most_per_character <= MOST_WORK
 
 
-class Estimate:
+class CostEstimate:
     """The work for a value and for each value inside it. Raises TooCostly past the limit."""
 
-    def __init__(self, cost: Cost, value: Json) -> None:
+    def __init__(self, cost: CostModel, value: Json) -> None:
         self._weights = cost.weights
         self._places: dict[frozenset[int], _Place] = {}
         self._work: dict[int, float] = {}
@@ -166,7 +168,7 @@ class Estimate:
                 self._walk(for_keys, key)
 
     def _inner(self, place: _Place, step: str | int | None) -> _Place:
-        """A step is a declared key or None for any other, a declared position or -1 for any other."""
+        """Returns the place below. `step` is a declared key or position, or None or -1 for any other."""
         if step not in place.inner:
             self._spend(len(place.parts) * _FINDING_A_PLACE)
             place.inner[step] = self._place([inner for part in place.parts for inner in _below(part, step)])
@@ -175,15 +177,15 @@ class Estimate:
     def _place(self, entered: list[Json]) -> _Place:
         key = frozenset(map(id, entered))
         if key not in self._places:
-            parts = with_all_in_place(entered)
+            parts = in_place_closure(entered)
             each = sum(self._weights[id(part)] for part in parts)
             self._spend(len(parts) * _FINDING_A_PLACE * 4 + each * 10)
             self._places[key] = _Place(
                 parts,
                 each,
                 arithmetic=sum(map(_arithmetic, parts)),
-                per_character=sum(map(_scanning, parts)),
-                per_key_character=sum(map(_key_scanning, parts)),
+                per_character=sum(map(_scan_cost, parts)),
+                per_key_character=sum(map(_key_scan_cost, parts)),
                 unique=sum(part.get("uniqueItems", False) for part in parts),
                 names={name for part in parts for name in part.get("properties", ())},
                 positions=max((len(part.get("prefixItems", ())) for part in parts), default=0),

@@ -1,52 +1,58 @@
-"""Why a value fails a schema.
+"""Explains why a value fails a schema.
 
 The library gives the verdicts, but would list all errors of all branches before returning the first. This
 walk goes only where a verdict is "no", and stops when it has enough to say.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import chain, islice
 
 from stepwell.core.errors import Path, Problem, format_path
 from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.messages import Message, joined
 from stepwell.core.text import hint
-from stepwell.schemas.cost import MOST_WORK, Estimate
-from stepwell.schemas.graph import SchemaGraph, with_all_in_place
+from stepwell.schemas.cost import MOST_WORK, CostEstimate
+from stepwell.schemas.graph import SchemaGraph, in_place_closure
 from stepwell.schemas.messages import describe, json_type, not_among, wrong_type
 from stepwell.schemas.patterns import matcher
-from stepwell.schemas.tree import with_subschemas
+from stepwell.schemas.tree import map_subschemas
 
 MOST_PROBLEMS = 100
-_VERDICT = 40
-_WORDING = 20_000
+_VERDICT_COST = 40
+_MESSAGE_COST = 20_000
 _DEEPEST = 100
 _BRANCHES = 5
+_UNEVALUATED = (
+    ("unevaluatedItems", list, Message("schemas.items", "items")),
+    ("unevaluatedProperties", dict, Message("schemas.keys", "keys")),
+)
 
 
 class Explainer:
-    def __init__(self, graph: SchemaGraph, estimate: Estimate) -> None:
+    def __init__(self, graph: SchemaGraph, estimate: CostEstimate) -> None:
         self._graph = graph
         self._estimate = estimate
-        self._left: float = 2 * MOST_WORK
+        self._budget: float = 2 * MOST_WORK
 
     def problems(self, value: Json) -> list[Problem]:
         found = list(islice(self._explain(self._graph.root, value, (), 0), MOST_PROBLEMS))
         return list(dict.fromkeys(found))
 
     def _accepts(self, part: Json, value: Json) -> bool:
-        """Once the allowance is spent, nothing more is found."""
-        self._left -= _VERDICT + self._estimate.of(value)
-        return self._left < 0 or self._graph.accepts(part, value)
+        """Asks the validator for a verdict. Once the budget is spent it accepts, so the walk ends."""
+        self._budget -= _VERDICT_COST + self._estimate.of(value)
+        return self._budget < 0 or self._graph.accepts(part, value)
 
     def _visit(self, part: Json, value: Json, path: Path, depth: int) -> Iterator[Problem]:
         return iter(()) if self._accepts(part, value) else self._explain(part, value, path, depth + 1)
 
     def _explain(self, part: Json, value: Json, path: Path, depth: int) -> Iterator[Problem]:
-        """At least one problem, for a value that `part` is known to refuse."""
+        """Yields at least one problem for a value that `part` is known to refuse."""
         if part is False:
-            yield Problem(path, "is not allowed; remove it")
+            yield Problem(path, Message("schemas.forbidden", "is not allowed; remove it"))
             return
-        self._left -= _WORDING
+        self._budget -= _MESSAGE_COST
         found = self._findings(part, value, path, depth) if depth < _DEEPEST else iter(())
         yield next(found, None) or Problem(path, _unexplained(part, value))
         yield from found
@@ -68,17 +74,19 @@ class Explainer:
 
     def _members(self, part: JsonObject, value: JsonObject, path: Path, depth: int) -> Iterator[Problem]:
         closing = "additionalProperties" if "additionalProperties" in part else "unevaluatedProperties"
-        declaring = with_all_in_place([part]) if closing in part.keys() - {"additionalProperties"} else [part]
+        declaring = in_place_closure([part]) if closing in part.keys() - {"additionalProperties"} else [part]
         for key, item in value.items():
-            if self._left < 0:
+            if self._budget < 0:
                 return
-            self._left -= sum(_VERDICT * (1 + len(each.get("patternProperties", ()))) for each in declaring)
+            self._budget -= sum(
+                _VERDICT_COST * (1 + len(each.get("patternProperties", ()))) for each in declaring
+            )
             for inner in _declared(part, key):
                 yield from self._visit(inner, item, (*path, key), depth)
             if closing not in part or any(_covers(each, key, part) for each in declaring):
                 continue
             if part[closing] is False:
-                self._left -= _WORDING
+                self._budget -= _MESSAGE_COST
                 yield Problem((*path, key), _unknown_key(key, declaring, value))
             else:
                 yield from self._visit(part[closing], item, (*path, key), depth)
@@ -86,7 +94,10 @@ class Explainer:
     def _names(self, part: JsonObject, value: JsonObject, path: Path, depth: int) -> Iterator[Problem]:
         for key in value if "propertyNames" in part else ():
             for problem in self._visit(part["propertyNames"], key, (*path, key), depth):
-                yield Problem(problem.path, f"this key {problem.message}")
+                yield Problem(
+                    problem.path,
+                    Message("schemas.property_name", "this key {problem}", problem=problem.message),
+                )
 
     def _items(self, part: JsonObject, value: list[Json], path: Path, depth: int) -> Iterator[Problem]:
         first = part.get("prefixItems", [])
@@ -94,19 +105,28 @@ class Explainer:
             inner = first[at] if at < len(first) else part["items"]
             if not self._accepts(inner, item):
                 yield from self._explain(inner, item, (*path, at), depth + 1)
-            if self._left < 0:
+            if self._budget < 0:
                 return
 
     def _contains(self, part: JsonObject, value: list[Json], path: Path) -> Iterator[Problem]:
         if "contains" not in part:
             return
-        count = sum(self._accepts(part["contains"], item) for item in value if self._left >= 0)
+        count = sum(self._accepts(part["contains"], item) for item in value if self._budget >= 0)
         least, most = part.get("minContains", 1), part.get("maxContains", len(value))
-        if self._left >= 0 and not least <= count <= most:
-            bound = f"at least {least}" if count < least else f"at most {most}"
-            yield Problem(
-                path, f"must have {bound} of its items fit {_sketch(part['contains'])}, but has {count}"
+        if self._budget >= 0 and not least <= count <= most:
+            bound = (
+                Message("schemas.at_least", "at least {number}", number=least)
+                if count < least
+                else Message("schemas.at_most", "at most {number}", number=most)
             )
+            message = Message(
+                "schemas.contains",
+                "must have {bound} of its items fit {schema}, but has {actual}",
+                bound=bound,
+                schema=_excerpt(part["contains"]),
+                actual=count,
+            )
+            yield Problem(path, message)
 
     def _combined(self, part: JsonObject, value: Json, path: Path, depth: int) -> Iterator[Problem]:
         applied = list(part.get("allOf", ()))
@@ -116,20 +136,25 @@ class Explainer:
             applied += [inner for key, inner in part.get("dependentSchemas", {}).items() if key in value]
         for inner in applied:
             yield from self._visit(inner, value, path, depth)
-        if "not" in part and self._accepts(part["not"], value) and self._left >= 0:
+        if "not" in part and self._accepts(part["not"], value) and self._budget >= 0:
             yield Problem(path, _forbidden(part["not"], value))
         for keyword in ("anyOf", "oneOf"):
             fitting = [branch for branch in part.get(keyword, ()) if self._accepts(branch, value)]
             if keyword in part and not fitting:
                 yield from self._alternatives(part[keyword], value, path, depth)
-            elif keyword == "oneOf" and len(fitting) > 1 and self._left >= 0:
-                both = " and ".join(map(_sketch, fitting[:2]))
-                yield Problem(path, f"must fit exactly one alternative, but fits both {both}")
+            elif keyword == "oneOf" and len(fitting) > 1 and self._budget >= 0:
+                message = Message(
+                    "schemas.one_of",
+                    "must fit exactly one alternative, but fits both {first} and {second}",
+                    first=_excerpt(fitting[0]),
+                    second=_excerpt(fitting[1]),
+                )
+                yield Problem(path, message)
 
     def _alternatives(self, branches: list[Json], value: Json, path: Path, depth: int) -> Iterator[Problem]:
-        """Speaks of the alternative that was evidently meant, or else of each."""
-        self._left -= 10 * _VERDICT * len(branches)
-        branches = [_unwrapped(branch) for branch in branches if branch is not False]
+        """Explains the alternative that was evidently meant, or else each of them."""
+        self._budget -= 10 * _VERDICT_COST * len(branches)
+        branches = [_dereferenced(branch) for branch in branches if branch is not False]
         if not branches:
             return
         if all(map(_options, branches)) and not any(value in _options(branch) for branch in branches):
@@ -139,7 +164,7 @@ class Explainer:
         if not typed:
             yield Problem(path, wrong_type({name for branch in branches for name in _types(branch)}, value))
             return
-        if tag := _tag(typed, value):
+        if tag := _discriminator(typed, value):
             key, options = tag
             typed = [branch for branch, own in zip(typed, options, strict=True) if value[key] in own]
             if not typed:
@@ -150,42 +175,83 @@ class Explainer:
         else:
             yield Problem(path, self._each(typed, value, depth))
 
-    def _each(self, branches: list[JsonObject], value: Json, depth: int) -> str:
-        said = []
+    def _each(self, branches: list[JsonObject], value: Json, depth: int) -> Message:
+        listed: list[Message] = []
         for number, branch in enumerate(branches[:_BRANCHES], 1):
             problems = islice(self._explain(branch, value, (), depth + 1), 3)
-            words = "; ".join(f"{format_path(each.path)} {each.message}".strip() for each in problems)
-            said.append(f"({number}) {words[:300]}")
-        more = f", or {len(branches) - _BRANCHES} more" if len(branches) > _BRANCHES else ""
-        return f"fits none of its alternatives. Mend one of them: {', or '.join(said)}{more}"
+            words = joined("; ", [joined(" ", [format_path(each.path), each.message]) for each in problems])
+            listed.append(joined(" ", [f"({number})", words if len(words) <= 300 else words[:300]]))
+        if len(branches) > _BRANCHES:
+            listed.append(
+                Message("schemas.more_alternatives", "{number} more", number=len(branches) - _BRANCHES)
+            )
+        return Message(
+            "schemas.any_of",
+            "fits none of its alternatives. Mend one of them: {alternatives}",
+            alternatives=reduce(_or_else, listed),
+        )
 
 
-def _forbidden(negated: Json, value: Json) -> str:
+def _or_else(first: Message, second: Message) -> Message:
+    return Message("schemas.or_else", "{first}, or {second}", first=first, second=second)
+
+
+def _forbidden(negated: Json, value: Json) -> Message:
     if isinstance(value, str) and isinstance(negated, dict) and negated.keys() - {"type"} == {"pattern"}:
-        return f"must not match the pattern {negated['pattern'][:300]}, but is {brief(value, 60)}"
-    return f"must not fit {_sketch(negated)}, but is {brief(value, 60)}"
+        return Message(
+            "schemas.not_pattern",
+            "must not match the pattern {pattern}, but is {value}",
+            pattern=negated["pattern"][:300],
+            value=brief(value, 60),
+        )
+    return Message(
+        "schemas.not",
+        "must not fit {schema}, but is {value}",
+        schema=_excerpt(negated),
+        value=brief(value, 60),
+    )
 
 
-def _unexplained(part: JsonObject, value: Json) -> str:
-    for keyword, kind, what in (("unevaluatedItems", list, "items"), ("unevaluatedProperties", dict, "keys")):
+def _unexplained(part: JsonObject, value: Json) -> Message:
+    for keyword, kind, what in _UNEVALUATED:
         if keyword in part and isinstance(value, kind):
-            mend = "Remove them" if part[keyword] is False else f"They must fit {_sketch(part[keyword])}"
-            return f"has {what} beyond those that the fitting parts of its schema declare. {mend}"
-    return f"does not fit its schema, {_sketch(part)}"
+            advice = (
+                Message("schemas.remove_them", "Remove them")
+                if part[keyword] is False
+                else Message(
+                    "schemas.they_must_fit", "They must fit {schema}", schema=_excerpt(part[keyword])
+                )
+            )
+            return Message(
+                "schemas.unevaluated",
+                "has {what} beyond those that the fitting parts of its schema declare. {advice}",
+                what=what,
+                advice=advice,
+            )
+    return Message("schemas.unfit", "does not fit its schema, {schema}", schema=_excerpt(part))
 
 
 def _missing(part: JsonObject, value: JsonObject, path: Path) -> Iterator[Problem]:
     for key in part.get("required", ()):
         if key not in value:
-            inner = _unwrapped(part.get("properties", {}).get(key, {}))
+            inner = _dereferenced(part.get("properties", {}).get(key, {}))
+            about = (
+                Message("schemas.its_schema", ". Its schema: {schema}", schema=_excerpt(inner))
+                if inner
+                else ""
+            )
             yield Problem(
-                (*path, key),
-                "is required, but missing" + (f". Its schema: {_sketch(inner)}" if inner else ""),
+                (*path, key), Message("schemas.required", "is required, but missing{about}", about=about)
             )
     for given, keys in part.get("dependentRequired", {}).items():
         for key in keys if given in value else ():
             if key not in value:
-                yield Problem((*path, key), f"is required when {brief(given)} is given, but missing")
+                message = Message(
+                    "schemas.dependent_required",
+                    "is required when {given} is given, but missing",
+                    given=brief(given),
+                )
+                yield Problem((*path, key), message)
 
 
 def _declared(part: JsonObject, key: str) -> list[Json]:
@@ -202,16 +268,23 @@ def _covers(part: JsonObject, key: str, closing: JsonObject) -> bool:
     return takes_the_rest or bool(_declared(part, key))
 
 
-def _unknown_key(key: str, declaring: list[JsonObject], value: JsonObject) -> str:
+def _unknown_key(key: str, declaring: list[JsonObject], value: JsonObject) -> Message:
     unused = [name for part in declaring for name in part.get("properties", ()) if name not in value]
     patterns = [pattern for part in declaring for pattern in part.get("patternProperties", ())]
     advice: list[str] = [hint(key, [name[:100] for name in unused[:200]])] if unused else []
-    advice += [f"Other keys must match {brief(patterns)}."] if patterns else []
-    return " ".join(["is not a key that the schema allows. Remove or rename it.", *advice])
+    if patterns:
+        advice.append(
+            Message("schemas.other_keys", "Other keys must match {patterns}.", patterns=brief(patterns))
+        )
+    return Message(
+        "schemas.additional_property",
+        "is not a key that the schema allows. Remove or rename it. {advice}",
+        advice=joined(" ", advice),
+    )
 
 
-def _unwrapped(part: Json) -> Json:
-    """Past the parts that are nothing but a reference."""
+def _dereferenced(part: Json) -> Json:
+    """Follows parts that are nothing but a reference, and returns the first that is more."""
     while isinstance(part, dict) and part.keys() == {"allOf"} and len(part["allOf"]) == 1:
         if not isinstance(part["allOf"][0], dict):
             break
@@ -235,19 +308,19 @@ def _admits_type(part: JsonObject, value: Json) -> bool:
     return not kinds or json_type(value) in kinds
 
 
-def _tag(branches: list[JsonObject], value: Json) -> tuple[str, list[list[Json]]] | None:
-    """A key of the value whose fixed values tell the alternatives apart."""
+def _discriminator(branches: list[JsonObject], value: Json) -> tuple[str, list[list[Json]]] | None:
+    """Finds a key of the value whose fixed values tell the alternatives apart, and those values."""
     for key in islice(branches[0].get("properties", ()), 20) if isinstance(value, dict) else ():
-        options = [_options(_unwrapped(branch.get("properties", {}).get(key))) for branch in branches]
+        options = [_options(_dereferenced(branch.get("properties", {}).get(key))) for branch in branches]
         if key in value and all(options) and any(own != options[0] for own in options):
             return key, options
     return None
 
 
-def _sketch(part: Json) -> str:
-    """A part with its subschemas, and theirs left out, since the graph may have cycles."""
+def _excerpt(part: Json) -> str:
+    """Quotes a part with its subschemas but not theirs, since the graph may have cycles."""
     if not isinstance(part, dict):
         return brief(part)
     return brief(
-        with_subschemas(part, lambda inner: with_subschemas(_unwrapped(inner), lambda _: "...")), 160
+        map_subschemas(part, lambda inner: map_subschemas(_dereferenced(inner), lambda _: "...")), 160
     )

@@ -1,4 +1,4 @@
-"""A schema read as a form: a flat list of the fields to fill in."""
+"""Reads a schema as a form: a flat list of the fields to fill in."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -15,7 +15,7 @@ _DEEPEST = 16
 
 
 class FormField(TypedDict):
-    """`type` is a JSON Schema type, or "any". A list's `options` are those of its items."""
+    """A field to fill in. `type` is a JSON Schema type or "any", and a list's `options` are its items'."""
 
     name: str
     type: str
@@ -26,7 +26,7 @@ class FormField(TypedDict):
 
 
 def form_fields(schema: JsonObject) -> list[FormField]:
-    """An object stands as its fields. A list, or an object that contains itself, is one field."""
+    """Lists the fields, flattening objects. A list, or an object that contains itself, is one field."""
     tree = Tree(schema)
     fields = _fields(tree, layers_of(tree, [schema]), (), True, frozenset())
     return list(filter(None, islice(fields, MOST_FIELDS)))
@@ -35,7 +35,7 @@ def form_fields(schema: JsonObject) -> list[FormField]:
 def _fields(
     tree: Tree, layers: list[JsonObject], names: tuple[str, ...], required: bool, above: frozenset[int]
 ) -> Iterator[FormField | None]:
-    """None stands for a forbidden key, so that those count towards the limit too."""
+    """Yields the fields, and None for a forbidden key, so that those count towards the limit too."""
     holders = {id(layer) for layer in layers if layer.get("properties")}
     if names and (
         not holders or holders & above or len(names) >= _DEEPEST or type_of(tree, layers) != "object"
@@ -60,7 +60,7 @@ def properties_of(layers: list[JsonObject]) -> dict[str, list[Json]]:
 
 
 def layers_of(tree: Tree, parts: list[Json]) -> list[JsonObject]:
-    """The schemas that all describe one value, nearest first. "This or null" counts as this."""
+    """Returns the schemas that all describe one value, nearest first. "This or null" counts as this."""
     found: dict[int, JsonObject] = {}
     pending = list(parts)
     for part in pending:

@@ -5,15 +5,15 @@ definition of its own, because it remembers what a definition said about a value
 value twice, however the schema branches.
 """
 
-import json
 from collections.abc import Iterator
 from functools import cached_property
 
 import jsonschema_rs
 
 from stepwell.core.errors import Path
-from stepwell.core.jsondata import Json, JsonObject, brief, canonical, dumps
-from stepwell.schemas.tree import HOLD_LIST, HOLD_ONE, Tree, subschemas, with_subschemas
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.schemas.tree import SCHEMA_KEYWORDS, SCHEMA_LIST_KEYWORDS, Tree, map_subschemas, subschemas
+from stepwell.schemas.uniqueness import UniqueItems
 
 MOST_PARTS = 5000
 ASSERTIONS = frozenset(
@@ -23,38 +23,15 @@ ASSERTIONS = frozenset(
 )
 KEYWORDS = (
     ASSERTIONS
-    | HOLD_ONE
-    | HOLD_LIST
+    | SCHEMA_KEYWORDS
+    | SCHEMA_LIST_KEYWORDS
     | {"properties", "patternProperties", "dependentSchemas", "minContains", "maxContains"}
 )
 _IN_PLACE = frozenset({"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"})
 
 
-class UniqueItems:
-    """Stands in for the library's keyword, which takes quadratic time on large integers."""
-
-    def __init__(self, parent_schema: JsonObject, value: Json, schema_path: list[str | int]) -> None:
-        self._wanted = value is True
-
-    def validate(self, instance: Json) -> None:
-        if not (self._wanted and isinstance(instance, list) and len(instance) > 1):
-            return
-        if all(type(item) is str for item in instance) and len(set(instance)) == len(instance):
-            return
-        seen: dict[str, int] = {}
-        for at, item in enumerate(json.loads(dumps(instance), parse_float=_whole_if_possible)):
-            first = seen.setdefault(canonical(item) if isinstance(item, dict | list) else repr(item), at)
-            if first != at:
-                raise ValueError(f"must not repeat an item, but [{first}] and [{at}] are both {brief(item)}")
-
-
-def _whole_if_possible(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
-
-
 def new_validator(schema: Json, *, formats: bool = True, unique: bool = True) -> jsonschema_rs.Validator:
-    """A keyword of our own slows every call, so `unique` says whether the schema has a use for it."""
+    """Builds a validator that fetches nothing. A custom keyword slows every call, so `unique` is optional."""
     return jsonschema_rs.Draft202012Validator(
         schema,
         validate_formats=formats,
@@ -64,23 +41,24 @@ def new_validator(schema: Json, *, formats: bool = True, unique: bool = True) ->
     )
 
 
-def in_place(part: JsonObject) -> Iterator[JsonObject]:
-    """The schemas that `part` applies to the very value it is given."""
+def in_place_subschemas(part: JsonObject) -> Iterator[JsonObject]:
+    """Yields the subschemas that `part` applies to the very value that it is given."""
     return (inner for path, inner in subschemas(part) if path[0] in _IN_PLACE)
 
 
-def with_all_in_place(parts: list[Json]) -> list[JsonObject]:
+def in_place_closure(parts: list[Json]) -> list[JsonObject]:
+    """Returns the parts and all that they apply in place, directly or not."""
     found: dict[int, JsonObject] = {}
     pending = list(parts)
     for part in pending:
         if isinstance(part, dict) and id(part) not in found:
             found[id(part)] = part
-            pending += in_place(part)
+            pending += in_place_subschemas(part)
     return list(found.values())
 
 
 class SchemaGraph:
-    """Parts keep only the keywords that check something, and a reference becomes an item of `allOf`.
+    """A schema's parts, each with only the keywords that check something and its references under `allOf`.
 
     Building stops once there are more than MOST_PARTS.
     """
@@ -109,18 +87,18 @@ class SchemaGraph:
         kept = {keyword: held for keyword, held in node.items() if keyword in KEYWORDS}
         if targets := self._tree.targets(node, bound):
             kept["allOf"] = [*targets, *kept.get("allOf", ())]
-        part.update(with_subschemas(kept, lambda inner: self._part(inner, bound)))
+        part.update(map_subschemas(kept, lambda inner: self._part(inner, bound)))
 
     def accepts(self, part: Json, value: Json) -> bool:
         return part if isinstance(part, bool) else self._by_part.is_valid({str(id(part)): value})
 
     def own_errors(self, part: JsonObject, value: Json) -> Iterator[jsonschema_rs.ValidationError]:
-        """What the part's own keywords find, leaving aside its subschemas and missing keys."""
+        """Yields the errors of the part's own keywords, leaving aside its subschemas and missing keys."""
         return self._own.iter_errors({str(id(part)): value})
 
     @cached_property
     def validator(self) -> jsonschema_rs.Validator:
-        return self._with_definitions(with_subschemas(self.root, _reference))
+        return self._with_definitions(map_subschemas(self.root, _reference))
 
     @cached_property
     def _by_part(self) -> jsonschema_rs.Validator:
@@ -128,7 +106,7 @@ class SchemaGraph:
         return self._with_definitions({"properties": entries, "additionalProperties": False})
 
     def _with_definitions(self, schema: JsonObject) -> jsonschema_rs.Validator:
-        definitions = {str(id(part)): with_subschemas(part, _reference) for part in self.parts}
+        definitions = {str(id(part)): map_subschemas(part, _reference) for part in self.parts}
         unique = any("uniqueItems" in part for part in self.parts)
         return new_validator({"$defs": definitions, **schema}, unique=unique)
 

@@ -1,63 +1,107 @@
-"""What a schema declares about the values at a path. It errs towards "could be", so a fault is certain."""
+"""Infers the types and keys of the values at a path. It errs towards "could be", so a fault is certain."""
 
 from functools import cached_property
 
 from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.messages import Message, joined
 from stepwell.core.text import hint
-from stepwell.schemas.graph import with_all_in_place
-from stepwell.schemas.messages import json_type, spoken
+from stepwell.schemas.graph import in_place_closure
+from stepwell.schemas.messages import describe_types, json_type
 from stepwell.schemas.patterns import matcher
+from stepwell.schemas.tree import PRESENCE_KEYWORDS
 from stepwell.schemas.validation import Schema
 
 ANY_TYPE = frozenset({"object", "array", "string", "number", "boolean", "null"})
 # Following a path through a recursive schema piles up combinations. Past this height nothing is known.
-_HIGHEST = 64
+_MOST_HEIGHT = 64
 
 
 class Declared:
     """The shape of the values at one place. A part is a key, an index, or "*" for every item."""
 
-    def __init__(self, node: Json, reader: "_Reader") -> None:
+    def __init__(self, node: Json, inferrer: "_Inferrer") -> None:
         self._node = node
-        self._reader = reader
+        self._inferrer = inferrer
 
     @classmethod
     def of(cls, schema: Json) -> "Declared":
-        """Nothing is known under None, or under a schema that has faults of its own."""
-        return cls(Schema.of(schema).linked, _Reader())
+        """Returns the shape of a schema's root. Nothing is known of None, or of a schema that has faults."""
+        return cls(Schema.of(schema).linked, _Inferrer())
 
     @cached_property
     def types(self) -> frozenset[str]:
-        """The JSON types it may have. An integer counts as a number."""
-        return self._reader.types(self._node) or ANY_TYPE
+        """The JSON types that the value may have. An integer counts as a number."""
+        return self._inferrer.types(self._node) or ANY_TYPE
 
     @cached_property
     def keys(self) -> list[str]:
-        parts = with_all_in_place([self._node])
+        parts = in_place_closure([self._node])
         names = (name for part in parts for key in ("properties", "required") for name in part.get(key, ()))
         return list(dict.fromkeys(names))
 
     def child(self, part: str | int) -> "Declared":
-        return Declared(self._reader.child(self._node, part) or True, self._reader)
+        return Declared(self._inferrer.child(self._node, part) or True, self._inferrer)
 
-    def fault(self, part: str | int) -> str | None:
-        undeclared = self._reader.lists_keys(self._node) and self._reader.child(self._node, part) is None
+    def fault(self, part: str | int) -> Message | None:
+        """Says why no value can have this key or index."""
+        undeclared = self._inferrer.lists_keys(self._node) and self._inferrer.child(self._node, part) is None
+        actual, advice = describe_types(self.types), joined("", [])
         if _is_index(part):
             if "array" in self.types and not (undeclared and self.types == ANY_TYPE):
                 return None
-            if not self.keys:
-                return f"{brief(part)} picks from a list, but this is {spoken(self.types)}."
-            return f"{brief(part)} picks from a list, but this is an object. {hint('', self.keys)}"
+            if self.keys:
+                actual, advice = describe_types("object"), hint("", self.keys)
+            return Message(
+                "schemas.path.not_a_list",
+                "{part} picks from a list, but this is {actual}. {advice}",
+                part=brief(part),
+                actual=actual,
+                advice=advice,
+            )
         if "object" not in self.types:
-            advice = " Go through its items first." if "array" in self.types else ""
-            return f"{brief(part)} is a key, but this is {spoken(self.types)}.{advice}"
-        return (
-            f"the schema declares no key {brief(part)}. {hint(str(part), self.keys)}" if undeclared else None
+            if "array" in self.types:
+                advice = Message("schemas.path.items_first", "Go through its items first.")
+            return Message(
+                "schemas.path.not_an_object",
+                "{part} is a key, but this is {actual}. {advice}",
+                part=brief(part),
+                actual=actual,
+                advice=advice,
+            )
+        if not undeclared:
+            return None
+        return Message(
+            "schemas.path.undeclared",
+            "the schema declares no key {part}. {advice}",
+            part=brief(part),
+            advice=hint(str(part), self.keys),
         )
 
 
-class _Reader:
-    """Answers are remembered by the identity of a node, and every node made here is kept alive."""
+def accepts_anything(schema: Json) -> bool:
+    """Tells whether the schema evidently lets every object through."""
+    ready = Schema.of(schema)
+    return not ready.faults and all(map(_is_unconstrained, in_place_closure([ready.linked])))
+
+
+def _is_unconstrained(part: JsonObject) -> bool:
+    return all(_is_no_op(keyword, held) for keyword, held in part.items())
+
+
+def _is_no_op(keyword: str, held: Json) -> bool:
+    if keyword in ("properties", "patternProperties"):
+        return all(inner is True or inner == {} for inner in held.values())
+    if keyword in ("additionalProperties", "unevaluatedProperties"):
+        return held is True or held == {}
+    if keyword == "type":
+        return "object" in held
+    if keyword == "allOf":
+        return False not in held
+    return keyword in PRESENCE_KEYWORDS and not held
+
+
+class _Inferrer:
+    """Infers types and children, cached by a node's identity. It keeps alive every node that it makes."""
 
     def __init__(self) -> None:
         self._types: dict[int, frozenset[str]] = {}
@@ -87,7 +131,7 @@ class _Reader:
         return self._lists_keys[id(node)]
 
     def child(self, node: Json, part: str | int) -> JsonObject | None:
-        """A schema for what lies at `part`, or None if `node` does not speak of it."""
+        """Returns a schema for what lies at `part`, or None if `node` does not speak of it."""
         if not isinstance(node, dict):
             return None
         if (id(node), part) not in self._children:
@@ -118,7 +162,7 @@ def _joined(keyword: str, parts: list[Json]) -> JsonObject:
     if len(parts) == 1 and heights[0]:
         only: JsonObject = parts[0]
         return only
-    return {keyword: parts if max(heights) < _HIGHEST else [True], "height": max(heights) + 1}
+    return {keyword: parts if max(heights) < _MOST_HEIGHT else [True], "height": max(heights) + 1}
 
 
 def _own_types(node: JsonObject) -> frozenset[str]:

@@ -1,27 +1,24 @@
-"""The library's findings, worded so that the value can be mended in one try."""
+"""Words the validator's errors so that the value can be mended in one try."""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import jsonschema_rs
 
 from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message, joined, verbatim
 from stepwell.core.text import nearest
+from stepwell.schemas.uniqueness import repeated_item
 
-_SPOKEN = {
-    "object": "an object",
-    "array": "a list",
-    "string": "a string",
-    "number": "a number",
-    "integer": "a whole number",
-    "boolean": "true or false",
-    "null": "null",
+_TYPE_NAMES = {
+    "object": Message("schemas.type.object", "an object"),
+    "array": Message("schemas.type.array", "a list"),
+    "string": Message("schemas.type.string", "a string"),
+    "number": Message("schemas.type.number", "a number"),
+    "integer": Message("schemas.type.integer", "a whole number"),
+    "boolean": Message("schemas.type.boolean", "true or false"),
+    "null": verbatim(brief(None)),
 }
-_BOUNDS = {
-    "minimum": "at least",
-    "maximum": "at most",
-    "exclusiveMinimum": "more than",
-    "exclusiveMaximum": "less than",
-    "multipleOf": "a multiple of",
-}
-_COUNTED = {"Length": "character", "Items": "item", "Properties": "key"}
 _EXAMPLES = {
     "date": "2030-01-31",
     "date-time": "2030-01-31T09:30:00Z",
@@ -38,41 +35,189 @@ def json_type(value: Json) -> str:
     return names.get(type(value), "null")
 
 
-def spoken(types: Json) -> str:
-    """One type, or several."""
-    names = [types] if isinstance(types, str) else types
-    return " or ".join(words for name, words in _SPOKEN.items() if name in names)
+def describe_types(types: str | Iterable[str]) -> Message:
+    """Names one JSON type, or several as alternatives."""
+    names = {types} if isinstance(types, str) else set(types)
+    named = [words for name, words in _TYPE_NAMES.items() if name in names]
+    return verbatim(reduce(either, named)) if named else joined("", [])
 
 
-def wrong_type(types: Json, value: Json) -> str:
-    quoted = "" if value is None or isinstance(value, bool) else f"{spoken(json_type(value))}: "
-    return f"must be {spoken(types)}, but is {quoted}{brief(value, 60)}"
+def wrong_type(types: str | Iterable[str], value: Json) -> Message:
+    wanted = describe_types(types)
+    kind = "" if value is None or isinstance(value, bool) else describe_types(json_type(value))
+    actual = joined(": ", [kind, brief(value, 60)])
+    if wanted == _TYPE_NAMES["integer"]:
+        return Message("schemas.not_whole", "must be a whole number, but is {actual}", actual=actual)
+    return Message("schemas.wrong_type", "must be {wanted}, but is {actual}", wanted=wanted, actual=actual)
 
 
-def not_among(options: list[Json], value: Json) -> str:
-    listed = brief(options[0], 600) if len(options) == 1 else f"one of {brief(options, 600)}"
+def not_among(options: Sequence[Json], value: Json) -> Message:
+    shown = brief(value, 60)
+    if len(options) == 1:
+        if options[0] is True and value is False:
+            return Message("schemas.not_true", "must be true, but is false")
+        return Message(
+            "schemas.const", "must be {wanted}, but is {value}", wanted=brief(options[0], 600), value=shown
+        )
     names = [option for option in options[:1000] if isinstance(option, str) and len(option) <= 100]
-    close = nearest(value, names) if isinstance(value, str) and len(options) > 1 else None
-    return f"must be {listed}, but is {brief(value, 60)}" + (
-        f". Did you mean {brief(close)}?" if close else ""
+    close = nearest(value, names) if isinstance(value, str) else None
+    advice = Message("schemas.nearest_option", ". Did you mean {name}?", name=brief(close)) if close else ""
+    return Message(
+        "schemas.enum",
+        "must be one of {options}, but is {value}{advice}",
+        options=brief(options, 600),
+        value=shown,
+        advice=advice,
     )
 
 
-def describe(error: jsonschema_rs.ValidationError) -> str:
+def describe(error: jsonschema_rs.ValidationError) -> Message:
     keyword, wanted = error.kind.name, error.kind.value
     value: Json = error.instance
     if keyword == "type":
         return wrong_type(wanted, value)
     if keyword in ("enum", "const"):
         return not_among(wanted if keyword == "enum" else [wanted], value)
-    if keyword in _BOUNDS:
-        return f"must be {_BOUNDS[keyword]} {wanted}, but is {brief(value, 60)}"
-    if unit := _COUNTED.get(keyword[3:]):
-        bound = "at least" if keyword.startswith("min") else "at most"
-        return f"must have {bound} {wanted:,} {unit}{'' if wanted == 1 else 's'}, but has {len(value):,}"
     if keyword == "pattern":
-        return f"must match the pattern {wanted[:300]}, but is {brief(value, 60)}"
+        return Message(
+            "schemas.pattern",
+            "must match the pattern {pattern}, but is {value}",
+            pattern=wanted[:300],
+            value=brief(value, 60),
+        )
     if keyword == "format":
-        example = f', such as "{_EXAMPLES[wanted]}"' if wanted in _EXAMPLES else ""
-        return f"must be in the format {wanted}{example}, but is {brief(value, 60)}"
-    return error.message[:300]
+        return _wrong_format(wanted, brief(value, 60))
+    if keyword.endswith(("Length", "Items", "Properties")) and keyword.startswith(("min", "max")):
+        return _wrong_size(keyword, wanted, len(value))
+    if keyword == "uniqueItems" and isinstance(value, list) and (repeat := repeated_item(value)):
+        return repeat
+    return _out_of_bounds(keyword, wanted, brief(value, 60)) or verbatim(error.message[:300])
+
+
+def either(first: str, second: str) -> Message:
+    return Message("schemas.either", "{first} or {second}", first=first, second=second)
+
+
+def _out_of_bounds(keyword: str, bound: float, value: str) -> Message | None:
+    match keyword:
+        case "minimum":
+            return Message(
+                "schemas.minimum", "must be at least {bound}, but is {value}", bound=bound, value=value
+            )
+        case "maximum":
+            return Message(
+                "schemas.maximum", "must be at most {bound}, but is {value}", bound=bound, value=value
+            )
+        case "exclusiveMinimum":
+            return Message(
+                "schemas.exclusive_minimum",
+                "must be more than {bound}, but is {value}",
+                bound=bound,
+                value=value,
+            )
+        case "exclusiveMaximum":
+            return Message(
+                "schemas.exclusive_maximum",
+                "must be less than {bound}, but is {value}",
+                bound=bound,
+                value=value,
+            )
+        case "multipleOf":
+            return Message(
+                "schemas.multiple_of",
+                "must be a multiple of {bound}, but is {value}",
+                bound=bound,
+                value=value,
+            )
+    return None
+
+
+def _wrong_size(keyword: str, count: int, actual: int) -> Message:
+    match keyword:
+        case "minLength" if count == 1:
+            return Message("schemas.empty", "must have at least 1 character, but has 0")
+        case "minLength":
+            return Message(
+                "schemas.min_length",
+                "must have at least {count:,} characters, but has {actual:,}",
+                count=count,
+                actual=actual,
+            )
+        case "maxLength":
+            return Message(
+                "schemas.max_length",
+                (
+                    "must have at most {count:,} character, but has {actual:,}",
+                    "must have at most {count:,} characters, but has {actual:,}",
+                ),
+                count=count,
+                actual=actual,
+            )
+        case "minItems":
+            return Message(
+                "schemas.min_items",
+                (
+                    "must have at least {count:,} item, but has {actual:,}",
+                    "must have at least {count:,} items, but has {actual:,}",
+                ),
+                count=count,
+                actual=actual,
+            )
+        case "maxItems":
+            return Message(
+                "schemas.max_items",
+                (
+                    "must have at most {count:,} item, but has {actual:,}",
+                    "must have at most {count:,} items, but has {actual:,}",
+                ),
+                count=count,
+                actual=actual,
+            )
+        case "minProperties":
+            return Message(
+                "schemas.min_properties",
+                (
+                    "must have at least {count:,} key, but has {actual:,}",
+                    "must have at least {count:,} keys, but has {actual:,}",
+                ),
+                count=count,
+                actual=actual,
+            )
+    return Message(
+        "schemas.max_properties",
+        (
+            "must have at most {count:,} key, but has {actual:,}",
+            "must have at most {count:,} keys, but has {actual:,}",
+        ),
+        count=count,
+        actual=actual,
+    )
+
+
+def _wrong_format(name: str, value: str) -> Message:
+    example = (
+        Message("schemas.format_example", ', such as "{example}"', example=_EXAMPLES[name])
+        if name in _EXAMPLES
+        else ""
+    )
+    if name == "email":
+        return Message(
+            "schemas.not_email",
+            "must be in the format email{example}, but is {value}",
+            example=example,
+            value=value,
+        )
+    if name == "uri":
+        return Message(
+            "schemas.not_uri",
+            "must be in the format uri{example}, but is {value}",
+            example=example,
+            value=value,
+        )
+    return Message(
+        "schemas.format",
+        "must be in the format {name}{example}, but is {value}",
+        name=name,
+        example=example,
+        value=value,
+    )

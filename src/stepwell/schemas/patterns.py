@@ -9,14 +9,18 @@ from typing import Literal
 import jsonschema_rs
 
 from stepwell.core.jsondata import brief
+from stepwell.core.messages import Message
 
 Syntax = Literal["ecma262", "engine"]
 
 # In places to match, with counted repeats written out. Compiling takes time in proportion.
 MOST_SIZE = 10_000
-TOO_LARGE = (
-    f"past the limit of {MOST_SIZE:,} places to match, where x{{100}} counts as 100 and \\p{{...}} as 40. "
-    "Use + or * for a counted repeat, and limit the length apart from the pattern"
+TOO_LARGE = Message(
+    "schemas.pattern.size_limit",
+    "past the limit of {limit:,} places to match, where x{{100}} counts as 100 and "
+    "\\p{{...}} as 40. Use + or * for a counted repeat, and limit the length apart from "
+    "the pattern",
+    limit=MOST_SIZE,
 )
 _TOKEN = re.compile(
     r"(?P<repeat>\{\s*(?P<least>\d+)\s*(?:,\s*(?P<most>\d*)\s*)?\})|\(\?<?[=!]|\\[pPxu]\{\w*=?\w*\}|\\."
@@ -28,7 +32,7 @@ _IGNORES_CASE = re.compile(r"\(\?[a-zA-Z]{0,6}i")
 
 @dataclass(frozen=True, slots=True)
 class Measure:
-    """`width` is how many places in the pattern one character of text may be tried against."""
+    """The cost of a pattern: its compiled `size`, and the `width` of places that one character may try."""
 
     size: int
     width: int
@@ -40,19 +44,19 @@ def measure(pattern: str) -> Measure:
         return Measure(len(pattern), len(pattern))
     tokens = list(_TOKEN.finditer(pattern))
     folded = bool(_IGNORES_CASE.search(pattern))
-    size = _written_out(tokens, lambda atom: _compiling(atom, folded))
+    size = _expanded_size(tokens, lambda atom: _compile_cost(atom, folded))
     choices = sum(token[0] in "*+?" or token["most"] is not None for token in tokens)
     one_way = pattern.startswith("^") and choices <= 1 and not any(token[0] in "(|" for token in tokens)
-    return Measure(size, 1 if one_way else _written_out(tokens, lambda _: 1))
+    return Measure(size, 1 if one_way else _expanded_size(tokens, lambda _: 1))
 
 
-def _compiling(atom: str, folded: bool) -> int:
+def _compile_cost(atom: str, folded: bool) -> int:
     if folded and atom.startswith("[") and ("\\" in atom or not atom.isascii()):
         return 400
     return 40 * atom.lower().count("\\p") or 1
 
 
-def _written_out(tokens: list[re.Match[str]], weigh: Callable[[str], int]) -> int:
+def _expanded_size(tokens: list[re.Match[str]], weigh: Callable[[str], int]) -> int:
     groups, last = [0], 0
     for token in tokens:
         if token[0].startswith("("):
@@ -79,21 +83,30 @@ def is_lookaround(token: str) -> bool:
     return token.startswith("(?")
 
 
-def pattern_fault(pattern: str, syntax: Syntax = "ecma262") -> str | None:
-    """The end of a sentence that begins with the pattern."""
+def pattern_fault(pattern: str, syntax: Syntax = "ecma262") -> Message | None:
+    """Says why a pattern cannot be used, as the end of a sentence that begins with the pattern."""
     if measure(pattern).size > MOST_SIZE:
-        return f"is {TOO_LARGE}"
+        return Message("schemas.pattern.too_large", "is {past_the_limit}", past_the_limit=TOO_LARGE)
     for token in tokens_of(pattern):
         if is_lookaround(token):
-            return (
-                f"uses a lookaround, {brief(token)}, which is not supported. Test each condition on its own"
+            return Message(
+                "schemas.pattern.lookaround",
+                "uses a lookaround, {token}, which is not supported. Test each condition on its own",
+                token=brief(token),
             )
         if re.fullmatch(r"\\[1-9k]", token):
-            return f"uses a backreference, {token}, which is not supported"
+            return Message(
+                "schemas.pattern.backreference",
+                "uses a backreference, {token}, which is not supported",
+                token=token,
+            )
     try:
         matcher(pattern, syntax)
     except jsonschema_rs.ValidationError:
-        return "is not a valid regular expression, or is too large. Check its brackets, escapes and repeats"
+        return Message(
+            "schemas.pattern.invalid",
+            "is not a valid regular expression, or is too large. Check its brackets, escapes and repeats",
+        )
     return None
 
 

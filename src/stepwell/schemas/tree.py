@@ -1,4 +1,4 @@
-"""The parts of a JSON Schema, and where its references lead."""
+"""Walks the parts (subschemas) of a JSON Schema, and resolves its references."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -8,23 +8,26 @@ from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject
 
 REFERENCES = ("$ref", "$dynamicRef")
-HOLD_ONE = frozenset(
+SCHEMA_KEYWORDS = frozenset(
     {"items", "contains", "unevaluatedItems", "additionalProperties", "propertyNames"}
     | {"unevaluatedProperties", "not", "if", "then", "else"}
 )
-HOLD_LIST = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
-HOLD_NAMED = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"})
+SCHEMA_LIST_KEYWORDS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
+SCHEMA_MAP_KEYWORDS = frozenset(
+    {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+)
+PRESENCE_KEYWORDS = ("required", "dependentRequired", "minProperties")
 _BASE = "https://schema.invalid/"
 
 
 def subschemas(node: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
-    """The schemas directly inside one, other than `true` and `false`."""
+    """Yields the schemas directly inside `node`, other than `true` and `false`."""
     for keyword, held in node.items():
-        if keyword in HOLD_ONE and isinstance(held, dict):
+        if keyword in SCHEMA_KEYWORDS and isinstance(held, dict):
             yield (keyword,), held
-        elif keyword in HOLD_LIST and isinstance(held, list):
+        elif keyword in SCHEMA_LIST_KEYWORDS and isinstance(held, list):
             yield from (((keyword, at), item) for at, item in enumerate(held) if isinstance(item, dict))
-        elif keyword in HOLD_NAMED and isinstance(held, dict):
+        elif keyword in SCHEMA_MAP_KEYWORDS and isinstance(held, dict):
             yield from (((keyword, name), item) for name, item in held.items() if isinstance(item, dict))
 
 
@@ -54,12 +57,12 @@ class Tree:
         return self._places[id(node)][0]
 
     def targets(self, node: JsonObject, bound: Mapping[str, JsonObject] | None = None) -> list[Json]:
-        """What its references lead to, given the dynamic anchors that were `bound` on the way to it."""
+        """Returns what the references of `node` lead to, given the dynamic anchors `bound` on the way."""
         links = self._links.get(id(node), [])
         return [bound.get(anchor, target) if bound else target for target, anchor in links]
 
     def dynamic_anchors(self, node: JsonObject) -> dict[str, JsonObject]:
-        """Those of the resource that `node` belongs to."""
+        """Returns the dynamic anchors of the resource that `node` belongs to."""
         return self._dynamic.get(self._places[id(node)][1], {})
 
     def _add(self, node: JsonObject, path: Path, base: str) -> None:
@@ -115,8 +118,8 @@ def _locate(base: str, reference: str) -> tuple[str, str]:
         return address, fragment
 
 
-def with_subschemas(node: JsonObject, replace: Callable[[JsonObject], Json]) -> JsonObject:
-    """A copy in which `replace` has given each of its `subschemas` a stand-in."""
+def map_subschemas(node: JsonObject, replace: Callable[[JsonObject], Json]) -> JsonObject:
+    """Returns a copy of `node` with `replace` applied to each schema directly inside it."""
     copied = {key: held.copy() if isinstance(held, dict | list) else held for key, held in node.items()}
     for path, part in subschemas(node):
         holder: Json = copied[str(path[0])] if len(path) > 1 else copied

@@ -17,7 +17,7 @@ from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
 from stepwell.engine.values.bindings import Form, compile_named
 from stepwell.engine.values.validators import Text
-from stepwell.schemas.validation import accepts_anything
+from stepwell.schemas.inference import accepts_anything
 
 AGENT_PREFIX = "agent:"
 

@@ -37,7 +37,8 @@ from stepwell.engine.steps.base import (
 )
 from stepwell.engine.steps.end import End
 from stepwell.engine.values.bindings import Form, compile_named, compile_template
-from stepwell.schemas.validation import Schema, without_required
+from stepwell.schemas.partial import without_required
+from stepwell.schemas.validation import Schema
 
 ACTION = "_action"
 """The key of the output that holds the id of the chosen action."""
