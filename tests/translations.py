@@ -16,7 +16,16 @@ from stepwell.web.translations import LOCALES
 
 SOURCE = Path(stepwell.__file__).parent
 # No page shows what these say, so their messages need no translation.
-BEHIND_NO_PAGE = ("cli/", "db/", "demo/", "maintenance/", "mcp/", "rest/")
+BEHIND_NO_PAGE = (
+    "cli/",
+    "db/",
+    "demo/",
+    "maintenance/",
+    "mcp/",
+    "operations/server_key.py",
+    "outbound/addresses.py",
+    "rest/",
+)
 # How many leading arguments of each function are the English.
 PAGE_TEXT = {"_": 1, "_n": 2, "t": 1, "tn": 2, "translatable": 1}
 HEADER = """msgid ""

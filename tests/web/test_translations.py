@@ -21,8 +21,6 @@ from tests.translations import (
 # These still make refusals from bare strings. Remove a line when its folder is converted.
 NOT_CONVERTED = (
     "engine/",
-    "operations/",
-    "outbound/",
     "cel/",
 )
 # Which argument of each is shown to a person.

@@ -15,6 +15,7 @@ from stepwell.cli.options import TARGET, Target, note, show
 from stepwell.core import yamldata
 from stepwell.core.errors import Refusal, format_path
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import verbatim
 from stepwell.core.settings import Settings
 from stepwell.db.database import Database
 from stepwell.db.migrate import revisions, stored_format
@@ -142,9 +143,9 @@ def _has_data(settings: Settings) -> bool:
         with database.read() as db:
             found = stored_format(db)
     if found not in (None, revisions()[-1]):
-        raise Refusal(
-            "CONFLICT",
+        message = verbatim(
             "This database is from an earlier release of Stepwell, and check does not upgrade it. Upgrade it "
-            "with `stepwell serve`, or check on a running server with --url.",
+            "with `stepwell serve`, or check on a running server with --url."
         )
+        raise Refusal("CONFLICT", message)
     return found is not None

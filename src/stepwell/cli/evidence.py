@@ -8,6 +8,7 @@ from stepwell.cli.options import TARGET, Target, note, show
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, loads, require_storable
+from stepwell.core.messages import verbatim
 from stepwell.engine.evidence.verify import verify as verify_evidence
 
 # A history entry wraps outputs and bindings, which may each nest to the limit.
@@ -86,7 +87,6 @@ def _print(result: JsonObject, as_json: bool) -> None:
 def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
     """A reader might believe the first of two values, where the signature covers the last."""
     if len(merged := dict(pairs)) < len(pairs):
-        raise Refusal(
-            "VALIDATION_ERROR", "This evidence does not hold. An object in it has the same key twice."
-        )
+        message = verbatim("This evidence does not hold. An object in it has the same key twice.")
+        raise Refusal("VALIDATION_ERROR", message)
     return merged

@@ -18,6 +18,7 @@ from stepwell.cli.options import TARGET, Target, show
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, brief
+from stepwell.core.messages import verbatim
 from stepwell.operations.files import require_file_size
 from stepwell.records.transfer.options import DateOrder, DecimalMark, Separator
 
@@ -92,7 +93,8 @@ def export(entity: str, file: Path, /, *, target: Target = TARGET) -> None:
         A name that ends in .csv or .xlsx.
     """
     if (kind := file.suffix.lower()[1:]) not in ("csv", "xlsx"):
-        raise Refusal("VALIDATION_ERROR", "An export is CSV or XLSX. End the file's name in .csv or .xlsx.")
+        message = verbatim("An export is CSV or XLSX. End the file's name in .csv or .xlsx.")
+        raise Refusal("VALIDATION_ERROR", message)
     with _replacing(file) as out, connect(target) as stepwell, _progress_bar() as advance:
         if isinstance(stepwell, Remote):
             count = _download(stepwell, entity, kind, out, advance)
@@ -180,7 +182,8 @@ def _seekable(path: Path) -> Iterator[IO[bytes]]:
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     """An export that fails leaves the file that was there."""
     if not path.parent.is_dir():
-        raise Refusal("VALIDATION_ERROR", f"There is no folder {path.parent}. Create it, or choose another.")
+        message = verbatim(f"There is no folder {path.parent}. Create it, or choose another.")
+        raise Refusal("VALIDATION_ERROR", message)
     partial = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         with partial.open("wb") as out:

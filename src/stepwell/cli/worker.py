@@ -20,6 +20,7 @@ from stepwell.core import limits
 from stepwell.core.errors import Refusal, sendable
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, dumps, size
+from stepwell.core.messages import verbatim
 
 _WAIT_SECONDS = 20
 _RENEWALS_PER_LEASE = 4
@@ -47,12 +48,12 @@ def worker(
         concurrency: How many jobs to do at once.
     """
     if (tool is None) == (agent is None) or not command:
-        raise Refusal(
-            "VALIDATION_ERROR",
-            "Give --tool ID or --agent ID, then -- and a command: stepwell worker --tool tool:x -- ./x.sh",
+        message = verbatim(
+            "Give --tool ID or --agent ID, then -- and a command: stepwell worker --tool tool:x -- ./x.sh"
         )
+        raise Refusal("VALIDATION_ERROR", message)
     if shutil.which(command[0]) is None:
-        raise Refusal("VALIDATION_ERROR", f"{command[0]} was not found, or is not executable.")
+        raise Refusal("VALIDATION_ERROR", verbatim(f"{command[0]} was not found, or is not executable."))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with connect(target) as server, suppress(KeyboardInterrupt):
         if isinstance(server, Remote):

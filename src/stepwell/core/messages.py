@@ -32,7 +32,7 @@ class Message(str):
 
 
 def verbatim(text: str | Exception) -> Message:
-    """Wraps words that are not ours to translate, such as a user's or a library's. A Message stays itself."""
+    """Wraps words that need no translation: a user's, a library's, or those that no page shows."""
     return text if isinstance(text, Message) else Message("", "{text}", text=str(text))
 
 

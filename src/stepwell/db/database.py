@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from stepwell.core.errors import Refusal
+from stepwell.core.messages import verbatim
 from stepwell.core.settings import Settings
 
 FILE_NAME = "stepwell.db"
@@ -106,7 +107,8 @@ def _url(settings: Settings) -> sa.URL:
         return sa.make_url(f"postgresql+psycopg://{rest}")
     if scheme == "sqlite" and rest not in ("", "/", "/:memory:"):
         return sa.make_url(settings.database_url)
-    raise Refusal("VALIDATION_ERROR", "The database URL must start with postgresql:// or sqlite:///PATH.")
+    message = verbatim("The database URL must start with postgresql:// or sqlite:///PATH.")
+    raise Refusal("VALIDATION_ERROR", message)
 
 
 def _sqlite_engine(url: sa.URL, begin: str, **pool: int) -> sa.Engine:
@@ -148,9 +150,8 @@ def _postgres_engine(url: sa.URL) -> sa.Engine:
             url, pool_size=10, max_overflow=20, pool_timeout=60, pool_pre_ping=True, hide_parameters=True
         )
     except ModuleNotFoundError:
-        raise Refusal(
-            "VALIDATION_ERROR", "PostgreSQL needs Stepwell's `postgres` extra. Install it and try again."
-        ) from None
+        message = verbatim("PostgreSQL needs Stepwell's `postgres` extra. Install it and try again.")
+        raise Refusal("VALIDATION_ERROR", message) from None
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:

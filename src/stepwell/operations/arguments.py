@@ -8,8 +8,10 @@ from typing import Any, Literal, TypeVar, get_origin
 from stepwell.core import limits
 from stepwell.core.errors import Problem, invalid
 from stepwell.core.jsondata import Json, JsonObject, require_storable
+from stepwell.core.messages import Message
+from stepwell.core.shape_errors import unknown_key
 from stepwell.core.shapes import Shape, alternatives, parse
-from stepwell.core.text import nearest
+from stepwell.core.text import did_you_mean, nearest
 from stepwell.operations.operation import Operation
 
 A = TypeVar("A", bound=Shape)
@@ -21,7 +23,7 @@ def read_arguments(operation: Operation[A, Any], sent: Json) -> tuple[A, str | N
     """The arguments, and the idempotency key if one came with them."""
     what = f"the arguments of {operation.name}"
     if not isinstance(sent, dict):
-        raise invalid(what, [Problem((), "They must be a JSON object.")])
+        raise invalid(what, [Problem((), Message("operations.not_an_object", "They must be a JSON object."))])
     require_storable(list(sent), what)
     values = _coerced(operation.arguments, sent)
     require_storable(values, what, nesting=limits.NESTING + 1)
@@ -32,10 +34,13 @@ def read_arguments(operation: Operation[A, Any], sent: Json) -> tuple[A, str | N
 def _take_key(values: JsonObject, what: str) -> str | None:
     key = values.pop(IDEMPOTENCY_KEY, None)
     if key is not None and not (isinstance(key, str) and 0 < len(key) <= LONGEST_KEY):
-        raise invalid(what, [Problem((IDEMPOTENCY_KEY,), f"expected text of 1 to {LONGEST_KEY} characters")])
+        message = Message(
+            "operations.key_length", "expected text of 1 to {longest} characters", longest=LONGEST_KEY
+        )
+        raise invalid(what, [Problem((IDEMPOTENCY_KEY,), message)])
     for name in values:
         if name[:4].lower() == "idem" and nearest(name, [IDEMPOTENCY_KEY]):
-            raise invalid(what, [Problem((name,), f'unknown key. Did you mean "{IDEMPOTENCY_KEY}"?')])
+            raise invalid(what, [Problem((name,), unknown_key(did_you_mean(IDEMPOTENCY_KEY)))])
     return key
 
 

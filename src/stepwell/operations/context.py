@@ -14,6 +14,7 @@ from stepwell.core import clock
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.settings import Settings
 from stepwell.db.database import Database, is_row_too_big, is_transaction_conflict
 from stepwell.operations.signals import Signals
@@ -25,9 +26,10 @@ Listener = Callable[["Context", Any], None]
 NOBODY = Caller("", "", "", "stepwell", None, frozenset(), frozenset(), "tool")
 """The caller of background work until it takes on someone's rights with `acting_as`."""
 _TRIES = 5
-ROW_TOO_BIG = (
-    "A record has too many fields filled in for PostgreSQL, whose limit is 8 KB a row: about 160 text fields "
-    "with accents. Leave some empty, or split the entity in two."
+ROW_TOO_BIG = Message(
+    "operations.row_too_big",
+    "A record has too many fields filled in for PostgreSQL, whose limit is 8 KB a row: about "
+    "160 text fields with accents. Leave some empty, or split the entity in two.",
 )
 
 

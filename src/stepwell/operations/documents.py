@@ -10,6 +10,8 @@ from typing_extensions import TypedDict
 
 from stepwell.core.errors import Code, Path, Problem, Refusal
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.messages import Message, verbatim
+from stepwell.core.shape_errors import unknown_key
 from stepwell.core.shapes import Shape, parse
 from stepwell.core.text import hint
 from stepwell.operations.context import Context
@@ -92,9 +94,11 @@ def apply_operation(operations: Operations) -> Operation[ApplyDocuments, Applied
                 everything.rollback()
             elif work.problems:
                 code = work.codes.pop() if len(work.codes) == 1 else "VALIDATION_ERROR"
-                raise Refusal(
-                    code, "Nothing was changed. Correct the documents and try again:", work.problems
+                message = Message(
+                    "operations.documents_refused",
+                    "Nothing was changed. Correct the documents and try again:",
                 )
+                raise Refusal(code, message, work.problems)
             else:
                 ctx.after_commit.extend(work.ctx.after_commit)
         return {"saved": work.saved, "problems": _remarks(work.problems), "warnings": _remarks(work.warnings)}
@@ -126,7 +130,12 @@ class _Applier:
 
     def apply(self, documents: list[Json]) -> None:
         if sum(map(_count, documents)) > _MOST_ITEMS:
-            raise Refusal("TOO_LARGE", f"The limit is {_MOST_ITEMS:,} things to save at once. Split them up.")
+            message = Message(
+                "operations.too_many_documents",
+                "The limit is {limit:,} things to save at once. Split them up.",
+                limit=_MOST_ITEMS,
+            )
+            raise Refusal("TOO_LARGE", message)
         items = self._distinct(
             [item for index, each in enumerate(documents) for item in self._items(each, ("documents", index))]
         )
@@ -136,13 +145,18 @@ class _Applier:
                 if item.kind == kind and len(self.problems) < _MOST_PROBLEMS:
                     self._save(item)
 
-    def _fault(self, path: Path, message: str) -> None:
+    def _fault(self, path: Path, message: Message) -> None:
         self.problems.append(Problem(path, message))
         self.codes.add("VALIDATION_ERROR")
 
     def _items(self, document: Json, at: Path) -> Iterator[_Item]:
         if not isinstance(document, dict) or not document.keys() - {"$schema"}:
-            self._fault(at, f"expected one workflow, or an object with any of: {', '.join(SECTIONS)}")
+            message = Message(
+                "operations.not_a_document",
+                "expected one workflow, or an object with any of: {sections}",
+                sections=", ".join(SECTIONS),
+            )
+            self._fault(at, message)
         elif document.keys() & WORKFLOW_KEYS:
             yield _Item("workflow", document, at)
         else:
@@ -150,24 +164,34 @@ class _Applier:
                 if section in SECTIONS:
                     yield from self._section(SECTIONS[section], listed, (*at, section))
                 elif section != "$schema":
-                    self._fault((*at, section), f"unknown key. {hint(section, SECTIONS)}")
+                    self._fault((*at, section), unknown_key(hint(section, SECTIONS)))
 
     def _section(self, kind: str, listed: Json, at: Path) -> Iterator[_Item]:
         if not isinstance(listed, list | None):
-            self._fault(at, f'expected a list. In YAML, start each {kind} with "- "')
+            message = Message(
+                "operations.not_a_list", 'expected a list. In YAML, start each {kind} with "- "', kind=kind
+            )
+            self._fault(at, message)
             return
         for index, value in enumerate(listed or ()):
             if isinstance(value, dict):
                 yield _Item(kind, value, (*at, index))
             else:
-                self._fault((*at, index), f"expected an object: the {kind} itself")
+                advice = Message("operations.not_an_item", "expected an object: the {kind} itself", kind=kind)
+                self._fault((*at, index), advice)
 
     def _distinct(self, items: list[_Item]) -> list[_Item]:
         first: dict[object, _Item] = {}
         for item in items:
             earlier = first.setdefault((item.kind, item.name or item.at), item)
             if earlier.value != item.value:
-                self._fault(item.at, f'the {item.kind} "{item.name}" is given twice, differently. Keep one')
+                message = Message(
+                    "operations.given_twice",
+                    'the {kind} "{name}" is given twice, differently. Keep one',
+                    kind=item.kind,
+                    name=item.name,
+                )
+                self._fault(item.at, message)
         return list(first.values())
 
     def _create_forward_referenced(self, entities: list[_Item]) -> None:
@@ -199,7 +223,9 @@ class _Applier:
             self.problems += map(item.place, refusal.problems or [Problem((), refusal.summary)])
             return
         self.saved.append({"kind": item.kind, "name": item.name})
-        warnings = (Problem(tuple(each["path"]), each["message"]) for each in result.get("warnings", ()))
+        warnings = (
+            Problem(tuple(each["path"]), verbatim(each["message"])) for each in result.get("warnings", ())
+        )
         self.warnings += map(item.place, warnings)
 
     def _call(self, name: str, arguments: JsonObject) -> Any:

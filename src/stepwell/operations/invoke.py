@@ -95,15 +95,13 @@ class Invoker:
             if operation.file is None:
                 return self._run(caller, operation, args, key)
             if file is None:
-                raise Refusal(
-                    "VALIDATION_ERROR",
-                    Message(
-                        "transfer.file_needed",
-                        "{name} carries a file. Use its own command, or its REST route: {route}.",
-                        name=name,
-                        route=operation.route,
-                    ),
+                message = Message(
+                    "transfer.file_needed",
+                    "{name} carries a file. Use its own command, or its REST route: {route}.",
+                    name=name,
+                    route=operation.route,
                 )
+                raise Refusal("VALIDATION_ERROR", message)
             return self._transfer(Transfer(self.services, caller, file, progress, None), operation, args, key)
 
         began, code = time.perf_counter(), None
@@ -187,11 +185,16 @@ def internal(request_id: str) -> Refusal:
     if found := find_outage(sys.exception()):
         cause, error = found
         log.error("%s %s", cause, error, extra={"request_id": request_id})
-        advice = "Try again shortly, with the same idempotency key if the call had one."
-        return Refusal("INTERNAL", f"{cause} {advice}", retry_after=_OUTAGE_RETRY_AFTER)
+        message = Message(
+            "operations.outage",
+            "{cause} Try again shortly, with the same idempotency key if the call had one.",
+            cause=cause,
+        )
+        return Refusal("INTERNAL", message, retry_after=_OUTAGE_RETRY_AFTER)
     log.exception("A call failed", extra={"request_id": request_id})
-    return Refusal(
-        "INTERNAL",
-        "The server could not complete this call. Try again, with the same idempotency key if it had one. "
-        "If it keeps failing, give the operator the request id.",
+    message = Message(
+        "operations.internal",
+        "The server could not complete this call. Try again, with the same idempotency key if it "
+        "had one. If it keeps failing, give the operator the request id.",
     )
+    return Refusal("INTERNAL", message)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, canonical
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import JsonText, Time, column, table
@@ -78,10 +79,12 @@ class KeyedCall:
             return None
         if (earlier.operation, earlier.fingerprint) != (entry["operation"], entry["fingerprint"]):
             differing = "other arguments" if earlier.operation == entry["operation"] else earlier.operation
-            raise Refusal(
-                "IDEMPOTENCY_KEY_MISMATCH",
-                f"This idempotency key was already used, with {differing}. Use a new key for a new call.",
+            message = Message(
+                "operations.key_reused",
+                "This idempotency key was already used, with {differing}. Use a new key for a new call.",
+                differing=differing,
             )
+            raise Refusal("IDEMPOTENCY_KEY_MISMATCH", message)
         return _read_current(ctx, self._idempotency, self.args, earlier.kept)
 
 
@@ -112,8 +115,9 @@ def _read_current(ctx: Context, idempotency: Idempotency, args: Shape, kept: Jso
     except Refusal as refusal:
         if refusal.code != "NOT_FOUND":
             raise
-    raise Refusal(
-        "IDEMPOTENT_RESOURCE_GONE",
-        "This call already succeeded, and what it made or changed is now deleted or out of your reach. "
-        "Use a new idempotency key only if you mean to do it again.",
+    message = Message(
+        "operations.result_gone",
+        "This call already succeeded, and what it made or changed is now deleted or out of your "
+        "reach. Use a new idempotency key only if you mean to do it again.",
     )
+    raise Refusal("IDEMPOTENT_RESOURCE_GONE", message)

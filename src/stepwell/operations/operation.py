@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal, TypeVar, get_args, get_type_hints
 from stepwell.core.caller import Caller, Channel, Permission
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape
 from stepwell.operations.context import Context
 from stepwell.operations.files import Download, Transfer, Upload
@@ -77,10 +78,12 @@ class Operation(Generic[A, R]):
     def authorize(self, caller: Caller) -> None:
         if self.needs == "person":
             if not caller.is_person:
-                raise Refusal(
-                    "USER_IDENTITY_REQUIRED",
-                    f"{self.name} acts for a person, and this is a service key. Connect as a person.",
+                message = Message(
+                    "operations.needs_person",
+                    "{name} acts for a person, and this is a service key. Connect as a person.",
+                    name=self.name,
                 )
+                raise Refusal("USER_IDENTITY_REQUIRED", message)
         elif self.needs is not None:
             caller.require(self.needs)
 

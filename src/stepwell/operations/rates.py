@@ -6,6 +6,7 @@ from collections import OrderedDict
 from threading import Lock
 
 from stepwell.core.errors import Refusal
+from stepwell.core.messages import Message
 
 _REMEMBERED = 100_000
 
@@ -31,8 +32,11 @@ class RateLimit:
                 self._buckets.popitem(last=False)
         if tokens < 1:
             seconds = math.ceil((1 - tokens) / per_second)
-            raise Refusal(
-                "RATE_LIMITED",
-                f"The limit is {self._per_minute:,} {self._what} a minute. Try again in {seconds} s.",
-                retry_after=seconds,
+            message = Message(
+                "operations.rate_limited",
+                "The limit is {limit:,} {what} a minute. Try again in {seconds} s.",
+                limit=self._per_minute,
+                what=self._what,
+                seconds=seconds,
             )
+            raise Refusal("RATE_LIMITED", message, retry_after=seconds)

@@ -7,6 +7,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from stepwell.core.errors import Refusal
+from stepwell.core.messages import Message
 
 _SHORTEST_KEY = 32
 
@@ -15,7 +16,12 @@ class Vault:
     def __init__(self, key: str) -> None:
         self.key = key
         if len(self.key) < _SHORTEST_KEY:
-            raise Refusal("VALIDATION_ERROR", f"The server key needs at least {_SHORTEST_KEY} characters.")
+            message = Message(
+                "operations.short_server_key",
+                "The server key needs at least {shortest} characters.",
+                shortest=_SHORTEST_KEY,
+            )
+            raise Refusal("VALIDATION_ERROR", message)
         self._fernet = Fernet(base64.urlsafe_b64encode(self._derive("secrets")))
 
     def encrypt(self, secret: str) -> str:
@@ -25,9 +31,11 @@ class Vault:
         try:
             return self._fernet.decrypt(stored).decode()
         except InvalidToken:
-            raise Refusal(
-                "CONFLICT", "A secret was stored under another server key. Use that key, or save it again."
-            ) from None
+            message = Message(
+                "operations.other_server_key",
+                "A secret was stored under another server key. Use that key, or save it again.",
+            )
+            raise Refusal("CONFLICT", message) from None
 
     def fingerprint(self, purpose: str, text: str) -> str:
         """A hash that cannot be guessed from, or forged, without the server key."""

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Problem, invalid
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import verbatim
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.operations.invoke import Invoker
 
@@ -25,7 +26,7 @@ class Call:
         for name, value in self.request.query_params.multi_items():
             if name in arguments:
                 advice = 'is given more than once. Give it once; write a list as JSON: ["a","b"]'
-                raise invalid("the query", [Problem((name,), advice)])
+                raise invalid("the query", [Problem((name,), verbatim(advice))])
             arguments[name] = value
         return arguments
 

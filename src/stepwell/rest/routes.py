@@ -11,6 +11,7 @@ from starlette.routing import Match, Route
 
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject, dumps, loads
+from stepwell.core.messages import verbatim
 from stepwell.operations.invoke import Invoker
 from stepwell.operations.operation import Operation
 from stepwell.rest import files, openapi
@@ -51,7 +52,7 @@ async def no_route(request: Request, error: Exception) -> Response:
         here = (each for each in request.app.routes if each.matches(request.scope)[0] is Match.PARTIAL)
         headers["Allow"] = ", ".join(sorted({method for each in here for method in each.methods}))
         message = f"This route does not take {request.method}. It takes {headers['Allow']}."
-    body = Refusal("VALIDATION_ERROR", message).as_json(http.request_id(request))
+    body = Refusal("VALIDATION_ERROR", verbatim(message)).as_json(http.request_id(request))
     return http.json_reply(body, error.status_code, headers)
 
 
@@ -79,7 +80,8 @@ def _endpoint(operation: Operation[Any, Any], route: str) -> Endpoint:
 
 async def _path_and_query(call: Call) -> JsonObject:
     if await http.read_body(call.request):
-        raise invalid("the request", [Problem((), "A GET takes its arguments in the query, not in a body.")])
+        message = verbatim("A GET takes its arguments in the query, not in a body.")
+        raise invalid("the request", [Problem((), message)])
     return call.path_and_query()
 
 
@@ -87,15 +89,15 @@ async def _path_and_body(call: Call) -> JsonObject:
     request = call.request
     if request.query_params:
         advice = f"a {request.method} takes its arguments in a JSON body, not in the query"
-        raise invalid("the query", [Problem((name,), advice) for name in request.query_params])
+        raise invalid("the query", [Problem((name,), verbatim(advice)) for name in request.query_params])
     body = loads(await http.read_body(request) or b"{}", "the request's body")
     if not isinstance(body, dict):
-        raise invalid("the request's body", [Problem((), "It must be a JSON object.")])
+        raise invalid("the request's body", [Problem((), verbatim("It must be a JSON object."))])
     return _merge_arguments(body, request.path_params, "the path")
 
 
 def _merge_arguments(body: JsonObject, more: JsonObject, source: str) -> JsonObject:
     if differing := [name for name, value in more.items() if body.get(name, value) != value]:
         advice = f"differs from the one in {source}; leave it out"
-        raise invalid("the request's body", [Problem((name,), advice) for name in differing])
+        raise invalid("the request's body", [Problem((name,), verbatim(advice)) for name in differing])
     return body | more

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import WithJsonSchema
 from typing_extensions import TypedDict
 
-from stepwell.core.errors import Refusal, invalid
+from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, require_size
 from stepwell.core.messages import Message
@@ -58,8 +58,7 @@ def _replay_saved(ctx: Context, args: SaveWorkflow, kept: JsonObject) -> Saved:
         raise no_such_workflow()
     version_id = (row.draft_id if args.draft else None) or row.version_id
     document = document_of(ctx.db, version_id)
-    warnings = [warning.under("workflow").as_json() for warning in lint(document).warnings]
-    return _saved(ctx, document, version_id, warnings)
+    return _saved(ctx, document, version_id, lint(document).warnings)
 
 
 @operation(
@@ -90,15 +89,13 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     if report.problems:
         raise invalid("the workflow", (problem.under("workflow") for problem in report.problems))
     if not may_use_id(ctx.caller, document["id"]):
-        raise Refusal(
-            "FORBIDDEN",
-            Message(
-                "workflows.built_in",
-                "{name} is built in. Choose another id; replacing it for the whole account needs the "
-                "permission workflow.admin.",
-                name=document["id"],
-            ),
+        message = Message(
+            "workflows.built_in",
+            "{name} is built in. Choose another id; replacing it for the whole account needs the "
+            "permission workflow.admin.",
+            name=document["id"],
         )
+        raise Refusal("FORBIDDEN", message)
     document = report.document
     row = lock_row(ctx, document["id"])
     if row is not None:
@@ -107,41 +104,38 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
             raise invalid("the workflow, which is published,", (each.under("workflow") for each in problems))
     version_id = store_version(ctx.db, document)
     (_save_draft if args.draft else _release)(ctx, row, document, version_id)
-    return _saved(ctx, document, version_id, [each.under("workflow").as_json() for each in report.warnings])
+    return _saved(ctx, document, version_id, report.warnings)
 
 
-def _saved(ctx: Context, document: JsonObject, version_id: str, warnings: list[JsonObject]) -> Saved:
+def _saved(ctx: Context, document: JsonObject, version_id: str, warnings: list[Problem]) -> Saved:
     if document.get("mcp") is None:
-        warnings.append({"path": ["workflow", "mcp"], "message": _NOT_SHARED})
+        warnings = [*warnings, Problem(("mcp",), _NOT_SHARED)]
     return {
         "workflow_id": document["id"],
         "version_id": version_id,
         "similar_workflows": similar_workflows(ctx, document),
-        "warnings": warnings,
+        # Each stays a Message, which `as_json` would flatten, so that the editor can translate it.
+        "warnings": [{"path": ["workflow", *each.path], "message": each.message} for each in warnings],
     }
 
 
 def _require_replaceable(ctx: Context, row: Row, take_over: bool) -> None:
     if not may_replace(ctx.caller, row):
-        raise Refusal(
-            "FORBIDDEN",
-            Message(
-                "workflows.anothers",
-                "{name} was saved by someone else. Choose another id; replacing theirs needs take_over: true "
-                "and the permission workflow.admin.",
-                name=row.id,
-            ),
+        message = Message(
+            "workflows.anothers",
+            "{name} was saved by someone else. Choose another id; replacing theirs needs take_over: true "
+            "and the permission workflow.admin.",
+            name=row.id,
         )
+        raise Refusal("FORBIDDEN", message)
     if row.author_id != ctx.caller.id and not take_over:
-        raise Refusal(
-            "CONFLICT",
-            Message(
-                "workflows.needs_take_over",
-                "{name} was saved by someone else. Choose another id, or set take_over: true to replace it "
-                "and become its author.",
-                name=row.id,
-            ),
+        message = Message(
+            "workflows.needs_take_over",
+            "{name} was saved by someone else. Choose another id, or set take_over: true to replace it "
+            "and become its author.",
+            name=row.id,
         )
+        raise Refusal("CONFLICT", message)
 
 
 def _release(ctx: Context, row: Row | None, document: JsonObject, version_id: str) -> None:

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from stepwell.core import yamldata
 from stepwell.core.errors import Problem, Refusal
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import Message, verbatim
 from stepwell.web import editor
 from stepwell.web.pages.workflows.view import described, workflow_page
 from stepwell.web.request import PageRequest
@@ -99,7 +99,7 @@ def save(request: PageRequest) -> Response:
         version = f"?version={saved['version_id']}" if draft else ""
         return request.redirect(f"/workflows/{saved['workflow_id']}{version}", said)
     text = request.form.text(editor.FIELD)
-    warnings = (Problem(tuple(each["path"]), each["message"]) for each in saved["warnings"])
+    warnings = (Problem(tuple(each["path"]), verbatim(each["message"])) for each in saved["warnings"])
     return _editor(
         request,
         request.call("describe_workflow", workflow_id=saved["workflow_id"], version_id=saved["version_id"]),
