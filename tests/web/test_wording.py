@@ -10,7 +10,6 @@ from stepwell.core.messages import Message
 from stepwell.core.shape_errors import REQUIRED
 from stepwell.schemas.validation import output_problems
 from stepwell.web.locale import Locale
-from stepwell.web.wording import plainly
 from tests.support.browser import visitor
 from tests.support.graphs import list_document
 
@@ -18,8 +17,8 @@ ENGLISH, VIETNAMESE = Locale.negotiate("en", None, None), Locale.negotiate("vi",
 
 
 def said(message):
-    assert plainly(message, VIETNAMESE) != plainly(message, ENGLISH), message
-    return plainly(message, ENGLISH)
+    assert VIETNAMESE.message(message) != ENGLISH.message(message), message
+    return ENGLISH.message(message)
 
 
 @pytest.mark.parametrize(
@@ -49,8 +48,8 @@ def test_a_schemas_problems(schema, value, words):
 
 def test_numbers_are_the_readers_and_other_messages_are_left_alone():
     [problem] = output_problems({"minimum": 1500.5}, 1)
-    assert "1.500,5" in plainly(problem.message, VIETNAMESE)
-    assert plainly("The total is required to match", VIETNAMESE) == "The total is required to match"
+    assert "1.500,5" in VIETNAMESE.message(problem.message)
+    assert VIETNAMESE.message("The total is required to match") == "The total is required to match"
 
 
 def test_a_records_problems(lite):

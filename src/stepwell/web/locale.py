@@ -13,7 +13,7 @@ import babel
 from babel import UnknownLocaleError, dates, numbers
 
 from stepwell.core import clock
-from stepwell.core.messages import Message
+from stepwell.core.messages import Message, verbatim
 from stepwell.web.translations import page_wording, translatable, translate
 
 LANGUAGES = {"en": "English", "vi": "Tiếng Việt"}
@@ -52,8 +52,9 @@ class Locale:
     def translate(self, text: str) -> str:
         return translate(self.language, text)
 
-    def message(self, message: Message, exact: bool = False) -> str:
+    def message(self, text: str, exact: bool = False) -> str:
         """Renders a message in the pages' own wording, if it has one, or in the API's if `exact`."""
+        message = verbatim(text)
         if not exact and (reworded := page_wording(message.code)):
             template = self.translate(reworded)
         else:

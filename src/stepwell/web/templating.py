@@ -15,7 +15,6 @@ from stepwell.web import assets
 from stepwell.web.locale import LANGUAGES, Locale, as_time
 from stepwell.web.value_layout import lay_out
 from stepwell.web.widgets import widget_of
-from stepwell.web.wording import plainly
 
 # Images would be fetched from elsewhere, which the pages never do.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("image")
@@ -60,9 +59,7 @@ ENVIRONMENT = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-ENVIRONMENT.globals.update(
-    asset=assets.url, languages=LANGUAGES, lay_out=lay_out, plainly=plainly, widget_of=widget_of
-)
+ENVIRONMENT.globals.update(asset=assets.url, languages=LANGUAGES, lay_out=lay_out, widget_of=widget_of)
 ENVIRONMENT.filters.update(
     markdown=markdown,
     path=format_path,
