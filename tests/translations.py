@@ -20,6 +20,8 @@ BEHIND_NO_PAGE = (
     "cli/",
     "db/",
     "demo/",
+    "engine/evidence/",
+    "engine/rehearsal/",
     "maintenance/",
     "mcp/",
     "operations/server_key.py",

@@ -18,13 +18,9 @@ from tests.translations import (
     wanted,
 )
 
-# These still make refusals from bare strings. Remove a line when its folder is converted.
-NOT_CONVERTED = (
-    "engine/",
-    "cel/",
-)
 # Which argument of each is shown to a person.
 MESSAGE_AT = {"Refusal": 1, "Problem": 1, "Ambiguity": 1, "ValueError": 0, "InvalidInput": 0, "verbatim": 0}
+MESSAGE_AT |= {"Doubt": 1, "ExpressionError": 0, "Mismatch": 0}
 
 
 def test_texts_are_found_in_templates_and_in_python():
@@ -100,5 +96,5 @@ def test_bare_strings_are_recognised(source, lines):
 
 
 def test_nothing_that_a_page_can_show_is_made_from_a_bare_string():
-    files = [file for file in modules() if not file.startswith(BEHIND_NO_PAGE + NOT_CONVERTED)]
+    files = [file for file in modules() if not file.startswith(BEHIND_NO_PAGE)]
     assert [f"{file}:{line}" for file in files for line in bare_strings(modules()[file])] == []

@@ -5,18 +5,26 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from cel_expr_python import cel
 
 from stepwell.cel.arithmetic import EXACT
-from stepwell.cel.syntax import ExpressionError, Int, Uint
+from stepwell.cel.syntax import TIME_OUT_OF_RANGE, ExpressionError, Int, Uint
 from stepwell.cel.values import NUMBERS, RANGES, Functions, Meter, describe, from_json, mismatch, type_name
 from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message, joined
 
 _CONVERTER = cel.NewEnv(variables={"value": cel.Type.DYN})
+_FORMS = {
+    "timestamp": Message(
+        "cel.time_form", '. It takes the form "2030-01-31T09:30:00Z"; after a date, add + "T00:00:00Z"'
+    ),
+    "duration": Message("cel.duration_form", '. It takes the form "36h"'),
+}
+zone_names = cache(available_timezones)
 
 
 @cache
@@ -51,7 +59,7 @@ def _from_decimal(name: str, value: Decimal) -> Json:
         return f"{EXACT.normalize(value):f}" if value else "0"
     kind = Int if name == "int" else Uint
     if int(value) not in RANGES[kind]:
-        raise ExpressionError(f"{name}() cannot convert {describe(value)}, which is out of range")
+        raise _unconvertible(name, value, Message("cel.range", ", which is out of range"))
     return kind(value)
 
 
@@ -64,9 +72,12 @@ def convert_by_library(name: str, value: Json) -> Json:
             return {"int": Int, "uint": Uint, "bytes": bytes}.get(name, lambda same: same)(plain)
     except (RuntimeError, ValueError, OverflowError):
         pass
-    example = {"timestamp": '"2030-01-31T09:30:00Z"; after a date, add + "T00:00:00Z"', "duration": '"36h"'}
-    advice = f". It takes the form {example[name]}" if name in example else ""
-    raise ExpressionError(f"{name}() cannot convert {describe(value)}{advice}")
+    raise _unconvertible(name, value, _FORMS.get(name, ""))
+
+
+def _unconvertible(name: str, value: Json, why: str) -> ExpressionError:
+    fault = Message("cel.convert", "{name}() cannot convert {value}", name=name, value=describe(value))
+    return ExpressionError(joined("", [fault, why]))
 
 
 def _from_time(name: str, value: datetime | timedelta) -> Json:
@@ -78,22 +89,20 @@ def _from_time(name: str, value: datetime | timedelta) -> Json:
     return text.rstrip("0").removesuffix(".") + "Z"
 
 
-@lru_cache(maxsize=1)
-def _zone_names() -> set[str]:
-    return available_timezones()
-
-
 def _local(moment: datetime, zone: str) -> datetime:
     offset = re.fullmatch(r"([+-]?)([01][0-9]|2[0-3]):([0-5][0-9])", zone)
-    if not offset and zone not in _zone_names():
-        raise ExpressionError(f'{brief(zone, 60)} is not a time zone, such as "Europe/Paris" or "+07:00"')
+    if not offset and zone not in zone_names():
+        fault = Message(
+            "cel.zone", '{zone} is not a time zone, such as "Europe/Paris" or "+07:00"', zone=brief(zone, 60)
+        )
+        raise ExpressionError(fault)
     try:
         if not offset:
             return moment.astimezone(ZoneInfo(zone))
         shift = timedelta(hours=int(offset[2]), minutes=int(offset[3]))
         return moment.astimezone(timezone(-shift if offset[1] == "-" else shift))
     except OverflowError:
-        raise ExpressionError("a time is out of range") from None
+        raise ExpressionError(TIME_OUT_OF_RANGE) from None
 
 
 def _time_part(

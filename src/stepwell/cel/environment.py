@@ -10,6 +10,7 @@ from stepwell.cel.typecheck import TypeChecker
 from stepwell.cel.values import MOST_STEPS, OverBudget, type_name
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json
+from stepwell.core.messages import Message, joined, message_of
 
 
 class Environment:
@@ -23,18 +24,21 @@ class Environment:
         try:
             result = self._compiled(source)[1](Frame(scope, self.declared.read))
         except OverBudget:
-            raise ExpressionError(
-                f"it needs more than the limit of {MOST_STEPS:,} steps on this data. "
-                "Use less data, or no loop inside a loop: x.id in list.map(y, y.id) is quick"
-            ) from None
+            fault = Message(
+                "cel.budget",
+                "it needs more than the limit of {limit:,} steps on this data. Use less data, or no loop "
+                "inside a loop: x.id in list.map(y, y.id) is quick",
+                limit=MOST_STEPS,
+            )
+            raise ExpressionError(fault) from None
         except RecursionError:
-            raise ExpressionError("it builds values that nest too deeply") from None
+            raise ExpressionError(Message("cel.nested", "it builds values that nest too deeply")) from None
         if type(result) is not bool:
             kind = type_name(result).removesuffix("_type")
-            raise ExpressionError(f"it must be true or false, but gave {kind}")
+            raise ExpressionError(Message("cel.gave", "it must be true or false, but gave {kind}", kind=kind))
         return result
 
-    def faults(self, source: str, schemas: Mapping[str, Json]) -> list[str]:
+    def faults(self, source: str, schemas: Mapping[str, Json]) -> list[Message]:
         """Lists why a condition could never work.
 
         `schemas` has a schema, or None, for each root that exists; under `steps`, one for each step id.
@@ -42,7 +46,7 @@ class Environment:
         try:
             faults = TypeChecker(self._compiled(source)[0], self.declared.functions, schemas).faults
         except ExpressionError as error:
-            return [str(error)]
+            return [message_of(error)]
         return list(dict.fromkeys(faults))
 
     def _reads(self, source: str) -> tuple[Path, ...]:
@@ -58,5 +62,6 @@ class Environment:
             return tree, build(tree, self.declared)
         except ExpressionError as error:
             if dashed := re.search(r"\.(\w+(?:-[A-Za-z]\w*)+)", source):
-                raise ExpressionError(f'{error} A key with a dash is written ["{dashed[1]}"].') from None
+                advice = Message("cel.dash", 'A key with a dash is written ["{key}"].', key=dashed[1])
+                raise ExpressionError(joined(" ", [message_of(error), advice])) from None
             raise

@@ -6,19 +6,10 @@ limit on any other work. So the tree is turned into closures here, which count t
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TypeAlias
 
-from stepwell.cel.syntax import (
-    Call,
-    ExpressionError,
-    Literal,
-    Loop,
-    Name,
-    Node,
-    Select,
-    children,
-    spell,
-)
+from stepwell.cel.syntax import Call, ExpressionError, Literal, Loop, Name, Node, Select, children, spell
 from stepwell.cel.values import (
     NUMBERS,
     TYPES,
@@ -28,12 +19,16 @@ from stepwell.cel.values import (
     describe,
     from_json,
     mismatch,
+    no_loop,
     type_name,
 )
 from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message
 from stepwell.core.text import hint
+from stepwell.schemas.messages import either
 
 _PASSING_OVER_AN_ERROR = 50
+_A_FILTER = Message("cel.filter", "a filter")
 _MACROS = ("all", "exists", "exists_one", "map", "filter")
 
 
@@ -129,14 +124,20 @@ def _name(name: str, variables: tuple[str, ...], roots: tuple[str, ...]) -> Prog
         return lambda _: TYPES[name]
     if name not in roots:
         advice = hint(name, [*variables, *roots, "true", "false", "null"])
-        raise ExpressionError(f"{brief(name)} is not a known name. {advice} Text goes in quotes.")
+        fault = Message(
+            "cel.name",
+            "{name} is not a known name. {hint} Text goes in quotes.",
+            name=brief(name),
+            hint=advice,
+        )
+        raise ExpressionError(fault)
 
     def root(frame: Frame) -> Json:
         if name not in frame.roots:
             try:
                 value = frame.scope[name]
             except KeyError:
-                raise ExpressionError(f"{name} has no value here") from None
+                raise ExpressionError(Message("cel.unset", "{name} has no value here", name=name)) from None
             lazy = isinstance(value, Mapping) and type(value) is not dict
             frame.roots[name] = _ReadOnce(value) if lazy else frame.read(value)
         return frame.roots[name]
@@ -145,25 +146,33 @@ def _name(name: str, variables: tuple[str, ...], roots: tuple[str, ...]) -> Prog
 
 
 def _select(node: Select, of: Program) -> Program:
-    key, testing, written = node.key, node.testing, spell(node)
+    key, testing, path = node.key, node.testing, spell(node)
 
     def select(frame: Frame) -> Json:
         holder = of(frame)
         if type(holder) is not dict and type(holder) is not _ReadOnce:
-            raise ExpressionError(f"{written} cannot be read: {spell(node.of)} is {_described(holder)}")
+            fault = Message(
+                "cel.unreadable",
+                "{path} cannot be read: {of} is {kind}",
+                path=path,
+                of=spell(node.of),
+                kind=_described(holder),
+            )
+            raise ExpressionError(fault)
         if testing:
             return key in holder
         try:
             value = holder[key]
         except KeyError:
-            raise ExpressionError(f"{written} has no value. Test for it first with has({written})") from None
+            fault = Message("cel.has", "{path} has no value. Test for it first with has({path})", path=path)
+            raise ExpressionError(fault) from None
         return frame.read(value)
 
     return select
 
 
 def _described(value: Json) -> str:
-    return "null" if value is None else f"of type {type_name(value)}"
+    return "null" if value is None else Message("cel.of_type", "of type {name}", name=type_name(value))
 
 
 def _call(node: Call, args: list[Program], functions: Functions) -> Program:
@@ -172,8 +181,8 @@ def _call(node: Call, args: list[Program], functions: Functions) -> Program:
     if node.name == "_?_:_":
         return lambda frame: args[1 if _truth("?", args[0](frame)) else 2](frame)
     if node.name == "_[_]":
-        written = spell(node.args[0])
-        return lambda frame: frame.read(_pick(written, args[0](frame), args[1](frame)))
+        path = spell(node.args[0])
+        return lambda frame: frame.read(_pick(path, args[0](frame), args[1](frame)))
     if node.name == "[]":
         return lambda frame: [arg(frame) for arg in args]
     if node.name == "{}":
@@ -187,19 +196,18 @@ def _call(node: Call, args: list[Program], functions: Functions) -> Program:
     return lambda frame: function(frame, left(frame), right(frame))
 
 
-def _unknown_function(node: Call, functions: Functions) -> str:
+def _unknown_function(node: Call, functions: Functions) -> Message:
     name = node.name.removeprefix(".")
     forms = [_form(known, count) for known, count in functions if known.removeprefix(".") == name]
     if name in _MACROS:
         forms = [f"list.{name}(x, ...)"]
     if forms:
-        return f"{name} is written {' or '.join(forms)}"
+        return Message("cel.written", "{name} is written {forms}", name=name, forms=reduce(either, forms))
     if name in ("len", "length", "count"):
-        return f"there is no function {name}. Use size(x)"
-    known = {
-        known.removeprefix("."): None for known, _ in functions if known[-1].isalpha() and known != "@in"
-    }
-    return f"there is no function {brief(name)}. {hint(name, ['has', *_MACROS, *known])}"
+        return Message("cel.use_size", "there is no function {name}. Use size(x)", name=name)
+    known = [each.removeprefix(".") for each, _ in functions if each[-1].isalpha() and each != "@in"]
+    advice = hint(name, ["has", *_MACROS, *dict.fromkeys(known)])
+    return Message("cel.function", "there is no function {name}. {advice}", name=brief(name), advice=advice)
 
 
 def _form(name: str, count: int) -> str:
@@ -210,7 +218,13 @@ def _form(name: str, count: int) -> str:
 
 def _truth(name: str, value: Json) -> bool:
     if type(value) is not bool:
-        raise Mismatch(f"{name} needs true or false, but its value is {_described(value)}")
+        fault = Message(
+            "cel.truth",
+            "{name} needs true or false, but its value is {kind}",
+            name=name,
+            kind=_described(value),
+        )
+        raise Mismatch(fault)
     return value
 
 
@@ -234,30 +248,38 @@ def _logic(sign: str, left: Program, right: Program) -> Program:
     return logic
 
 
-def _pick(written: str, holder: Json, index: Json) -> Json:
+def _pick(path: str, holder: Json, index: Json) -> Json:
     if type(index) not in (str, bool, *NUMBERS):
         raise mismatch("[]", holder, index)
     if type(holder) is list and type(index) in NUMBERS:
         if not (index == index and 0 <= index < len(holder) and index == int(index)):
-            raise ExpressionError(f"{written} has no item [{index:g}]: its size is {len(holder)}")
+            fault = Message(
+                "cel.no_item",
+                "{path} has no item [{at}]: its size is {size}",
+                path=path,
+                at=f"{index:g}",
+                size=len(holder),
+            )
+            raise ExpressionError(fault)
         return holder[int(index)]
     if not isinstance(holder, Mapping):
         raise mismatch("[]", holder, index)
     try:
         return holder[index]
     except KeyError:
-        shown = describe(index[:60] if type(index) is str else index, 120)
-        raise ExpressionError(
-            f"{written} has no key {shown}. Test for it first with {shown} in {written}"
-        ) from None
+        key = describe(index[:60] if type(index) is str else index, 120)
+        fault = Message(
+            "cel.key", "{path} has no key {key}. Test for it first with {key} in {path}", path=path, key=key
+        )
+        raise ExpressionError(fault) from None
 
 
 def _map(flat: list[Json]) -> dict[Json, Json]:
     keys = flat[::2]
     if any(type_name(key) not in ("string", "int", "uint", "bool") for key in keys):
-        raise ExpressionError("a map's keys must be strings, integers or booleans")
+        raise ExpressionError(Message("cel.key_type", "a map's keys must be strings, integers or booleans"))
     if len(set(keys)) < len(keys):
-        raise ExpressionError("a map repeats a key")
+        raise ExpressionError(Message("cel.key_twice", "a map repeats a key"))
     return dict(zip(keys, flat[1::2], strict=True))
 
 
@@ -274,7 +296,7 @@ def _loop(node: Loop, declared: Declarations) -> Program:
     def rounds(frame: Frame) -> Iterator[None]:
         items = over(frame)
         if type(items) is not list and not isinstance(items, Mapping):
-            raise Mismatch(f"{spell(node.over)} is {_described(items)}, so there is nothing to loop over")
+            raise Mismatch(no_loop(spell(node.over), _described(items)))
         for item in items:
             frame.spend(steps)
             frame.variables[slot] = frame.read(item)
@@ -282,7 +304,7 @@ def _loop(node: Loop, declared: Declarations) -> Program:
 
     if node.result is not None:
         result = build(node.result, inside)
-        return lambda frame: [result(frame) for _ in rounds(frame) if _truth("a filter", test(frame))]
+        return lambda frame: [result(frame) for _ in rounds(frame) if _truth(_A_FILTER, test(frame))]
     if node.macro == "exists_one":
         return lambda frame: sum(_truth("exists_one", test(frame)) for _ in rounds(frame)) == 1
     return lambda frame: _quantify(node.macro, frame, rounds(frame), test)

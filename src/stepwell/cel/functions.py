@@ -9,8 +9,9 @@ from typing import Any
 from stepwell.cel.arithmetic import ARITHMETIC
 from stepwell.cel.conversions import CONVERSIONS
 from stepwell.cel.syntax import ExpressionError, Int
-from stepwell.cel.values import NUMBERS, Functions, Meter, Mismatch, Type, mismatch, type_name
+from stepwell.cel.values import NUMBERS, Functions, Meter, Type, mismatch, type_name
 from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message
 from stepwell.schemas import patterns
 
 # RE2, which CEL prescribes, means these for ASCII alone.
@@ -57,8 +58,8 @@ def _ordering(sign: str, compare: Callable[[Any, Any], bool]) -> Callable[[Meter
 def _within(meter: Meter, value: Json, holder: Json) -> bool:
     if type(holder) is not list:
         if not isinstance(holder, Mapping) or type(value) not in (str, bool, *NUMBERS):
-            advice = ". For part of a string, write text.contains(part)" if type(holder) is str else ""
-            raise Mismatch(f"{mismatch('in', value, holder)}{advice}")
+            advice = Message("cel.use_contains", "For part of a string, write text.contains(part)")
+            raise mismatch("in", value, holder, advice=advice if type(holder) is str else "")
         return value in holder
     if type(value) in (str, *NUMBERS) and len(holder) > 16:
         meter.spend(2 + (len(value) // 256 if type(value) is str else 0))
@@ -91,8 +92,8 @@ def _size(_: Meter, value: Json) -> Int:
 def _on_strings(name: str, test: Callable[[str, str], bool]) -> Callable[[Meter, Json, Json], bool]:
     def apply(meter: Meter, text: Json, part: Json) -> bool:
         if type(text) is not str or type(part) is not str:
-            advice = ". For an item of a list, write item in list" if type(text) is list else ""
-            raise Mismatch(f"{mismatch(name, text, part)}{advice}")
+            advice = Message("cel.use_in", "For an item of a list, write item in list")
+            raise mismatch(name, text, part, advice=advice if type(text) is list else "")
         meter.spend((len(part) + len(text) * (name == "contains")) // 64)
         return test(text, part)
 
@@ -114,7 +115,10 @@ def _matches(meter: Meter, text: Json, pattern: Json) -> bool:
         meter.spend(2000 + 100 * min(max(measure.size, len(pattern)), patterns.MOST_SIZE))
         written = pattern if measure.size > patterns.MOST_SIZE else re.sub(r"\\(.)", _ascii_class, pattern)
         if fault := patterns.pattern_fault(written, "engine"):
-            raise ExpressionError(f"the pattern {brief(pattern, 60)} {fault}")
+            message = Message(
+                "cel.pattern", "the pattern {text} {fault}", text=brief(pattern, 60), fault=fault
+            )
+            raise ExpressionError(message)
         meter.prepared[key] = patterns.matcher(written, "engine"), measure.width
     match, width = meter.prepared[key]
     meter.spend(2 + len(text) * width // 20)

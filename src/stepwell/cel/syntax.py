@@ -9,14 +9,16 @@ from typing import TypeAlias
 from cel_expr_python import cel
 
 from stepwell.core.jsondata import Json
+from stepwell.core.messages import Message, joined
 
 MOST_CHARACTERS = 4000
+TIME_OUT_OF_RANGE = Message("cel.time_range", "a time is out of range")
 _PARSER = cel.NewEnv()
 _Fields: TypeAlias = dict[int, list[Json]]
 
 
 class ExpressionError(Exception):
-    """Its message is for the expression's author."""
+    """An expression cannot be compiled or evaluated. The error's Message is for its author."""
 
 
 class Int(int):
@@ -24,7 +26,7 @@ class Int(int):
 
 
 class Uint(int):
-    pass
+    """A CEL unsigned integer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +75,12 @@ Node: TypeAlias = Literal | Name | Select | Call | Loop
 
 def parse(source: str) -> Node:
     if len(source) > MOST_CHARACTERS:
-        raise ExpressionError(f"it is longer than the limit of {MOST_CHARACTERS:,} characters; split it up")
+        fault = Message(
+            "cel.long",
+            "it is longer than the limit of {limit:,} characters; split it up",
+            limit=MOST_CHARACTERS,
+        )
+        raise ExpressionError(fault)
     try:
         packed = _PARSER.compile(source, disable_check=True).serialize()
     except RuntimeError as error:
@@ -88,7 +95,7 @@ def children(node: Node) -> tuple[Node, ...]:
 
 
 def spell(node: Node) -> str:
-    """A path as it was written, for a message."""
+    """Spells a path as it was written, for a message."""
     if isinstance(node, Select):
         return f"{spell(node.of)}.{node.key}"
     if isinstance(node, Call) and node.name == "_[_]":
@@ -97,15 +104,20 @@ def spell(node: Node) -> str:
     return node.name if isinstance(node, Name) else "(...)"
 
 
-def _syntax_fault(message: str, source: str) -> str:
-    if "recursion" in message:
-        return "it nests deeper than the limit of 32 levels; split it up"
-    found = re.search(r"<input>:(\d+):(\d+): (?:Syntax error: )?(.*)", message)
-    cause = f"at line {found[1]}, column {found[2]}: {found[3]}" if found else f"as CEL: {message}"
+def _syntax_fault(error: str, source: str) -> Message:
+    if "recursion" in error:
+        return Message("cel.deep", "it nests deeper than the limit of 32 levels; split it up")
+    error = error.removesuffix(" [INVALID_ARGUMENT]")
+    if found := re.search(r"<input>:(\d+):(\d+): (?:Syntax error: )?(.*)", error):
+        place = Message("cel.at", "at line {line}, column {column}", line=found[1], column=found[2])
+    else:
+        place = Message("cel.as_cel", "as CEL")
+    cause = (found[3] if found else error)[: 198 - len(place)]
+    fault = Message("cel.syntax", "it does not compile {place}: {cause}", place=place, cause=cause)
     bare = re.sub(r"\"[^\"]*\"|'[^']*'", "", source)
     foreign = re.search(r"\b(and|or|not)\b|(?<![=!<>])=(?!=)|===|=>", bare)
-    advice = ". CEL writes ==, !=, &&, ||, ! and list.all(x, ...)" if foreign else ""
-    return f"it does not compile {cause.removesuffix(' [INVALID_ARGUMENT]')[:200]}{advice}"
+    advice = Message("cel.operators", "CEL writes ==, !=, &&, ||, ! and list.all(x, ...)")
+    return joined(". ", [fault, advice]) if foreign else fault
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
@@ -118,7 +130,7 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
 
 
 def _fields(data: bytes) -> _Fields:
-    """A message by field number. The library ships no Python classes for its `cel.expr` messages."""
+    """Decodes a protocol buffer by field number, since the library ships no classes for `cel.expr`."""
     fields: _Fields = defaultdict(list)
     at = 0
     while at < len(data):
@@ -144,7 +156,8 @@ def _node(data: bytes) -> Node:
         return Call("[]", tuple(map(_node, fields[1])))
     if kind == 8:
         if fields[1]:
-            raise ExpressionError('there are no message types; write a map as {"key": value}')
+            fault = Message("cel.struct", 'there are no message types; write a map as {{"key": value}}')
+            raise ExpressionError(fault)
         return Call("{}", tuple(_node(entry[at][0]) for entry in map(_fields, fields[2]) for at in (3, 4)))
     return _loop(fields[1][0].decode(), _node(fields[2][0]), _node(fields[4][0]), _node(fields[6][0]))
 

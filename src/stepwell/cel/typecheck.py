@@ -8,25 +8,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import reduce
 from itertools import product
 
-from stepwell.cel.syntax import (
-    Call,
-    ExpressionError,
-    Int,
-    Literal,
-    Loop,
-    Name,
-    Node,
-    Select,
-    Uint,
-    spell,
-)
-from stepwell.cel.values import TYPES, Functions, Meter, Mismatch, OverBudget, from_json, type_name
+from stepwell.cel.syntax import Call, ExpressionError, Int, Literal, Loop, Name, Node, Select, Uint, spell
+from stepwell.cel.values import TYPES, Functions, Meter, Mismatch, OverBudget, from_json, no_loop, type_name
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message, message_of
 from stepwell.core.text import hint
 from stepwell.schemas.inference import Declared
+from stepwell.schemas.messages import either
 
 _SAMPLES: dict[str, Json] = {
     "double": Decimal(1),
@@ -43,6 +35,7 @@ _SAMPLES: dict[str, Json] = {
     "null_type": None,
 }
 _FROM_JSON = {"object": "map", "array": "list", "number": "double", "boolean": "bool", "null": "null_type"}
+_WORDS = {"null_type": "null", "int": Message("cel.int", "an int"), "map": Message("cel.map", "an object")}
 _NUMBERS = frozenset({"double", "int", "uint"})
 
 
@@ -92,9 +85,9 @@ class TypeChecker:
         self._functions, self._schemas = functions, schemas
         self._meter = Meter()
         self._roots: dict[str, Declared] = {}
-        self.faults: list[str] = []
+        self.faults: list[Message] = []
         self.paths: dict[Path, None] = {}
-        self._need_truth("it", self._used(root, {}))
+        self._need_truth(Message("cel.it", "it"), self._used(root, {}))
 
     def _used(self, node: Node, variables: dict[str, _Inferred]) -> _Inferred:
         """Visits a value that is used as a whole, not just on the way to something inside it."""
@@ -126,7 +119,13 @@ class TypeChecker:
         if name in TYPES:
             return _typed("type")
         if self._schemas is not None and name not in self._schemas:
-            self.faults.append(f"{name} has no value here. These do: {', '.join(self._schemas)}")
+            fault = Message(
+                "cel.no_root",
+                "{name} has no value here. These do: {roots}",
+                name=name,
+                roots=", ".join(self._schemas),
+            )
+            self.faults.append(fault)
         if name == "steps":
             return replace(_typed("map"), paths=(("steps",),))
         return _declared(self._shape(name, (self._schemas or {}).get(name)), ((name,),))
@@ -140,22 +139,33 @@ class TypeChecker:
         paths = _below(holder, key)
         if holder.paths == (("steps",),) and (steps := (self._schemas or {}).get("steps")) is not None:
             if key not in steps:
-                self.faults.append(f"there is no step {brief(key)} with an output. {hint(key, steps)}")
+                message = Message(
+                    "cel.no_step",
+                    "there is no step {name} with an output. {advice}",
+                    name=brief(key),
+                    advice=hint(key, steps),
+                )
+                self.faults.append(message)
             return _declared(self._shape(f"steps.{key}", steps.get(key)), paths)
         if "map" not in holder.types:
-            advice = ""
-            if "list" in holder.types:
-                advice = (
-                    ". Use size(list)"
-                    if key in ("length", "size")
-                    else f". Use list.map(x, x.{key}) or list[0]"
-                )
-            self.faults.append(
-                f"{spell(written)} is {_spoken(holder)}, so it has no key {brief(key)}{advice}"
+            path, kind = spell(written), _spoken(holder)
+            fault = Message(
+                "cel.keyless",
+                "{path} is {kind}, so it has no key {key}",
+                path=path,
+                kind=kind,
+                key=brief(key),
             )
+            if "list" in holder.types and key in ("length", "size"):
+                fault = Message("cel.list_size", "{fault}. Use size(list)", fault=fault)
+            elif "list" in holder.types:
+                fault = Message(
+                    "cel.use_map", "{fault}. Use list.map(x, x.{key}) or list[0]", fault=fault, key=key
+                )
+            self.faults.append(fault)
         elif holder.shape and key != "*":
-            if fault := holder.shape.fault(key):
-                self.faults.append(f"in {spell(written)}, {fault}")
+            if why := holder.shape.fault(key):
+                self.faults.append(Message("cel.in", "in {path}, {why}", path=spell(written), why=why))
             return _declared(holder.shape.child(key), paths)
         return _Inferred(paths=paths)
 
@@ -178,11 +188,18 @@ class TypeChecker:
         if not by_position and not (
             "map" in holder.types and (not holder.shape or "string" in indexes.types)
         ):
-            self.faults.append(f"{spell(of)} is {_spoken(holder)}, which {_spoken(indexes)} cannot pick from")
+            fault = Message(
+                "cel.index",
+                "{path} is {kind}, which {index} cannot pick from",
+                path=spell(of),
+                kind=_spoken(holder),
+                index=_spoken(indexes),
+            )
+            self.faults.append(fault)
         return self._item(holder, int(fixed) if type(fixed) is Int and fixed >= 0 else "*")
 
     def _key_test(self, key: str, node: Call, variables: dict[str, _Inferred]) -> _Inferred:
-        """`"key" in object` names a key just as `has` does."""
+        """Visits `"key" in object`, which names a key just as `has` does."""
         holder = self._visit(node.args[1], variables)
         if holder.types - {"null_type"} != {"map"}:
             return self._call(node, [_typed("string"), self._used(node.args[1], variables)])
@@ -192,11 +209,12 @@ class TypeChecker:
     def _loop(self, node: Loop, variables: dict[str, _Inferred]) -> _Inferred:
         over = self._visit(node.over, variables)
         if not over.types & {"list", "map"}:
-            self.faults.append(f"{spell(node.over)} is {_spoken(over)}, so there is nothing to loop over")
+            self.faults.append(no_loop(spell(node.over), _spoken(over)))
         item = _typed("string") if over.paths and "list" not in over.types else self._item(over, "*")
         before = len(self.paths)
         inside = {**variables, node.variable: item}
-        self._need_truth(f"the test of {node.macro.replace('map', 'filter')}", self._used(node.test, inside))
+        test = Message("cel.test", "the test of {macro}", macro=node.macro.replace("map", "filter"))
+        self._need_truth(test, self._used(node.test, inside))
         result = self._visit(node.result, inside) if node.result else None
         named = list(self.paths)[before:] + list(result.paths if result else ())
         for path in over.paths or item.paths:
@@ -207,10 +225,10 @@ class TypeChecker:
     def _call(self, node: Call, args: list[_Inferred]) -> _Inferred:
         if node.name in ("_&&_", "_||_"):
             for arg in args:
-                self._need_truth(f"each side of {node.name[1:3]}", arg)
+                self._need_truth(Message("cel.side", "each side of {sign}", sign=node.name[1:3]), arg)
             return _typed("bool")
         if node.name == "_?_:_":
-            self._need_truth("the condition before ?", args[0])
+            self._need_truth(Message("cel.before", "the condition before ?"), args[0])
             return _either(args[1:])
         if node.name in ("[]", "{}"):
             return _Inferred(frozenset({"list"}), items=_either(args)) if node.name == "[]" else _typed("map")
@@ -219,8 +237,12 @@ class TypeChecker:
         self._try_constants(node)
         self._compare(node, args)
         if node.name == "sum" and not (items := self._item(args[0], "*")).types & _NUMBERS:
-            advice = "Pick them out with list.map(x, x.key)"
-            self.faults.append(f"sum takes a list of numbers, but each item is {_spoken(items)}. {advice}")
+            fault = Message(
+                "cel.sum_items",
+                "sum takes a list of numbers, but each item is {kind}. Pick them out with list.map(x, x.key)",
+                kind=_spoken(items),
+            )
+            self.faults.append(fault)
         result = self._result(node, args)
         return (
             replace(result, items=_either([self._item(arg, "*") for arg in args]))
@@ -235,7 +257,7 @@ class TypeChecker:
             try:
                 types.add(type_name(self._functions[node.name, len(args)](Meter(), *samples)))
             except Mismatch as error:
-                mismatches.append(str(error))
+                mismatches.append(message_of(error))
             except ExpressionError:
                 types.add(node.name if node.name in _SAMPLES else "int")
         if not types:
@@ -243,7 +265,7 @@ class TypeChecker:
         return _typed(*types) if types else _Inferred()
 
     def _try_constants(self, node: Call) -> None:
-        """A pattern, time or zone that is written out must be valid."""
+        """Reports a pattern, time or zone that is written out and is not valid."""
         last = node.args[-1]
         if not (isinstance(last, Literal) and node.name[-1].isalpha() and node.name != "@in"):
             return
@@ -255,28 +277,41 @@ class TypeChecker:
         except Mismatch:
             return
         except ExpressionError as error:
-            self.faults.append(str(error))
+            self.faults.append(message_of(error))
         except OverBudget:
-            self.faults.append("its patterns are together past the limit of work for one expression")
+            fault = Message(
+                "cel.costly", "its patterns are together past the limit of work for one expression"
+            )
+            self.faults.append(fault)
 
     def _compare(self, node: Call, args: list[_Inferred]) -> None:
-        """CEL lets any two values be unequal, so `this.count == "3"` would be false for ever."""
+        """Reports a comparison that CEL allows though it never holds, such as `this.count == "3"`."""
         if node.name not in ("_==_", "_!=_"):
             return
         left, right = (arg.types | _NUMBERS if arg.types & _NUMBERS else arg.types for arg in args)
         if not left & right and {"null_type"} not in (left, right):
-            self.faults.append(
-                f"{node.name[1:3]} compares {_spoken(args[0])} with {_spoken(args[1])}, which are never equal"
+            sign, one, other = node.name[1:3], *map(_spoken, args)
+            fault = Message(
+                "cel.unequal",
+                "{sign} compares {one} with {other}, which are never equal",
+                sign=sign,
+                one=one,
+                other=other,
             )
+            self.faults.append(fault)
 
     def _need_truth(self, what: str, known: _Inferred) -> None:
         if "bool" not in known.types:
-            self.faults.append(
-                f"{what} must be true or false, but is {_spoken(known)}. Compare it with something"
+            fault = Message(
+                "cel.not_bool",
+                "{what} must be true or false, but is {kind}. Compare it with something",
+                what=what,
+                kind=_spoken(known),
             )
+            self.faults.append(fault)
 
 
 def _spoken(known: _Inferred) -> str:
-    names = [name for name in _SAMPLES if name in known.types]
-    words = {"null_type": "null", "int": "an int", "map": "an object"}
-    return " or ".join(words.get(name, f"a {name}") for name in names)
+    names = (name for name in _SAMPLES if name in known.types)
+    words = [_WORDS.get(name) or Message("cel.a_type", "a {name}", name=name) for name in names]
+    return reduce(either, words) if words else ""

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from stepwell.cel.syntax import ExpressionError, Int, Uint
 from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message, joined
 
 MOST_STEPS = 5_000_000
 NUMBERS = (Decimal, Int, Uint)
@@ -31,7 +32,7 @@ _TYPE_NAMES = {
 
 
 class OverBudget(Exception):
-    """Not an ExpressionError, which `||` and `exists` may pass over."""
+    """An evaluation ran out of steps. It is no ExpressionError, since `||` and `exists` pass over those."""
 
 
 class Mismatch(ExpressionError):
@@ -89,6 +90,13 @@ def describe(value: Json, width: int = 60) -> str:
     return brief(repr(value) if type(value) is bytes else value, width)
 
 
-def mismatch(name: str, *args: Json) -> Mismatch:
-    names = [type_name(arg).removesuffix("_type") for arg in args]
-    return Mismatch(f"{name} cannot be applied to {' and '.join(names)}")
+def mismatch(name: str, *args: Json, advice: str = "") -> Mismatch:
+    types, *other = (type_name(arg).removesuffix("_type") for arg in args)
+    if other:
+        types = Message("cel.and", "{one} and {other}", one=types, other=other[0])
+    fault = Message("cel.mismatch", "{name} cannot be applied to {types}", name=name, types=types)
+    return Mismatch(joined(". ", [fault, advice]) if advice else fault)
+
+
+def no_loop(path: str, kind: str) -> Message:
+    return Message("cel.no_loop", "{path} is {kind}, so there is nothing to loop over", path=path, kind=kind)

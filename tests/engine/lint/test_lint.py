@@ -8,10 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stepwell.core.errors import format_path
+from stepwell.core.messages import verbatim
 from stepwell.core.yamldata import load
 from stepwell.engine.document.compiler import compile_workflow
 from stepwell.engine.document.linter import lint
 from stepwell.engine.lint.known import KnownEntity, KnownTool
+from stepwell.web.locale import Locale
 
 ROOT = Path(__file__).parents[3]
 TEXT = {"type": "string"}
@@ -328,6 +330,14 @@ def test_warnings(document, at, said):
     report = lint(document, Account())
     assert report.problems == []
     only(report.warnings, at, said)
+
+
+def test_findings_keep_their_codes_and_so_can_be_read_in_vietnamese():
+    vietnamese = Locale.negotiate("vi", None, None)
+    reports = [lint(document, Account()) for document, _, _ in FAULTS + WARNINGS]
+    said = [each.message for report in reports for each in report.problems + report.warnings]
+    english = {each for each in said if vietnamese.message(verbatim(each), exact=True) == each}
+    assert english == {Account().may_not_call(kind, "payroll") for kind in ("tool", "agent")}
 
 
 @pytest.mark.parametrize("document", SOUND)

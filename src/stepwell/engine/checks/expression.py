@@ -6,7 +6,7 @@ from typing import Literal
 
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core.jsondata import brief
-from stepwell.core.messages import Message, message_of
+from stepwell.core.messages import Message, joined, message_of
 from stepwell.engine.checks.base import BaseCheck, CheckContext, Fault
 from stepwell.engine.checks.reporting import OWN_PROBLEMS, some, spell
 from stepwell.engine.values.paths import EACH, Scope, values_at
@@ -24,13 +24,8 @@ class Expr(BaseCheck):
             if not context.rules.cel.holds(self.expr, context.scope):
                 yield (), self._is_false(context.scope)
         except ExpressionError as error:
-            cause = message_of(error)
-            yield (
-                (),
-                Message(
-                    "check.error", "`{expr}` could not be evaluated: {cause}", expr=self.expr, cause=cause
-                ),
-            )
+            fault = Message("check.error", "`{expr}` could not be evaluated", expr=self.expr)
+            yield (), joined(": ", [fault, message_of(error)])
 
     def _is_false(self, scope: Scope) -> Message:
         named = []
@@ -40,11 +35,6 @@ class Expr(BaseCheck):
                 value = brief(values if EACH in path else values[0])
                 named.append(Message("check.value", "{path} is {value}", path=spell(list(path)), value=value))
         fault = Message("check.false", "`{expr}` is false", expr=self.expr)
-        if named:
-            return Message(
-                "check.where",
-                "{fault}, where {values}",
-                fault=fault,
-                values=some(named, lambda each: each, OWN_PROBLEMS),
-            )
+        if where := some(named, lambda each: each, OWN_PROBLEMS):
+            return Message("check.where", "{fault}, where {values}", fault=fault, values=where)
         return fault

@@ -1,6 +1,7 @@
 """Naming paths and values in the faults of checks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import takewhile
 
 from stepwell.core.errors import Path, format_path
@@ -8,6 +9,7 @@ from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import Message, joined
 from stepwell.engine.checks.base import Fault
 from stepwell.engine.values.paths import EACH, Found, several
+from stepwell.schemas.messages import either
 
 # One check that fails on thousands of values must leave room in the refusal for the others.
 OWN_PROBLEMS = 10
@@ -29,19 +31,13 @@ def stem(path: Iterable[str | int]) -> Path:
 
 def spell(paths: Json) -> str:
     """Spells one path or several, as `items[*].id or input.ids`."""
-    spelt, *others = map(_place, several(paths))
-    for other in others:
-        spelt = Message("check.or", "{one} or {other}", one=spelt, other=other)
-    return spelt
+    return reduce(either, map(_place, several(paths)))
 
 
 def located(found: Found) -> str:
     at, value = found
-    return (
-        Message("check.at", "{value} (at {place})", value=brief(value), place=_place(at))
-        if at
-        else brief(value)
-    )
+    shown = brief(value)
+    return Message("check.at", "{value} (at {place})", value=shown, place=_place(at)) if at else shown
 
 
 def some(items: Sequence[Json], name: Callable[[Json], str], most: int = _NAMED_VALUES) -> Message:

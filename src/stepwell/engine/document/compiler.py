@@ -1,4 +1,4 @@
-"""From a document, in either form, to the graph that runs.
+"""The compiler, which turns a document in either form into the graph that runs.
 
 Stored documents are compiled again for as long as their runs live, so nothing here refuses one: that is
 the linter's job, at the save.

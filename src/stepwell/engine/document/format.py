@@ -1,6 +1,7 @@
 """A workflow as its author writes it. The docstrings are what a model reads in the JSON Schema."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, model_validator
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from stepwell.core import limits
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.machine.step import EdgeKind
 from stepwell.engine.steps.base import Title
@@ -22,16 +24,24 @@ MAX_TRIGGERS = 20
 
 def _workflow_id(text: str) -> str:
     if not re.fullmatch(r"workflow:[A-Za-z0-9][A-Za-z0-9._-]{0,99}", text):
-        raise ValueError(
-            'expected "workflow:" and then up to 100 plain letters, digits, "-", "_" and ".", '
-            'such as "workflow:review-a-change"'
+        fault = Message(
+            "lint.workflow_id",
+            'expected "workflow:" and then up to 100 plain letters, digits, "-", "_" and ".", such as '
+            '"workflow:review-a-change"',
         )
+        raise ValueError(fault)
     return text
 
 
 def _format(number: int) -> int:
     if number > FORMAT:
-        raise ValueError(f"format {number} needs a newer release of Stepwell; this one reads format {FORMAT}")
+        fault = Message(
+            "lint.format",
+            "format {number} needs a newer release of Stepwell; this one reads format {ours}",
+            number=number,
+            ours=FORMAT,
+        )
+        raise ValueError(fault)
     return number
 
 
@@ -48,12 +58,15 @@ class GraphEdge(Shape):
 
     @model_validator(mode="after")
     def _keys_of_kind(self) -> Self:
-        refuse(
-            Problem((key,), f'{"is required on" if value is None else "belongs only on"} a "{kind}" edge')
-            for kind, key, value in (("when", "if", self.if_), ("action", "action", self.action))
-            if (self.kind == kind) == (value is None)
-        )
+        refuse(self._key_faults())
         return self
+
+    def _key_faults(self) -> Iterator[Problem]:
+        for kind, key, value in (("when", "if", self.if_), ("action", "action", self.action)):
+            if self.kind == kind and value is None:
+                yield Problem((key,), Message("lint.edge_needs", 'is required on a "{kind}" edge', kind=kind))
+            elif self.kind != kind and value is not None:
+                yield Problem((key,), Message("lint.edge_only", 'belongs only on a "{kind}" edge', kind=kind))
 
 
 class Definition(Shape):
@@ -164,7 +177,8 @@ class WorkflowDocument(Shape):
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if (self.steps is None) == (self.definition is None):
-            raise ValueError('Give exactly one of "steps" (a list) and "definition" (a graph)')
+            fault = Message("lint.form", 'Give exactly one of "steps" (a list) and "definition" (a graph)')
+            raise ValueError(fault)
         return self
 
     @property

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json
+from stepwell.core.messages import Message
 from stepwell.engine.document.compiler import compile_parts
 from stepwell.engine.document.format import Definition, WorkflowDocument
 from stepwell.engine.document.salvage import salvage
@@ -108,11 +109,21 @@ def _list_faults(document: WorkflowDocument) -> Iterator[Problem]:
     written = document.written_steps
     for at, step in written:
         if first.setdefault(step.id, at) != at:
-            message = f'"{step.id}" is already the id of steps[{first[step.id][-1]}]. Give each step its own'
-            yield Problem((*at, "id"), message)
+            fault = Message(
+                "lint.step_twice",
+                '"{id}" is already the id of steps[{index}]. Give each step its own',
+                id=step.id,
+                index=first[step.id][-1],
+            )
+            yield Problem((*at, "id"), fault)
     if (openings := sum(step.max_rounds for _, step in written)) > MAX_OPENINGS:
-        message = f"their `max_rounds` add up to {openings:,}, and the limit is {MAX_OPENINGS:,}. Lower some"
-        yield Problem(written[0][0][:-1], message)
+        fault = Message(
+            "lint.openings",
+            "their `max_rounds` add up to {openings:,}, and the limit is {limit:,}. Lower some",
+            openings=openings,
+            limit=MAX_OPENINGS,
+        )
+        yield Problem(written[0][0][:-1], fault)
 
 
 def _with_distinct_ids(document: WorkflowDocument) -> WorkflowDocument:

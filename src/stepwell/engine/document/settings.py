@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import cache
-from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
 
+from stepwell.cel.conversions import zone_names
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import brief
-from stepwell.core.text import nearest
+from stepwell.core.messages import Message, joined
+from stepwell.core.text import did_you_mean, nearest
 from stepwell.engine.document.format import RecordCreated, RecordUpdated, Schedule, WorkflowDocument
-from stepwell.engine.lint.draft import Doubt, Draft
+from stepwell.engine.lint.draft import Doubt, Draft, no_such
 from stepwell.engine.lint.references import email_faults, object_schema_faults, trigger_condition_faults
 from stepwell.schemas.validation import output_problems
-
-_timezones = cache(available_timezones)
 
 
 def setting_faults(draft: Draft, document: WorkflowDocument) -> Iterator[Problem]:
@@ -25,7 +23,10 @@ def setting_faults(draft: Draft, document: WorkflowDocument) -> Iterator[Problem
         yield from draft.role_faults(document.starters.roles, ("starters", "roles"))
         yield from email_faults(document.starters.people, ("starters", "people"))
         if not document.starters.roles and not document.starters.people:
-            yield Problem(("starters",), "names nobody. Give `roles` or `people`, or remove it to allow all")
+            fault = Message(
+                "lint.starters", "names nobody. Give `roles` or `people`, or remove it to allow all"
+            )
+            yield Problem(("starters",), fault)
     if document.subject is not None:
         yield from draft.entity_faults(document.subject.entity, ("subject", "entity"))
     for index, name in enumerate(document.discloses):
@@ -40,38 +41,42 @@ def setting_faults(draft: Draft, document: WorkflowDocument) -> Iterator[Problem
 def _disclosure_faults(draft: Draft, name: str, at: Path) -> Iterator[Problem]:
     key, _, field = name.partition(".")
     if not key or not field:
-        yield Problem(at, f'expected "entity.field", such as "customer.phone", not {brief(name)}')
+        fault = Message(
+            "lint.disclose", 'expected "entity.field", such as "customer.phone", not {name}', name=brief(name)
+        )
+        yield Problem(at, fault)
     elif faults := [*draft.entity_faults(key, at), *draft.field_faults(key, field, at)]:
         yield from faults
     elif (entity := draft.entity(key)) and field not in entity.sensitive:
-        yield Doubt(at, f'"{name}" is not sensitive, so it need not be listed')
+        fault = Message("lint.harmless", '"{name}" is not sensitive, so it need not be listed', name=name)
+        yield Doubt(at, fault)
 
 
 def _schedule_faults(draft: Draft, trigger: Schedule, at: Path) -> Iterator[Problem]:
     if fault := _cron_fault(trigger.cron):
-        advice = 'Give minute, hour, day, month and weekday, such as "30 9 * * MON-FRI"'
-        yield Problem((*at, "cron"), f"{fault}. {advice}")
-    if trigger.timezone not in _timezones():
-        close = nearest(trigger.timezone, sorted(_timezones()))
-        advice = (
-            f'Did you mean "{close}"?' if close else 'Give an IANA name, such as "Europe/Berlin" or "UTC".'
-        )
-        yield Problem((*at, "timezone"), f"there is no time zone {brief(trigger.timezone)}. {advice}")
+        advice = Message("lint.cron", 'Give minute, hour, day, month and weekday, such as "30 9 * * MON-FRI"')
+        yield Problem((*at, "cron"), joined(". ", [fault, advice]))
+    if trigger.timezone not in zone_names():
+        close = nearest(trigger.timezone, sorted(zone_names()))
+        example = Message("lint.iana", 'Give an IANA name, such as "Europe/Berlin" or "UTC".')
+        advice = did_you_mean(close) if close else example
+        yield Problem((*at, "timezone"), no_such(Message("lint.zone", "time zone"), trigger.timezone, advice))
     if draft.subject_entity is not None:
-        yield Problem((*at, "on"), "a schedule has no record to run on. Remove it, or the `subject`")
+        message = Message("lint.schedule", "a schedule has no record to run on. Remove it, or the `subject`")
+        yield Problem((*at, "on"), message)
     if schema := draft.roots["input"]:
         yield from (fault.under(*at, "input") for fault in output_problems(schema, trigger.input))
 
 
-def _cron_fault(cron: str) -> str | None:
+def _cron_fault(cron: str) -> Message | None:
     if (count := len(cron.split())) != 5:
-        return f"expected five fields, not {count}"
+        return Message("lint.cron_fields", "expected five fields, not {count}", count=count)
     try:
         next(CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC)))
     except (CronSimError, ValueError) as error:
-        return str(error).lower()
+        return Message("lint.cron_field", "{reason}", reason=str(error).lower())
     except StopIteration:
-        return "this time never comes"
+        return Message("lint.cron_never", "this time never comes")
     return None
 
 
@@ -79,9 +84,13 @@ def _record_trigger_faults(
     draft: Draft, trigger: RecordCreated | RecordUpdated, at: Path
 ) -> Iterator[Problem]:
     if "record" not in draft.roots:
-        yield Problem((*at, "on"), f'"{trigger.on}" needs a `subject` with arity "single"')
+        fault = Message("lint.needs_single", '"{on}" needs a `subject` with arity "single"', on=trigger.on)
+        yield Problem((*at, "on"), fault)
     if (schema := draft.roots["input"]) and output_problems(schema, {}):
-        yield Problem((*at, "on"), f'"{trigger.on}" starts a run with no input, which `input_schema` refuses')
+        fault = Message(
+            "lint.inputless", '"{on}" starts a run with no input, which `input_schema` refuses', on=trigger.on
+        )
+        yield Problem((*at, "on"), fault)
     if trigger.if_ is not None:
         yield from trigger_condition_faults(draft, trigger.if_, (*at, "if"))
     if isinstance(trigger, RecordUpdated) and draft.subject_entity:

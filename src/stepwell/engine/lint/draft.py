@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.messages import Message
 from stepwell.core.text import hint
 from stepwell.engine.lint.known import Known, KnownEntity, KnownTool
 from stepwell.engine.lint.order import Order
@@ -15,6 +16,7 @@ from stepwell.engine.values.bindings import Form
 from stepwell.schemas.inference import Declared
 from stepwell.schemas.validation import schema_faults
 
+STEP = Message("lint.step", "step")
 _TEXT = {"type": "string"}
 RECORD_KEYS = {"record_id": _TEXT, "version": {"type": "integer"}}
 """What a subject has beside its fields."""
@@ -28,8 +30,14 @@ class Doubt(Problem):
     """A finding that does not stop the save."""
 
 
-def unknown(at: Path, what: str, name: str, names: Iterable[str]) -> Problem:
-    return Problem(at, f"there is no {what} {brief(name)}. {hint(name, names)}")
+def no_such(what: Message, name: str, advice: Message) -> Message:
+    return Message(
+        "lint.unknown", "there is no {what} {name}. {hint}", what=what, name=brief(name), hint=advice
+    )
+
+
+def unknown(at: Path, what: Message, name: str, names: Iterable[str]) -> Problem:
+    return Problem(at, no_such(what, name, hint(name, names)))
 
 
 def sound_schema(schema: JsonObject | None) -> JsonObject | None:
@@ -82,15 +90,15 @@ class Draft:
     def role_faults(self, roles: Iterable[str], at: Path) -> Iterator[Problem]:
         for index, role in enumerate(roles):
             if self._roles is not None and role not in self._roles:
-                yield unknown((*at, index), "role", role, self._roles)
+                yield unknown((*at, index), Message("lint.role", "role"), role, self._roles)
 
     def entity_faults(self, key: str, at: Path) -> Iterator[Problem]:
         if self.known and self.entity(key) is None:
-            yield unknown(at, "entity", key, self.known.entity_keys())
+            yield unknown(at, Message("lint.entity", "entity"), key, self.known.entity_keys())
 
     def field_faults(self, key: str, name: str, at: Path) -> Iterator[Problem]:
         if (entity := self.entity(key)) and name not in (fields := entity.schema.get("properties", {})):
-            yield unknown(at, f"{key} field", name, fields)
+            yield unknown(at, Message("lint.field", "{entity} field", entity=key), name, fields)
         yield from self.secrecy_faults(key, name, at)
 
     def secrecy_faults(self, key: str, name: str, at: Path) -> Iterator[Problem]:
@@ -98,11 +106,14 @@ class Draft:
         # A field that the author may not see is unknown to them, and is never called sensitive.
         sensitive = entity and name in entity.sensitive and name in entity.schema.get("properties", ())
         if sensitive and f"{key}.{name}" not in self.discloses and ("discloses",) not in self.stand_ins:
-            yield Problem(
-                at,
-                f'"{name}" is a sensitive field. Add "{key}.{name}" to `discloses` if all who can read the '
+            fault = Message(
+                "lint.sensitive",
+                '"{name}" is a sensitive field. Add "{key}.{name}" to `discloses` if all who can read the '
                 "run, its tasks and its tools may see it",
+                name=name,
+                key=key,
             )
+            yield Problem(at, fault)
 
     @cached_property
     def roots(self) -> JsonObject:

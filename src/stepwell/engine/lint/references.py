@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from stepwell.core.errors import Path, Problem, format_path
 from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.messages import Message
+from stepwell.core.shape_errors import expected
 from stepwell.core.text import hint
 from stepwell.engine.checks.rules import CEL
-from stepwell.engine.lint.draft import Doubt, Draft, unknown
+from stepwell.engine.lint.draft import STEP, Doubt, Draft, unknown
 from stepwell.engine.machine.step import Step
 from stepwell.engine.values.bindings import LITERAL, Binding, as_binding, bindings_in
 from stepwell.engine.values.paths import EACH, ROOTS, is_path
@@ -17,14 +19,28 @@ from stepwell.schemas.inference import Declared
 from stepwell.schemas.validation import schema_faults
 
 _MISSING_ROOT = {
-    "this": '"this" is an output under check, and there is none here. Name a step: ["steps", "<id>", ...]',
-    "record": '"record" needs a `subject` with arity "single". With "multiple" the root is "records"',
-    "records": '"records" needs a `subject` with arity "multiple". With "single" the root is "record"',
+    "this": Message(
+        "lint.no_this",
+        '"this" is an output under check, and there is none here. Name a step: ["steps", "<id>", ...]',
+    ),
+    "record": Message(
+        "lint.record", '"record" needs a `subject` with arity "single". With "multiple" the root is "records"'
+    ),
+    "records": Message(
+        "lint.records",
+        '"records" needs a `subject` with arity "multiple". With "single" the root is "record"',
+    ),
 }
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 _SPELLING = {
-    "list": '{"from": path} or {"all_from": path}',
-    "graph": '{"$kind": "binding", "values": path}, with "take": "all" for all values',
+    "list": Message(
+        "lint.in_list", 'In the list form a binding is exactly {{"from": path}} or {{"all_from": path}}'
+    ),
+    "graph": Message(
+        "lint.in_graph",
+        'In the graph form a binding is exactly {{"$kind": "binding", "values": path}}, with "take": "all" '
+        "for all values",
+    ),
 }
 
 
@@ -47,14 +63,21 @@ class Moment:
 
 def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[Problem]:
     if not is_path(list(path)):
-        yield Problem(at, f"expected {A_PATH}")
+        yield Problem(at, Message("lint.not_path", "expected {path}", path=A_PATH))
     elif (root := str(path[0])) not in ROOTS:
-        advice: str = hint(root, ROOTS)
+        advice = hint(root, ROOTS)
         if "." in root:
-            advice = f"Give each key as an item of its own: {brief(root.split('.') + list(path[1:]))}"
+            advice = Message(
+                "lint.dotted",
+                "Give each key as an item of its own: {path}",
+                path=brief(root.split(".") + list(path[1:])),
+            )
         elif root in draft.steps:
-            advice = f"A step's output is at {brief(['steps', *path])}"
-        yield Problem(at, f"a path cannot start at {brief(path[0])}. {advice}")
+            advice = Message("lint.output_at", "A step's output is at {path}", path=brief(["steps", *path]))
+        fault = Message(
+            "lint.root", "a path cannot start at {root}. {hint}", root=brief(path[0]), hint=advice
+        )
+        yield Problem(at, fault)
     elif root == "steps":
         yield from _step_path_faults(draft, path, moment, at)
     elif root == "this" and moment.this is not None:
@@ -76,7 +99,7 @@ def named_value_faults(draft: Draft, step: Step, at: Path) -> Iterator[Problem]:
     if not step.given:
         return
     if as_binding(written := draft.written_at(at), draft.form):
-        yield Problem(at, 'each value needs a name: {"some name": binding}')
+        yield Problem(at, Message("lint.unnamed", 'each value needs a name: {{"some name": binding}}'))
     else:
         yield from spelling_faults(draft, {key: written[key] for key in written if key in step.given}, at)
     yield from template_faults(draft, step.given, Moment(step.id), at)
@@ -86,28 +109,33 @@ def object_schema_faults(schema: JsonObject, at: Path, *, type_required: bool = 
     if faults := schema_faults(schema):
         yield from (fault.under(*at) for fault in faults)
     elif schema.get("type", None if type_required else "object") != "object":
-        yield Problem((*at, "type"), 'must be "object". Put the value under a key in "properties"')
+        message = Message("lint.not_object", 'must be "object". Put the value under a key in "properties"')
+        yield Problem((*at, "type"), message)
 
 
 def email_faults(people: Iterable[Json], at: Path) -> Iterator[Problem]:
     for index, person in enumerate(people):
         if not isinstance(person, Binding) and not (isinstance(person, str) and _EMAIL.fullmatch(person)):
-            written = f", not {brief(person, 60)}" if isinstance(person, str) else " or a binding"
-            yield Problem((*at, index), f"expected an email address{written}")
+            fault = Message("lint.email", "expected an email address or a binding")
+            if isinstance(person, str):
+                fault = expected(Message("lint.an_email", "an email address"), person)
+            yield Problem((*at, index), fault)
 
 
 def spelling_faults(draft: Draft, written: Json, at: Path) -> Iterator[Problem]:
     """Finds what was meant as a binding, and would be passed on as plain data."""
-    form = draft.form
-    if as_binding(written, form):
+    if as_binding(written, draft.form):
         if written.get("take", "all") not in ("all", "first"):
-            yield Problem((*at, "take"), 'expected "all", or no `take` for the first value')
+            fault = Message("lint.take", 'expected "all", or no `take` for the first value')
+            yield Problem((*at, "take"), fault)
     elif _resembles_binding(written):
-        yield Doubt(
-            at,
-            f"this is not a binding, so it is passed on as it stands. In the {form} form a binding is "
-            f'exactly {_SPELLING[form]}, where path is a list. For data, use {{"{LITERAL}": ...}}',
+        fault = Message(
+            "lint.not_binding",
+            "this is not a binding, so it is passed on as it stands. {spelling}, where path is a list. "
+            'For data, use {{"$literal": ...}}',
+            spelling=_SPELLING[draft.form],
         )
+        yield Doubt(at, fault)
     elif isinstance(written, list) or (isinstance(written, dict) and written.keys() != {LITERAL}):
         for key, item in written.items() if isinstance(written, dict) else enumerate(written):
             yield from spelling_faults(draft, item, (*at, key))
@@ -133,25 +161,46 @@ def trigger_condition_faults(draft: Draft, source: str, at: Path) -> Iterator[Pr
 def output_faults(draft: Draft, step_id: str, moment: Moment, at: Path) -> Iterator[Problem]:
     """Yields why a step can have no standing output at that moment."""
     if (step := draft.steps.get(step_id)) is None:
-        yield unknown(at, "step", step_id, draft.steps)
+        yield unknown(at, STEP, step_id, draft.steps)
     elif not step.has_output:
-        yield Problem(at, f'"{step_id}" is a step of the kind "{step.kind}", which has no output')
+        fault = Message(
+            "lint.no_output",
+            '"{id}" is a step of the kind "{kind}", which has no output',
+            id=step_id,
+            kind=step.kind,
+        )
+        yield Problem(at, fault)
     elif step_id == moment.step_id:
         if not moment.finished:
-            yield Problem(at, f'"{step_id}" is this very step, which cannot have finished yet')
+            fault = Message(
+                "lint.itself", '"{id}" is this very step, which cannot have finished yet', id=step_id
+            )
+            yield Problem(at, fault)
     elif draft.comes_after(step_id, moment.step_id):
-        yield Problem(
-            at,
-            f'"{step_id}" cannot have finished yet: it comes after "{moment.step_id}". Name an earlier step. '
-            "(A step that is sent back is told why in its `feedback`.)",
+        fault = Message(
+            "lint.later",
+            '"{id}" cannot have finished yet: it comes after "{reader}". Name an earlier step. (A '
+            "step that is sent back is told why in its `feedback`.)",
+            id=step_id,
+            reader=moment.step_id,
         )
+        yield Problem(at, fault)
     elif draft.order.rules_out(moment.step_id, step_id):
-        yield Doubt(at, f'"{step_id}" never has an output on the branch that leads to "{moment.step_id}"')
+        fault = Message(
+            "lint.off_branch",
+            '"{id}" never has an output on the branch that leads to "{reader}"',
+            id=step_id,
+            reader=moment.step_id,
+        )
+        yield Doubt(at, fault)
 
 
 def _step_path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[Problem]:
     if len(path) < 2 or path[1] == EACH or not isinstance(path[1], str):
-        yield Problem(at, f'after "steps" comes the id of one step. {hint("", draft.steps)}')
+        fault = Message(
+            "lint.which", 'after "steps" comes the id of one step. {advice}', advice=hint("", draft.steps)
+        )
+        yield Problem(at, fault)
         return
     yield from output_faults(draft, path[1], moment, at)
     yield from _key_faults(draft.declared("steps", path[1]), path, 2, at)
@@ -160,14 +209,18 @@ def _step_path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Ite
 def _key_faults(shape: Declared, path: Path, start: int, at: Path) -> Iterator[Problem]:
     for index in range(start, len(path)):
         if fault := shape.fault(path[index]):
-            yield Problem(at, f"at {format_path(path[:index])}, {fault}")
+            message = Message("lint.at", "at {path}, {fault}", path=format_path(path[:index]), fault=fault)
+            yield Problem(at, message)
             return
         shape = shape.child(path[index])
 
 
 def _root_faults(draft: Draft, path: Path, at: Path) -> Iterator[Problem]:
     if path[0] == "input" and draft.input_schema is None and ("input_schema",) not in draft.stand_ins:
-        yield Doubt(at, "this reads the input, but there is no `input_schema` to ask the starter for it")
+        fault = Message(
+            "lint.no_input", "this reads the input, but there is no `input_schema` to ask the starter for it"
+        )
+        yield Doubt(at, fault)
     elif path[0] in ("record", "records") and draft.subject_entity:
         for name in path[1:2] if path[0] == "record" else path[2:3]:
             yield from draft.secrecy_faults(draft.subject_entity, str(name), at)

@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Problem
+from stepwell.core.messages import Message, joined
 from stepwell.engine.checks.rules import CEL
-from stepwell.engine.lint.draft import Doubt, Draft, unknown
+from stepwell.engine.lint.draft import STEP, Doubt, Draft, unknown
 from stepwell.engine.lint.references import Moment, condition_faults
 from stepwell.engine.machine.graph import Edge, Graph
 from stepwell.engine.machine.step import Step
 
 _LEAVES_ONLY = {
-    "failed": "a check",
-    "action": "a human step",
-    "error": 'an "ask" step',
-    "timeout": "a step that stays open",
+    "failed": Message("lint.a_check", "a check"),
+    "action": Message("lint.a_task", "a human step"),
+    "error": Message("lint.an_ask", 'an "ask" step'),
+    "timeout": Message("lint.an_open", "a step that stays open"),
 }
 _EDGE_OF_EVENT = {"failed": "error", "timed_out": "timeout"}
 _FINISHED_WELL = ("always", "when", "action", "otherwise")
@@ -28,7 +29,7 @@ def route_faults(draft: Draft, written: Sequence[Edge]) -> Iterator[Problem]:
         at = ("definition", "edges", index)
         for key, name in (("from", edge.source), ("to", edge.target)):
             if name not in draft.steps:
-                yield unknown((*at, key), "step", name, draft.steps)
+                yield unknown((*at, key), STEP, name, draft.steps)
         if edge.source in draft.steps:
             yield from _edge_faults(draft, edge, at)
         if edge in loops:
@@ -45,23 +46,35 @@ def _edge_faults(draft: Draft, edge: Edge, at: Path) -> Iterator[Problem]:
     if draft.is_stand_in(step):
         return
     own = {*step.own_edges, *map(_EDGE_OF_EVENT.get, step.events)}
-    if (spoken := _LEAVES_ONLY.get(edge.kind)) and edge.kind not in own:
-        yield Problem((*at, "kind"), f'"{edge.kind}" edges leave only {spoken}, and "{step.id}" is not one')
+    if (what := _LEAVES_ONLY.get(edge.kind)) and edge.kind not in own:
+        fault = Message(
+            "lint.edge_source",
+            '"{kind}" edges leave only {what}, and "{id}" is not one',
+            kind=edge.kind,
+            what=what,
+            id=step.id,
+        )
+        yield Problem((*at, "kind"), fault)
     elif edge.kind == "timeout" and step.timeout is None:
         if (*draft.places[step.id], "timeout") not in draft.stand_ins:
-            yield Problem((*at, "kind"), f'"{step.id}" has no `timeout`. Give it one, such as PT4H')
+            fault = Message("lint.timeout", '"{id}" has no `timeout`. Give it one, such as PT4H', id=step.id)
+            yield Problem((*at, "kind"), fault)
     elif edge.action is not None and edge.action not in step.choices:
-        yield unknown((*at, "action"), "action", edge.action, step.choices)
+        yield unknown((*at, "action"), Message("lint.action", "action"), edge.action, step.choices)
 
 
 def _loop_faults(graph: Graph, edge: Edge, at: Path) -> Iterator[Problem]:
-    goes_back = f'this goes back to "{edge.target}" every time, so the loop would never end'
+    goes_back = Message(
+        "lint.endless", 'this goes back to "{id}" every time, so the loop would never end', id=edge.target
+    )
     if edge.kind == "always":
-        yield Problem((*at, "kind"), f'{goes_back}. Use "when" with an `if`, or "failed" from a check')
+        advice = Message("lint.use_when", 'Use "when" with an `if`, or "failed" from a check')
+        yield Problem((*at, "kind"), joined(". ", [goes_back, advice]))
     elif edge.kind == "otherwise" and not any(
         each.kind in ("when", "action") for each in _out(graph, edge.source)
     ):
-        yield Doubt((*at, "kind"), f'{goes_back}. Add a "when" edge that leaves it')
+        advice = Message("lint.add_when", 'Add a "when" edge that leaves it')
+        yield Doubt((*at, "kind"), joined(". ", [goes_back, advice]))
 
 
 def _never_opening(draft: Draft) -> Iterator[Problem]:
@@ -75,13 +88,18 @@ def _never_opening(draft: Draft) -> Iterator[Problem]:
             if edge.target not in reached:
                 reached.add(edge.target)
                 pending.append(edge.target)
+    why = Message("lint.unreached", "every run ends or turns off before it")
+    if ends:
+        why = Message(
+            "lint.instant", 'no edge leads to the end "{id}", so every run ends as it starts', id=ends[0]
+        )
     for key, step in draft.steps.items():
-        at = draft.places[step.id]
+        never = Message("lint.never", '"{key}" can never open', key=key)
         if key not in reached:
-            why = f'no edge leads to the end "{ends[0]}", so every run ends as it starts' if ends else ""
-            yield Doubt(at, f'"{key}" can never open: {why or "every run ends or turns off before it"}')
+            yield Doubt(draft.places[key], joined(": ", [never, why]))
         elif _never_holds(step.condition):
-            yield Doubt((*at, "if"), f'"{key}" can never open: this is always false')
+            false = Message("lint.false", "this is always false")
+            yield Doubt((*draft.places[key], "if"), joined(": ", [never, false]))
 
 
 def _takeable(graph: Graph, step: Step) -> list[Edge]:

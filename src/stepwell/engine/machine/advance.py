@@ -34,6 +34,7 @@ from stepwell.core import limits
 from stepwell.core.clock import format_time
 from stepwell.core.errors import Path, Problem, listed
 from stepwell.core.jsondata import exceeds
+from stepwell.core.messages import message_of
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.checks.rules import RULES, Rules
 from stepwell.engine.machine.admission import require_admissible
@@ -249,10 +250,10 @@ class _Machine:
         self.close(step, self.edges_of(step, "always") + (chosen or self.edges_of(step, "otherwise")))
 
     def give_up(self, step: Step, kind: EdgeKind, what_happened: str) -> None:
-        cause = f'Step "{step.id}" {what_happened}'
+        failure = RunFailure(f'Step "{step.id}" {what_happened}')
         if not (edges := self.edges_of(step, kind)):
-            raise RunFailure(cause)
-        self.close(step, edges, lambda _: [Problem((), cause)])
+            raise failure
+        self.close(step, edges, lambda _: [Problem((), message_of(failure))])
 
     def close(self, step: Step, taken: list[int], problems: _Problems = lambda _: []) -> None:
         if self.state.phases[self.graph.order[step.id]] != STANDS:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import STANDS, State
+from stepwell.engine.values.paths import ROOTS
 
 EntryAt = Callable[[int], Mapping[str, Json]]
 
@@ -55,7 +56,7 @@ class RunScope(Mapping[str, Json]):
         return self._entry(0 if root == "input" else self._state.subject_at)[root]
 
     def __iter__(self) -> Iterator[str]:
-        return (root for root in ("this", "input", "steps", "record", "records", "run") if root in self)
+        return (root for root in ROOTS if root in self)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -55,13 +55,11 @@ class State:
     @classmethod
     def from_json(cls, stored: JsonObject) -> "State":
         if stored["format"] > FORMAT:
-            raise Refusal(
-                "CONFLICT",
-                Message(
-                    "runs.newer_format",
-                    "A newer release of Stepwell stored this run. Upgrade this server to open it.",
-                ),
+            fault = Message(
+                "runs.newer_format",
+                "A newer release of Stepwell stored this run. Upgrade this server to open it.",
             )
+            raise Refusal("CONFLICT", fault)
         values = {**stored, "phases": list(stored["phases"]), "decisions": list(stored["decisions"])}
         del values["format"]
         return cls(**values)

@@ -39,7 +39,8 @@ class _Prompted(CompiledStep):
         yield from named_value_faults(draft, self, (*at, "given") if is_listed else (*at, "config", "input"))
         is_checked = self.id in draft.checked or (*at, "checks") in draft.stand_ins
         if not is_checked and sound_schema(self.submit) is not None and accepts_anything(self.submit):
-            yield Doubt(schema_at, "any output would pass. Declare and require its keys, or add checks")
+            fault = Message("lint.lax", "any output would pass. Declare and require its keys, or add checks")
+            yield Doubt(schema_at, fault)
 
     def _doer_faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         return iter(())
@@ -67,7 +68,7 @@ class AgentCall(_Prompted, Call):
         if draft.known is None:
             return
         if self.target not in (agents := draft.known.agent_ids()):
-            yield unknown(at, "agent", str(self.target), agents)
+            yield unknown(at, Message("lint.agent", "agent"), str(self.target), agents)
         elif reason := draft.known.may_not_call("agent", str(self.target)):
             yield Problem(at, reason)
 

@@ -26,7 +26,10 @@ STEP_ID = re.compile(r"\w[\w.-]{0,99}")
 
 def _step_id(text: str) -> str:
     if not STEP_ID.fullmatch(text):
-        raise ValueError('an id is up to 100 letters, digits, "_", "-" and ".", with no ":" and no spaces')
+        fault = Message(
+            "lint.step_id", 'an id is up to 100 letters, digits, "_", "-" and ".", with no ":" and no spaces'
+        )
+        raise ValueError(fault)
     return text
 
 

@@ -66,8 +66,13 @@ class Checks(CompiledStep):
         elif draft.edges_are_whole and not draft.order.awaits(self.id, self.subject):
             # With no edge at all it runs at the start, so it can never fail.
             finding = Doubt if draft.graph.forward_in[self.id] else Problem
-            message = f'this check can run before "{self.subject}" has an output, and then passes'
-            yield finding(at, f'{message}. Add an "always" edge from "{self.subject}"')
+            fault = Message(
+                "lint.early_check",
+                'this check can run before "{id}" has an output, and then passes. Add an "always" edge '
+                'from "{id}"',
+                id=self.subject,
+            )
+            yield finding(at, fault)
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         return iter(())

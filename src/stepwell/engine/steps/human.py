@@ -12,7 +12,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, canonical, sha256
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Duration, Id, Shape
-from stepwell.engine.lint.draft import Draft, sound_schema, unknown
+from stepwell.engine.lint.draft import STEP, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import (
     Moment,
     email_faults,
@@ -193,9 +193,11 @@ class Human(CompiledStep):
         if self.escalate_to is not None:
             yield from self._audience_faults(draft, self.escalate_to, (*at, "escalate_to"))
             if self.due is None:
-                yield Problem((*at, "escalate_to"), "needs `due`: a task is escalated once it is overdue")
+                fault = Message("lint.needs_due", "needs `due`: a task is escalated once it is overdue")
+                yield Problem((*at, "escalate_to"), fault)
         if STARTER in self.not_by and self.assignees == Audience(starter=True):
-            yield Problem((*at, "not_by"), "bars the starter, who is the only assignee")
+            fault = Message("lint.bars_all", "bars the starter, who is the only assignee")
+            yield Problem((*at, "not_by"), fault)
         for index, name in enumerate(self.not_by):
             if name != STARTER:
                 yield from self._not_by_faults(draft, name, (*at, "not_by", index))
@@ -206,45 +208,65 @@ class Human(CompiledStep):
 
     def _audience_faults(self, draft: Draft, audience: Audience, at: Path) -> Iterator[Problem]:
         if audience == Audience():
-            yield Problem(at, "names nobody. Give `roles` or `people`")
+            yield Problem(at, Message("lint.nobody", "names nobody. Give `roles` or `people`"))
         yield from draft.role_faults(audience.roles, (*at, "roles"))
         yield from email_faults(audience.people, (*at, "people"))
         yield from template_faults(draft, audience.people, Moment(self.id), (*at, "people"))
 
     def _not_by_faults(self, draft: Draft, name: str, at: Path) -> Iterator[Problem]:
         if (other := draft.steps.get(name)) is None:
-            yield unknown(at, "step", name, [STARTER, *draft.steps])
+            yield unknown(at, STEP, name, [STARTER, *draft.steps])
         elif not other.has_output:
-            yield Problem(at, f'"{name}" is a step of the kind "{other.kind}", which nobody does')
+            fault = Message(
+                "lint.no_doer",
+                '"{id}" is a step of the kind "{kind}", which nobody does',
+                id=name,
+                kind=other.kind,
+            )
+            yield Problem(at, fault)
         elif (name == self.id or draft.comes_after(name, self.id)) and self.id not in draft.order.repeatable:
-            yield Problem(at, f'nobody can have finished "{name}" yet. Put `not_by` on the later step')
+            fault = Message(
+                "lint.undone", 'nobody can have finished "{id}" yet. Put `not_by` on the later step', id=name
+            )
+            yield Problem(at, fault)
 
     def _prefill_faults(self, draft: Draft, name: str, at: Path) -> Iterator[Problem]:
         if name in draft.steps and not isinstance(draft.steps[name], Ai | AgentCall):
-            yield Problem(at, f'"{name}" is not answered by an AI or an agent. Use `show` for its output')
+            fault = Message(
+                "lint.prefill",
+                '"{id}" is not answered by an AI or an agent. Use `show` for its output',
+                id=name,
+            )
+            yield Problem(at, fault)
         else:
             yield from output_faults(draft, name, Moment(self.id), at)
         if self.submit is None:
-            yield Problem(at, "needs a `form` to fill in")
+            yield Problem(at, Message("lint.needs_form", "needs a `form` to fill in"))
 
     def _action_faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         so_far = [key for key in draft.steps if draft.graph.order[key] <= draft.graph.order[self.id]]
         for index, action in enumerate(self.actions):
             earlier = self.actions[:index]
             if any(each.id == action.id for each in earlier):
-                yield Problem(
-                    (*at, index, "id"), f'"{action.id}" is already the id of an action of this step'
+                fault = Message(
+                    "lint.action_twice", '"{id}" is already the id of an action of this step', id=action.id
                 )
+                yield Problem((*at, index, "id"), fault)
             if action.sign and any(each.sign for each in earlier):
-                yield Problem((*at, index, "sign"), "at most one action of a step can be signed")
+                fault = Message("lint.one_sign", "at most one action of a step can be signed")
+                yield Problem((*at, index, "sign"), fault)
             yield from draft.role_faults(action.roles or (), (*at, index, "roles"))
             if action.back_to is None or action.back_to in so_far:
                 continue
             if action.back_to in draft.steps:
-                message = f'"{action.back_to}" comes later. To pass over steps, give them an `if`'
-                yield Problem((*at, index, "back_to"), message)
+                fault = Message(
+                    "lint.ahead",
+                    '"{id}" comes later. To pass over steps, give them an `if`',
+                    id=action.back_to,
+                )
+                yield Problem((*at, index, "back_to"), fault)
             else:
-                yield unknown((*at, index, "back_to"), "step", action.back_to, so_far)
+                yield unknown((*at, index, "back_to"), STEP, action.back_to, so_far)
 
 
 def signed_digest(shown: Json, payload: JsonObject) -> str:
@@ -286,7 +308,7 @@ class ListAction(GraphAction):
     @model_validator(mode="after")
     def _one_way(self) -> Self:
         if self.end is not None and self.back_to is not None:
-            raise ValueError('give "end" or "back_to", not both')
+            raise ValueError(Message("lint.one_way", 'give "end" or "back_to", not both'))
         return self
 
 

@@ -10,6 +10,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from stepwell.core.errors import Problem
 from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
 from stepwell.core.shapes import Id
 from stepwell.engine.checks.kinds import Check
 from stepwell.engine.machine.graph import Edge
@@ -32,6 +33,10 @@ CONFIG_IN_BRIEF = (
     "`action` edges, not `end` or `back_to`. wait: {for: a duration} or {until: a time or a binding}. "
     "end: {outcome: text}, which completes the run."
 )
+_PROMPT = {
+    "do": Message("lint.do", "the instruction"),
+    "submit": Message("lint.submit", "the JSON Schema of the output"),
+}
 
 
 class ListStep(WrittenStep):
@@ -60,19 +65,30 @@ class ListStep(WrittenStep):
     def _doer_faults(self) -> Iterator[Problem]:
         doers = [key for key in ("human", "run_tool", "agent") if getattr(self, key) is not None]
         for key in doers[1:]:
-            yield Problem((key,), f'a step has one doer, and this one has "{doers[0]}". Split it in two')
+            fault = Message(
+                "lint.doers", 'a step has one doer, and this one has "{doer}". Split it in two', doer=doers[0]
+            )
+            yield Problem((key,), fault)
         if self.human is not None:
             instead = {"do": "human.description", "submit": "human.form", "given": "human.show"}
         elif self.run_tool is not None:
             instead = {"given": "run_tool.input"}
         else:
             instead = {}
-            for key, what in (("do", "the instruction"), ("submit", "the JSON Schema of the output")):
+            for key, what in _PROMPT.items():
                 if getattr(self, key) is None:
-                    yield Problem((key,), f'is required ({what}), unless the step has "run_tool" or "human"')
+                    fault = Message(
+                        "lint.needed",
+                        'is required ({what}), unless the step has "run_tool" or "human"',
+                        what=what,
+                    )
+                    yield Problem((key,), fault)
         for key, other in instead.items():
             if getattr(self, key) is not None:
-                yield Problem((key,), f'does not go with "{doers[0]}". Use {other}')
+                fault = Message(
+                    "lint.misplaced", 'does not go with "{doer}". Use {other}', doer=doers[0], other=other
+                )
+                yield Problem((key,), fault)
 
     def compile(self) -> CompiledStep:
         if self.human is not None:

@@ -58,8 +58,8 @@ class ToolCall(Call):
         yield from self._tool_faults(draft, (*config, "tool_id" if is_listed else "name"), input_at)
         if self.target.startswith(RECORD_TOOLS):
             if self.allow_override:
-                message = "nobody can answer in place of a records tool. Remove this"
-                yield Problem((*config, "allow_override"), message)
+                fault = Message("lint.override", "nobody can answer in place of a records tool. Remove this")
+                yield Problem((*config, "allow_override"), fault)
             if isinstance(self.given, dict):
                 yield from _record_faults(draft, self.given, input_at)
         yield from (
@@ -76,9 +76,9 @@ class ToolCall(Call):
             if isinstance(self.given, dict):
                 yield from (fault.under(*input_at) for fault in _input_faults(tool.input_schema, self.given))
         elif draft.known:
-            yield unknown(at, "tool", self.target, draft.known.tool_ids())
+            yield unknown(at, Message("lint.tool", "tool"), self.target, draft.known.tool_ids())
         elif not self.target.startswith("tool:"):
-            yield Problem(at, 'the id of a tool starts with "tool:"')
+            yield Problem(at, Message("lint.tool_id", 'the id of a tool starts with "tool:"'))
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         if self.target.startswith(RECORD_TOOLS):
@@ -122,7 +122,10 @@ def _relied_on(graph: Graph, steps: Iterable[CompiledStep]) -> Iterator[str | in
 
 def _tool_id(text: str) -> str:
     if not text.startswith("tool:"):
-        raise ValueError('expected "ai", "agent:<id>" or the id of a tool, such as "tool:web.fetch"')
+        fault = Message(
+            "lint.asked", 'expected "ai", "agent:<id>" or the id of a tool, such as "tool:web.fetch"'
+        )
+        raise ValueError(fault)
     return text
 
 
@@ -162,12 +165,13 @@ class ToolConfig(Shape):
 def _input_faults(schema: JsonObject, given: JsonObject) -> Iterator[Problem]:
     for key in schema.get("required", ()):
         if key not in given:
-            yield Problem((key,), "is required by the tool")
+            yield Problem((key,), Message("lint.tool_needs", "is required by the tool"))
     declared = Declared.of(schema)
     fixed = {}
     for key, value in given.items():
         if schema.get("additionalProperties") is not True and (fault := declared.fault(key)):
-            yield Problem((key,), f"the tool does not take this: {fault}")
+            message = Message("lint.tool_refuses", "the tool does not take this: {fault}", fault=fault)
+            yield Problem((key,), message)
         elif next(bindings_in(value), None) is None:
             fixed[key] = value
     by_key = {keyword: value for keyword, value in schema.items() if keyword not in _CONDITIONAL}

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from stepwell.core.clock import parse_time
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, brief
-from stepwell.core.messages import Message
+from stepwell.core.messages import Message, message_of
 from stepwell.core.shapes import Duration, Shape
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
@@ -57,7 +57,12 @@ class Wait(CompiledStep):
             try:
                 parse_time(self.until if isinstance(self.until, str) else "")
             except ValueError as error:
-                yield Problem(at, f'{error}, or {{"$kind": "binding", "values": path}}')
+                fault = Message(
+                    "lint.until",
+                    '{fault}, or {{"$kind": "binding", "values": path}}',
+                    fault=message_of(error),
+                )
+                yield Problem(at, fault)
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         return iter(())
@@ -72,7 +77,10 @@ class WaitConfig(Shape):
     @model_validator(mode="after")
     def _one_end(self) -> Self:
         if (self.for_ is None) == (self.until is None):
-            raise ValueError('give exactly one of "for" (a duration) and "until" (a time or a binding)')
+            fault = Message(
+                "lint.one_wait", 'give exactly one of "for" (a duration) and "until" (a time or a binding)'
+            )
+            raise ValueError(fault)
         return self
 
 

@@ -8,16 +8,20 @@ from pydantic_core import InitErrorDetails
 
 from stepwell.core.errors import Problem
 from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import Message, joined
+from stepwell.core.shape_errors import REQUIRED, expected
 from stepwell.core.text import hint
 from stepwell.engine.values.paths import is_path
 
-A_PATH = 'a path: a list of keys, "*" and item numbers, such as ["this", "items", "*", "id"]'
+A_PATH = Message(
+    "lint.a_path", 'a path: a list of keys, "*" and item numbers, such as ["this", "items", "*", "id"]'
+)
 HOLDS_PATHS, HOLDS_EXPRESSION = object(), object()
 """Marks on a field's type, by which the linter and the compiler find a check's paths and expressions."""
 
 
 def refuse(problems: Iterable[Problem]) -> None:
-    """From inside a validator, reports faults that lie under the value being validated."""
+    """Reports, from inside a validator, faults that lie under the value being validated."""
     errors = [
         InitErrorDetails(type="value_error", loc=each.path, input=None, ctx={"error": each.message})
         for each in problems
@@ -32,11 +36,11 @@ def tagged(key: str, tags: Iterable[str]) -> BeforeValidator:
 
     def validate(value: Any) -> Any:
         if not isinstance(value, dict):
-            raise ValueError(f'expected an object with "{key}", not {brief(value, 60)}')
+            raise ValueError(expected(Message("lint.tagged", 'an object with "{key}"', key=key), value))
         if (tag := value.get(key)) not in choices:
-            fault = "is required" if tag is None else f"{brief(tag, 60)} is not known"
+            fault = REQUIRED if tag is None else Message("lint.tag", "{tag} is not known", tag=brief(tag, 60))
             # Under a union, a location begins with the member's label.
-            refuse([Problem(("", key), f"{fault}. {hint(str(tag or ''), choices)}")])
+            refuse([Problem(("", key), joined(". ", [fault, hint(str(tag or ""), choices)]))])
         return value
 
     return BeforeValidator(validate)
@@ -49,19 +53,19 @@ def tags_of(key: str, members: Iterable[type[BaseModel]]) -> tuple[str, ...]:
 
 def _one_path(value: Json) -> Json:
     if not is_path(value):
-        raise ValueError(f"expected {A_PATH}, not {brief(value, 60)}")
+        raise ValueError(expected(A_PATH, value))
     return value
 
 
 def _some_paths(value: Json) -> Json:
     if not is_path(value) and not (isinstance(value, list) and value and all(map(is_path, value))):
-        raise ValueError(f"expected {A_PATH}, or a list of paths, not {brief(value, 60)}")
+        raise ValueError(expected(Message("lint.paths", "{path}, or a list of paths", path=A_PATH), value))
     return value
 
 
 def _not_blank(text: str) -> str:
     if not text.strip():
-        raise ValueError("cannot be blank")
+        raise ValueError(Message("lint.blank", "cannot be blank"))
     return text
 
 
