@@ -20,7 +20,7 @@ LONGEST_KEY = 255
 
 
 def read_arguments(operation: Operation[A, Any], sent: Json) -> tuple[A, str | None]:
-    """The arguments, and the idempotency key if one came with them."""
+    """Parses the arguments, and takes out the idempotency key if one came with them."""
     what = f"the arguments of {operation.name}"
     if not isinstance(sent, dict):
         raise invalid(what, [Problem((), Message("operations.not_an_object", "They must be a JSON object."))])

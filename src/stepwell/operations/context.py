@@ -56,7 +56,7 @@ class Services:
     _lock: RLock = field(default_factory=RLock)
 
     def shared(self, make: Callable[["Services"], T]) -> T:
-        """The one `make(services)` of this process: a feature's cache, index or client."""
+        """Returns the one `make(services)` of this process: a feature's cache, index or client."""
         if make not in self._shared:
             with self._lock:
                 if make not in self._shared:

@@ -26,7 +26,7 @@ class NoArguments(Shape):
 
 @dataclass(frozen=True)
 class Waiting(Generic[R]):
-    """A result that a handler would rather improve on, after its transaction has ended."""
+    """A provisional result, which the invoker polls for a better one after the transaction has ended."""
 
     result: R
     topic: str

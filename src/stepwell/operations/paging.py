@@ -33,7 +33,7 @@ class Page(TypedDict):
 def page(
     ctx: Context, query: Select, by: sa.Column[str], args: Paged, *, descending: bool = False
 ) -> tuple[Sequence[Row], Page]:
-    """One page of `query`, ordered by a unique text column that it selects."""
+    """Reads one page of `query`, ordered by a unique text column that it selects."""
     if (after := read_cursor(args, str)) is not None:
         query = query.where(by < after if descending else by > after)
     rows = ctx.db.execute(query.order_by(by.desc() if descending else by).limit(args.limit + 1)).all()

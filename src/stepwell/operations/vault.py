@@ -38,7 +38,7 @@ class Vault:
             raise Refusal("CONFLICT", message) from None
 
     def fingerprint(self, purpose: str, text: str) -> str:
-        """A hash that cannot be guessed from, or forged, without the server key."""
+        """Makes a hash that cannot be guessed from, or forged, without the server key."""
         return hmac.digest(self._derive(f"fingerprint:{purpose}"), text.encode(), "sha256").hex()
 
     def signing_key(self) -> Ed25519PrivateKey:

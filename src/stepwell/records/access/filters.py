@@ -56,7 +56,7 @@ def filter_problems(view: Relation, filter: Filter | None, at: Path) -> list[Pro
 
 
 def unusable(field: Field) -> Message:
-    """The fault of naming a field whose type has no operators."""
+    """Words the fault of naming a field whose type has no operators."""
     return Message(
         "filters.unusable",
         "{name} is of type {type}, which cannot be filtered, sorted or grouped by",
@@ -101,7 +101,7 @@ def rule_terms(rule: Filter) -> int:
 
 
 def _has_more_terms(built: Predicate, most: int) -> bool:
-    """Each use of a partly hidden field repeats its rules, and a statement can hold only so many values."""
+    """Counts a statement's values against a limit. Each use of a partly hidden field repeats its rules."""
     nodes = (getattr(node, "value", None) for node in sa.sql.visitors.iterate(built))
     return any(
         total > most for total in accumulate(len(each) if isinstance(each, list) else 1 for each in nodes)
@@ -190,18 +190,16 @@ class _Compiler:
         if op in TEXT_MATCHES:
             return self._text_match(field, op, value)
         if op == "in" and not isinstance(value, list):
-            raise ValueError(
-                Message(
-                    "filters.not_a_list", "expected a list of values, not {value}", value=brief(value, 60)
-                )
+            message = Message(
+                "filters.not_a_list", "expected a list of values, not {value}", value=brief(value, 60)
             )
+            raise ValueError(message)
         values = value if op == "in" else [value]
         if any(each in (None, "") for each in values):
-            raise ValueError(
-                Message(
-                    "filters.value_needed", "a value is needed; is_empty finds the records that have none"
-                )
+            message = Message(
+                "filters.value_needed", "a value is needed; is_empty finds the records that have none"
             )
+            raise ValueError(message)
         stored = field.type.operands(self.view.lookup, field, values, self.is_rule)
         if op in _COMPARISONS:
             return _COMPARISONS[op](column, stored[0])  # type: ignore[no-any-return]

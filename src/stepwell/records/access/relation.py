@@ -25,11 +25,11 @@ class Relation:
         self.fields = entity.fields
 
     def shown(self, field: Field) -> Predicate | None:
-        """The readable rows on which the field can be read. None if that is all of them."""
+        """Selects the readable rows on which the field can be read, or returns None if that is all."""
         return None
 
     def partly_shown(self) -> dict[Predicate, list[Field]]:
-        """The fields that are hidden on some readable rows, grouped by the rows on which they are shown."""
+        """Groups the fields that are hidden on some readable rows by the rows on which they are shown."""
         groups: dict[Predicate, list[Field]] = {}
         for field in self.fields.values():
             if (shown := self.shown(field)) is not None:

@@ -40,7 +40,7 @@ def no_such_record() -> Refusal:
 
 @dataclass(frozen=True)
 class Rights:
-    """What all of `callers` may do, for the length of one transaction."""
+    """The rights that all of `callers` have in common, for the length of one transaction."""
 
     ctx: Context
     model: Model
@@ -56,7 +56,7 @@ class Rights:
 
     @cached_property
     def me(self) -> str:
-        """What "$me" stands for: the first caller's email, or their name if they are a service."""
+        """The value of "$me": the first caller's email, or their name if they are a service."""
         return self._handle(self.callers[0])
 
     @property
@@ -65,11 +65,11 @@ class Rights:
 
     @cached_property
     def actor(self) -> str:
-        """Whom records and their histories name as the author of a write."""
+        """The name that records and their histories give as the author of a write."""
         return self._handle(self.ctx.caller) if self.ctx.caller.id else self.me
 
     def unrestricted(self, caller: Caller) -> "Rights":
-        """The rights by which a row rule is judged, which may name what its holder cannot read."""
+        """Returns the rights by which a row rule is judged, which may name what its holder cannot read."""
         return Rights(self.ctx, self.model, (replace(caller, roles=frozenset([ADMIN])),), None)
 
     def find(self, id_or_key: str) -> "View | None":
@@ -84,7 +84,7 @@ class Rights:
         return self.model.record_id(self.model.entities[entity_key], n)
 
     def row_number(self, entity_key: str, record_id: str) -> int | None:
-        """The row that an id names in this entity, whether or not it exists."""
+        """Finds the row that an id names in this entity, whether or not it exists."""
         place = self.model.locate(record_id)
         return place[1] if place and place[0].key == entity_key else None
 
@@ -94,7 +94,7 @@ class Rights:
         return view
 
     def unknown(self, key: str, at: Path) -> Problem:
-        """The fault of a document that names a missing entity. Its hint is for administrators."""
+        """Words the fault of a document that names a missing entity. Its hint is for administrators."""
         return Problem(
             at,
             Message(
@@ -159,7 +159,7 @@ class View(Relation):
         return self.can(action) and self.rights.ctx.db.scalar(query.where(self.rows(action))) is not None
 
     def defaults(self) -> dict[str, Stored]:
-        """The stored values that a new record starts with, also in fields that the caller cannot see."""
+        """Returns the values that a new record starts with, also in fields that the caller cannot see."""
         stored = {name: each.type.default(self.rights, each) for name, each in self.entity.fields.items()}
         return {name: value for name, value in stored.items() if value is not None}
 
@@ -185,7 +185,7 @@ class View(Relation):
         )
 
     def permits(self, action: Action, names: Collection[str] = ()) -> list[list[Predicate]]:
-        """For each caller whom row rules limit, the rules of their grants that allow the action."""
+        """Lists, for each caller whom row rules limit, the rules of their grants that allow the action."""
         allowing = ((caller, self._allowing(grants, action, names)) for caller, grants in self._held)
         return [
             [self._rule(caller, grant) for grant in grants]
@@ -241,7 +241,7 @@ class View(Relation):
         return {n: self.label(n, stored) for n, *stored in self.rows_where_in(query, "n", ns)}
 
     def label_sql(self, n: Expression) -> Expression:
-        """A subquery for the value by which row `n` sorts among labels."""
+        """Builds a subquery for the value by which row `n` sorts among labels."""
         view = View(self.rights, self.entity, self._held, self.table.alias())
         value = view.value(view.label_fields[0]) if view.label_fields else view.table.c.created_at
         return view.select(value).where(view.table.c.n == n).scalar_subquery()

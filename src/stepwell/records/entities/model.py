@@ -107,7 +107,7 @@ class Model:
         return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
 
     def canonical_id(self, record_id: str) -> str:
-        """The one spelling of an id, which may be given in capitals or without dashes."""
+        """Returns the one spelling of an id, which may be given in capitals or without dashes."""
         place = self.locate(record_id)
         return self.record_id(*place) if place else record_id
 

@@ -58,7 +58,7 @@ def analyze(db: sa.Connection, entity: Entity) -> None:
 
 
 def wanted_indexes(model: Model, entity: Entity, dialect: str) -> dict[str, sa.Index]:
-    """Each index also holds the columns of the row rules, so that a rule is judged without the table."""
+    """Plans the indexes. Each also holds the row rules' columns, so a rule is judged without the table."""
     fields = list(entity.fields.values())
     ruled = _rule_fields(model, entity)
     leading = [field for field in fields if field.indexed or field.target]
@@ -78,7 +78,7 @@ def wanted_indexes(model: Model, entity: Entity, dialect: str) -> dict[str, sa.I
 
 
 def _fitting(plan: list[Field], dialect: str) -> list[Field]:
-    """PostgreSQL refuses a row whose index entry is large, so it indexes only what is sure to fit."""
+    """Keeps the fields that are sure to fit an index entry, since PostgreSQL refuses a large one."""
     if dialect == "sqlite":
         return plan
     fitting, room = [], _ENTRY_BYTES

@@ -19,12 +19,12 @@ _MOST_BYTES = 500_000
 
 
 def words_of(entity: Entity, values: Mapping[str, Stored]) -> str:
-    """What the index holds of a record, given all its values."""
+    """Returns the indexed words of a record, given all its values."""
     return words_of_each(entity, {name: [value] for name, value in values.items()}, 1)[0]
 
 
 def words_of_each(entity: Entity, columns: Mapping[str, Sequence[Stored]], count: int) -> list[str]:
-    """What the index holds of `count` records, given by column so that a repeated text is split once."""
+    """Returns the indexed words of `count` records, given by column to split a repeated text once."""
     parts: list[Iterable[str | None]] = [[None] * count]
     # Sensitive words come last, so that they never crowd out the others.
     for field in sorted(entity.fields.values(), key=lambda field: field.sensitive):

@@ -9,7 +9,7 @@ R = TypeVar("R")
 
 
 def within(budget: int, parts: Mapping[str, Json], build: Callable[[list[str], list[str], int], R]) -> R:
-    """The largest result that fits. `build` takes the names to keep, the omissions, and their count."""
+    """Builds the largest result that fits. `build` takes the names kept, the omissions and their count."""
     by_size = sorted(parts, key=lambda name: -size(parts[name]))
 
     def without(count: int) -> R:

@@ -81,7 +81,7 @@ def named_fields(view: View, names: Sequence[str]) -> list[Field]:
 
 
 def _fetch(view: View, ns: Sequence[int], fields: list[Field]) -> list[tuple[dict[str, Stored], int]]:
-    """Each row's stored values by field name, without its hidden fields, and its count of readable fields."""
+    """Loads each row's visible stored values by field name, and its count of readable fields."""
     table = view.table
     own = {field.name: field for field in fields if field.slot is not None}
     partly = view.partly_shown()

@@ -77,9 +77,10 @@ def count(view: View, filter: Filter | None) -> tuple[int, bool]:
 
 
 def _newest_first(view: View, filter: Filter | None) -> _Key:
-    """A planner cannot tell that a range is narrow, and walks the whole table in order to fill one page.
+    """Builds the default sort key.
 
-    Where counting shows few matches, `+ 0` hides that order from it, so it reads the range's index instead.
+    A planner cannot tell that a range is narrow, and would walk the whole table to fill one page. Where
+    counting shows few matches, `+ 0` hides the order from it, so it reads the range's index instead.
     """
     conditions = (filter and filter.field_filters) or ()
     ranged = (view.fields.get(each.field) for each in conditions if each.op in _RANGES)

@@ -15,7 +15,7 @@ from stepwell.records.query.reading import Record, read
 def subject_values(
     rights: Rights, entity_key: str, record_ids: Sequence[str], names: Sequence[str]
 ) -> list[JsonObject]:
-    """The readable records, in order, with those of the named fields that can be read."""
+    """Reads the readable records, in order, with those of the named fields that can be read."""
     records = _read(rights, entity_key, record_ids, names)
     return [{"record_id": each.record_id, "version": each.version, **each.fields} for each in records]
 
@@ -25,7 +25,7 @@ def readable_ids(rights: Rights, entity_key: str, record_ids: Sequence[str]) -> 
 
 
 def matching_ids(rights: Rights, entity_key: str, filter: Filter | None, at: Path = ("filter",)) -> list[str]:
-    """The readable records that match, oldest first."""
+    """Lists the readable records that match, oldest first."""
     view = rights.view(entity_key)
     query = view.select(view.table.c.n).where(predicate(view, filter, at)).order_by(view.table.c.n)
     ns = rights.ctx.db.scalars(query.limit(limits.BATCH_RECORDS + 1)).all()
@@ -42,7 +42,7 @@ def matching_ids(rights: Rights, entity_key: str, filter: Filter | None, at: Pat
 
 
 def record_schema(view: View) -> JsonObject:
-    """The JSON Schema of what `subject_values` gives. Each field may also be null, or absent."""
+    """Builds the JSON Schema of what `subject_values` gives. Each field may also be null, or absent."""
     properties = {name: field.type.schema(field) for name, field in view.fields.items()}
     return {"type": "object", "properties": properties, "additionalProperties": False}
 

@@ -103,7 +103,7 @@ class Column:
 
     @property
     def read_as(self) -> str | None:
-        """What was worked out or assumed, for the user to check."""
+        """The convention and time zone that the column was read with, for the user to check."""
         format = self._format
         convention = _CONVENTIONS[format.conventions[0]] if format.used_convention else ""
         zone = Message("cells.zone", "times in {zone}", zone=str(format.zone)) if format.used_zone else ""
@@ -154,15 +154,14 @@ class Column:
 
     def _narrow(self, cell: _OpenCell) -> None:
         if not (left := [each for each in self._format.conventions if each in cell.readings]):
-            raise ValueError(
-                Message(
-                    "cells.mixed",
-                    "{value} is written {convention}, but {reason}. Write the column one way",
-                    value=brief(cell.text),
-                    convention=_CONVENTIONS[next(iter(cell.readings))],
-                    reason=self._reason,
-                )
+            message = Message(
+                "cells.mixed",
+                "{value} is written {convention}, but {reason}. Write the column one way",
+                value=brief(cell.text),
+                convention=_CONVENTIONS[next(iter(cell.readings))],
+                reason=self._reason,
             )
+            raise ValueError(message)
         if len(left) < len(self._format.conventions):
             self._format.conventions = left
             self._reason = Message(

@@ -31,7 +31,7 @@ class Header:
         return [name for at, name in enumerate(self.names) if name and at not in self.fields.values()]
 
     def body(self, faults: Faults) -> Iterator[Row]:
-        """The rows below, each with a cell for every name. A row that does not line up is a fault."""
+        """Yields the rows below, each with a cell for every name. A row that does not line up is a fault."""
         width, repeatable = len(self.names), len(self.fields) > 1 and self.sheet.format != "jsonl"
         for line, cells in islice(_filled(self.sheet), self.rows_above, None):
             if len(cells) != width and (cause := self._misfit(cells)):
@@ -69,36 +69,33 @@ def find_header(sheets: Sequence[Sheet], titles: Mapping[str, str], sheet_name: 
     if sheet_name is not None and sheets and sheets[0].format == "xlsx":
         named = [sheet for sheet in sheets if str(sheet.name).casefold() == sheet_name.casefold()]
         if not named:
-            raise bad_file(
-                Message(
-                    "import.no_sheet",
-                    "No sheet with data is named {name}. It has {sheets}.",
-                    name=brief(sheet_name),
-                    sheets=_listed(sheets),
-                )
+            message = Message(
+                "import.no_sheet",
+                "No sheet with data is named {name}. It has {sheets}.",
+                name=brief(sheet_name),
+                sheets=_listed(sheets),
             )
+            raise bad_file(message)
         sheets = named
     known = _spellings(titles)
     found = [header for sheet in sheets if (header := _likeliest(sheet, known))]
     if not found:
-        raise bad_file(
-            Message(
-                "import.empty",
-                "The file is empty. It needs a header that names the fields, then a row for each record.",
-            )
+        message = Message(
+            "import.empty",
+            "The file is empty. It needs a header that names the fields, then a row for each record.",
         )
+        raise bad_file(message)
     best = max(found, key=lambda header: len(header.fields))
     if not best.fields:
         raise _no_match(best, titles)
     rivals = [header.sheet for header in found if 2 * len(header.fields) > len(best.fields)]
     if len(rivals) > 1:
-        raise bad_file(
-            Message(
-                "import.several_sheets",
-                "Several sheets fit: {sheets}. Choose one with --sheet.",
-                sheets=_listed(rivals),
-            )
+        message = Message(
+            "import.several_sheets",
+            "Several sheets fit: {sheets}. Choose one with --sheet.",
+            sheets=_listed(rivals),
         )
+        raise bad_file(message)
     _require_one_column_each(best, known)
     return best
 
@@ -118,7 +115,7 @@ def _field(name: str, known: Mapping[str, str]) -> str | None:
 
 
 def _likeliest(sheet: Sheet, known: Mapping[str, str]) -> Header | None:
-    """The first of the top rows that names the most fields. Those above it are a title."""
+    """Finds the first of the top rows that names the most fields. Those above it are a title."""
     best, best_score = None, (-1, 0)
     searched = 1 if sheet.format == "jsonl" else _ROWS_SEARCHED
     for count, (line, cells) in enumerate(islice(_filled(sheet), searched), 1):

@@ -137,14 +137,13 @@ class _Attempt:
             plan.faults.raise_any()
             changing = plan.counts["create"] + plan.counts["update"]
             if self.args.fire_triggers and changing > limits.BATCH_RECORDS:
-                raise too_large(
-                    Message(
-                        "import.too_many_for_triggers",
-                        "The file changes {count:,} records, and the limit with triggers is {limit:,}.",
-                        count=changing,
-                        limit=limits.BATCH_RECORDS,
-                    )
+                message = Message(
+                    "import.too_many_for_triggers",
+                    "The file changes {count:,} records, and the limit with triggers is {limit:,}.",
+                    count=changing,
+                    limit=limits.BATCH_RECORDS,
                 )
+                raise too_large(message)
             return saver.has_rules if self.args.dry_run else bool(changing or self.transfer.deduplicate)
 
     def _save(self, plan: Plan) -> Report:

@@ -38,9 +38,8 @@ class ImportOptions(Shape):
         try:
             return name and ZoneInfo(name).key
         except (KeyError, ValueError, OSError):
-            raise ValueError(
-                Message("import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC")
-            ) from None
+            message = Message("import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC")
+            raise ValueError(message) from None
 
     @field_validator("encoding")
     @classmethod
@@ -48,9 +47,8 @@ class ImportOptions(Shape):
         try:
             "a".encode(name or "utf-8")
         except (LookupError, ValueError):
-            raise ValueError(
-                Message(
-                    "import.unknown_encoding", "expected an encoding such as utf-8, utf-16 or windows-1252"
-                )
-            ) from None
+            message = Message(
+                "import.unknown_encoding", "expected an encoding such as utf-8, utf-16 or windows-1252"
+            )
+            raise ValueError(message) from None
         return name

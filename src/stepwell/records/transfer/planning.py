@@ -70,7 +70,7 @@ class Plan:
             self._read_again(progress)
         for column in self.columns.values():
             column.settle(self.faults)
-        self.stage.measure()
+        self.stage.analyze()
 
     def column_name(self, field_name: str) -> str:
         return self.columns[field_name].name if field_name in self.columns else field_name
@@ -191,9 +191,8 @@ class Plan:
             self.faults.add(line, self.column_name(field.name), no_target(value.given))
             return None
         if value is None and field.required:
-            self.faults.add(
-                line, self.column_name(field.name), Message("import.required", "is required. Fill it in")
-            )
+            message = Message("import.required", "is required. Fill it in")
+            self.faults.add(line, self.column_name(field.name), message)
         return value
 
     def _changed(self, line: int, cells: Sequence[Any], match: Match) -> tuple[Any, ...] | None:

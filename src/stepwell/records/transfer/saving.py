@@ -43,7 +43,7 @@ class Saver:
 
     @property
     def has_rules(self) -> bool:
-        """Row rules judge records as written, so even a dry run has to write them, and undo it."""
+        """Whether row rules apply. They judge records as written, so even a dry run must write and undo."""
         return any(self._view.permits(action, names) for action, names, _ in self._groups())
 
     def find_repeats(self) -> None:
@@ -114,7 +114,7 @@ class Saver:
                 self._ctx.announce(RecordUpdated(entity.key, model.record_id(entity, n), names))
 
     def _repeats(self, table: sa.Table, name: str) -> Iterator[tuple[int, int]]:
-        """Each line whose value an earlier line has, with that line."""
+        """Yields each line whose value an earlier line has, with that line."""
         value = table.c[name]
         firsts = sa.select(value, sa.func.min(table.c.line).label("first")).where(value.is_not(None))
         firsts = firsts.group_by(value).having(sa.func.count() > 1)
@@ -150,7 +150,7 @@ class Saver:
         return self._db.scalar(sa.select(self._table.c.n).limit(1)) is None
 
     def _number_new_records(self) -> None:
-        """A new record's number is its line, counted on from the last number that was ever given out."""
+        """Numbers each new record by its line, counted on from the last number that was ever given out."""
         db, name = self._db, self._table.name
         if db.dialect.name == "sqlite":
             self._last = (
@@ -235,7 +235,7 @@ class Saver:
         self._db.execute(table.insert().from_select(list(values), sa.select(*values.values()).where(which)))
 
     def _groups(self) -> Iterator[tuple[Action, list[str], Predicate]]:
-        """The staged rows, by the grant that they need."""
+        """Groups the staged rows by the grant that they need."""
         if self._ctx.caller.is_admin:
             return
         revealing = self._stage.c.revealing
@@ -256,7 +256,7 @@ class Saver:
                     )
 
     def _check_rules_after(self) -> None:
-        """One and the same grant has to cover a record before and after."""
+        """Adds a fault for each row that no single grant covers both before and after."""
         stage, table = self._stage, self._table
         for action, names, these in self._groups():
             for rules in self._view.permits(action, names):

@@ -14,7 +14,7 @@ _CACHE_KIB = 16 * 1024
 
 
 class Stage:
-    """`rows` holds each record as it will be. Until it is saved, a new one is numbered minus its line."""
+    """An import's staging tables. `rows` has each record as it will be, a new one as minus its line."""
 
     def __init__(self, database: Database, db: sa.Connection, entity: Entity) -> None:
         self.db, self.entity, self._database = db, entity, database
@@ -35,7 +35,7 @@ class Stage:
                 table.create(db)
 
     def add(self, table: sa.Table, rows: Sequence[tuple[Any, ...]]) -> None:
-        """Each row has the table's first columns, in order."""
+        """Inserts rows, each of which has the table's first columns, in order."""
         if not rows:
             return
         names = ", ".join(table.c.keys()[: len(rows[0])])
@@ -54,15 +54,15 @@ class Stage:
             for table in (self.rows, self.matched):
                 self.db.execute(table.delete())
 
-    def measure(self) -> None:
-        """PostgreSQL plans badly for a table that it has not measured, and never measures a temporary one."""
+    def analyze(self) -> None:
+        """Gathers the planner's statistics, which PostgreSQL never does itself for a temporary table."""
         if not self._database.is_sqlite:
             with self.db.begin():
                 self.db.exec_driver_sql(f"ANALYZE {self.rows.name}, {self.matched.name}")
 
     @contextmanager
     def writing(self) -> Iterator[sa.RootTransaction]:
-        """A write transaction on the connection that sees the stage."""
+        """Opens a write transaction on the connection that sees the stage."""
         is_sqlite, table = self._database.is_sqlite, self.entity.table
         # Holding SQLite's one write connection, unused, takes a turn among this process's writers.
         with self._database.writer.connect() if is_sqlite else nullcontext(), self.db.begin() as transaction:
@@ -80,7 +80,7 @@ def open_stage(database: Database, entity: Entity) -> Iterator[Stage]:
 
 
 def allow_pauses(db: sa.Connection) -> None:
-    """A snapshot may sit idle for minutes while a file is worked on. PostgreSQL would end it."""
+    """Keeps PostgreSQL from ending a snapshot that sits idle while a file is worked on."""
     if db.dialect.name == "postgresql":
         db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
 

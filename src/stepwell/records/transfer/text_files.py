@@ -46,12 +46,11 @@ def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
 
     sample = _opening(_Lines(file, encoding))
     if _JSON_LIST.match(sample):
-        raise bad_file(
-            Message(
-                "import.json_list",
-                "This is one JSON list. Save it as JSON Lines: one object on each line, with no [ ].",
-            )
+        message = Message(
+            "import.json_list",
+            "This is one JSON list. Save it as JSON Lines: one object on each line, with no [ ].",
         )
+        raise bad_file(message)
     if sample.lstrip().startswith("{"):
         keys = _json_keys(_Lines(file, encoding))
         return Sheet("jsonl", lambda: _json_rows(_Lines(file, encoding), keys), share_read, None, encoding)
@@ -169,14 +168,13 @@ def _csv_rows(lines: _Lines, separator: str) -> Iterator[Row]:
         if cells is None:
             return
         if len(cells) > COLUMNS:
-            raise too_large(
-                Message(
-                    "import.too_many_cells",
-                    "Line {line} has more cells than the limit of {limit:,}.",
-                    line=start,
-                    limit=COLUMNS,
-                )
+            message = Message(
+                "import.too_many_cells",
+                "Line {line} has more cells than the limit of {limit:,}.",
+                line=start,
+                limit=COLUMNS,
             )
+            raise too_large(message)
         pending.clear()
         yield start, cells
 

@@ -56,7 +56,7 @@ def _limit_resources() -> None:
 
 
 def _parts(file: IO[bytes]) -> Iterator[Any]:
-    """Each visible sheet's name, then its rows."""
+    """Yields each visible sheet's name, then its rows."""
     broken = _cells_without_value(file)
     file.seek(0)
     workbook = CalamineWorkbook.from_filelike(file)
@@ -89,7 +89,7 @@ def _cell(value: Any) -> Any:
 
 
 def _cells_without_value(file: IO[bytes]) -> dict[str, dict[int, list[int]]]:
-    """Columns by sheet and line. Calamine reads #N/A as empty, which would clear the stored value."""
+    """Finds error cells by sheet and line. Calamine reads #N/A as empty, which would clear a value."""
     found: dict[str, dict[int, list[int]]] = {}
     with suppress(KeyError, zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))

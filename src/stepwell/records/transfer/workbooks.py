@@ -55,14 +55,13 @@ def _require_small(file: IO[bytes], size: int) -> None:
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
         raise bad_file(_DAMAGED) from None
     if unpacked > min(_UNPACKED_BYTES, max(_UNPACKED_TIMES * size, 32 * limits.MIB)):
-        raise too_large(
-            Message(
-                "import.unpacks_large",
-                "The workbook unpacks to {size:,} MiB, and the limit is {times} times its size, up to 1 GiB.",
-                size=unpacked // limits.MIB,
-                times=_UNPACKED_TIMES,
-            )
+        message = Message(
+            "import.unpacks_large",
+            "The workbook unpacks to {size:,} MiB, and the limit is {times} times its size, up to 1 GiB.",
+            size=unpacked // limits.MIB,
+            times=_UNPACKED_TIMES,
         )
+        raise too_large(message)
 
 
 def _unpack(file: IO[bytes], unpacked: IO[bytes]) -> None:
@@ -77,13 +76,12 @@ def _unpack(file: IO[bytes], unpacked: IO[bytes]) -> None:
     if ended.returncode == workbook_process.UNREADABLE:
         raise bad_file(_DAMAGED)
     if ended.returncode:
-        raise too_large(
-            Message(
-                "import.workbook_too_large",
-                "The workbook holds more than the limit of 400 MiB of text, or has a cell very far from the "
-                "rest.",
-            )
+        message = Message(
+            "import.workbook_too_large",
+            "The workbook holds more than the limit of 400 MiB of text, or has a cell very far from the "
+            "rest.",
         )
+        raise too_large(message)
 
 
 def _rows(unpacked: IO[bytes], start: int, end: int) -> Iterator[Row]:
@@ -97,12 +95,11 @@ def _cell(value: float | None) -> Cell:
     if value is None:
         return _NO_VALUE
     if not abs(value) < 1e15:
-        return Unreadable(
-            Message(
-                "import.lost_digits",
-                "a spreadsheet keeps only 15 digits of a number. Format the cell as text and type it again",
-            )
+        message = Message(
+            "import.lost_digits",
+            "a spreadsheet keeps only 15 digits of a number. Format the cell as text and type it again",
         )
+        return Unreadable(message)
     # Spreadsheets show 15 digits, so that 0.1 + 0.2 is 0.3.
     return Number(without_exponent(f"{value:.15g}"))
 

@@ -23,9 +23,8 @@ class Boolean(FieldType):
     def parse(self, field: Field, value: Json) -> bool:
         if isinstance(value, bool):
             return value
-        raise ValueError(
-            Message("fields.not_boolean", "expected true or false, not {value}", value=brief(value, 60))
-        )
+        message = Message("fields.not_boolean", "expected true or false, not {value}", value=brief(value, 60))
+        raise ValueError(message)
 
     def schema(self, field: Field) -> JsonObject:
         return {"type": "boolean"}
@@ -33,13 +32,12 @@ class Boolean(FieldType):
     def read_cell(self, field: Field, text: str, format: ColumnFormat) -> bool:
         if (value := _SPELLINGS.get(fold(text))) is not None:
             return value
-        raise ValueError(
-            Message(
-                "cells.not_boolean",
-                "expected true or false, yes or no, 1 or 0, not {value}",
-                value=brief(text, 60),
-            )
+        message = Message(
+            "cells.not_boolean",
+            "expected true or false, yes or no, 1 or 0, not {value}",
+            value=brief(text, 60),
         )
+        raise ValueError(message)
 
     def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
         return dumps(value)

@@ -23,7 +23,7 @@ _LONGEST = 100
 
 
 def readings(text: str) -> dict[str, datetime]:
-    """The moment, by each order of day, month and year that it can be read in. It may lack a zone."""
+    """Reads a moment, which may lack a zone, in each order of day, month and year that fits."""
     if len(text) > _LONGEST:
         return {}
     text = " ".join(fold(text).split())
@@ -40,13 +40,12 @@ def in_utc(moment: datetime, zone: tzinfo) -> datetime:
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=zone)
         if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            raise ValueError(
-                Message(
-                    "cells.clock_change",
-                    "the clocks change at this time in {zone}. Add its offset, such as +01:00",
-                    zone=str(zone),
-                )
+            message = Message(
+                "cells.clock_change",
+                "the clocks change at this time in {zone}. Add its offset, such as +01:00",
+                zone=str(zone),
             )
+            raise ValueError(message)
     try:
         return moment.astimezone(UTC)
     except OverflowError:

@@ -27,13 +27,12 @@ class JsonValue(FieldType):
         try:
             value = json.loads(text.lower() if text in ("TRUE", "FALSE") else text)
         except (ValueError, RecursionError):
-            raise ValueError(
-                Message(
-                    "cells.not_json",
-                    'expected JSON such as {{"a": 1}} or "text in quotes", not {value}',
-                    value=brief(text, 60),
-                )
-            ) from None
+            message = Message(
+                "cells.not_json",
+                'expected JSON such as {{"a": 1}} or "text in quotes", not {value}',
+                value=brief(text, 60),
+            )
+            raise ValueError(message) from None
         if cause := why_unstorable(value):
             raise ValueError(cause)
         return value

@@ -15,7 +15,7 @@ _SHORTENED_POWER = 11
 
 
 def _pattern(mark: str, group: str) -> re.Pattern[str]:
-    """Thousands come in threes, or in India in twos before the last three."""
+    """Builds the pattern of a number. Thousands come in threes, or in India in twos before the last three."""
     gap = f"[{group}{_GAPS}]"
     whole = rf"\d*|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:{gap}\d\d)+{gap}\d{{3}}"
     return re.compile(rf"({whole})(?:[{mark}](\d+))?", re.ASCII)
@@ -27,7 +27,7 @@ PLAIN = re.compile(r"-?\d+\.\d+", re.ASCII)
 
 
 def readings(text: str) -> dict[str, str]:
-    """The number in plain digits, by each decimal mark that it can be read with."""
+    """Reads a number into plain digits, with each decimal mark that fits."""
     if len(text) > _LONGEST:
         return {}
     sign, digits = _split_sign(text.translate(_TO_ASCII).replace(currency(text), "", 1).strip())
@@ -44,22 +44,21 @@ def readings(text: str) -> dict[str, str]:
             elif power <= len(fraction) or power < _SHORTENED_POWER:
                 found[mark] = without_exponent(f"{plain}e{power}")
             else:
-                raise ValueError(
-                    Message(
-                        "cells.shortened_number",
-                        "a spreadsheet may have cut digits off this number. Write it out in full",
-                    )
+                message = Message(
+                    "cells.shortened_number",
+                    "a spreadsheet may have cut digits off this number. Write it out in full",
                 )
+                raise ValueError(message)
     return found
 
 
 def without_exponent(text: str) -> str:
-    """`1e-3`, from a file that stores numbers as numbers, is `0.001`."""
+    """Writes a number such as `1e-3` out as `0.001`."""
     return f"{Decimal(text):f}" if _EXPONENT.fullmatch(text) else text
 
 
 def currency(text: str) -> str:
-    """The currency sign in a number, if it has one."""
+    """Finds the currency sign in a number, if it has one."""
     if text.isascii():
         return "$" if "$" in text else ""
     return next((each for each in text if unicodedata.category(each) == "Sc"), "")

@@ -53,25 +53,23 @@ class Numeric(FieldType):
         ):
             return text
         if not (found := number_formats.readings(text)):
-            raise ValueError(
-                Message("cells.not_a_number", "expected a number, not {value}", value=brief(text, 60))
-            )
+            message = Message("cells.not_a_number", "expected a number, not {value}", value=brief(text, 60))
+            raise ValueError(message)
         if sign := number_formats.currency(text):
             format.currency = format.currency or sign
             if sign != format.currency:
-                raise ValueError(
-                    Message(
-                        "cells.other_currency",
-                        "{value} is in {sign}, and other cells are in {other}",
-                        value=brief(text),
-                        sign=sign,
-                        other=format.currency,
-                    )
+                message = Message(
+                    "cells.other_currency",
+                    "{value} is in {sign}, and other cells are in {other}",
+                    value=brief(text),
+                    sign=sign,
+                    other=format.currency,
                 )
+                raise ValueError(message)
         return found["point"] if found.get("point") == found.get("comma") else Readings(found)
 
     def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
-        """1.234 is written 1.2340, which nobody can take for a thousand."""
+        """Writes 1.234 as 1.2340, which nobody can take for a thousand."""
         text = str(value)
         return f"{text}0" if _LOOKS_GROUPED.fullmatch(text) else text
 
@@ -90,18 +88,17 @@ class Integer(Numeric):
         if type(value) is not int and not (type(value) is float and value.is_integer()):
             raise _not_whole(value)
         if abs(value) > LARGEST:
-            raise ValueError(
-                Message(
-                    "fields.integer_too_large",
-                    "expected a whole number between -{limit} and {limit}, not {value}",
-                    limit=LARGEST,
-                    value=brief(value, 60),
-                )
+            message = Message(
+                "fields.integer_too_large",
+                "expected a whole number between -{limit} and {limit}, not {value}",
+                limit=LARGEST,
+                value=brief(value, 60),
             )
+            raise ValueError(message)
         return int(value)
 
     def parse_key(self, field: Field, value: Json) -> Stored:
-        """Forms and query strings can send a number only as text."""
+        """Also takes digits as text, which is all that forms and query strings can send."""
         return field.to_stored(int(value) if isinstance(value, str) else value)
 
     def schema(self, field: Field) -> JsonObject:
@@ -135,33 +132,30 @@ class FixedPoint(Numeric):
     def parse(self, field: Field, value: Json) -> int:
         text = format(Decimal(repr(value)), "f") if type(value) in (int, float) else value
         if not (isinstance(text, str) and (match := _DECIMAL.fullmatch(text))):
-            raise ValueError(
-                Message(
-                    "fields.not_decimal",
-                    'expected a number, such as "{example}", not {value}',
-                    example=self.to_wire(field, 32 * 10**field.scale),
-                    value=brief(value, 60),
-                )
+            message = Message(
+                "fields.not_decimal",
+                'expected a number, such as "{example}", not {value}',
+                example=self.to_wire(field, 32 * 10**field.scale),
+                value=brief(value, 60),
             )
+            raise ValueError(message)
         sign, whole, fraction = match[1], match[2].lstrip("0"), (match[3] or "").rstrip("0")
         if len(fraction) > field.scale:
-            raise ValueError(
-                Message(
-                    "fields.too_many_places",
-                    "expected a number with at most {count} digits after the point, not {value}",
-                    count=field.scale,
-                    value=brief(value, 60),
-                )
+            message = Message(
+                "fields.too_many_places",
+                "expected a number with at most {count} digits after the point, not {value}",
+                count=field.scale,
+                value=brief(value, 60),
             )
+            raise ValueError(message)
         if len(whole) > _DIGITS - field.scale:
-            raise ValueError(
-                Message(
-                    "fields.too_many_digits",
-                    "expected a number with at most {count} digits before the point, not {value}",
-                    count=_DIGITS - field.scale,
-                    value=brief(value, 60),
-                )
+            message = Message(
+                "fields.too_many_digits",
+                "expected a number with at most {count} digits before the point, not {value}",
+                count=_DIGITS - field.scale,
+                value=brief(value, 60),
             )
+            raise ValueError(message)
         return int(f"{sign}0{whole}{fraction.ljust(field.scale, '0')}")
 
     def to_wire(self, field: Field, stored: int) -> str:
@@ -193,6 +187,5 @@ def _whole(plain: str, written: str) -> int:
 
 
 def _not_whole(value: Json) -> ValueError:
-    return ValueError(
-        Message("fields.not_whole", "expected a whole number, not {value}", value=brief(value, 60))
-    )
+    message = Message("fields.not_whole", "expected a whole number, not {value}", value=brief(value, 60))
+    return ValueError(message)

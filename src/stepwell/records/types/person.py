@@ -24,21 +24,19 @@ class Person(Email):
 
     def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
         if value == ME and lookup.my_email is None:
-            raise ValueError(
-                Message(
-                    "fields.me_is_a_service",
-                    "$me stands for a person, and this is a service key; give an email",
-                )
+            message = Message(
+                "fields.me_is_a_service",
+                "$me stands for a person, and this is a service key; give an email",
             )
+            raise ValueError(message)
         email = lookup.my_email if value == ME else field.to_stored(value)
         if email and self.dangling(lookup.ctx, [email]):
-            raise ValueError(
-                Message(
-                    "fields.not_a_member",
-                    "{email} is not a person of this account; an administrator can add them",
-                    email=email,
-                )
+            message = Message(
+                "fields.not_a_member",
+                "{email} is not a person of this account; an administrator can add them",
+                email=email,
             )
+            raise ValueError(message)
         return email
 
     def default(self, lookup: Lookup, field: Field) -> Stored:

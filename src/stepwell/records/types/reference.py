@@ -27,12 +27,11 @@ class Reference(FieldType):
         if (n := named_row(lookup, field, value)) is not None and n == current():
             return n
         if (n := resolve(lookup, field, [value], lock=True)[0]) is None:
-            raise ValueError(
-                Message(
-                    "fields.no_target",
-                    "names no record that you can read; give its record id, or its key field's value",
-                )
+            message = Message(
+                "fields.no_target",
+                "names no record that you can read; give its record id, or its key field's value",
             )
+            raise ValueError(message)
         return n
 
     def show(self, lookup: Lookup, field: Field, stored: Sequence[Stored]) -> list[Json]:
@@ -104,11 +103,10 @@ def _require_form(value: Json) -> None:
     else:
         fits = type(value) in (str, int, float)
     if not fits:
-        raise ValueError(
-            Message(
-                "fields.not_reference",
-                'expected a record id, {{"record_id": ...}}, or the value of the target\'s key field, not '
-                "{value}",
-                value=brief(value, 60),
-            )
+        message = Message(
+            "fields.not_reference",
+            'expected a record id, {{"record_id": ...}}, or the value of the target\'s key field, not '
+            "{value}",
+            value=brief(value, 60),
         )
+        raise ValueError(message)

@@ -73,13 +73,12 @@ class Textual(FieldType):
     def parse(self, field: Field, value: Json) -> str:
         text = require_text(value)
         if (field.indexed or field.unique) and len(text.encode()) > _INDEXED_BYTES:
-            raise ValueError(
-                Message(
-                    "fields.too_long_to_index",
-                    "is longer than {limit:,} bytes, the limit of an indexed or unique field",
-                    limit=_INDEXED_BYTES,
-                )
+            message = Message(
+                "fields.too_long_to_index",
+                "is longer than {limit:,} bytes, the limit of an indexed or unique field",
+                limit=_INDEXED_BYTES,
             )
+            raise ValueError(message)
         return text
 
     def operands(self, lookup: Lookup, field: Field, values: list[Json], in_rule: bool) -> list[Stored]:
@@ -113,13 +112,12 @@ class Email(Textual):
         if isinstance(value, str):
             with suppress(ValueError):
                 return normal_email(value)
-        raise ValueError(
-            Message(
-                "fields.not_email",
-                "expected an email address, such as name@example.com, not {value}",
-                value=brief(value, 60),
-            )
+        message = Message(
+            "fields.not_email",
+            "expected an email address, such as name@example.com, not {value}",
+            value=brief(value, 60),
         )
+        raise ValueError(message)
 
 
 class Url(Textual):
@@ -128,13 +126,12 @@ class Url(Textual):
     def parse(self, field: Field, value: Json) -> str:
         if isinstance(value, str) and _URL.fullmatch(value):
             return super().parse(field, value)
-        raise ValueError(
-            Message(
-                "fields.not_url",
-                "expected an address that starts with https:// or http://, not {value}",
-                value=brief(value, 60),
-            )
+        message = Message(
+            "fields.not_url",
+            "expected an address that starts with https:// or http://, not {value}",
+            value=brief(value, 60),
         )
+        raise ValueError(message)
 
 
 class Choice(Textual):
@@ -151,14 +148,13 @@ class Choice(Textual):
     def parse(self, field: Field, value: Json) -> str:
         if isinstance(value, str) and value in field.options:
             return value
-        raise ValueError(
-            Message(
-                "fields.not_an_option",
-                "{value} is not one of the options. {hint}",
-                value=brief(value, 60),
-                hint=hint(str(value), field.options),
-            )
+        message = Message(
+            "fields.not_an_option",
+            "{value} is not one of the options. {hint}",
+            value=brief(value, 60),
+            hint=hint(str(value), field.options),
         )
+        raise ValueError(message)
 
     def schema(self, field: Field) -> JsonObject:
         return {"type": "string", "enum": list(field.options)}

@@ -22,7 +22,7 @@ _MOST_SLOTS = 790
 
 def store_entity(ctx: Context, old: Entity | None, document: EntityDocument) -> Model:
     """Saves the entity, migrates its table and returns the new model. Call `model_to_change` first."""
-    new = _planned(old, document)
+    new = _assign_slots(old, document)
     if old and (problems := list(_losses(ctx, old, new))):
         raise Refusal(
             "CONFLICT",
@@ -51,8 +51,8 @@ def store_entity(ctx: Context, old: Entity | None, document: EntityDocument) -> 
     return model
 
 
-def _planned(old: Entity | None, document: EntityDocument) -> Entity:
-    """A field keeps its column while its values can stay in it."""
+def _assign_slots(old: Entity | None, document: EntityDocument) -> Entity:
+    """Builds the new entity, in which a field keeps its column if its values can stay there."""
     slots, next_slot = {}, old.next_slot if old else 1
     for each in document.fields:
         before = old.fields.get(each.name) if old else None
@@ -164,7 +164,7 @@ def _obstacles(ctx: Context, old: Entity, new: Entity) -> Iterator[tuple[str, in
 
 
 def _lasting_indexes(db: sa.Connection, model: Model, old: Entity, new: Entity) -> set[str]:
-    """While numbers are rescaled one by one, a unique index could see two of them alike."""
+    """Names the indexes to keep: none while numbers are rescaled, when two may briefly be equal."""
     rescaled = any((kept := _kept(old, each)) and kept.scale != each.scale for each in new.fields.values())
     return set() if rescaled else set(storage.wanted_indexes(model, new, db.dialect.name))
 

@@ -19,7 +19,7 @@ from stepwell.records.write import writing
 
 
 def _written(rights: Rights, record_id: str) -> RecordView:
-    """A caller may be allowed a write whose result they cannot read. They get its id and no fields."""
+    """Shows a record after a write, or only its id if the caller may write it but not read it."""
     place = rights.model.locate(record_id)
     assert place is not None
     view = rights.view(place[0].key)
@@ -93,11 +93,10 @@ class UpdateRecord(RecordRef):
     @model_validator(mode="after")
     def _says_what_was_read(self) -> "UpdateRecord":
         if self.version is None and self.updated_at is None:
-            raise ValueError(
-                Message(
-                    "records.version_needed", "Give `version` or `updated_at`, as get_record last showed it."
-                )
+            message = Message(
+                "records.version_needed", "Give `version` or `updated_at`, as get_record last showed it."
             )
+            raise ValueError(message)
         return self
 
 

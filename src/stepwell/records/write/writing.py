@@ -86,7 +86,7 @@ def update(
 def changed_since(
     rights: Rights, record_id: str, fields: JsonObject, version: int | None, known: Mapping[str, int]
 ) -> dict[str, int]:
-    """The fields that changed after their `known` version, each with the version of its last change.
+    """Finds the fields that changed after their `known` version, with the version of the last change.
 
     It first refuses what `update` would refuse for lack of rights, and keeps the record locked.
     """
@@ -105,7 +105,7 @@ def _lock_for_update(
     version: int | None,
     updated_at: datetime | None = None,
 ) -> tuple[View, Row, list[list[bool]]]:
-    """The record, and the row rules that it matches, if the caller may update this version of it."""
+    """Locks a record that the caller may update at this version, and finds the row rules it matches."""
     view, row = _lock(rights, record_id, "update")
     known = [name for name in fields if name in view.fields]
     # Rights come before values: whether a value is refused must not depend on a hidden one.
@@ -175,7 +175,7 @@ def _stored(view: View, fields: JsonObject, n: int | None = None) -> dict[str, S
 
 
 def _matches(view: View, action: Action, names: Collection[str], n: int) -> list[list[bool]]:
-    """Which of the rules in `view.permits` the row matches now."""
+    """Tells which of the rules in `view.permits` the row matches now."""
     db, here = view.rights.ctx.db, view.table.c.n == n
     return [
         [db.scalar(sa.select(view.table.c.n).where(here, rule)) is not None for rule in rules]
@@ -186,7 +186,7 @@ def _matches(view: View, action: Action, names: Collection[str], n: int) -> list
 def _require_grant(
     view: View, action: Action, names: Collection[str], moments: list[list[list[bool]]]
 ) -> None:
-    """Each caller needs one grant whose rule the row matches at every one of `moments`."""
+    """Refuses unless each caller has one grant whose rule the row matches at every one of `moments`."""
     if all(any(map(all, zip(*caller, strict=True))) for caller in zip(*moments, strict=True)):
         return
     sensitive = [name for name in names if view.fields[name].sensitive]
@@ -219,7 +219,7 @@ def grant_scope(view: View, action: Action, sensitive: Collection[str]) -> Messa
 
 
 def _write_or_undo(view: View, values: rows.Values, n: int | None, write: Callable[[], T]) -> T:
-    """Rules and unique indexes judge the row as written, so a refused write is undone."""
+    """Runs `write` in a savepoint, since rules and unique indexes judge the row as written."""
     db, table = view.rights.ctx.db, view.table
     try:
         with db.begin_nested():
