@@ -81,9 +81,21 @@ def test_a_change_to_a_field_that_the_run_read_is_kept(world, order, how):
     steps, more = READS[how](order)
     run_id = begin(world, order, *steps, write(order.upper()), **more)
     change(world.operator, order, note="a person's")
-    error = cause(answer(world, run_id))
+    error = cause(run := answer(world, run_id))
     assert "changed note after" in error and "run_again" in error
+    assert "run_again" not in run["next_call"]["arguments"]
     assert note(world, order) == "a person's"
+
+
+@pytest.mark.parametrize(("changed", "status"), [("name", "running"), ("note", "completed")])
+def test_the_label_in_a_reference_is_read_too(world, order, changed, status):
+    define(world, "line", field("order", "reference", entity="order"))
+    line = add(world.operator, "line", order=order)
+    change(world.operator, order, name="before the run")
+    steps = [ask(order={"from": ["record", "order"]}), write(order, name="run", note="run")]
+    run_id = begin(world, line, *steps, subject={"entity": "line"})
+    change(world.operator, order, **{changed: "a person's"})
+    assert answer(world, run_id)["status"] == status
 
 
 def test_run_again_overwrites_what_a_task_showed_and_the_history_says_so(world, order):
@@ -172,7 +184,8 @@ def test_a_run_learns_nothing_of_a_record_out_of_its_reach_and_its_retry_accepts
     save_workflow(world.operator, *steps, **SUBJECT, mcp=True, discloses=["order.cost"])
     run_id = ann.call("start_workflow", workflow_id="workflow:w", record_id=order)["run_id"]
     change(world.operator, order, name="desk", cost="a secret")
-    assert cause(answer(world, run_id)).startswith("NOT_FOUND")
+    assert cause(run := answer(world, run_id)).startswith("NOT_FOUND")
+    assert run["next_call"]["arguments"]["run_again"]
     assert notes(world, run_id, "write_conflict") == []
     change(world.operator, order, name="lamp")
     world.app.start()

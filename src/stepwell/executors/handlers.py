@@ -8,6 +8,7 @@ from stepwell.engine.machine.step import Step
 from stepwell.executors import journal
 from stepwell.executors.attempts import Attempt, Call
 from stepwell.executors.dispatch import dispatch, drop_job
+from stepwell.executors.record_conflicts import is_in_conflict
 from stepwell.runs.access import may_act
 from stepwell.runs.handlers import NextCall, StepHandler, Submission
 from stepwell.runs.run import Run
@@ -47,8 +48,8 @@ class CallHandler(StepHandler):
 
     def next_call(self, run: Run, step: Step) -> NextCall:
         call = super().next_call(run, step)
-        # An assistant that only follows `next_call` must not repeat a call that may have happened.
-        if not _is_in_doubt(run, step):
+        # An assistant that only follows `next_call` must neither repeat an effect nor overwrite a change.
+        if not (_is_in_doubt(run, step) or is_in_conflict(run, step)):
             call["arguments"]["run_again"] = True
         return call
 

@@ -8,15 +8,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
+from stepwell.core.clock import parse_time
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.machine.entries import Admitted, Opened, Read, WriteConflict
+from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import RECORD_TOOLS
 from stepwell.engine.values.bindings import bindings_in
 from stepwell.executors.attempts import Call, Failure
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities.documents import Filter
+from stepwell.records.query.history import label_as_of
 from stepwell.records.write import writing
 from stepwell.runs.answering import done_by_target
+from stepwell.runs.run import Run
 from stepwell.runs.tables import history
 
 UPDATE = f"{RECORD_TOOLS}update"
@@ -53,8 +57,14 @@ def require_no_conflict(call: Call, rights: Rights) -> None:
     raise Failure(cause if run.graph.has_edge(step.id, "error") else cause + advice)
 
 
+def is_in_conflict(run: Run, step: Step) -> bool:
+    """Tells whether a stuck step's last attempt failed on someone's change."""
+    notes = history.c.kind.in_(("write_conflict", "retried", "opened"))
+    return run.entries(history.c.step_id == step.id, notes)[-1]["kind"] == "write_conflict"
+
+
 def _accepted(call: Call) -> JsonObject:
-    """The changes that this round reported before someone retried it. A batch's retry accepts none."""
+    """Finds the changes that this round reported before it was retried. A batch's retry accepts none."""
     reported: JsonObject = {}
     accepted: JsonObject = {}
     this_round = (history.c.step_id == call.step.id, history.c.round == call.attempt.round)
@@ -91,6 +101,8 @@ class _Reads:
         inputs: dict[str, Json] = {}
         entries = run.entries(answered | history.c.kind.in_(("read", "opened")))
         for entry in cast(list[Read | Opened | Admitted], entries):
+            if _has_label([entry.get(key) for key in ("record", "records", "output")], record_id):
+                self._all.append(_Read(*label_as_of(rights, record_id, parse_time(entry["at"]))))
             if entry["kind"] == "read":
                 if record := self._among(entry["records"] if "records" in entry else [entry["record"]]):
                     self._all.append(subject := _Read(record["version"], frozenset(record)))
@@ -110,7 +122,7 @@ class _Reads:
                 self._by_step[step_id] = read
 
     def known_version(self, name: str) -> int | None:
-        """The version up to which the run knows of the field's changes. None if it never read the field.
+        """Finds the version up to which the run knows the field, or None if it never read the field.
 
         If it read the field more than once, the oldest read from which the new value derives counts. Failing
         that, the newest read that a step still relies on counts, and failing that, the first.
@@ -128,7 +140,7 @@ class _Reads:
         return max(min(sources) if sources else max(seen, default=every[0]), self._written.get(name, 0))
 
     def _sources(self, step_id: str, template: Json, name: str, visited: set[str]) -> Iterator[int]:
-        """The versions of the field that reach a step's template, directly or through earlier steps."""
+        """Yields the field's versions that reach a step's template, directly or through earlier steps."""
         step = self._steps[step_id]
         if version := self._version_seen(step_id, template, name):
             yield version
@@ -139,7 +151,7 @@ class _Reads:
             yield from self._sources(each, self._steps[each].given, name, visited)
 
     def _version_seen(self, step_id: str, template: Json, name: str) -> int | None:
-        """The version of the field that a step read itself, or took from the subject by a binding."""
+        """Finds the version of the field that a step read itself, or took from the subject by a binding."""
         if (read := self._by_step.get(step_id)) is None or name not in read.fields:
             return None
         paths = (each.path for each in bindings_in(template) if each.path[0] in ("record", "records"))
@@ -148,6 +160,14 @@ class _Reads:
 
     def _among(self, records: list[JsonObject]) -> JsonObject | None:
         return next((each for each in records if each["record_id"] == self._record_id), None)
+
+
+def _has_label(value: Json, record_id: str) -> bool:
+    """Tells whether the value holds a reference that shows the record's label."""
+    if isinstance(value, dict) and value.keys() == {"record_id", "label"}:
+        return value["record_id"] == record_id and value["label"] is not None
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(_has_label(each, record_id) for each in inner)
 
 
 def _part(template: Json, key: str) -> Json:

@@ -1,5 +1,6 @@
 """Who changed what in a record. A field that is hidden on the record now is hidden in its whole past."""
 
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -66,6 +67,14 @@ def get_record_history(ctx: Context, args: GetRecordHistory) -> History:
         entries.append(_creation(view, record, mine))
     _show_values(view, [change for entry in entries for change in entry["changes"]])
     return {"record_id": record.record_id, "history": entries, **page_end(ctx, oldest - 1 or None)}
+
+
+def label_as_of(rights: Rights, record_id: str, moment: datetime) -> tuple[int, frozenset[str]]:
+    """Finds the version that a record had at a moment, and the fields that label it."""
+    view, n = rights.locate(record_id)
+    last = sa.select(sa.func.max(history.c.version)).filter_by(entity_id=view.entity.id, n=n)
+    version = rights.ctx.db.scalar(last.where(history.c.at <= moment))
+    return version or 1, frozenset(field.name for field in view.label_fields)
 
 
 def _changes(view: View, record: Record, by_slot: JsonObject) -> list[Change]:
