@@ -3,6 +3,7 @@
 from stepwell.catalog.documents import ToolDocument
 from stepwell.core import limits
 from stepwell.core.jsondata import JsonObject
+from stepwell.splitting.parts import UNITS
 
 MOST_URLS = 20
 
@@ -23,7 +24,7 @@ def _object(required: JsonObject, **optional: JsonObject) -> JsonObject:
 
 
 def _tool(name: str, job: str, takes: JsonObject, gives: JsonObject) -> ToolDocument:
-    # Not validated: a saved tool may not have one of these ids.
+    # Not validated: no new tool may have one of these ids.
     return ToolDocument.model_construct(
         id=f"tool:{name}", job=job, input_schema=takes, output_schema=gives, retries=1
     )
@@ -62,6 +63,12 @@ _TOOLS = (
             version={"type": "integer", "description": "If given, it fails once the record has changed."},
         ),
         _object({"record_id": _TEXT, "version": _NUMBER}),
+    ),
+    _tool(
+        "text.split",
+        "Split a text into its paragraphs, sentences, lines or list items, or a diff into its files",
+        _object({"text": _TEXT, "by": {"type": "string", "enum": list(UNITS)}}),
+        _object({"parts": {"type": "array", "items": _object({"id": _TEXT, "text": _TEXT})}}),
     ),
     _tool(
         "web.fetch",

@@ -45,12 +45,13 @@ _AGENT = _AGENTS.where(_WITH_ID)
 
 
 def find_tool(db: sa.Connection, account_id: str, tool_id: str) -> Tool | None:
-    if tool_id in BUILT_IN:
-        return Tool(tool_id, "builtin", None, BUILT_IN[tool_id])
+    """Finds a tool. One that the account saved before a built-in one had its id keeps that id."""
     name, at, key = tool_id.partition("@")
     query = _TOOL_OF_ACCOUNT if at else _OWN_TOOL
     row = db.execute(query, {"account_id": account_id, "id": name, "key": key}).first()
-    return _tool(row, account_id) if row else None
+    if row is not None:
+        return _tool(row, account_id)
+    return Tool(tool_id, "builtin", None, BUILT_IN[tool_id]) if tool_id in BUILT_IN else None
 
 
 def find_agent(db: sa.Connection, account_id: str, agent_id: str) -> Agent | None:
@@ -62,7 +63,8 @@ def visible_tools(db: sa.Connection, account_id: str) -> list[Tool]:
     """The account's own, then the built-in ones, then the public ones of other accounts."""
     query = _TOOLS.where(_OWN | entries.c.public).order_by(entries.c.id, accounts.c.key)
     saved = [_tool(row, account_id) for row in db.execute(query, {"account_id": account_id})]
-    built_in = [Tool(tool.id, "builtin", None, tool) for tool in BUILT_IN.values()]
+    taken = {tool.id for tool in saved}
+    built_in = [Tool(tool.id, "builtin", None, tool) for tool in BUILT_IN.values() if tool.id not in taken]
     return sorted(saved + built_in, key=lambda tool: ("own", "builtin", "published").index(tool.source))
 
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
+from stepwell.catalog.builtin import BUILT_IN
 from stepwell.catalog.documents import AgentDocument, ToolDocument
 from stepwell.catalog.tables import entries
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
@@ -217,6 +218,8 @@ def _faults(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument) ->
     if sum(getattr(document, place) is not None for place in _PLACES[kind]) != 1:
         message = Message("catalog.one_place", "needs exactly one of: {keys}", keys=", ".join(_PLACES[kind]))
         yield Problem((), message)
+    if document.id in BUILT_IN and _find(ctx, kind, document.id) is None:
+        yield Problem(("id",), Message("catalog.built_in_id", "is the id of a built-in tool. Choose another"))
     yield from unknown_roles(ctx.db, ctx.caller.account_id, document.authors, ("authors",))
     if document.workers:
         yield from unknown_roles(ctx.db, ctx.caller.account_id, document.workers.roles, ("workers", "roles"))

@@ -13,7 +13,7 @@ from stepwell.catalog.lookup import Agent, Tool
 from stepwell.core.errors import Refusal, sendable
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.db.outages import find_outage
-from stepwell.executors import journal, record_tools
+from stepwell.executors import inline_tools, journal
 from stepwell.executors.answers import Answer
 from stepwell.executors.attempts import Attempt, Call, Failure
 from stepwell.executors.dispatch import begin, has_job, queue_call, settle, settle_failure
@@ -99,7 +99,7 @@ def _prepare(this: _Try, ctx: Context) -> _Request | None:
         journal.forget(ctx, this.attempt.run_id, this.attempt.step_id)
         settle(call, callee, answer)
         return None
-    if callee.document.workers or record_tools.runs(callee):
+    if callee.document.workers or inline_tools.runs(callee):
         journal.forget(ctx, this.attempt.run_id, this.attempt.step_id)
         if not has_job(call):
             begin(call)

@@ -11,7 +11,7 @@ from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
 from stepwell.db.database import upsert
 from stepwell.db.schema import Row
-from stepwell.executors import journal, record_tools
+from stepwell.executors import inline_tools, journal, record_tools
 from stepwell.executors.answers import Answer, offer, turn_down
 from stepwell.executors.attempts import Attempt, Call, Failure
 from stepwell.executors.tables import jobs
@@ -64,7 +64,7 @@ def dispatch_again(services: Services, payload: JsonObject) -> None:
 def begin(call: Call) -> None:
     try:
         callee = call.callee()
-        if record_tools.runs(callee):
+        if inline_tools.runs(callee):
             _answer_here(call, callee)
         elif callee.document.workers:
             _queue_job(call, callee)
@@ -149,7 +149,7 @@ def _answer_here(call: Call, tool: Tool | Agent) -> None:
     record_tools.check(call)
     with call.run.ctx.db.begin_nested() as savepoint:
         try:
-            answer = Answer(record_tools.run(call))
+            answer = Answer(inline_tools.run(call))
         except Failure:
             raise
         except Exception as error:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from stepwell.catalog.lookup import Agent, Tool
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Limit, Shape, parse
@@ -24,10 +23,6 @@ class _Search(Shape):
     filter: Filter | None = None
     sort: Sorts | None = None
     limit: Limit = 20
-
-
-def runs(callee: Tool | Agent) -> bool:
-    return callee.id.startswith(RECORD_TOOLS)
 
 
 def check(call: Call) -> None:

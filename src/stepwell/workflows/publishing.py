@@ -90,7 +90,7 @@ def _replay_published(ctx: Context, args: PublishWorkflow, kept: JsonObject) -> 
 def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
     """Open a workflow of yours, and its later versions, to every account on this server. They can read the
     whole document; their runs stay hidden from you. It can use only AI steps, checks, waits, tasks for its
-    starter, public tools and tool:web.fetch. Confirm with your user first."""
+    starter, public tools, tool:text.split and tool:web.fetch. Confirm with your user first."""
     row = lock_own_row(ctx, args.workflow_id)
     if row.author_id != ctx.caller.id and not ctx.caller.is_admin:
         message = Message(

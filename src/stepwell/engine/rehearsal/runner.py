@@ -1,4 +1,4 @@
-"""Running a workflow on scripted answers, with no server, no tool and no clock."""
+"""Running a workflow on scripted answers, with no server, no clock, and no tool but `tool:text.split`."""
 
 from collections.abc import Collection, Iterator
 from typing import cast
@@ -13,7 +13,9 @@ from stepwell.engine.machine.entries import Closing, Entry, Event, Opened, Subje
 from stepwell.engine.machine.state import State
 from stepwell.engine.machine.step import Step
 from stepwell.engine.rehearsal.script import SCHEMA, Answer, Case
+from stepwell.engine.steps.tool import TEXT_SPLIT
 from stepwell.schemas.validation import output_problems
+from stepwell.splitting.parts import CannotSplit, split
 
 STARTED_AT = "2030-01-01T09:00:00.000000Z"
 _SHOWN = 10
@@ -34,9 +36,11 @@ def rehearse(workflow: Workflow, case: Case) -> list[Problem]:
             "input": case.input,
         }
     )
+    run.split_texts()
     for index, answer in enumerate(case.answers):
         if faults := list(run.answer(answer)):
             return [fault.under("answers", index) for fault in faults]
+        run.split_texts()
     return [fault.under("expect") for fault in run.surprises()]
 
 
@@ -59,6 +63,12 @@ class _Rehearsal:
         self._state = State.before_start(workflow.graph)
         self._history: list[Entry] = []
         self._now = parse_time(STARTED_AT)
+        scripted = {answer.step for answer in case.answers}
+        self._splits = {
+            key for key, step in self._graph.steps.items() if step.target == TEXT_SPLIT
+        } - scripted
+        self._stuck: dict[int, str] = {}
+        """Why a split has failed, by the entry that opened its step."""
 
     def entry(self, seq: int) -> Entry:
         return self._history[seq]
@@ -77,6 +87,22 @@ class _Rehearsal:
         event["at"] = format_time(self._now)
         self._state, entries, _ = advance(self._graph, self._state, event, self)
         self._history += entries
+
+    def split_texts(self) -> None:
+        """Answers the open steps of `tool:text.split` that the script leaves to it."""
+        while due := [
+            k for k, seq in self._state.open.items() if k in self._splits and seq not in self._stuck
+        ]:
+            step, seq = self._graph.steps[due[0]], self._state.open[due[0]]
+            given = cast(Opened, self._history[seq]).get("given") or {}
+            try:
+                output = {"parts": split(given.get("text"), given.get("by"))}
+                require_size(output, "The output")
+                self._close(step, {"kind": "admitted", "by": TEXT_SPLIT, "output": output})
+            except (CannotSplit, Refusal) as error:
+                self._stuck[seq] = error.message if isinstance(error, Refusal) else str(error)
+                if self._graph.has_edge(step.id, "error"):
+                    self._close(step, {"kind": "failed", "reason": self._stuck[seq]})
 
     def answer(self, answer: Answer) -> Iterator[Problem]:
         if (step := self._graph.steps.get(answer.step)) is None:
@@ -139,7 +165,8 @@ class _Rehearsal:
 
     def _standing(self) -> str:
         if self._state.status == "running":
-            return f"the run is waiting for {', '.join(self._state.open)}"
+            causes = (f". {self._stuck[seq]}" for seq in self._state.open.values() if seq in self._stuck)
+            return f"the run is waiting for {', '.join(self._state.open)}{''.join(causes)}"
         return f"the run has {self._state.status}" + (f". {self._state.error}" if self._state.error else "")
 
 

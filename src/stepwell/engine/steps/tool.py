@@ -22,6 +22,7 @@ from stepwell.schemas.inference import Declared
 from stepwell.schemas.validation import output_problems, schema_faults
 
 RECORD_TOOLS = "tool:records."
+TEXT_SPLIT = "tool:text.split"
 WEB_FETCH = "tool:web.fetch"
 _ON_EVERY_RECORD = (*RECORD_KEYS, "created_by", "created_at", "updated_at")
 # What these say of one key can hang on another, whose value only the run knows.
@@ -37,6 +38,11 @@ class ToolCall(Call):
     target: str
     allow_override: bool | None
     """What the author wrote. `overridable` applies the default."""
+
+    @property
+    def is_irreplaceable(self) -> bool:
+        """Whether nobody may ever answer in its tool's place."""
+        return self.target.startswith(RECORD_TOOLS) or self.target == TEXT_SPLIT
 
     def schema_place(self, form: Form) -> Path:
         return ("submit",) if form == "list" else ("config", "submit")
@@ -56,12 +62,13 @@ class ToolCall(Call):
         config = (*at, "run_tool" if is_listed else "config")
         input_at = (*config, "input")
         yield from self._tool_faults(draft, (*config, "tool_id" if is_listed else "name"), input_at)
-        if self.target.startswith(RECORD_TOOLS):
-            if self.allow_override:
-                fault = Message("lint.override", "nobody can answer in place of a records tool. Remove this")
-                yield Problem((*config, "allow_override"), fault)
-            if isinstance(self.given, dict):
-                yield from _record_faults(draft, self.given, input_at)
+        if self.is_irreplaceable and self.allow_override:
+            message = Message(
+                "tools.irreplaceable", "nobody can answer in place of {tool}. Remove this", tool=self.target
+            )
+            yield Problem((*config, "allow_override"), message)
+        if self.target.startswith(RECORD_TOOLS) and isinstance(self.given, dict):
+            yield from _record_faults(draft, self.given, input_at)
         yield from (
             each.under(*at, *self.schema_place(draft.form)) for each in schema_faults(self.submit or {})
         )
@@ -99,7 +106,7 @@ def overridable(graph: Graph, steps: Iterable[CompiledStep]) -> frozenset[str]:
     def allows(step: ToolCall) -> bool:
         by_default = step.target != WEB_FETCH and relied_on.isdisjoint((step.id, EACH))
         allowed = by_default if step.allow_override is None else step.allow_override
-        return allowed and not step.target.startswith(RECORD_TOOLS)
+        return allowed and not step.is_irreplaceable
 
     return frozenset(step.id for step in tools if allows(step))
 
