@@ -3,14 +3,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
 PINS := pyproject.toml constraints.txt
+# The tests start many interpreters, which would each compile the code if none could keep it.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --dist loadfile
 
-.PHONY: run test lint bench constraints
+.PHONY: run test test-slow lint bench constraints
 
 run: .venv/.run
 	$(BIN)/stepwell serve --demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: .venv/.dev
+	$(PYTEST) -m slow $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

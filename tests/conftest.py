@@ -1,16 +1,24 @@
-import os
+import gc
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
-pytest_plugins = ["tests.support.world", "tests.support.servers", "tests.support.browser"]
+# As in the `stepwell` command. At the default, the collector searches the modules again and again.
+gc.set_threshold(20_000)
+
+pytest_plugins = [f"tests.support.{name}" for name in ("tiers", "world", "servers", "browser")]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # It would mix in constants of whichever modules are loaded, so that cases would depend on the tests before.
 providers._get_local_constants = lambda: providers._local_constants
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays to the end, so the collector need not search it."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -20,13 +28,3 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public test data is not beside the project")
     return folder
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    """CI installs PostgreSQL and Chromium, so there a test that skips for want of one has failed."""
-    report = yield
-    for_want_of = ("needs PostgreSQL", "needs Chromium")
-    if report.skipped and os.environ.get("STEPWELL_TEST_NO_SKIPS"):
-        report.outcome = "failed" if any(each in str(report.longrepr) for each in for_want_of) else "skipped"
-    return report

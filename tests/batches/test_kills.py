@@ -1,6 +1,5 @@
 """The triage example, through a real worker, with the server killed on the way."""
 
-import subprocess
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,8 @@ import sqlalchemy as sa
 from stepwell.records.access.rights import Rights
 from stepwell.records.write import writing
 from stepwell.runs.tables import history, subjects
-from tests.support.servers import COMMAND, ServerProcess, cli, environment
+from tests.support import commands
+from tests.support.servers import ServerProcess, cli, environment
 from tests.support.world import eventually, new_world
 
 TRIAGE = Path(__file__).parents[2] / "examples" / "triage.yaml"
@@ -39,7 +39,7 @@ def triage(backend, folder, count, command):
                 "--",
                 *command,
             ]
-            with subprocess.Popen([*COMMAND, *words], env=env, cwd=folder) as worker:
+            with commands.start(*words, env=env, cwd=folder) as worker:
                 try:
                     yield world.person("ann", "support"), server, tickets
                 finally:
@@ -78,6 +78,7 @@ def assert_one_run_and_one_update_each(ann, tickets):
         assert (record["version"], record["fields"]["category"]) == (2, category)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(2400)
 @pytest.mark.parametrize(("database", "count"), [("sqlite", 5000), ("postgres", 500)])
 def test_tickets_are_sorted_once_each_though_the_server_is_killed_twice(database, count, tmp_path):

@@ -86,7 +86,7 @@ def test_letting_people_and_programs_in(lite, run):
 def test_the_first_command_makes_the_data_and_a_password_comes_from_stdin(tmp_path):
     words = ("person", "add", "ann@example.com", "--data", tmp_path / "new", "--password-stdin")
     assert "password" in cli(None, *words, input="short\n").stderr
-    assert cli(None, *words, input="long enough\n").stdout == "Added ann@example.com as member.\n"
+    assert cli(None, *words, input="long enough\n", fresh=True).stdout == "Added ann@example.com as member.\n"
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_commands_go_to_a_server_with_the_tokens_rights(lite, serve, run, monkey
 
 
 def test_serve_says_how_to_connect_refuses_a_taken_port_and_stops_cleanly(lite, launch):
-    server = launch(lite)
+    server = launch(lite, fresh=True)
     assert f"{server.url}/api/v1/mcp" in server.log and f"{server.url}/setup" in server.log
     second = cli(lite, "serve", "--port", server.port)
     assert second.returncode == 1 and f"Port {server.port} of 127.0.0.1 is taken" in second.stderr

@@ -81,5 +81,5 @@ def test_an_imported_checklist_passes_check(tmp_path):
 
 def test_results_are_utf_8_whatever_the_locale(tmp_path):
     write(tmp_path, quote_yaml=WORKFLOW, quote_test_yaml=SCRIPT.replace("an invented date", "ngày bịa"))
-    done = cli(None, "test", "quote.yaml", cwd=tmp_path, env={"PYTHONIOENCODING": "cp1252"})
+    done = cli(None, "test", "quote.yaml", cwd=tmp_path, env={"PYTHONIOENCODING": "cp1252"}, fresh=True)
     assert done.returncode == 0 and "ngày bịa" in done.stdout

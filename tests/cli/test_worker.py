@@ -1,4 +1,3 @@
-import subprocess
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
@@ -8,7 +7,8 @@ import pytest
 
 from stepwell.core.errors import Refusal
 from stepwell.executors.jobs import note_lapsed
-from tests.support.servers import COMMAND, cli, environment
+from tests.support import commands
+from tests.support.servers import cli, environment
 from tests.support.steps import (
     agent_step,
     outcome,
@@ -47,7 +47,7 @@ def workers(world, tmp_path):
         words = ["worker", *target, *flags, "--", sys.executable, "-I", "-S", "-c", script]
         remote = {"STEPWELL_TOKEN": token, "STEPWELL_URL": server.url} if server else {}
         env = environment(None if server else world, remote)
-        process = stack.enter_context(subprocess.Popen([*COMMAND, *words], env=env, cwd=tmp_path))
+        process = stack.enter_context(commands.start(*words, env=env, cwd=tmp_path))
         stack.callback(process.terminate)
         return process
 

@@ -89,6 +89,6 @@ def test_a_replaced_tool_cannot_be_passed_off_as_the_tool():
 
 def test_the_command_says_which_rules_held_and_what_is_not_the_tools(tmp_path):
     (file := tmp_path / "evidence.json").write_text(json.dumps(FIRST["replaced"]))
-    said = cli(None, "verify", file).stdout
+    said = cli(None, "verify", file, fresh=True).stdout
     assert "first 7 entries hold under rules 1" in said
     assert 'step "tests", round 1, is not the tool\'s: starter@example.com gave it' in said

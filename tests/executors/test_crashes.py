@@ -1,9 +1,9 @@
 """A real server that is stopped or killed in the middle of a tool's call."""
 
-import os
 import signal
 import threading
 
+import psutil
 import pytest
 
 from stepwell.runs.run import Run
@@ -17,6 +17,11 @@ def world(backend, site, tmp_path):
     site.seen.clear()
     with new_world(backend, tmp_path, allow_outbound=(site.place,), lease_seconds=2) as world:
         yield world
+
+
+def freeze(process):
+    process.send_signal(signal.SIGSTOP)
+    eventually(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
 
 
 def test_a_kill_between_an_idempotent_answer_and_its_admission_admits_once(world, site, launch):
@@ -81,9 +86,7 @@ def test_the_answer_of_a_server_that_was_taken_for_dead_frees_the_stuck_step(wor
     run_id = start(world.operator, tool_step())
     eventually(lambda: site.seen)
     # Not while it holds SQLite's write lock, which nothing can take from a frozen process.
-    world.services.write(
-        lambda _: server.process.send_signal(signal.SIGSTOP) or os.waitpid(server.process.pid, os.WUNTRACED)
-    )
+    world.services.write(lambda _: freeze(server.process))
     world.app.start()
     assert "may have happened" in outcome(world.operator, run_id)["error"]
     stuck.set()

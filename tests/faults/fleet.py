@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from threading import Event, Thread
 
-from tests.faults import commands
+from tests.support import commands
 from tests.support.world import eventually
 
 LEASE_SECONDS = 3
@@ -21,7 +21,7 @@ class Member:
 
     def __init__(self, env, log, *words):
         self.serving, self.deaths, self.log, self._closing = Event(), [], log, False
-        self._start = partial(commands.start, env, *words)
+        self._start = partial(_start, env, words)
         self.process, self._errors = self._start()
         self._keeper = Thread(target=self._keep, daemon=True)
         self._keeper.start()
@@ -43,16 +43,21 @@ class Member:
                     log.write(line)
                     if "is serving at" in line or "Taking the jobs" in line:
                         self.serving.set()
-            self.process.join()
+            status = self.process.wait()
             # One that starts while its database is away says so and ends, which is as it should be.
-            if self.serving.is_set() and not self._closing and self.process.exitcode != -signal.SIGKILL:
-                self.deaths.append(
-                    f"A process ended by itself, with status {self.process.exitcode}: {self.log}"
-                )
+            if self.serving.is_set() and not self._closing and status != -signal.SIGKILL:
+                self.deaths.append(f"A process ended by itself, with status {status}: {self.log}")
             self.serving.clear()
             if self._closing:
                 return
             self.process, self._errors = self._start()
+
+
+def _start(env, words):
+    """Returns the process and its standard error, a pipe, which no limit on the size of files silences."""
+    ours, theirs = os.pipe()
+    with os.fdopen(theirs, "w") as errors:
+        return commands.start(*words, env=env, stderr=errors), os.fdopen(ours)
 
 
 def wait_for(members):

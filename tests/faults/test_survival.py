@@ -13,6 +13,7 @@ def outcome(backend, tmp_path_factory):
         yield outcome
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_each_kind_of_fault_is_survived_and_the_proof_can_fail(outcome):
     assert outcome.violations == []

@@ -12,11 +12,11 @@ from random import Random
 from threading import Event
 
 from stepwell.core.settings import Settings
-from tests.faults import commands, proof
+from tests.faults import proof
 from tests.faults.clients import Client
 from tests.faults.cluster import new_cluster
 from tests.faults.fleet import LEASE_SECONDS, Faults, Member, wait_for
-from tests.support.servers import environment, free_port
+from tests.support.servers import cli, environment, free_port
 from tests.support.sites import new_site, reply
 from tests.support.steps import save_tool
 from tests.support.world import World, eventually
@@ -40,7 +40,6 @@ class Outcome:
 @contextmanager
 def trial(backend, folder, count, seed, servers=2, say=lambda line: None):
     """Gives the outcome, while its database can still be read."""
-    commands.prepare()
     with ExitStack() as stack:
         site = stack.enter_context(new_site())
         cluster = stack.enter_context(new_cluster()) if backend == "postgres" else None
@@ -97,11 +96,8 @@ def _furnish(world, site, paid):
     turns = itertools.count()
     save_tool(world, id="tool:charge", http={"url": site.on("/", charge)}, idempotent=True)
     save_tool(world, id="tool:pay", http={"url": site.on("/pay", pay)}, retries=20)
-    applying, errors = commands.start(environment(world), "apply", Path(__file__).with_name("work.yaml"))
-    with errors:
-        said = errors.read()
-    applying.join()
-    assert applying.exitcode == 0, said
+    applied = cli(world, "apply", Path(__file__).with_name("work.yaml"))
+    assert applied.returncode == 0, applied.stderr
     return [
         world.operator.call("create_record", entity_id="item", fields={})["record_id"] for _ in range(_ITEMS)
     ]

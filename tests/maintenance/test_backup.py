@@ -46,8 +46,8 @@ def writing(world):
 def copied(world, file, folder):
     """The settings of a restored copy, made as the manual says."""
     if world.settings.database_url is None:
-        assert cli(world, "backup", file).returncode == 0
-        assert cli(None, "restore", file, "--data", folder).returncode == 0
+        assert cli(world, "backup", file, fresh=True).returncode == 0
+        assert cli(None, "restore", file, "--data", folder, fresh=True).returncode == 0
         assert {each.stat().st_mode & 0o777 for each in (file, *folder.iterdir())} == {0o600}
         yield replace(world.settings, data=folder)
         return

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from stepwell.core import limits
-from tests.support.servers import COMMAND, environment, serving
+from tests.support.commands import COMMAND
+from tests.support.servers import environment, serving
 from tests.support.world import new_world
 
 PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}

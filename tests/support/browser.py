@@ -50,7 +50,13 @@ def chromium():
 
 
 @pytest.fixture
-def browse(chromium):
+def sweeping():
+    """Whether `review` sweeps the page. `tiers.py` runs a test that calls it both ways."""
+    return
+
+
+@pytest.fixture
+def browse(chromium, sweeping):
     """`browse(server, actor)` gives a signed-in page. Script errors and blocked content fail the test."""
     browser, loop = chromium
     faults = []
@@ -76,7 +82,9 @@ def browse(chromium):
             context.add_cookies([{"name": n, "value": v, "url": server.url} for n, v in cookies.items()])
         context.on("console", on_console)
         context.on("weberror", lambda error: faults.append(str(error.error)))
-        return context.new_page()
+        page = context.new_page()
+        page.sweeping = sweeping
+        return page
 
     with _running(loop), ExitStack() as contexts:
         yield open_page
@@ -100,10 +108,17 @@ def assert_accessible(page):
 
 
 def review(page, name):
-    """Holds the page as it stands to axe-core, and to fitting the screen, light on a desktop and dark on a
-    phone. If STEPWELL_SCREENSHOTS names a folder, saves it there in both themes at both widths."""
-    folder, size = os.environ.get("STEPWELL_SCREENSHOTS"), page.viewport_size
+    """In the slow tier, holds the page as it stands to axe-core, and to fitting the screen, light on a
+    desktop and dark on a phone. If STEPWELL_SCREENSHOTS names a folder, saves it there in both themes at both
+    widths."""
+    assert page.sweeping is not None, "call `review` from the test itself, or the slow tier will not find it"
     page.wait_for_load_state()
+    if page.sweeping:
+        sweep(page, name)
+
+
+def sweep(page, name):
+    folder, size = os.environ.get("STEPWELL_SCREENSHOTS"), page.viewport_size
     for width, viewport, checked in (("desktop", DESKTOP, "light"), ("phone", PHONE, "dark")):
         page.set_viewport_size(viewport)
         for theme in ("light", "dark") if folder else ():

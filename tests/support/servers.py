@@ -18,9 +18,11 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from stepwell.server import http_server
+from tests.support import commands
+from tests.support.commands import COMMAND
 from tests.support.world import eventually
 
-COMMAND = [sys.executable, "-m", "stepwell"]
+_STREAMS = ("stdin", "stdout", "stderr")
 
 
 def environment(world, more=None):
@@ -34,16 +36,20 @@ def environment(world, more=None):
     return variables | {name: str(value) for name, value in (more or {}).items()}
 
 
-def cli(world, *words, input=None, env=None, cwd=None):
+def cli(world, *words, input="", env=None, cwd=None, fresh=False):
     """Runs a command on the world's data, or with None on no data but what the words name."""
-    done = subprocess.run(
-        [*COMMAND, *map(str, words)],
-        input=input or "",
-        env=environment(world, env),
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-    )
+    with ExitStack() as stack:
+        files = {name: stack.enter_context(tempfile.TemporaryFile("w+")) for name in _STREAMS}
+        files["stdin"].write(input)
+        files["stdin"].seek(0)
+        with commands.start(*words, env=environment(world, env), cwd=cwd, fresh=fresh, **files) as process:
+            try:
+                status = process.wait()
+            finally:
+                process.kill()
+        for file in files.values():
+            file.seek(0)
+        done = subprocess.CompletedProcess(words, status, files["stdout"].read(), files["stderr"].read())
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
@@ -152,7 +158,7 @@ def serving(world, public_url=None):
         server = http_server(world.app)
         thread = Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
-        assert eventually(lambda: server.started or not thread.is_alive()) and server.started
+        assert eventually(lambda: server.started or not thread.is_alive(), every=0.002) and server.started
         try:
             with address.clients:
                 yield address
@@ -169,9 +175,9 @@ def free_port():
 class ServerProcess(Address):
     """`stepwell serve`, which keeps its port from one start to the next."""
 
-    def __init__(self, world, *flags, env=None):
+    def __init__(self, world, *flags, env=None, fresh=False):
         super().__init__(free_port())
-        self.command = [*COMMAND, "serve", "--port", str(self.port), *map(str, flags)]
+        self.words, self.fresh = ["serve", "--port", self.port, *flags], fresh
         self.env = environment(world, env)
         self.output = tempfile.NamedTemporaryFile("a")  # noqa: SIM115
         self.process = None
@@ -182,7 +188,9 @@ class ServerProcess(Address):
 
     def start(self):
         greetings = self.log.count("is serving at")
-        self.process = subprocess.Popen(self.command, env=self.env, stdout=self.output, stderr=self.output)
+        self.process = commands.start(
+            *self.words, env=self.env, stdout=self.output, stderr=self.output, fresh=self.fresh
+        )
         eventually(
             lambda: self.log.count("is serving at") > greetings or self.process.poll() is not None, 120
         )
@@ -223,4 +231,4 @@ def serve():
 @pytest.fixture
 def launch():
     with ExitStack() as stack:
-        yield lambda world, *flags, env=None: stack.enter_context(ServerProcess(world, *flags, env=env))
+        yield lambda world, *flags, **more: stack.enter_context(ServerProcess(world, *flags, **more))

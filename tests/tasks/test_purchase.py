@@ -2,10 +2,10 @@
 
 import json
 import os
-import subprocess
 import sys
 from contextlib import contextmanager
 
+from tests.support import commands
 from tests.support.servers import cli
 from tests.support.world import eventually
 from tests.tasks.office import APPROVE, Office, apply_example, quotes, work
@@ -129,8 +129,8 @@ def test_the_requester_who_is_also_a_manager_is_refused_by_every_route(world, of
 
 @contextmanager
 def running_worker(server, actor, *arguments):
-    command = [sys.executable, "-m", "stepwell", "worker", "--url", server.url, *arguments]
-    with subprocess.Popen(command, env={**os.environ, "STEPWELL_TOKEN": actor.token()}) as process:
+    words = ["worker", "--url", server.url, *arguments]
+    with commands.start(*words, env={**os.environ, "STEPWELL_TOKEN": actor.token()}) as process:
         try:
             yield
         finally:

@@ -14,7 +14,8 @@ from stepwell.core import limits
 from stepwell.wire.files import FILES_AT_ONCE, file_threads
 from tests.records.transfer.support import counts, load, stored
 from tests.support.browser import visitor
-from tests.support.servers import COMMAND, cli, environment
+from tests.support.commands import COMMAND
+from tests.support.servers import cli, environment
 from tests.support.world import eventually
 
 CONTENT = "Stock\nID;Name;Colour;Day\n1;=1+1;red;03/04/2026\n"
