@@ -156,7 +156,10 @@ def test_retry_after_is_seconds_or_a_date(headers, seconds):
     ("tool", "step", "total"), [({"output_schema": TOTAL}, {}, "five"), ({}, {"checks": [POSITIVE]}, -1)]
 )
 def test_an_output_is_checked_and_the_starter_may_replace_it(busy, call, tool, step, total):
-    run_id = call(reply({"total": total}), step=tool_step(**step), **tool)
+    step = tool_step(**step)
+    if "checks" in step:
+        step["run_tool"]["allow_override"] = True
+    run_id = call(reply({"total": total}), step=step, **tool)
     stuck = outcome(busy.operator, run_id)
     assert (stuck["state"], len(stuck["problems"])) == ("refused", 1)
     busy.operator.call("submit_workflow_step", run_id=run_id, step_id="quote", output={"total": 1})
