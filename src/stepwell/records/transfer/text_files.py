@@ -21,6 +21,7 @@ _SAMPLE = 16 * limits.KIB
 _NO_TEXT = Message(
     "import.other_format", "If this is not a CSV, TSV, XLSX or JSON Lines file, save it as one of those"
 )
+_LONG_WORD = re.compile(r"([\w.-]{100})[\w.-]+")
 _JSON_LIST = re.compile(r"\s*\[\s*\{")
 
 csv.field_size_limit(max(csv.field_size_limit(), ROW_CHARACTERS))
@@ -72,6 +73,8 @@ def _encoding(file: IO[bytes]) -> str:
 def _separator(sample: str) -> str:
     import clevercsv  # Slow to import, and most servers never read a file.
 
+    # Its search for URLs takes quadratic time in the length of a word, and no word holds a separator.
+    sample = _LONG_WORD.sub(r"\1", sample)
     dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS.values())
     return (dialect and dialect.delimiter) or ","
 
