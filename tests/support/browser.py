@@ -16,6 +16,17 @@ from stepwell.identity.sessions import open_session
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 800}
 PASSWORD = "correct horse battery"
+_FEATURES_OFF = [
+    # Each test opens a window, whose own toolbar and spare process would cost as much as the test.
+    "InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,WebUIReloadButton",
+    "WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup",
+    # This list replaces Playwright's, which keeps the browser steady and off the network.
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,MediaRouter",
+    "NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch",
+    "ThirdPartyStoragePartitioning",
+]
+_FLAGS = ["--disable-gpu", f"--disable-features={','.join(_FEATURES_OFF)}"]
 
 
 def _session(actor):
@@ -41,7 +52,7 @@ def chromium():
     expect.set_options(timeout=30_000)
     with _running(None):
         playwright = sync_playwright().start()
-        browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
         loop = asyncio.get_running_loop()
     yield browser, loop
     with _running(loop):
