@@ -4,7 +4,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
 PINS := pyproject.toml constraints.txt
 # The tests start many interpreters, which would each compile the code if none could keep it.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --dist loadfile
+# Files run in the order of their names, or those with a few long tests would start last.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-slow lint bench constraints
 

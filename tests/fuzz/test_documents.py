@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import get_args
 
+import pytest
+
 from stepwell import workflows
 from stepwell.dashboards.definitions import Bucket
 from stepwell.records.entities.documents import Operator
@@ -159,6 +161,7 @@ def test_dashboards(scene, fuzz):
     assert fuzz.done("get_dashboard")
 
 
+@pytest.mark.slow
 def test_every_odd_time_wherever_a_time_goes(scene, fuzz):
     """Chance would seldom put these together."""
     for time in TIMES:

@@ -94,6 +94,8 @@ PAST = {
     "many documents with faults": ("expected text", lambda: ("apply_documents", {"documents": FAULTY})),
     "many misfits": ("tags[0]", lambda: submit({"tags": [0] * 500_000})),
 }
+# These fill a request with parts, which takes the server a while to read.
+COSTLY = [each for each in PAST if "many" in each or "faulty" in each or each == "unknown keys"]
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +128,9 @@ def refusal_in(reply):
 
 
 @pytest.mark.parametrize("channel", ["rest", "mcp"])
-@pytest.mark.parametrize("case", PAST)
+@pytest.mark.parametrize(
+    "case", [pytest.param(each, marks=[pytest.mark.slow] if each in COSTLY else []) for each in PAST]
+)
 def test_past_a_limit(capped, case, channel):
     _, clients, run_id = capped
     named, make = PAST[case]

@@ -4,6 +4,7 @@ import json
 from base64 import urlsafe_b64decode
 
 import jsonschema_rs
+import pytest
 
 from stepwell.registry import OPERATIONS
 from tests.fuzz.mutation import ANY_JSON, NUMBERS, RANDOM, SHAPES, TEXTS, Mutator, odd, places
@@ -20,6 +21,7 @@ def sender(scene, serve):
     return lambda message: client.post("/mcp?tools=all", content=json.dumps(message))
 
 
+@pytest.mark.slow
 def test_the_arguments_of_every_tool(scene, serve, fuzz):
     send = sender(scene, serve)
     tools = {tool["name"]: tool for tool in send(request("tools/list")).json()["result"]["tools"]}

@@ -1,5 +1,6 @@
 """Schemathesis on the served description."""
 
+import pytest
 import requests
 import schemathesis
 from schemathesis import GenerationMode
@@ -42,6 +43,7 @@ def with_real_ids(case, valid):
         case.body |= {key: value for key, value in valid.body.items() if key.endswith(("_id", "_ids"))}
 
 
+@pytest.mark.slow
 def test_every_route(scene, serve, fuzz):
     server = serve(scene.world)
     description = schemathesis.openapi.from_dict(server.rest().get("/openapi.json").json())

@@ -96,6 +96,7 @@ def test_where_the_author_allows_it_the_task_the_last_reply_and_verify_say_so(wo
     assert ([each["step_id"] for each in verified.replaced_tools], verified.under_rules_1) == (["tests"], 0)
 
 
+@pytest.mark.slow
 def test_the_task_page_and_the_signing_page_say_so(lite, serve, browse):
     ann = lite.person("ann", "admin", password=PASSWORD)
     run = ann.call("submit_workflow_step", **failed_tests(lite, ann, allow_override=True))

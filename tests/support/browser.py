@@ -20,6 +20,8 @@ _FEATURES_OFF = [
     # Each test opens a window, whose own toolbar and spare process would cost as much as the test.
     "InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,WebUIReloadButton",
     "WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup",
+    # It would make a new compositor for every page.
+    "RenderDocument",
     # This list replaces Playwright's, which keeps the browser steady and off the network.
     "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync",
     "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,MediaRouter",

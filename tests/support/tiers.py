@@ -1,7 +1,7 @@
-"""The two tiers of tests, and the summary of what was skipped.
+"""The two tiers of tests, their workers, and the summary of what was skipped.
 
-`-m "not slow"` is the quick tier and `-m slow` the other. A test that calls `review` is in both: the quick
-tier walks through its pages, and the slow tier also sweeps each of them.
+`-m "not slow"` is the quick tier and `-m slow` the other. A test that calls `review` sweeps its pages in the
+slow tier. Unless it is marked slow, the quick tier also walks through them, without the sweeps.
 """
 
 import os
@@ -15,8 +15,14 @@ _INSTALLED_IN_CI = ("needs PostgreSQL", "needs Chromium")
 
 def pytest_generate_tests(metafunc):
     if "browse" in metafunc.fixturenames and "review" in metafunc.function.__code__.co_names:
-        ways = [pytest.param(False, id="walk"), pytest.param(True, id="sweep", marks=pytest.mark.slow)]
-        metafunc.parametrize("sweeping", ways)
+        walk = [] if metafunc.definition.get_closest_marker("slow") else [pytest.param(False, id="walk")]
+        metafunc.parametrize("sweeping", [*walk, pytest.param(True, id="sweep", marks=pytest.mark.slow)])
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, as many tests wait for a timer, a lease or a server."""
+    return (yield) + 1
 
 
 @pytest.hookimpl(wrapper=True)

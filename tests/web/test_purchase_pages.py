@@ -139,6 +139,7 @@ def test_what_is_signed_is_what_the_page_showed(lite, contract, serve, browse):
     assert signer.call("get_task", record_id=task_id)["saved_values"] == {"limit": 250}
 
 
+@pytest.mark.slow
 def test_the_signing_pages_are_accessible(lite, serve, browse):
     office, server = Office(lite), serve(lite)
     office.manager.call("submit_task", record_id=office.task(total=6000), payload=APPROVE)

@@ -77,6 +77,7 @@ def test_a_purchase_is_followed_live_to_its_signature(lite, serve, browse, tmp_p
     review(page, "run-history")
 
 
+@pytest.mark.slow
 def test_a_tangled_run_shows_where_it_stands_and_is_walked_by_keyboard(lite, serve, browse):
     ann = lite.person("ann", "member")
     run = start(ann, tangle())
@@ -124,6 +125,7 @@ def test_a_tangled_run_shows_where_it_stands_and_is_walked_by_keyboard(lite, ser
     expect(page.locator("#step-read .round")).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_a_research_run_shows_each_output_with_its_checks(lite, serve, browse):
     ann = lite.person("ann", "member")
     [case] = yamldata.load((BUILT_IN / "research-to-plan.test.yaml").read_text()).value["tests"]
@@ -240,6 +242,7 @@ def test_a_stuck_tool_is_explained_retried_and_cancelled(lite, serve, browse):
     ]
 
 
+@pytest.mark.slow
 def test_a_failed_run_is_replaced_once(lite, serve, browse):
     ann = lite.person("ann", "member")
     run = start(ann, list_document("one", "two"))

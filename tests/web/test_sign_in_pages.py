@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import expect
 
 from stepwell.identity.invitations import setup_link
-from tests.support.browser import PASSWORD, review, visitor
+from tests.support.browser import PASSWORD, assert_accessible, review, visitor
 from tests.support.servers import cli
 from tests.support.world import eventually
 
@@ -40,6 +40,7 @@ def test_from_the_set_up_link_to_signing_in_again(lite, serve, browse):
 
     page.goto("/account")
     review(page, "sign-in")
+    assert_accessible(page)
     page.get_by_role("button", name="Tiếng Việt").click()
     page.get_by_label("Email").fill("ann@example.com")
     page.get_by_label("Mật khẩu").fill(PASSWORD)

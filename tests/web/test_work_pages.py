@@ -1,5 +1,6 @@
 """My Work and the task page."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import review, visitor
@@ -15,6 +16,7 @@ def task_for(person, **human):
     return person.call("start_workflow", workflow_id="workflow:ask")["step"]["task_id"]
 
 
+@pytest.mark.slow
 def test_my_work_has_its_views_and_their_empty_states(lite, serve, browse):
     office = Office(lite, due="PT0.1S")
     apply_example(lite, "triage.yaml")
@@ -153,6 +155,7 @@ def test_what_was_typed_outlives_losing_the_task(lite, serve, browse):
     review(page, "task-withdrawn")
 
 
+@pytest.mark.slow
 def test_a_check_refuses_and_a_later_step_sends_back(lite, serve, browse):
     ann, me = lite.person("ann"), {"starter": True}
     form = {"type": "object", "properties": {"days": {"type": "integer"}}, "required": ["days"]}

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from stepwell.core import yamldata
@@ -54,6 +55,7 @@ def test_a_workflow_is_found_read_and_started(lite, serve, browse):
     assert office.read(run)["input"] == {"item": MARKUP, "budget": 900}
 
 
+@pytest.mark.slow
 def test_a_subject_is_searched_for_and_chosen(lite, serve, browse):
     apply_example(lite, "triage.yaml")
     ann = lite.person("ann", "support")
