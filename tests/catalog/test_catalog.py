@@ -17,7 +17,7 @@ AGENT = {"id": "writer", "description": "Writes", "model": {"base_url": "https:/
 
 def seen(actor, name, find=find_tool):
     caller = actor.caller
-    return actor.world.services.read(lambda ctx: find(ctx.db, caller.account_id, name))
+    return actor.world.services.read(lambda ctx: find(ctx, caller.account_id, name))
 
 
 def rows(world):
@@ -102,7 +102,7 @@ def test_only_a_public_tool_crosses_accounts(world):
     assert seen(other, "tool:quote") is None
     assert may_call(other.caller, seen(other, "tool:quote@default"))
     account = other.caller.account_id
-    visible = world.services.read(lambda ctx: visible_tools(ctx.db, account))
+    visible = world.services.read(lambda ctx: visible_tools(ctx, account))
     assert [tool.id for tool in visible] == [*BUILT_IN, "tool:quote@default"]
     assert other.refused("delete_tool", tool_id="tool:quote@default").code == "NOT_FOUND"
 

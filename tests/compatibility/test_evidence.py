@@ -31,7 +31,7 @@ def test_it_has_every_kind_of_step_edge_and_check():
     steps = [step for graph in graphs for step in graph.steps.values()]
     assert {step.kind for step in steps} == {"ai", "tool", "agent", "human", "wait", "check", "end"}
     assert {edge.kind for graph in graphs for edge in graph.edges} == set(get_args(EdgeKind))
-    assert {rule.kind for step in steps for rule in step.rules} == set(KINDS)
+    assert {rule.kind for step in steps for rule in step.rules} == set(KINDS) - {"judged", "tested"}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from stepwell.core.shapes import try_parse
 from stepwell.engine.document.compiler import compile_workflow
 from stepwell.engine.rehearsal.runner import rehearse
 from stepwell.engine.rehearsal.script import Case
+from tests.support.graphs import list_document
 
 NAME = {"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}}
 RULE = {"says": "It is named", "kind": "mentioned-in", "path": ["this", "name"], "in": ["record", "title"]}
@@ -104,3 +105,32 @@ def test_a_departure_from_the_script_is_placed_and_explained(answers, more, wher
     [(path, message)] = faults(answers, **more)
     assert path == where
     assert what in message
+
+
+@pytest.mark.parametrize(
+    ("answers", "fault"),
+    [
+        ([{"verdicts": {"Tested": {"exit_code": 0}}}], None),
+        (
+            [
+                {"verdicts": {"Tested": {"exit_code": 1}}, "refused_by": "Tested"},
+                {"verdicts": {"Tested": True}},
+            ],
+            None,
+        ),
+        ([{"verdicts": {"Tested": True, "Judged": False}}], "the judge says"),
+        ([{"verdicts": {"Tested": True, "Judged": {}}}], "true or false"),
+        ([{"verdicts": {"Testd": True}}], 'Did you mean "Tested"'),
+        ([{}], 'needs a verdict on "Tested"'),
+        ([{"verdicts": {"Tested": False}, "refused_by": "Tested"}] * 2, "its checks refused 2 tries"),
+    ],
+)
+def test_a_script_gives_the_verdicts(answers, fault):
+    checks = [
+        {"says": "Tested", "kind": "tested", "tool_id": "tool:tests", "expr": "result.exit_code == 0"},
+        {"says": "Judged", "kind": "judged", "show": {"go": {"from": ["this", "go"]}}, "optional": True},
+    ]
+    workflow = compile_workflow(list_document({"id": "a", "checks": checks, "max_tries": 2}))
+    case = {"name": "n", "answers": [{"step": "a", "output": {"go": 1}, **each} for each in answers]}
+    found = rehearse(workflow, Case.model_validate(case))
+    assert [fault in each.message for each in found] == ([True] if fault else [])

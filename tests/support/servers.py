@@ -118,10 +118,10 @@ async def _over_http(url, token):
         yield streams
 
 
-def stdio(world, *flags, version=None):
+def stdio(world, *flags, version=None, cwd=None):
     """A context manager for an assistant on `stepwell mcp`."""
     command = StdioServerParameters(
-        command=COMMAND[0], args=[*COMMAND[1:], "mcp", *flags], env=environment(world)
+        command=COMMAND[0], args=[*COMMAND[1:], "mcp", *flags], env=environment(world), cwd=cwd
     )
     return _assistant(stdio_client(command, errlog=sys.__stderr__), version)
 

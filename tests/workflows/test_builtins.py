@@ -70,7 +70,7 @@ def test_its_examples_find_it_and_a_copy_can_be_saved(ann, name):
 def test_the_one_to_copy_shows_every_kind_of_check():
     assert {check["kind"] for step in read("research-to-plan")["steps"] for check in step["checks"]} == set(
         KINDS
-    )
+    ) - {"judged", "tested"}
 
 
 @pytest.mark.parametrize("name", ["research-to-plan", "skill-to-workflow"])

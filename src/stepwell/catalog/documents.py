@@ -137,6 +137,9 @@ class Document(Shape):
     unless the URL names another server; null removes it."""
     workers: Workers | None = None
     """It runs through `stepwell worker`."""
+    timeout: Annotated[str, AfterValidator(_timeout)] | None = None
+    """For one try, as an ISO 8601 duration. By default PT30S for a tool's server, PT10M for a model and
+    for a verdict, and otherwise no limit on a worker."""
 
 
 class ToolDocument(Document):
@@ -148,12 +151,12 @@ class ToolDocument(Document):
     """What it does, in the words that someone looking for it would use."""
     input_schema: JsonObject
     output_schema: JsonObject | None = None
-    timeout: Annotated[str, AfterValidator(_timeout)] | None = None
-    """For one try, as an ISO 8601 duration. By default PT30S, and no limit on a worker."""
     retries: Annotated[int, Field(ge=0, le=20)] = 3
     idempotent: bool = False
     """A second call with the same Idempotency-Key does no harm, so one that may have had its effect is
     repeated. A GET always is."""
+    for_checks: bool = False
+    """Calling it again and again does no harm, so `tested` checks may call it."""
     public: bool = False
     """Lets every other account use it, as tool:name@account."""
     http: Http | None = None

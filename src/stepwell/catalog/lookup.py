@@ -1,7 +1,7 @@
 """Tools and agents as an account sees them, and who may call them."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 import sqlalchemy as sa
 
@@ -12,6 +12,7 @@ from stepwell.core.caller import Caller
 from stepwell.core.messages import Message
 from stepwell.db.schema import Row
 from stepwell.identity.tables import accounts
+from stepwell.operations.context import Context, Services
 
 Source = Literal["own", "builtin", "published"]
 
@@ -25,6 +26,8 @@ class Tool:
     """The owner's. A built-in tool has none."""
     document: ToolDocument
     encrypted_secret: str | None = field(default=None, repr=False)
+    provider: Caller | None = None
+    """The principal that runs it, if a command of this process provides it."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,20 @@ class Agent:
     account_id: str
     document: AgentDocument
     encrypted_secret: str | None = field(default=None, repr=False)
+    provider: Caller | None = None
 
 
+class Provided:
+    """The tools and agents that this process's `--command` flags provide. They are saved nowhere."""
+
+    def __init__(self, services: Services) -> None:
+        self.tools: dict[tuple[str, str], Tool] = {}
+        self.agents: dict[tuple[str, str], Agent] = {}
+        self.runs: set[str] | None = None
+        """If set, they serve only these runs, which were moved through this process."""
+
+
+_Callee = TypeVar("_Callee", Tool, Agent)
 _WITH_ID = entries.c.id == sa.bindparam("id")
 _OWN = entries.c.account_id == sa.bindparam("account_id")
 _TOOLS = sa.select(entries, accounts.c.key).join(accounts).where(entries.c.kind == "tool")
@@ -44,32 +59,47 @@ _AGENTS = sa.select(entries).where(entries.c.kind == "agent", _OWN)
 _AGENT = _AGENTS.where(_WITH_ID)
 
 
-def find_tool(db: sa.Connection, account_id: str, tool_id: str) -> Tool | None:
+def find_tool(ctx: Context, account_id: str, tool_id: str) -> Tool | None:
     """Finds a tool. One that the account saved before a built-in one had its id keeps that id."""
+    if provided := ctx.services.shared(Provided).tools.get((account_id, tool_id)):
+        return provided
     name, at, key = tool_id.partition("@")
     query = _TOOL_OF_ACCOUNT if at else _OWN_TOOL
-    row = db.execute(query, {"account_id": account_id, "id": name, "key": key}).first()
+    row = ctx.db.execute(query, {"account_id": account_id, "id": name, "key": key}).first()
     if row is not None:
         return _tool(row, account_id)
     return Tool(tool_id, "builtin", None, BUILT_IN[tool_id]) if tool_id in BUILT_IN else None
 
 
-def find_agent(db: sa.Connection, account_id: str, agent_id: str) -> Agent | None:
-    row = db.execute(_AGENT, {"account_id": account_id, "id": agent_id}).first()
+def find_agent(ctx: Context, account_id: str, agent_id: str) -> Agent | None:
+    if provided := ctx.services.shared(Provided).agents.get((account_id, agent_id)):
+        return provided
+    row = ctx.db.execute(_AGENT, {"account_id": account_id, "id": agent_id}).first()
     return _agent(row) if row else None
 
 
-def visible_tools(db: sa.Connection, account_id: str) -> list[Tool]:
+def visible_tools(ctx: Context, account_id: str) -> list[Tool]:
     """The account's own, then the built-in ones, then the public ones of other accounts."""
     query = _TOOLS.where(_OWN | entries.c.public).order_by(entries.c.id, accounts.c.key)
-    saved = [_tool(row, account_id) for row in db.execute(query, {"account_id": account_id})]
+    saved = [_tool(row, account_id) for row in ctx.db.execute(query, {"account_id": account_id})]
+    saved = _with_provided(saved, ctx.services.shared(Provided).tools, account_id)
     taken = {tool.id for tool in saved}
     built_in = [Tool(tool.id, "builtin", None, tool) for tool in BUILT_IN.values() if tool.id not in taken]
     return sorted(saved + built_in, key=lambda tool: ("own", "builtin", "published").index(tool.source))
 
 
-def visible_agents(db: sa.Connection, account_id: str) -> list[Agent]:
-    return [_agent(row) for row in db.execute(_AGENTS.order_by(entries.c.id), {"account_id": account_id})]
+def visible_agents(ctx: Context, account_id: str) -> list[Agent]:
+    saved = [
+        _agent(row) for row in ctx.db.execute(_AGENTS.order_by(entries.c.id), {"account_id": account_id})
+    ]
+    return _with_provided(saved, ctx.services.shared(Provided).agents, account_id)
+
+
+def _with_provided(
+    saved: list[_Callee], provided: dict[tuple[str, str], _Callee], account_id: str
+) -> list[_Callee]:
+    own = [each for each in provided.values() if each.account_id == account_id]
+    return own + [each for each in saved if (account_id, each.id) not in provided]
 
 
 def may_call(author: Caller, callee: Tool | Agent) -> bool:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from stepwell.cel.evaluation import Declarations, Frame, Program, build
 from stepwell.cel.syntax import ExpressionError, Node, parse
 from stepwell.cel.typecheck import TypeChecker
-from stepwell.cel.values import MOST_STEPS, OverBudget, type_name
+from stepwell.cel.values import MOST_STEPS, Meter, OverBudget, type_name
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json
 from stepwell.core.messages import Message, joined, message_of
@@ -19,10 +19,17 @@ class Environment:
         self._compiled = lru_cache(maxsize=2048)(self._compile)
         self.reads = lru_cache(maxsize=2048)(self._reads)
 
-    def holds(self, source: str, scope: Mapping[str, Json]) -> bool:
-        """Evaluates a condition. Only what the evaluation comes to is read from `scope`."""
+    def holds(self, source: str, scope: Mapping[str, Json], shared: Meter | None = None) -> bool:
+        """Evaluates a condition. Only what the evaluation comes to is read from `scope`.
+
+        Evaluations that are given one `shared` meter have one limit of work, and build an index only once.
+        """
+        frame = Frame(scope, self.declared.read)
+        if shared is not None:
+            frame.left, frame.prepared = shared.left - len(source) // 4, shared.prepared
         try:
-            result = self._compiled(source)[1](Frame(scope, self.declared.read))
+            frame.spend(0)
+            result = self._compiled(source)[1](frame)
         except OverBudget:
             fault = Message(
                 "cel.budget",
@@ -33,6 +40,9 @@ class Environment:
             raise ExpressionError(fault) from None
         except RecursionError:
             raise ExpressionError(Message("cel.nested", "it builds values that nest too deeply")) from None
+        finally:
+            if shared is not None:
+                shared.left = frame.left
         if type(result) is not bool:
             kind = type_name(result).removesuffix("_type")
             raise ExpressionError(Message("cel.gave", "it must be true or false, but gave {kind}", kind=kind))

@@ -132,7 +132,7 @@ class TypeChecker:
 
     def _shape(self, name: str, schema: Json) -> Declared:
         if name not in self._roots:
-            self._roots[name] = Declared.of(schema)
+            self._roots[name] = schema if isinstance(schema, Declared) else Declared.of(schema)
         return self._roots[name]
 
     def _member(self, written: Node, holder: _Inferred, key: str) -> _Inferred:

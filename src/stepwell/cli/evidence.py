@@ -46,6 +46,7 @@ def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) 
         "replaced_tools": [
             {key: each[key] for key in ("step_id", "round", "by", "at")} for each in verified.replaced_tools
         ],
+        "verdicts_as_recorded": len(verified.verdicts),
         "entries_under_rules_1": verified.under_rules_1,
         "public_key": document["public_key"],
         "key_trusted": public_key is not None,
@@ -76,6 +77,10 @@ def _print(result: JsonObject, as_json: bool) -> None:
             for each in result["replaced_tools"]
         ),
     ]
+    if verdicts := result["verdicts_as_recorded"]:
+        lines.append(
+            f"It takes {verdicts} verdicts of judges and tools as recorded, and does not ask for them again."
+        )
     if older := result["entries_under_rules_1"]:
         lines.append(
             f"Its first {older} entries hold under rules 1, by which a quotation could be part of a word or "

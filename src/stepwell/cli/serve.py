@@ -11,6 +11,7 @@ from cyclopts import Parameter, validators
 
 from stepwell.app import App
 from stepwell.cli.options import METRICS, SERVING, STORE, Metrics, Serving, Store, announce
+from stepwell.cli.provided import COMMANDS, Commands
 from stepwell.core.errors import Refusal
 from stepwell.core.messages import verbatim
 from stepwell.demo.startup import demo_settings, prepare_demo
@@ -27,6 +28,7 @@ def serve(
     host: Annotated[str, Parameter(env_var="STEPWELL_HOST")] = "127.0.0.1",
     port: Annotated[int, Parameter(env_var="STEPWELL_PORT", validator=_PORTS)] = 8400,
     demo: bool = False,
+    commands: Commands = COMMANDS,
     serving: Serving = SERVING,
     metrics: Metrics = METRICS,
     store: Store = STORE,
@@ -45,7 +47,11 @@ def serve(
         if demo:
             settings = demo_settings(settings, chosen_folder=store.data is not None)
         logs.start(settings)
-        with closing(App(settings)) as app, metrics.served(app.invoker):
+        with (
+            closing(App(settings)) as app,
+            metrics.served(app.invoker),
+            commands.provided(app, app.operator(), own_runs_only=False),
+        ):
             server = http_server(app)
             instructions = prepare_demo(app) if demo else _instructions(app, store)
             app.start()

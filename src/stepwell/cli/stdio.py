@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from stepwell.app import App
 from stepwell.cli.options import LOCAL, SERVING, Local, Serving
+from stepwell.cli.provided import COMMANDS, Commands
 from stepwell.core.caller import ADMIN
 from stepwell.core.errors import Refusal, not_found
 from stepwell.core.messages import verbatim
@@ -29,6 +30,7 @@ def mcp(
     *,
     as_: Annotated[str | None, Parameter(name="--as")] = None,
     tools: Literal["listed", "all"] = "listed",
+    commands: Commands = COMMANDS,
     serving: Serving = SERVING,
     local: Local = LOCAL,
 ) -> None:
@@ -43,8 +45,10 @@ def mcp(
     # The thread that waits for input cannot be interrupted, so Ctrl-C has to end the process.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with closing(App(settings)) as app:
-        person = app.services.write(lambda ctx: _person(ctx, as_), app.operator(local.account))
-        anyio.run(stdio.serve, app.invoker, person, tools == "all", app.start)
+        operator = app.operator(local.account)
+        person = app.services.write(lambda ctx: _person(ctx, as_), operator)
+        with commands.provided(app, operator, own_runs_only=True):
+            anyio.run(stdio.serve, app.invoker, person, tools == "all", app.start)
 
 
 def _person(ctx: Context, email: str | None) -> str:

@@ -15,9 +15,9 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.db.outages import find_outage
 from stepwell.executors import inline_tools, journal
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Attempt, Call, Failure
-from stepwell.executors.dispatch import begin, has_job, queue_call, settle, settle_failure
-from stepwell.executors.prompts import prompt
+from stepwell.executors.attempts import Attempt, Failure
+from stepwell.executors.calls import Call
+from stepwell.executors.dispatch import awaited, begin, has_job, queue_call, settle, settle_failure
 from stepwell.operations.context import Context, Services
 
 _MODEL_RETRIES = 3
@@ -50,6 +50,7 @@ class _Request:
     """A tool's input, or an agent's prompt."""
     submit: JsonObject | None
     repeatable: bool
+    seconds: float | None
 
     @property
     def most_retries(self) -> int:
@@ -76,14 +77,14 @@ def call_out(services: Services, payload: JsonObject) -> None:
 def give_up(ctx: Context, payload: JsonObject, cause: str) -> None:
     """Leaves the step stuck, with the cause for which its effect kept failing."""
     attempt = _Try.of(payload).attempt
-    if call := attempt.awaited(ctx):
+    if call := awaited(ctx, attempt):
         noted = journal.current_try(ctx, attempt)
         call.halt(Failure(cause, in_doubt=bool(noted and noted.sent)))
 
 
 def _prepare(this: _Try, ctx: Context) -> _Request | None:
     """Gives the request to send, or deals with the attempt in this transaction and gives None."""
-    if (call := this.attempt.awaited(ctx)) is None:
+    if (call := awaited(ctx, this.attempt)) is None:
         return None
     noted, repeatable = journal.current_try(ctx, this.attempt), call.is_repeatable()
     if noted and noted.retries > this.retries:
@@ -106,8 +107,8 @@ def _prepare(this: _Try, ctx: Context) -> _Request | None:
         return None
     if not repeatable:
         journal.note_try(ctx, this.attempt, this.retries, sent=True)
-    given = call.given if isinstance(callee, Tool) else prompt(call)
-    return _Request(callee, given, call.step.submit, repeatable)
+    given = call.given if isinstance(callee, Tool) else call.prompt()
+    return _Request(callee, given, call.schema, repeatable, call.seconds(callee))
 
 
 def _send(services: Services, attempt: Attempt, request: _Request, retries: int) -> Answer:
@@ -120,7 +121,9 @@ def _send(services: Services, attempt: Attempt, request: _Request, retries: int)
         secret = callee.encrypted_secret and services.vault.decrypt(callee.encrypted_secret)
         if isinstance(callee, Agent):
             assert callee.document.model is not None
-            return chat.ask(guard, callee.document.model, secret, request.given, request.submit)
+            return chat.ask(
+                guard, callee.document.model, secret, request.given, request.submit, request.seconds
+            )
         if callee.source == "builtin":
             last_try = retries >= request.most_retries
             return Answer(web.fetch(services.shared(FetchGuard), request.given["urls"], last_try=last_try))
@@ -139,7 +142,7 @@ def _send(services: Services, attempt: Attempt, request: _Request, retries: int)
 
 def _conclude(this: _Try, request: _Request, outcome: Answer | Failure, ctx: Context) -> None:
     # A server that was taken for dead may still bring the outcome of the one call that was made.
-    if (call := this.attempt.awaited(ctx) if request.repeatable else this.attempt.resumed(ctx)) is None:
+    if (call := awaited(ctx, this.attempt, resume=not request.repeatable)) is None:
         return
     if isinstance(outcome, Answer):
         settle(call, request.callee, outcome)

@@ -28,7 +28,14 @@ _TRUNCATED = (
 )
 
 
-def ask(guard: Guard, model: Model, secret: str | None, prompt: str, schema: JsonObject | None) -> Answer:
+def ask(
+    guard: Guard,
+    model: Model,
+    secret: str | None,
+    prompt: str,
+    schema: JsonObject | None,
+    seconds: float | None = None,
+) -> Answer:
     base = urlsplit(model.base_url)
     path = base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
     post = partial(
@@ -36,7 +43,7 @@ def ask(guard: Guard, model: Model, secret: str | None, prompt: str, schema: Jso
         "POST",
         base._replace(path=path).geturl(),
         headers={"Content-Type": "application/json", "Accept": "application/json", **bearer(secret)},
-        seconds=_SECONDS,
+        seconds=seconds or _SECONDS,
         most_bytes=limits.REQUEST_BYTES,
         redirects=REDIRECTS,
     )

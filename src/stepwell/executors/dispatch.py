@@ -1,37 +1,70 @@
 """Sending each attempt to where it is answered: this transaction, a worker's queue, or an effect."""
 
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from stepwell.catalog.lookup import Agent, Tool
 from stepwell.catalog.saving import CatalogChanged
+from stepwell.core.caller import ADMIN
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
 from stepwell.db.database import upsert
 from stepwell.db.schema import Row
-from stepwell.executors import inline_tools, journal, record_tools
-from stepwell.executors.answers import Answer, offer, turn_down
-from stepwell.executors.attempts import Attempt, Call, Failure
-from stepwell.executors.tables import jobs
+from stepwell.executors import inline_tools, journal, record_tools, submissions
+from stepwell.executors.answers import Answer
+from stepwell.executors.attempts import Attempt, Failure
+from stepwell.executors.calls import Call
+from stepwell.executors.tables import jobs, questions
+from stepwell.executors.verdicts import VerdictCall
+from stepwell.identity.callers import callers_with_roles
+from stepwell.identity.principals import OPERATOR
 from stepwell.operations.context import Context, Services
 from stepwell.operations.faults import Fault, as_fault, isolated
+from stepwell.runs.run import Run
 
 CALL = "executors.call"
 CALL_FOR_BATCH = "executors.call_for_batch"
+EXPIRE_JOB = "executors.expire_job"
 DISPATCH_AGAIN = "executors.dispatch_again"
 # Neither a loop of steps that answer at once, nor a long queue, may keep one transaction open for long.
 _MOST_IN_ONE_TRANSACTION = 20
+# The operator may be running a worker, though no role says so.
+_SECONDS_FOR_THE_OPERATOR = 5
 _KEPT = "The answer is kept: run_again: true uses it, and makes no new call."
 _DROP = jobs.delete().where(*(part == sa.bindparam(part.name) for part in jobs.primary_key))
+
+
+def awaited(ctx: Context, attempt: Attempt, *, lock: bool = True, resume: bool = False) -> Call | None:
+    """Loads an attempt's call, or gives None once the run no longer waits for it.
+
+    `resume` is for the one sender of a call: a step that is stuck on its silence works again.
+    """
+    run = Run.load(ctx, attempt.run_id, lock=lock)
+    if run is None or not run.is_open(attempt.step_id, attempt.round):
+        return None
+    if attempt.part:
+        asked = sa.select(questions).filter_by(
+            run_id=run.id, step_id=attempt.step_id, part=attempt.part, stuck=False
+        )
+        question = ctx.db.execute(asked).first()
+        return VerdictCall(attempt, run, question._asdict()) if question else None
+    call, row = Call(attempt, run), run.open_step(attempt.step_id)
+    if row["attempt"] != attempt.number or submissions.find(run, call.step):
+        return None
+    if row["state"] != "working":
+        if not resume:
+            return None
+        run.update_open_step(attempt.step_id, state="working", error=None, problems=None)
+    return call
 
 
 def dispatch(call: Call) -> None:
     """Starts an attempt."""
     # Whoever retries several steps of a run counts on them all staying open meanwhile.
     if call.attempt.number > 1 or len(call.run.called) > _MOST_IN_ONE_TRANSACTION:
-        _hand_over(call)
+        hand_over(call)
     else:
         begin(call)
 
@@ -49,7 +82,7 @@ def dispatch_again(services: Services, payload: JsonObject) -> None:
         stranded = sa.select(jobs).where(jobs.c.queue == payload["queue"], jobs.c.id < payload["before"])
         rows = ctx.db.execute(stranded.limit(_MOST_IN_ONE_TRANSACTION)).all()
         for job in rows:
-            call = attempt_of(job).awaited(ctx)
+            call = awaited(ctx, attempt_of(job))
             if ctx.db.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount and call:
                 if job.takes and not call.is_repeatable():
                     call.halt(Failure("Its tool was changed while a worker had the job.", in_doubt=True))
@@ -75,7 +108,7 @@ def begin(call: Call) -> None:
 
 
 def settle(call: Call, callee: Tool | Agent, answer: Answer) -> bool:
-    """Gives an answer from outside to the run, and says whether it was admitted.
+    """Gives an answer from outside to the run, and says whether it was taken.
 
     If a fault keeps the run from moving, the answer is stored, so that it need not be asked for again."""
     ctx = call.run.ctx
@@ -83,8 +116,8 @@ def settle(call: Call, callee: Tool | Agent, answer: Answer) -> bool:
         with isolated(ctx):
             return _judge(call, callee, answer)
     except Fault as fault:
-        journal.keep_answer(ctx, call.attempt, answer)
-        _halt_as_stored(call, f"{callee.id} has answered, but the run could not go on. {fault} {_KEPT}")
+        kept = _KEPT if journal.keep_answer(ctx, call.attempt, answer) else ""
+        _halt_as_stored(call, f"{callee.id} has answered, but the run could not go on. {fault} {kept}")
         return False
 
 
@@ -99,16 +132,15 @@ def settle_failure(call: Call, failure: Failure) -> None:
 
 def _halt_as_stored(call: Call, cause: str) -> None:
     """Loads the run again, since the one in `call` has made a move that was undone."""
-    if as_stored := call.attempt.awaited(call.run.ctx):
+    if as_stored := awaited(call.run.ctx, call.attempt):
         as_stored.halt(Failure(cause))
 
 
 def _judge(call: Call, callee: Tool | Agent, answer: Answer) -> bool:
-    if not (problems := offer(call, callee, answer)):
-        return True
-    if again := turn_down(call, callee, answer, problems):
+    taken, again = call.take(callee, answer)
+    if again:
         begin(Call(again, call.run))
-    return False
+    return taken
 
 
 def queue_call(call: Call, at: datetime | None = None, *, retries: int = 0, waits: int = 0) -> None:
@@ -121,21 +153,28 @@ def queue_name(account_id: str | None, target: str) -> str:
     return f"{account_id}/{target}"
 
 
+def queue_of(callee: Tool | Agent) -> str:
+    return queue_name(callee.provider.id if callee.provider else callee.account_id, callee.document.id)
+
+
 def attempt_of(job: Row) -> Attempt:
-    return Attempt(job.run_id, job.step_id, job.round, job.attempt, job.refused)
+    return Attempt(job.run_id, job.step_id, job.round, job.attempt, job.refused, job.part)
 
 
 def has_job(call: Call) -> bool:
-    run_id, step_id, _, number, _ = call.attempt
-    query = sa.select(jobs.c.id).filter_by(run_id=run_id, step_id=step_id, attempt=number)
+    query = sa.select(jobs.c.id).filter_by(**_key(call.attempt), attempt=call.attempt.number)
     return call.run.ctx.db.scalar(query) is not None
 
 
-def drop_job(ctx: Context, run_id: str, step_id: str) -> None:
-    ctx.db.execute(_DROP, {"run_id": run_id, "step_id": step_id})
+def drop_job(ctx: Context, attempt: Attempt) -> None:
+    ctx.db.execute(_DROP, _key(attempt))
 
 
-def _hand_over(call: Call) -> None:
+def _key(attempt: Attempt) -> dict[str, str]:
+    return {"run_id": attempt.run_id, "step_id": attempt.step_id, "part": attempt.part}
+
+
+def hand_over(call: Call) -> None:
     """Like `begin`, but leaves to an effect whatever would move the run."""
     with suppress(Failure):
         if (callee := call.callee()).document.workers and not journal.kept_answer(call.run.ctx, call.attempt):
@@ -154,16 +193,37 @@ def _answer_here(call: Call, tool: Tool | Agent) -> None:
             raise
         except Exception as error:
             raise Failure(str(as_fault(error))) from None
-        if problems := offer(call, tool, answer):
+        if problems := call.offer(tool, answer):
             savepoint.rollback()
     if problems:
-        turn_down(call, tool, answer, problems)
+        call.turn_down(tool, answer, problems)
 
 
 def _queue_job(call: Call, callee: Tool | Agent) -> None:
-    ctx, attempt, queue = call.run.ctx, call.attempt, queue_name(callee.account_id, callee.document.id)
-    key = {"run_id": attempt.run_id, "step_id": attempt.step_id}
+    ctx, attempt, queue = call.run.ctx, call.attempt, queue_of(callee)
     about = {"round": attempt.round, "attempt": attempt.number, "refused": attempt.refused}
     waiting = {"id": new_id(), "available_at": ctx.now, "holder_id": None, "takes": 0, "leased": False}
-    upsert(ctx.db, jobs, **key, **about, **waiting, queue=queue, in_batch=call.in_batch)
+    seconds = _seconds_to_live(call, callee)
+    expires_at = None if seconds is None else ctx.now + timedelta(seconds=seconds)
+    offer = {
+        "queue": queue,
+        "in_batch": call.in_batch,
+        "barred": " ".join(call.barred),
+        "expires_at": expires_at,
+    }
+    upsert(ctx.db, jobs, **_key(attempt), **about, **waiting, **offer)
+    if expires_at:
+        ctx.queue(EXPIRE_JOB, _key(attempt), expires_at)
     ctx.signal(queue)
+
+
+def _seconds_to_live(call: Call, callee: Tool | Agent) -> float | None:
+    """Gives the time after which a job is given up, if there may be nobody to take it."""
+    ctx, workers = call.run.ctx, callee.document.workers
+    if callee.provider:
+        return 0 if callee.provider.id in call.barred else ctx.services.settings.lease_seconds
+    if not call.barred or workers is None:
+        return None
+    holders = callers_with_roles(ctx.db, str(callee.account_id), [ADMIN, *workers.roles])
+    others = (each for each in holders if each.id not in call.barred and each.label != OPERATOR)
+    return None if any(each.can("job.take") for each in others) else _SECONDS_FOR_THE_OPERATOR

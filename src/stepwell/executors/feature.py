@@ -2,16 +2,19 @@
 
 from stepwell.catalog.saving import CatalogChanged
 from stepwell.executors import calling, dispatch, jobs
-from stepwell.executors.handlers import AgentHandler, ToolHandler
+from stepwell.executors.calls import note_provided_run
+from stepwell.executors.handlers import AgentHandler, AiHandler, ToolHandler
 from stepwell.operations.feature import Chore, Effect, Feature
+from stepwell.runs.run import RunMoved
 
 FEATURE = Feature(
     operations=[jobs.take_job, jobs.extend_job, jobs.finish_job],
-    listeners={CatalogChanged: dispatch.on_catalog_changed},
-    step_handlers={"tool": ToolHandler(), "agent": AgentHandler()},
+    listeners={CatalogChanged: dispatch.on_catalog_changed, RunMoved: note_provided_run},
+    step_handlers={"ai": AiHandler(), "tool": ToolHandler(), "agent": AgentHandler()},
     effects=[
         Effect(dispatch.CALL, calling.call_out, "outbound", calling.give_up),
         Effect(dispatch.CALL_FOR_BATCH, calling.call_out, "bulk_outbound", calling.give_up),
+        Effect(dispatch.EXPIRE_JOB, jobs.expire_job),
         Effect(dispatch.DISPATCH_AGAIN, dispatch.dispatch_again, "bulk"),
     ],
     chores=[Chore("executors.note_lapsed", "* * * * *", jobs.note_lapsed)],

@@ -1,13 +1,17 @@
-"""The host's side of the steps of tools and agents."""
+"""The host's side of the steps that an AI, a tool or an agent answers."""
 
-from stepwell.core.errors import Refusal
-from stepwell.core.jsondata import JsonObject
+from stepwell.core.errors import Problem, Refusal
+from stepwell.core.jsondata import Json, JsonObject, same
 from stepwell.core.messages import Message
-from stepwell.engine.machine.commands import Command, MakeCall
+from stepwell.engine.machine.commands import Command, DropCall, MakeCall
+from stepwell.engine.machine.entries import Actor
 from stepwell.engine.machine.step import Step
-from stepwell.executors import journal
-from stepwell.executors.attempts import Attempt, Call
-from stepwell.executors.dispatch import dispatch, drop_job
+from stepwell.executors import journal, submissions
+from stepwell.executors.answers import Answer
+from stepwell.executors.attempts import Attempt, Failure
+from stepwell.executors.calls import Call
+from stepwell.executors.checking import seek_verdicts
+from stepwell.executors.dispatch import dispatch, drop_job, hand_over
 from stepwell.executors.record_conflicts import is_in_conflict
 from stepwell.runs.access import may_act
 from stepwell.runs.handlers import NextCall, StepHandler, Submission
@@ -16,18 +20,23 @@ from stepwell.runs.tables import history
 
 
 class CallHandler(StepHandler):
+    """Handles a step whose own tool or agent is called."""
+
     def execute(self, run: Run, step: Step, command: Command) -> None:
         if not isinstance(command, MakeCall):
             run.remove_open_step(step)
-            drop_job(run.ctx, run.id, step.id)
+            drop_job(run.ctx, Attempt(run.id, step.id, 0, 0))
             journal.forget(run.ctx, run.id, step.id)
-            return
-        if command.again:
-            number = run.open_step(step.id)["attempt"] + 1
-            run.update_open_step(step.id, attempt=number, state="working", error=None, problems=None)
+        elif command.again:
+            dispatch(self.next_attempt(run, step))
         else:
-            run.add_open_step(step, attempt=(number := 1), state="working")
-        dispatch(Call(Attempt(run.id, step.id, run.round_of(step.id), number), run))
+            run.add_open_step(step, attempt=1, state="working")
+            dispatch(Call(Attempt(run.id, step.id, run.round_of(step.id), 1), run))
+
+    def next_attempt(self, run: Run, step: Step, refused: JsonObject | None = None) -> Call:
+        number = run.open_step(step.id)["attempt"] + 1
+        run.update_open_step(step.id, attempt=number, state="working", error=None, problems=None)
+        return Call(Attempt(run.id, step.id, run.round_of(step.id), number, refused), run)
 
     def can_answer(self, run: Run, step: Step) -> bool:
         return may_act(run.ctx.caller, run) and self.is_stuck(run, step)
@@ -35,7 +44,7 @@ class CallHandler(StepHandler):
     def is_stuck(self, run: Run, step: Step) -> bool:
         return run.open_step(step.id)["state"] != "working"
 
-    def runs_tool(self, run: Run, step: Step) -> JsonObject:
+    def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
         row = run.open_step(step.id)
         return {
             "tool_id": step.target,
@@ -78,7 +87,89 @@ class ToolHandler(CallHandler):
             raise Refusal("FORBIDDEN", message)
 
 
-class AgentHandler(CallHandler):
+class VerdictHandler(StepHandler):
+    """Handles a step whose output may be held while judges and tools give their verdicts on it."""
+
+    def execute(self, run: Run, step: Step, command: Command) -> None:
+        if isinstance(command, DropCall):
+            submissions.drop(run, step)
+        elif refused := seek_verdicts(run, step, again=isinstance(command, MakeCall)):
+            self.on_refusal(run, step, *refused)
+
+    def on_refusal(self, run: Run, step: Step, held: submissions.Submission, problems: list[Problem]) -> None:
+        """Follows up an output that its verdicts have refused, while the step has tries left."""
+
+    def is_checking(self, run: Run, step: Step) -> bool:
+        return any(not first.stuck for first in submissions.open_questions(run, step)[:1])
+
+    def is_stuck(self, run: Run, step: Step) -> bool:
+        return any(first.stuck for first in submissions.open_questions(run, step)[:1])
+
+    def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
+        for first in submissions.open_questions(run, step)[:1]:
+            state = "failed" if first.stuck else "working"
+            standing = {"tool_id": first.target, "state": state, "error": first.error}
+            return {**standing, "problems": [], "allow_override": False, "in_doubt": False}
+        return None
+
+
+class AiHandler(VerdictHandler):
+    """Handles a step that the starter's AI answers."""
+
+    def can_answer(self, run: Run, step: Step) -> bool:
+        return may_act(run.ctx.caller, run) and not self.is_checking(run, step)
+
+    def next_call(self, run: Run, step: Step) -> NextCall:
+        call = super().next_call(run, step)
+        if self.is_stuck(run, step):
+            call["arguments"]["run_again"] = True
+        return call
+
+    def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
+        if submission != "run_again" or self.is_stuck(run, step):
+            return
+        if self.is_checking(run, step):
+            raise _still_checking(step)
+        message = Message(
+            "runs.step_needs_output",
+            'run_again is for tools and agents. Step "{step}" needs an output.',
+            step=step.id,
+        )
+        raise Refusal("VALIDATION_ERROR", message)
+
+    def submit(self, run: Run, step: Step, output: Json, by: Actor) -> None:
+        held = submissions.find(run, step)
+        if held and same(held.output, output):
+            if self.is_stuck(run, step):
+                run.apply_to(step, {"kind": "retried"}, by)
+        elif held and self.is_checking(run, step):
+            raise _still_checking(step)
+        else:
+            submissions.admit_or_hold(run, step, output, by)
+
+
+class AgentHandler(VerdictHandler, CallHandler):
+    def execute(self, run: Run, step: Step, command: Command) -> None:
+        is_held = submissions.find(run, step) is not None
+        if is_held:
+            VerdictHandler.execute(self, run, step, command)
+        if isinstance(command, DropCall) or (isinstance(command, MakeCall) and not is_held):
+            CallHandler.execute(self, run, step, command)
+
+    def on_refusal(self, run: Run, step: Step, held: submissions.Submission, problems: list[Problem]) -> None:
+        call = self.next_attempt(run, step, held.refused)
+        try:
+            if again := call.turn_down(call.callee(), Answer(held.output), problems):
+                hand_over(Call(again, run))
+        except Failure as failure:
+            call.fail(failure)
+
+    def is_stuck(self, run: Run, step: Step) -> bool:
+        return VerdictHandler.is_stuck(self, run, step) or CallHandler.is_stuck(self, run, step)
+
+    def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
+        return VerdictHandler.runs_tool(self, run, step) or CallHandler.runs_tool(self, run, step)
+
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         if submission != "run_again":
             message = Message(
@@ -88,6 +179,15 @@ class AgentHandler(CallHandler):
             )
             raise Refusal("FORBIDDEN", message)
         super().require_submittable(run, step, submission)
+
+
+def _still_checking(step: Step) -> Refusal:
+    message = Message(
+        "runs.still_checking",
+        'An output for step "{step}" is being checked. Wait for it with read_workflow_run and wait_seconds.',
+        step=step.id,
+    )
+    return Refusal("CONFLICT", message)
 
 
 def _is_in_doubt(run: Run, step: Step) -> bool:

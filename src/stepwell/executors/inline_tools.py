@@ -5,7 +5,8 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import message_of
 from stepwell.engine.steps.tool import TEXT_SPLIT, WEB_FETCH
 from stepwell.executors import record_tools
-from stepwell.executors.attempts import Call, Failure
+from stepwell.executors.attempts import Failure
+from stepwell.executors.calls import Call
 from stepwell.splitting.parts import CannotSplit, split
 
 

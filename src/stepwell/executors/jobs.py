@@ -16,10 +16,19 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
+from stepwell.executors import submissions
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Call, Failure
-from stepwell.executors.dispatch import attempt_of, drop_job, queue_name, settle, settle_failure
-from stepwell.executors.prompts import prompt
+from stepwell.executors.attempts import Failure
+from stepwell.executors.calls import Call
+from stepwell.executors.dispatch import (
+    EXPIRE_JOB,
+    attempt_of,
+    awaited,
+    drop_job,
+    queue_of,
+    settle,
+    settle_failure,
+)
 from stepwell.executors.tables import jobs
 from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import Idempotency, Waiting, operation
@@ -28,12 +37,19 @@ from stepwell.operations.operation import Idempotency, Waiting, operation
 MOST_TAKES = 5
 _MOST_PASSED_OVER = 50
 _LAPSED = "Its worker stopped answering, so the job is offered to another."
+_NOBODY = (
+    "Nobody can take its job, which never goes to the run's starter or to whoever gave the answer. "
+    "Give another key one of its workers' roles, and send run_again: true."
+)
+_PROVIDER_ENDED = (
+    "The process whose --command provided it has ended. Start it again, and send run_again: true."
+)
 _NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 
 _NEXT = (
     sa.select(jobs)
     .where(jobs.c.queue == sa.bindparam("queue"), jobs.c.in_batch == sa.bindparam("in_batch"))
-    .where(jobs.c.available_at <= sa.bindparam("now"))
+    .where(jobs.c.available_at <= sa.bindparam("now"), ~jobs.c.barred.contains(sa.bindparam("taker")))
     .order_by(jobs.c.available_at)
     .limit(1)
 )
@@ -94,6 +110,7 @@ class Lease(TypedDict):
 class Finished(TypedDict):
     job_id: str
     admitted: bool
+    checking: NotRequired[bool]
 
 
 def _take_again(ctx: Context, args: TakeJob, kept: JsonObject) -> Job:
@@ -111,13 +128,14 @@ def take_job(ctx: Context, args: TakeJob) -> Job | Waiting[Job]:
     `job_id` is null if you got none: call again. A wait ends early, with null, as soon as a job is there
     to take."""
     callee = _served(ctx, args)
-    queue = queue_name(callee.account_id, callee.document.id)
+    queue = queue_of(callee)
     for _ in range(_MOST_PASSED_OVER):
         if (job := _next(ctx, queue, lock=True)) is None:
             break
         if call := _still_wanted(ctx, job):
+            kept_alive = {} if callee.provider else {"expires_at": None}
             lease = {"holder_id": ctx.caller.id, "takes": job.takes + 1, **_renewed(ctx, job.takes + 1)}
-            ctx.db.execute(_CHANGE, {"job_id": job.id, "id": (job_id := new_id()), **lease})
+            ctx.db.execute(_CHANGE, {"job_id": job.id, "id": (job_id := new_id()), **lease, **kept_alive})
             return _view(job_id, job.takes + 1, call, callee)
     nothing: Job = {"job_id": None}
 
@@ -141,9 +159,10 @@ def extend_job(ctx: Context, args: ExtendJob) -> Lease:
 @operation("POST /jobs/{job_id}/finish", needs="job.take", idempotency=Idempotency(("job_id", "admitted")))
 def finish_job(ctx: Context, args: FinishJob) -> Finished:
     """Ends a job with its output, or with an error. The output is checked like any other: `admitted` says
-    whether it passed. An agent's refused output comes back as a new job, with the problems in its prompt."""
+    whether it passed, and `checking` that it waits for verdicts. An agent's refused output comes back as a
+    new job, with the problems in its prompt."""
     call = _renew(ctx, _held(ctx, args.job_id))
-    drop_job(ctx, call.attempt.run_id, call.attempt.step_id)
+    drop_job(ctx, call.attempt)
     try:
         if args.error is not None:
             raise Failure(args.error, in_doubt=args.in_doubt)
@@ -152,14 +171,17 @@ def finish_job(ctx: Context, args: FinishJob) -> Finished:
     except Failure as failure:
         settle_failure(call, failure)
         return {"job_id": args.job_id, "admitted": False}
-    return {"job_id": args.job_id, "admitted": settle(call, callee, answer)}
+    taken = settle(call, callee, answer)
+    if taken and not call.attempt.part and submissions.find(call.run, call.step):
+        return {"job_id": args.job_id, "admitted": False, "checking": True}
+    return {"job_id": args.job_id, "admitted": taken}
 
 
 def note_lapsed(services: Services) -> None:
     """Says on their steps which jobs have lost their worker, since no other may come to take them."""
 
     def note(ctx: Context, job: Row) -> None:
-        call = attempt_of(job).awaited(ctx)
+        call = awaited(ctx, attempt_of(job))
         still = _CHANGE.where(jobs.c.available_at < ctx.now)
         if ctx.db.execute(still, {"job_id": job.id, "leased": False}).rowcount and call:
             if call.is_repeatable():
@@ -170,6 +192,35 @@ def note_lapsed(services: Services) -> None:
     lapsed = sa.select(jobs).where(jobs.c.leased == sa.true(), jobs.c.available_at < clock.now())
     for job in services.read(lambda ctx: ctx.db.execute(lapsed).all()):
         services.write(partial(note, job=job))
+
+
+def expire_job(services: Services, key: JsonObject) -> None:
+    """Leaves a step stuck if its job's time has run out: nobody may take it, or its provider has ended."""
+
+    def expire(ctx: Context) -> None:
+        if (
+            job := ctx.db.execute(sa.select(jobs).filter_by(**key)).first()
+        ) is None or job.expires_at is None:
+            return
+        call = awaited(ctx, attempt_of(job))
+        if job.expires_at > ctx.now:
+            ctx.queue(EXPIRE_JOB, key, job.expires_at)
+        elif ctx.db.execute(jobs.delete().filter_by(id=job.id, expires_at=job.expires_at)).rowcount and call:
+            is_provided = not job.queue.startswith(call.run.row["account_id"])
+            cause = (
+                _PROVIDER_ENDED if is_provided and job.queue.partition("/")[0] not in call.barred else _NOBODY
+            )
+            call.halt(Failure(cause, in_doubt=job.takes > 0))
+        elif call:
+            ctx.queue(EXPIRE_JOB, key)
+
+    services.write(expire)
+
+
+def keep_alive(ctx: Context, callee: Tool | Agent) -> None:
+    """Shows that the process which provides a tool or agent still lives, and so keeps its jobs."""
+    alive = jobs.update().filter_by(queue=queue_of(callee)).where(~jobs.c.barred.contains(ctx.caller.id))
+    ctx.db.execute(alive.values(expires_at=ctx.now + timedelta(seconds=ctx.services.settings.lease_seconds)))
 
 
 def renew_leases(services: Services) -> None:
@@ -184,8 +235,11 @@ def renew_leases(services: Services) -> None:
 
 def _served(ctx: Context, args: TakeJob) -> Tool | Agent:
     caller, target = ctx.caller, args.tool_id or str(args.agent_id)
-    callee = (find_tool if args.tool_id else find_agent)(ctx.db, caller.account_id, target)
-    if callee is None or callee.account_id != caller.account_id or callee.document.workers is None:
+    callee = (find_tool if args.tool_id else find_agent)(ctx, caller.account_id, target)
+    is_others = callee and (
+        callee.account_id != caller.account_id or (callee.provider or caller).id != caller.id
+    )
+    if callee is None or is_others or callee.document.workers is None:
         what = "tool" if args.tool_id else "agent"
         raise not_found(f"{what} that workers run", f"Check the id, and that the {what} has `workers`.")
     if not caller.is_admin and caller.roles.isdisjoint(roles := callee.document.workers.roles):
@@ -202,7 +256,7 @@ def _served(ctx: Context, args: TakeJob) -> Tool | Agent:
 def _next(ctx: Context, queue: str, *, lock: bool) -> Row | None:
     """A batch's jobs go after all others."""
     for in_batch in (False, True):
-        values = {"queue": queue, "in_batch": in_batch, "now": ctx.now}
+        values = {"queue": queue, "in_batch": in_batch, "now": ctx.now, "taker": ctx.caller.id}
         if job := ctx.db.execute(_LOCK_NEXT if lock else _NEXT, values).first():
             return job
     return None
@@ -215,18 +269,18 @@ def _still_wanted(ctx: Context, job: Row) -> Call | None:
         if job.takes >= MOST_TAKES:
             raise Failure(f"{job.takes} workers in turn took the job and then stopped answering.")
         # Without the run's lock, which others take before the job's.
-        if (call := attempt.awaited(ctx, lock=False)) is None:
-            drop_job(ctx, job.run_id, job.step_id)
+        if (call := awaited(ctx, attempt, lock=False)) is None:
+            drop_job(ctx, attempt)
         elif job.takes and not call.is_repeatable():
-            if call := attempt.awaited(ctx):
+            if call := awaited(ctx, attempt):
                 _leave_with_its_worker(call, job)
             return None
         else:
             call.callee()
         return call
     except Failure as failure:
-        drop_job(ctx, job.run_id, job.step_id)
-        if call := attempt.awaited(ctx):
+        drop_job(ctx, attempt)
+        if call := awaited(ctx, attempt):
             settle_failure(call, failure)
         return None
 
@@ -254,7 +308,7 @@ def _held(ctx: Context, job_id: str) -> Row:
 
 def _renew(ctx: Context, job: Row) -> Call:
     """Renews a job's lease and gives its call. A step that was stuck on the holder's silence works again."""
-    if (call := attempt_of(job).resumed(ctx)) is None:
+    if (call := awaited(ctx, attempt_of(job), resume=True)) is None:
         raise _not_yours()
     # On PostgreSQL another worker may have taken it before the run was locked.
     if not ctx.db.execute(_CHANGE, {"job_id": job.id, **_renewed(ctx, job.takes)}).rowcount:
@@ -271,10 +325,6 @@ def _view(job_id: str, takes: int, call: Call, callee: Tool | Agent) -> Job:
         "job_id": job_id,
         "idempotency_key": call.attempt.idempotency_key,
         "lease_seconds": _lease_seconds(call.run.ctx, takes),
-        "timeout_seconds": None,
+        "timeout_seconds": call.seconds(callee),
     }
-    if isinstance(callee, Agent):
-        return {**job, "prompt": prompt(call)}
-    if callee.document.timeout:
-        job["timeout_seconds"] = clock.parse_duration(callee.document.timeout).total_seconds()
-    return {**job, "input": call.given}
+    return {**job, "prompt": call.prompt()} if isinstance(callee, Agent) else {**job, "input": call.given}

@@ -26,10 +26,13 @@ def current_try(ctx: Context, attempt: Attempt) -> Row | None:
     return row if row and row.attempt == attempt.number else None
 
 
-def keep_answer(ctx: Context, attempt: Attempt, answer: Answer) -> None:
-    """Stores an answer that the run could not take, for the step's next attempt."""
+def keep_answer(ctx: Context, attempt: Attempt, answer: Answer) -> bool:
+    """Stores an answer that the run could not take, for the step's next attempt. A verdict is asked again."""
+    if attempt.part:
+        return False
     about = {"attempt": attempt.number, "retries": 0, "sent": True}
     upsert(ctx.db, calls, **_key(attempt), **about, answer=asdict(answer))
+    return True
 
 
 def kept_answer(ctx: Context, attempt: Attempt) -> Answer | None:
@@ -42,7 +45,7 @@ def forget(ctx: Context, run_id: str, step_id: str) -> None:
 
 
 def _find(ctx: Context, attempt: Attempt) -> Row | None:
-    return ctx.db.execute(_FIND, _key(attempt)).first()
+    return None if attempt.part else ctx.db.execute(_FIND, _key(attempt)).first()
 
 
 def _key(attempt: Attempt) -> dict[str, str]:

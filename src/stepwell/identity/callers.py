@@ -1,6 +1,6 @@
 """Authentication: the caller that a credential stands for, with rights read afresh for every call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
@@ -61,6 +61,14 @@ def load_caller(db: sa.Connection, principal_id: str, channel: Channel) -> Calle
     """Loads a principal with their current rights. Returns None if they have been deactivated."""
     rows = _BY_ID.rows(db, {"principal_id": principal_id})
     return _caller(rows, channel, None) if rows else None
+
+
+def callers_with_roles(db: sa.Connection, account_id: str, keys: Sequence[str]) -> Iterator[Caller]:
+    """Yields the active principals of an account who have one of these roles."""
+    members = sa.select(principals.c.id).join(memberships).where(memberships.c.role.in_(keys))
+    for principal_id in db.scalars(members.where(principals.c.account_id == account_id).distinct()).all():
+        if caller := load_caller(db, principal_id, "tool"):
+            yield caller
 
 
 def _has_expired(credential: Values) -> bool:

@@ -2,7 +2,7 @@
 
 from stepwell.operations.feature import Effect, Feature
 from stepwell.runs import control, evidence, reading, run, starting, statistics, submitting, timers
-from stepwell.runs.handlers import AiHandler, StepHandler
+from stepwell.runs.handlers import StepHandler
 
 FEATURE = Feature(
     operations=[
@@ -18,6 +18,6 @@ FEATURE = Feature(
         evidence.get_evidence_key,
         statistics.get_workflow_statistics,
     ],
-    step_handlers={"ai": AiHandler(), "wait": StepHandler()},
+    step_handlers={"wait": StepHandler()},
     effects=[Effect(run.TIMER, timers.ring_timer, give_up=timers.give_up_timer)],
 )

@@ -8,8 +8,9 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.engine.machine.commands import Command
+from stepwell.engine.machine.entries import Actor
 from stepwell.engine.machine.step import Step
-from stepwell.runs.access import may_act
+from stepwell.runs.answering import admit
 from stepwell.runs.run import Run
 
 Submission = Literal["output", "run_again", "cannot_do"]
@@ -36,6 +37,8 @@ class StepView(OpenStep):
     runs_tool: JsonObject | None
     task_id: str | None
     until: NotRequired[str]
+    checking: NotRequired[bool]
+    problems: NotRequired[list[JsonObject]]
 
 
 class StepHandler:
@@ -54,6 +57,10 @@ class StepHandler:
 
     def is_stuck(self, run: Run, step: Step) -> bool:
         """Tells whether the step has failed, and waits to be retried."""
+        return False
+
+    def is_checking(self, run: Run, step: Step) -> bool:
+        """Tells whether an output of the step is waiting for verdicts."""
         return False
 
     def task_id(self, run: Run, step: Step) -> str | None:
@@ -75,21 +82,9 @@ class StepHandler:
         )
         raise Refusal("FORBIDDEN", message)
 
-
-class AiHandler(StepHandler):
-    """Handles the steps that the starter's AI answers."""
-
-    def can_answer(self, run: Run, step: Step) -> bool:
-        return may_act(run.ctx.caller, run)
-
-    def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
-        if submission == "run_again":
-            message = Message(
-                "runs.step_needs_output",
-                'run_again is for tools and agents. Step "{step}" needs an output.',
-                step=step.id,
-            )
-            raise Refusal("VALIDATION_ERROR", message)
+    def submit(self, run: Run, step: Step, output: Json, by: Actor) -> None:
+        """Takes an output that `require_submittable` let through."""
+        admit(run, step, output, by)
 
 
 def handler_of(run: Run, step: Step) -> StepHandler:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from stepwell.catalog.lookup import Tool, find_tool, visible_tools
+from stepwell.catalog.builtin import BUILT_IN
+from stepwell.catalog.lookup import Agent, Tool, find_agent, find_tool, may_call, visible_tools
 from stepwell.core import limits
 from stepwell.core.caller import Caller, Channel
 from stepwell.core.errors import Refusal
@@ -24,18 +25,39 @@ class Parties:
 
     starter: Caller | None
     author: Caller | None
+    user: Caller | None
+    """Whose tools and agents the workflow uses: its author's or, for a built-in one, its starter's."""
 
     @classmethod
     def of(cls, ctx: Context, starter_id: str, author_id: str | None) -> "Parties":
         starter = load_caller(ctx.db, starter_id, "tool")
         if author_id == starter_id:
-            return cls(starter, starter)
-        return cls(starter, None if author_id is None else load_caller(ctx.db, author_id, "tool"))
+            return cls(starter, starter, starter)
+        author = None if author_id is None else load_caller(ctx.db, author_id, "tool")
+        return cls(starter, author, starter if author_id is None else author)
 
 
-def tool_of(ctx: Context, parties: Parties, tool_id: str) -> Tool | None:
-    """Finds a tool among the author's, in whichever account the workflow runs."""
-    return find_tool(ctx.db, parties.author.account_id if parties.author else "", tool_id)
+def callee_of(ctx: Context, parties: Parties, kind: str, target: str) -> Tool | Agent | None:
+    """Finds a tool or an agent that a workflow names, in whichever account the workflow runs."""
+    # A built-in workflow means the built-in tool, even where the account has its own of that id.
+    user = parties.author if target in BUILT_IN else parties.user
+    return (find_tool if kind == "tool" else find_agent)(ctx, user.account_id if user else "", target)
+
+
+def absent_callees(ctx: Context, parties: Parties, workflow: Workflow) -> list[str]:
+    """Lists the judges and tools of optional checks that are not there for a run to use."""
+
+    def is_there(kind: str, target: str) -> bool:
+        callee = callee_of(ctx, parties, kind, target)
+        fits = isinstance(callee, Agent) or (callee is not None and callee.document.for_checks)
+        return bool(fits and callee and parties.user and may_call(parties.user, callee))
+
+    checks = (check for each in workflow.graph.awaiting_verdicts.values() for check in each if check.optional)
+    return sorted(
+        target
+        for kind, target in {(each.callee_kind, each.target) for each in checks}
+        if not is_there(kind, target)
+    )
 
 
 def existing(ctx: Context, parties: Parties, channel: Channel, catalog: str, ids: list[str]) -> set[str]:
@@ -43,7 +65,7 @@ def existing(ctx: Context, parties: Parties, channel: Channel, catalog: str, ids
     if parties.starter is None:
         return set()
     if catalog == "tool":
-        return {tool.id for tool in visible_tools(ctx.db, parties.starter.account_id)}.intersection(ids)
+        return {tool.id for tool in visible_tools(ctx, parties.starter.account_id)}.intersection(ids)
     return startable_ids(ctx.acting_as(replace(parties.starter, channel=channel)), ids)
 
 

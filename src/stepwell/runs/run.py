@@ -12,11 +12,13 @@ import sqlalchemy as sa
 
 from stepwell.core.caller import Caller, Channel
 from stepwell.core.clock import format_time
+from stepwell.core.jsondata import JsonObject
 from stepwell.db.prepared import Prepared
 from stepwell.db.schema import Row
 from stepwell.engine.evidence.chain import chain
+from stepwell.engine.machine.admission import is_absent
 from stepwell.engine.machine.advance import advance
-from stepwell.engine.machine.commands import Addressed, MakeCall, SetTimer
+from stepwell.engine.machine.commands import MOVING, Addressed, SetTimer
 from stepwell.engine.machine.entries import (
     Actor,
     Admitted,
@@ -75,7 +77,7 @@ class Run:
         self.graph = self.workflow.graph
         self.state = State.from_json(row["state"]) if row["state"] else State.before_start(self.graph)
         self.called: list[Step] = []
-        """The steps whose tool or agent this transaction has called."""
+        """The steps whose tool or agent this transaction has called, or asked for verdicts."""
         self._entries: dict[int, Entry] = {}
         self._commands: list[tuple[bool, int, Addressed]] = []
         self._arrivals, self._draining = count(), False
@@ -132,6 +134,12 @@ class Run:
         """Gives the entry that opened an open step."""
         return cast(Opened, self.entry(self.state.open[step_id]))
 
+    def checks_of(self, step: Step) -> list[JsonObject]:
+        """Lists a step's gates as they are written, marking the optional ones that this run does without."""
+        absent = self.started.get("absent", ()) if step.id in self.graph.awaiting_verdicts else ()
+        rules = (rule for gate in self.graph.gates.get(step.id, ()) for rule in gate.rules)
+        return [rule.as_json() | ({"not_applied": True} if is_absent(rule, absent) else {}) for rule in rules]
+
     def open_step(self, step_id: str) -> OpenStepRow:
         """Loads the row of an open step that was handed to a tool, an agent or a person."""
         row = self.ctx.db.execute(sa.select(open_steps).filter_by(run_id=self.id, step_id=step_id)).one()
@@ -173,7 +181,7 @@ class Run:
         self.ctx.signal(self.id)
         for each in commands:
             # A call may answer at once and close other steps, so it waits until all else is up to date.
-            heapq.heappush(self._commands, (isinstance(each.command, MakeCall), next(self._arrivals), each))
+            heapq.heappush(self._commands, (isinstance(each.command, MOVING), next(self._arrivals), each))
         if not self._draining:
             self._drain()
 
@@ -211,7 +219,7 @@ class Run:
             timer = {"run_id": self.id, "step_id": step.id, "round": addressed.round, "event": command.event}
             self.ctx.queue(TIMER, timer, command.at)
             return
-        if isinstance(command, MakeCall):
+        if isinstance(command, MOVING):
             if not self.is_open(step.id, addressed.round):
                 return
             self.called.append(step)

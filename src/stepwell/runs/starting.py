@@ -19,6 +19,7 @@ from stepwell.operations.operation import Idempotency, Waiting, operation
 from stepwell.records.access.rights import Rights, no_such_record
 from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.access import readable
+from stepwell.runs.lookups import absent_callees
 from stepwell.runs.run import Run
 from stepwell.runs.tables import RunRow, runs, subjects
 from stepwell.runs.view import RunView, run_view, view_after_move
@@ -78,6 +79,8 @@ def start_run(ctx: Context, released: Released, start: Start) -> Run:
         started["trigger"] = start.trigger
     if start.retry:
         started["retry"] = start.retry
+    if run.graph.awaiting_verdicts and (absent := absent_callees(ctx, run.parties, run.workflow)):
+        started["absent"] = absent
     started["input"] = start.input
     run.apply(started)
     if start.record_ids:

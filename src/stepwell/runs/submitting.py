@@ -12,12 +12,11 @@ from stepwell.engine.machine.entries import Feedback
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, Waiting, operation
 from stepwell.runs.access import to_act_on
-from stepwell.runs.answering import admit
 from stepwell.runs.handlers import handler_of
 from stepwell.runs.run import Run, done_by
 from stepwell.runs.starting import replay_view
 from stepwell.runs.tables import history
-from stepwell.runs.view import RunView, run_view, view_after_move
+from stepwell.runs.view import RunView, run_view, view_after_checks, view_after_move
 
 
 class SubmitStep(Shape):
@@ -51,7 +50,8 @@ def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[Ru
     then shows the next `step`, or the `result` once the run is completed. OUTPUT_REFUSED lists every problem
     and keeps nothing: correct them all and send the whole output again. Never invent content to get past a
     check; if the step cannot be done, ask your user or say why in `cannot_do`. Sending the same output twice
-    is harmless."""
+    is harmless. If a judge or a test takes long, `step.checking` is true: follow `next_call`, and then mend
+    any `step.problems`."""
     run = to_act_on(ctx, args.run_id)
     step = run.graph.steps.get(args.step_id)
     if step is None or not run.is_open(step.id, args.round):
@@ -67,8 +67,12 @@ def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[Ru
         run.apply_to(step, {"kind": "failed", "reason": args.cannot_do}, by)
     else:
         handler.require_submittable(run, step, "output")
-        admit(run, step, args.output, by)
-    return view_after_move(run)
+        handler.submit(run, step, args.output, by)
+    return (
+        view_after_checks(run, step, args.round)
+        if step.id in run.graph.awaiting_verdicts
+        else view_after_move(run)
+    )
 
 
 def _is_repeat(run: Run, args: SubmitStep) -> bool:

@@ -1,12 +1,15 @@
 """The run view: what every run operation answers with."""
 
-from typing import NotRequired
+from typing import NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from stepwell.core import limits
+from stepwell.core.errors import Problem
 from stepwell.core.jsondata import Json, JsonObject, dumps, size
-from stepwell.engine.machine.entries import Admitted, Opened, Status
+from stepwell.core.messages import verbatim
+from stepwell.engine.machine.admission import refusal
+from stepwell.engine.machine.entries import Admitted, Opened, Status, Submitted
 from stepwell.engine.machine.state import STANDS
 from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
@@ -15,11 +18,13 @@ from stepwell.runs.access import readable
 from stepwell.runs.handlers import NextCall, OpenStep, StepView, handler_of
 from stepwell.runs.replacements import ReplacedTool, replaced_tools
 from stepwell.runs.run import Run
+from stepwell.runs.tables import history
 
 _RESULT_BYTES = 256 * limits.KIB
 _ADMITTED_BYTES = 16 * limits.KIB
 _OPENING_CHARACTERS = 300
 _TOOL_SECONDS = 2
+_VERDICT_SECONDS = 25
 
 
 class RunView(TypedDict):
@@ -91,6 +96,36 @@ def view_after_move(run: Run) -> RunView | Waiting[RunView]:
     return unless_working(run) if called_a_tool else run_view(run)
 
 
+def view_after_checks(run: Run, step: Step, round_: int) -> RunView | Waiting[RunView]:
+    """Waits for the verdicts on an output, and then answers as if they had been there at once."""
+
+    def look(ctx: Context) -> RunView | Waiting[RunView]:
+        now = readable(ctx, run.id)
+        if now.is_open(step.id, round_):
+            if handler_of(now, step).is_checking(now, step):
+                return Waiting(run_view(now), run.id, _VERDICT_SECONDS, look)
+            if step.by_starter and (problems := _last_refusal(now, step)):
+                raise refusal(
+                    step,
+                    (
+                        Problem(tuple(each["path"]), verbatim(each["message"]), each.get("says"))
+                        for each in problems
+                    ),
+                )
+        return run_view(now)
+
+    # Even a refusal that is already known has to wait for the commit, which counts the try.
+    is_open = run.is_open(step.id, round_)
+    return Waiting(run_view(run), run.id, _VERDICT_SECONDS, look) if is_open else view_after_move(run)
+
+
+def _last_refusal(run: Run, step: Step) -> list[JsonObject]:
+    """Gives the problems of the open round's last held output, if its verdicts refused it."""
+    this_round = (history.c.step_id == step.id, history.c.round == run.round_of(step.id))
+    tries = run.entries(history.c.kind.in_(("submitted", "refused")), *this_round)
+    return cast(Submitted, tries[-1]).get("problems", []) if tries else []
+
+
 def first_answerable(run: Run) -> Step | None:
     return next((step for step in run.open_steps() if handler_of(run, step).can_answer(run, step)), None)
 
@@ -118,7 +153,6 @@ def _open_step(run: Run, step: Step) -> OpenStep:
 def _step_view(run: Run, step: Step) -> StepView:
     handler = handler_of(run, step)
     opening: Opened = {"kind": "opened"} if step.is_private else run.opening(step.id)
-    gates = () if step.is_private else run.graph.gates.get(step.id, ())
     view: StepView = {
         "step_id": step.id,
         "title": step.title,
@@ -126,7 +160,7 @@ def _step_view(run: Run, step: Step) -> StepView:
         "kind": step.kind,
         "do": step.do,
         "submit": None if step.is_private else step.submit,
-        "checks": [rule.as_json() for gate in gates for rule in gate.rules],
+        "checks": [] if step.is_private else run.checks_of(step),
         "given": opening.get("given", {}),
         "feedback": dict(opening["feedback"]) if "feedback" in opening else None,
         "runs_tool": handler.runs_tool(run, step),
@@ -134,6 +168,10 @@ def _step_view(run: Run, step: Step) -> StepView:
     }
     if "until" in opening:
         view["until"] = opening["until"]
+    if step.id in run.graph.awaiting_verdicts:
+        view["checking"] = handler.is_checking(run, step)
+        if problems := _last_refusal(run, step):
+            view["problems"] = problems
     return view
 
 

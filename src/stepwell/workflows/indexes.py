@@ -79,7 +79,7 @@ class ToolIndex:
     def search(self, ctx: Context, query: str, limit: int) -> tuple[Ranking[Key], dict[Key, Tool]]:
         """Searches the tools that a workflow of the caller's may call."""
         account = ctx.caller.account_id
-        tools = {(tool.account_id, tool.document.id): tool for tool in visible_tools(ctx.db, account)}
+        tools = {(tool.account_id, tool.document.id): tool for tool in visible_tools(ctx, account)}
         for deleted in self._own.get(account, set()) - tools.keys():
             self._index.remove(deleted)
         self._own[account] = {key for key in tools if key[0] == account}

@@ -18,18 +18,22 @@ class KnownToAuthor:
         return role_keys(self._ctx.db, self._ctx.caller.account_id)
 
     def tool(self, tool_id: str) -> KnownTool | None:
-        tool = find_tool(self._ctx.db, self._ctx.caller.account_id, tool_id)
-        return KnownTool(tool.document.input_schema, tool.document.output_schema) if tool else None
+        tool = find_tool(self._ctx, self._ctx.caller.account_id, tool_id)
+        return (
+            KnownTool(tool.document.input_schema, tool.document.output_schema, tool.document.for_checks)
+            if tool
+            else None
+        )
 
     def tool_ids(self) -> Collection[str]:
-        return [tool.id for tool in visible_tools(self._ctx.db, self._ctx.caller.account_id)]
+        return [tool.id for tool in visible_tools(self._ctx, self._ctx.caller.account_id)]
 
     def agent_ids(self) -> Collection[str]:
-        return [agent.id for agent in visible_agents(self._ctx.db, self._ctx.caller.account_id)]
+        return [agent.id for agent in visible_agents(self._ctx, self._ctx.caller.account_id)]
 
     def may_not_call(self, kind: str, target: str) -> str | None:
         find = find_tool if kind == "tool" else find_agent
-        callee = find(self._ctx.db, self._ctx.caller.account_id, target)
+        callee = find(self._ctx, self._ctx.caller.account_id, target)
         return why_not(callee) if callee and not may_call(self._ctx.caller, callee) else None
 
     def entity(self, key: str) -> KnownEntity | None:

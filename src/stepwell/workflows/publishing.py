@@ -9,7 +9,7 @@ from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.document.compiler import Workflow
+from stepwell.engine.document.compiler import Workflow, compile_parts
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.workflows.access import find_row, no_such_workflow
@@ -46,8 +46,10 @@ def unpublishable(ctx: Context, workflow: Workflow) -> list[Problem]:
             "workflows.unpublishable_run_as", 'a published workflow cannot have "run_as: author"'
         )
         problems.append(Problem(("run_as",), message))
+    compiled_steps, _ = compile_parts(document)
     for at, step in document.written_steps:
-        for what in step.compile().private_parts(partial(_is_public, ctx)):
+        parts = (part for part in compiled_steps if part.id.partition(":")[0] == step.id)
+        for what in (each for part in parts for each in part.private_parts(partial(_is_public, ctx))):
             message = Message(
                 "workflows.unpublishable_step",
                 'a published workflow cannot use {what} (step "{step}")',
@@ -59,7 +61,7 @@ def unpublishable(ctx: Context, workflow: Workflow) -> list[Problem]:
 
 
 def _is_public(ctx: Context, tool_id: str) -> bool:
-    tool = find_tool(ctx.db, ctx.caller.account_id, tool_id)
+    tool = find_tool(ctx, ctx.caller.account_id, tool_id)
     return tool is not None and (tool.source == "builtin" or tool.document.public)
 
 

@@ -150,9 +150,10 @@ def describe_workflow(ctx: Context, args: DescribeWorkflow) -> Described:
             raise not_found("version of this workflow", "Leave out version_id for the current one.")
     source = released.source(ctx.caller) if released else "own"
     suffix = f"@{released.account_key}" if released and source == "published" else ""
-    tools = sorted(
-        each for each in compiled(ctx.db, version_id).tool_ids if not each.startswith(RECORD_TOOLS)
-    )
+    workflow = compiled(ctx.db, version_id)
+    checks = (check for each in workflow.graph.awaiting_verdicts.values() for check in each)
+    tested = {check.target for check in checks if check.callee_kind == "tool"}
+    tools = sorted(each for each in workflow.tool_ids | tested if not each.startswith(RECORD_TOOLS))
     document = document_of(ctx.db, version_id)
     return {
         "workflow_id": document["id"] + suffix,

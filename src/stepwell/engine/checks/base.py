@@ -1,16 +1,22 @@
 """What every kind of check has, and how its failures become problems."""
 
 from abc import abstractmethod
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeAlias, get_args
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeAlias, cast, get_args
+
+from pydantic import PrivateAttr
 
 from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape
 from stepwell.engine.checks.rules import CEL, RULES, Rules
-from stepwell.engine.values.paths import Scope, is_path
-from stepwell.engine.values.validators import HOLDS_EXPRESSION, HOLDS_PATHS, Text
+from stepwell.engine.values.bindings import Form, bindings_in, compile_named
+from stepwell.engine.values.paths import EACH, Scope, is_path, items_at
+from stepwell.engine.values.validators import HOLDS_EXPRESSION, HOLDS_PATHS, HOLDS_TEMPLATE, OnePath, Text
 
 Exists: TypeAlias = Callable[[str, list[str]], Collection[str]]
 """Given a catalog and ids, returns those of the ids that exist."""
@@ -28,8 +34,15 @@ class CheckContext:
     shows: Callable[[Path], bool] = lambda _: True
     """Tells whether the reader of a refusal may see the values at a path."""
 
+    def with_root(self, root: str, value: Json) -> "CheckContext":
+        return replace(self, scope=ChainMap({root: value}, cast(JsonObject, self.scope)))
+
 
 class BaseCheck(Shape):
+    own_roots: ClassVar[tuple[str, ...]] = ()
+    """The roots that only this check's expressions have."""
+    _form: Form = PrivateAttr("list")
+
     says: Text
     """The rule in a sentence. It is shown with the step and quoted when it fails."""
 
@@ -41,14 +54,26 @@ class BaseCheck(Shape):
         """Words each fault at its place in the output, and by `says` alone if it would show too much."""
         problems: dict[Problem, None] = {}
         for at, fault in self.faults(context):
-            if all(map(context.shows, self.quoted_paths())):
-                said = Message(
-                    "check.fails", 'fails the check "{says}": {fault}', says=self.says, fault=fault
-                )
-            else:
-                said = Message("check.fails_unsaid", 'fails the check "{says}"', says=self.says)
-            problems[Problem(at[1:] if at[:1] == ("this",) else (), said, self.says)] = None
+            is_shown = all(map(context.shows, self.quoted_paths()))
+            problems[self.failure(at, fault if is_shown else None)] = None
         return list(problems)
+
+    def failure(self, at: Path, fault: Message | None) -> Problem:
+        said = Message("check.fails_unsaid", 'fails the check "{says}"', says=self.says)
+        if fault is not None:
+            said = Message("check.fails", 'fails the check "{says}": {fault}', says=self.says, fault=fault)
+        return Problem(at[1:] if at[:1] == ("this",) else (), said, self.says)
+
+    def in_form(self, form: Form) -> Self:
+        """Gives a copy that reads bindings as this form of document spells them."""
+        copy = self.model_copy()
+        copy._form = form
+        return copy
+
+    @cached_property
+    def templates(self) -> dict[str, Json]:
+        """Each template of the check, compiled, by its key."""
+        return {key: compile_named(written, self._form) for key, written in self._keys(HOLDS_TEMPLATE)}
 
     def paths(self) -> Iterator[tuple[Path, Path]]:
         """Yields each path of the check, after its place in the check. A key's type marks it as a path."""
@@ -63,8 +88,11 @@ class BaseCheck(Shape):
         return self._keys(HOLDS_EXPRESSION)
 
     def reads(self) -> list[Path]:
+        """Lists the paths of the run's data that the check names."""
         named = [path for _, path in self.paths()]
-        return named + [path for _, source in self.expressions() for path in CEL.reads(source)]
+        named += [binding.path for binding in bindings_in(self.templates)]
+        named += [path for _, source in self.expressions() for path in CEL.reads(source)]
+        return [path for path in named if path[:1] not in [(root,) for root in self.own_roots]]
 
     def quoted_paths(self) -> list[Path]:
         """Lists the paths whose values the check's faults may quote."""
@@ -75,6 +103,30 @@ class BaseCheck(Shape):
             value = getattr(self, name)
             if value is not None and _is_marked([field.annotation, *field.metadata], marker):
                 yield field.alias or name, value
+
+
+class EachCheck(BaseCheck):
+    """A check that can be applied to each value at a path."""
+
+    each: OnePath | None = None
+    """Applies the check to each value at this path, as the root `each`."""
+
+    def items(self, context: CheckContext) -> Iterator[tuple[Path, CheckContext]]:
+        """Yields the place of each item, and the context in which the check is applied to it."""
+        if self.each is None:
+            yield (), context
+        else:
+            yield from (
+                (at, context.with_root("each", item)) for at, item in items_at(self.each, context.scope)
+            )
+
+    def reads(self) -> list[Path]:
+        if self.each is None:
+            return super().reads()
+        items = (*self.each, EACH) if self.each[-1] != EACH else tuple(self.each)
+        _, *named = super().reads()
+        within = [(*items, *path[1:]) if path[0] == "each" else path for path in named]
+        return within if any(path[0] == "each" for path in named) else [tuple(self.each), *within]
 
 
 def _is_marked(annotations: Iterable[Any], marker: object) -> bool:

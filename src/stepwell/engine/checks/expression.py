@@ -5,31 +5,46 @@ from itertools import islice
 from typing import Literal
 
 from stepwell.cel.syntax import ExpressionError
+from stepwell.cel.values import Meter
+from stepwell.core.errors import Path
 from stepwell.core.jsondata import brief
 from stepwell.core.messages import Message, joined, message_of
-from stepwell.engine.checks.base import BaseCheck, CheckContext, Fault
-from stepwell.engine.checks.reporting import OWN_PROBLEMS, some, spell
+from stepwell.engine.checks.base import CheckContext, EachCheck, Fault
+from stepwell.engine.checks.reporting import OWN_PROBLEMS, same_goes_for, some, spell, stem
+from stepwell.engine.checks.rules import CEL
 from stepwell.engine.values.paths import EACH, Scope, values_at
 from stepwell.engine.values.validators import Expression
 
 
-class Expr(BaseCheck):
+class Expr(EachCheck):
     """The CEL expression `expr` is true."""
 
     kind: Literal["expr"]
     expr: Expression
 
     def faults(self, context: CheckContext) -> Iterator[Fault]:
-        try:
-            if not context.rules.cel.holds(self.expr, context.scope):
-                yield (), self._is_false(context.scope)
-        except ExpressionError as error:
-            fault = Message("check.error", "`{expr}` could not be evaluated", expr=self.expr)
-            yield (), joined(": ", [fault, message_of(error)])
+        # All items share one limit of work, as they would inside one expression.
+        cel, failing = context.rules.cel, list[Path]()
+        meter = Meter()
+        for at, item in self.items(context):
+            try:
+                if cel.holds(self.expr, item.scope, meter if self.each else None):
+                    continue
+                fault = self._is_false(item.scope) if len(failing) < OWN_PROBLEMS else None
+            except ExpressionError as error:
+                unknown = Message("check.error", "`{expr}` could not be evaluated", expr=self.expr)
+                fault = joined(": ", [unknown, message_of(error)])
+            failing.append(at)
+            if fault and (len(failing) <= OWN_PROBLEMS or meter.left < 0):
+                yield at, joined(": ", [spell(list(at)) if at and at[0] != "this" else "", fault])
+            if meter.left < 0:
+                return
+        if rest := failing[OWN_PROBLEMS:]:
+            yield stem(self.each or ()), same_goes_for(some(rest, lambda at: spell(list(at))))
 
     def _is_false(self, scope: Scope) -> Message:
         named = []
-        for path in self.reads():
+        for path in CEL.reads(self.expr):
             # `steps` alone stands for every output, and is read only to ask which steps have one.
             if path != ("steps",) and (values := [value for _, value in islice(values_at(path, scope), 100)]):
                 value = brief(values if EACH in path else values[0])

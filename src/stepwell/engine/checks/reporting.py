@@ -21,7 +21,11 @@ def each_offender(path: Json, offenders: list[Found], fault: Callable[[Json], Me
     for at, value in offenders[:OWN_PROBLEMS]:
         yield at, joined(" ", [brief(value) if at[0] == "this" else located((at, value)), fault(value)])
     if rest := offenders[OWN_PROBLEMS:]:
-        yield stem(path), Message("check.same", "the same goes for {values}", values=some(rest, located))
+        yield stem(path), same_goes_for(some(rest, located))
+
+
+def same_goes_for(values: Message) -> Message:
+    return Message("check.same", "the same goes for {values}", values=values)
 
 
 def stem(path: Iterable[str | int]) -> Path:

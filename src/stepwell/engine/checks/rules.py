@@ -48,5 +48,5 @@ def _mentioned(values: Sequence[Json], sources: Sequence[Json], within_words: bo
     return Sources(sources, within_words).mention(values)
 
 
-CEL = Environment(Declarations(ROOTS, {**FUNCTIONS, ("mentions", 2): _mentions}))
+CEL = Environment(Declarations((*ROOTS, "each", "result"), {**FUNCTIONS, ("mentions", 2): _mentions}))
 RULES = Rules(2, CEL, fold, readings, _mentioned)

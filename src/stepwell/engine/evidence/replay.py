@@ -7,6 +7,7 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, dumps, sha256
 from stepwell.engine.checks.rules import RULES
 from stepwell.engine.evidence.rules1 import RULES_1
+from stepwell.engine.machine.admission import VerdictsNeeded
 from stepwell.engine.machine.advance import Move, advance
 from stepwell.engine.machine.entries import Entry, Event, Subject
 from stepwell.engine.machine.graph import Graph
@@ -59,7 +60,7 @@ def _take_again(graph: Graph, state: State, history: Sequence[JsonObject]) -> Mo
         if number not in _RULES or number < state.rules:
             raise InvalidTransition(f"this release cannot go from rules {state.rules} to rules {number}")
         return advance(graph, state, event, _Recorded(history, seq), _RULES[number])
-    except InvalidTransition as error:
+    except (InvalidTransition, VerdictsNeeded) as error:
         raise BrokenHistory(seq, str(error)) from None
     except Refusal as refusal:
         raise BrokenHistory(seq, "; ".join(map(str, refusal.problems))) from None

@@ -39,6 +39,8 @@ class Verified:
     signatures: list[JsonObject]
     replaced_tools: list[JsonObject]
     """The entries that admitted someone's answer in a tool's place."""
+    verdicts: list[JsonObject]
+    """The entries with a judge's or a tool's verdict, which are taken as recorded."""
     under_rules_1: int
     """How many entries, from the first on, were made and verified under rules 1."""
 
@@ -60,7 +62,8 @@ def verify(evidence: Json, trusted_key: str | None) -> Verified:
     signed = [entry for entry in file.history if entry["kind"] == "signed"]
     replaced = [entry for entry in file.history if entry.get("replaced_tool")]
     older = next((entry["seq"] for entry in file.history if "rules" in entry), state.length)
-    return Verified(state, signed, replaced, older)
+    verdicts = [entry for entry in file.history if entry["kind"] == "verdict"]
+    return Verified(state, signed, replaced, verdicts, older)
 
 
 def _check_history(file: _File) -> State:
@@ -83,10 +86,14 @@ def _check_answers(workflow: Workflow, history: list[Entry]) -> None:
     started, rules = cast(Started, history[0]), 1
     openings: dict[str, Opened] = {}
     earlier: list[Admitted] = []
+    judged: dict[str, bool] = {}
     for seq, entry in enumerate(history):
         rules = entry.get("rules", rules)
         if entry["kind"] == "opened":
             openings[entry["step_id"]] = entry
+        elif entry["kind"] == "verdict" and entry.get("channel") == "agent":
+            if judged.setdefault(entry["question"], entry["pass"]) != entry["pass"]:
+                raise BrokenHistory(seq, "the judge had already given another verdict on this question")
         elif entry["kind"] == "admitted":
             if not isinstance(entry.get("by"), str) or not isinstance(started.get("by"), str):
                 raise BrokenHistory(seq, "it does not say who answered")

@@ -11,6 +11,7 @@ from stepwell.core.jsondata import JsonObject
 class KnownTool:
     input_schema: JsonObject
     output_schema: JsonObject | None = None
+    for_checks: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The faults of the parts that steps share, above all whether what a path names can be there to read."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from stepwell.core.errors import Path, Problem, format_path
 from stepwell.core.jsondata import Json, JsonObject, brief
@@ -52,6 +52,10 @@ class Moment:
     finished: bool = False
     this: str | None = None
     """The step whose output is `this`, if there is one."""
+    each: Path | None = None
+    """The path of the items that are `each`, in a check that has them."""
+    own_roots: Mapping[str, Json] = field(default_factory=dict)
+    """The schemas of the roots that only this check's expressions have."""
 
     @classmethod
     def of(cls, draft: Draft, step: Step) -> "Moment":
@@ -61,9 +65,28 @@ class Moment:
         return cls(step.id, this=step.subject)
 
 
+def with_each(draft: Draft, moment: Moment, path: Path) -> Moment:
+    """Gives the moment of a check that is applied to each value at a path."""
+    if path[0] == "this" or (path[0] == "steps" and path[1:]):
+        shape = draft.declared("steps", moment.this if path[0] == "this" else str(path[1]))
+    else:
+        shape = (
+            draft.declared(str(path[0]))
+            if path[0] in draft.roots and path[0] != "steps"
+            else Declared.of(None)
+        )
+    for part in path[2 if path[0] == "steps" else 1 :]:
+        shape = shape.child(part)
+    if "array" in shape.types:
+        shape, path = shape.child(EACH), (*path, EACH)
+    return replace(moment, each=path, own_roots={"each": shape})
+
+
 def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[Problem]:
     if not is_path(list(path)):
         yield Problem(at, Message("lint.not_path", "expected {path}", path=A_PATH))
+    elif path[0] == "each" and moment.each is not None:
+        yield from path_faults(draft, (*moment.each, *path[1:]), moment, at)
     elif (root := str(path[0])) not in ROOTS:
         advice = hint(root, ROOTS)
         if "." in root:
@@ -143,8 +166,12 @@ def spelling_faults(draft: Draft, written: Json, at: Path) -> Iterator[Problem]:
 
 def condition_faults(draft: Draft, source: str, moment: Moment, at: Path) -> Iterator[Problem]:
     this = {} if moment.this is None else {"this": draft.roots["steps"].get(moment.this)}
-    yield from (Problem(at, fault) for fault in CEL.faults(source, draft.roots | this))
+    yield from (
+        Problem(at, fault) for fault in CEL.faults(source, draft.roots | this | dict(moment.own_roots))
+    )
     for path in CEL.reads(source):
+        if path[0] == "each" and moment.each is not None:
+            path = (*moment.each, *path[1:])
         if path[0] == "steps" and len(path) > 1 and path[1] in draft.steps:
             yield from output_faults(draft, str(path[1]), moment, at)
         yield from _root_faults(draft, path, at)

@@ -11,6 +11,7 @@ ending. The `State` only sums the history up, as positions in it, and can always
 
 1. `transitions.py` decides whether the event may come now.
 2. The event is taken. An output must pass its schema and gates, or the move is refused and nothing is kept.
+   If a gate needs a judge's or a tool's verdict, that must be in the history already, as an event of its own.
    A step that closes decides each of its outgoing edges, as taken or not taken.
 3. The run settles. A step whose incoming edges are decided is entered if one was taken, and else skipped,
    which decides its own edges in turn. An edge that leads back resets its target and all after it, and the
@@ -33,7 +34,7 @@ from stepwell.cel.syntax import ExpressionError
 from stepwell.core import limits
 from stepwell.core.clock import format_time
 from stepwell.core.errors import Path, Problem, listed
-from stepwell.core.jsondata import exceeds
+from stepwell.core.jsondata import Json, exceeds
 from stepwell.core.messages import message_of
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.checks.rules import RULES, Rules
@@ -47,9 +48,11 @@ from stepwell.engine.machine.entries import (
     Feedback,
     Opened,
     Read,
+    Started,
     Status,
     StepEntry,
     Subject,
+    Verdict,
     about,
 )
 from stepwell.engine.machine.graph import Graph
@@ -82,7 +85,7 @@ class Move(NamedTuple):
 
 
 def advance(graph: Graph, state: State, event: Event, facts: Facts, rules: Rules = RULES) -> Move:
-    """Takes one event. Raises InvalidTransition or OUTPUT_REFUSED, and never changes `state`."""
+    """Takes one event. Raises InvalidTransition, OUTPUT_REFUSED or VerdictsNeeded, and changes nothing."""
     require_transition(graph, state, event, facts.entry, rules.timer_slack)
     machine = _Machine(graph, state.copy(), facts, rules, event["at"])
     if state.rules != rules.number:
@@ -95,6 +98,14 @@ def advance(graph: Graph, state: State, event: Event, facts: Facts, rules: Rules
         machine.end("failed", error=str(failure))
     entries = list(machine.entries.values())
     return Move(machine.state, entries, list(_commands(graph, state, machine.state, entries)))
+
+
+def trial_context(graph: Graph, state: State, facts: Facts, step: Step, output: Json) -> CheckContext:
+    """Gives the context in which an open step's checks would see an output, without moving the run."""
+    machine = _Machine(graph, state.copy(), facts, RULES, "")
+    machine.set_phase(step.id, STANDS)
+    machine.state.answers[graph.order[step.id]] = machine.write({"kind": "admitted", "output": output})
+    return CheckContext(machine.scope(step.id), facts.exists)
 
 
 def _commands(graph: Graph, before: State, after: State, entries: list[Entry]) -> Iterator[Addressed]:
@@ -132,13 +143,17 @@ class _Machine:
             raise RunFailure(event["reason"])
         elif event["kind"] in CLOSINGS:
             self.take_closing(cast(Closing, event), seq)
+        elif event["kind"] == "verdict":
+            self.state.verdicts[event["step_id"]] = [*self.state.verdicts.get(event["step_id"], ()), seq]
+        elif event["kind"] == "submitted" or event["kind"] == "refused":
+            self.state.verdicts.pop(event["step_id"], None)
 
     def take_closing(self, event: Closing, seq: int) -> None:
         step = self.graph.steps[event["step_id"]]
-        opened = self.state.open.pop(step.id)
+        opened, verdicts = self.state.open.pop(step.id), self.state.verdicts.pop(step.id, [])
         self.set_phase(step.id, CLOSED)
         if event["kind"] == "admitted":
-            self.admit(step, seq, opened)
+            self.admit(step, seq, opened, verdicts)
         elif event["kind"] == "failed":
             self.give_up(step, "error", f"could not be done: {event['reason']}")
         elif event["kind"] == "woke":
@@ -223,7 +238,7 @@ class _Machine:
 
     # Leaving a step
 
-    def admit(self, step: Step, seq: int, opened: int) -> None:
+    def admit(self, step: Step, seq: int, opened: int, verdicts: list[int]) -> None:
         def shows(path: Path) -> bool:
             """Tells whether the step showed the values at a path, as they are now."""
             written = self.state.subject_at if path[0] in ("record", "records") else 0
@@ -234,7 +249,12 @@ class _Machine:
         self.set_phase(step.id, STANDS)
         self.state.answers[self.graph.order[step.id]] = seq
         context = CheckContext(self.scope(step.id), self.exists, self.rules, shows)
-        require_admissible(self.graph, step, context)
+        absent = (
+            cast(Started, self.entry(0)).get("absent", ()) if step.id in self.graph.awaiting_verdicts else ()
+        )
+        require_admissible(
+            self.graph, step, context, (cast(Verdict, self.entry(at)) for at in verdicts), absent
+        )
         self.finish(step)
 
     def finish(self, step: Step) -> None:
@@ -286,6 +306,7 @@ class _Machine:
 
     def withdraw(self, step_id: str) -> None:
         if self.state.open.pop(step_id, None) is not None:
+            self.state.verdicts.pop(step_id, None)
             self.set_phase(step_id, CLOSED)
             self.write_about(step_id, {"kind": "withdrawn"})
 

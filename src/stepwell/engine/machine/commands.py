@@ -32,17 +32,24 @@ class CloseTask:
 
 @dataclass(frozen=True)
 class MakeCall:
-    """Calls the step's tool or agent. It may answer at once, and so move the run again."""
+    """Calls the step's tool or agent, or again whichever call it is stuck on."""
 
     again: bool = False
 
 
 @dataclass(frozen=True)
+class SeekVerdicts:
+    """Asks for the verdicts that the step's held output lacks or, if it has all, admits or refuses it."""
+
+
+@dataclass(frozen=True)
 class DropCall:
-    """Forgets the step's call, whose answer is no longer wanted."""
+    """Forgets the step's calls, whose answers are no longer wanted."""
 
 
-Command: TypeAlias = SetTimer | OpenTask | UpdateBars | CloseTask | MakeCall | DropCall
+Command: TypeAlias = SetTimer | OpenTask | UpdateBars | CloseTask | MakeCall | SeekVerdicts | DropCall
+MOVING = (MakeCall, SeekVerdicts)
+"""The commands that may close their step at once, and so move the run again."""
 
 
 @dataclass(frozen=True)

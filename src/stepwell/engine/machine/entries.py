@@ -76,6 +76,8 @@ class Started(_Entry, Actor):
     record_ids: NotRequired[list[str]]
     trigger: NotRequired[Trigger]
     retry: NotRequired[Retry]
+    absent: NotRequired[list[str]]
+    """The judges and tools that the run's optional checks do without."""
     input: NotRequired[JsonObject]
 
 
@@ -124,6 +126,31 @@ class AttemptFailed(_Entry, OfRound, Actor):
 class Retried(_Entry, OfRound, Actor):
     kind: Literal["retried"]
     batch_id: NotRequired[str]
+
+
+class Submitted(_Entry, OfRound, Actor):
+    """An output began to wait for verdicts, or was refused by them. The output itself is not kept."""
+
+    kind: Literal["submitted", "refused"]
+    output_hash: str
+    problems: NotRequired[list[JsonObject]]
+
+
+_Passes = TypedDict("_Passes", {"pass": bool})
+
+
+class Verdict(_Entry, OfRound, Actor, _Passes):
+    kind: Literal["verdict"]
+    says: str
+    question: str
+    """The hash of what was asked, and of whom."""
+    output_hash: str
+    reason: NotRequired[str]
+    result: NotRequired[Json]
+    """What a tool gave."""
+    worker: NotRequired[str]
+    repeats: NotRequired[int]
+    """The entry with the judge's verdict on the same question, which was not put again."""
 
 
 class WriteConflict(_Entry, OfRound, Actor):
@@ -187,7 +214,9 @@ class Ended(_Entry):
 
 
 Closing: TypeAlias = Admitted | Failed | TimerRang
-Note: TypeAlias = AttemptFailed | Retried | WriteConflict | HolderChanged | Overdue | Signed
+Note: TypeAlias = (
+    AttemptFailed | Retried | Submitted | Verdict | WriteConflict | HolderChanged | Overdue | Signed
+)
 Event: TypeAlias = Started | Cancelled | Aborted | Closing | Note
 StepEntry: TypeAlias = Closing | Note | Opened | Checked | Withdrawn
 Entry: TypeAlias = Event | Read | LookedUp | Opened | Checked | Withdrawn | Ended

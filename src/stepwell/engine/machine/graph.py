@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from stepwell.engine.checks.verdicts import VerdictCheck
 from stepwell.engine.machine.step import EdgeKind, Step
 
 
@@ -37,6 +38,12 @@ class Graph:
                 checks = self.gates if self._is_gate(step, incoming[step.id]) else self.later_checks
                 checks.setdefault(step.subject, []).append(step)
         self.gate_ids = frozenset(gate.id for gates in self.gates.values() for gate in gates)
+        self.awaiting_verdicts = {
+            step_id: rules
+            for step_id, gates in self.gates.items()
+            if (rules := [rule for gate in gates for rule in gate.rules if isinstance(rule, VerdictCheck)])
+        }
+        """The checks that a judge or a tool decides, by the id of their subject."""
 
     def has_edge(self, step_id: str, kind: EdgeKind) -> bool:
         return any(self.edges[index].kind == kind for index in self.outgoing[step_id])

@@ -44,6 +44,8 @@ class State:
     status: Status = "running"
     outcome: str | None = None
     error: str | None = None
+    verdicts: dict[str, list[int]] = field(default_factory=dict)
+    """The history entries with the verdicts on the output that each open step is holding."""
     rules: int = 1
     """The number of the rules that the last move followed."""
 

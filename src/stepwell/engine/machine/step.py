@@ -18,6 +18,7 @@ from stepwell.schemas.validation import Schema
 
 EdgeKind = Literal["always", "when", "action", "otherwise", "failed", "timeout", "error"]
 DEFAULT_MAX_ROUNDS = 10
+DEFAULT_MAX_TRIES = 5
 
 
 class RunFailure(Exception):
@@ -80,6 +81,7 @@ class Step:
     join: Literal["all", "any"] = "all"
     timeout: timedelta | None = None
     max_rounds: int = DEFAULT_MAX_ROUNDS
+    max_tries: int = DEFAULT_MAX_TRIES
     do: str | None = None
     submit: JsonObject | None = None
     """The schema of the output; for a task, its form."""

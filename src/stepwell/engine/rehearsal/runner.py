@@ -7,9 +7,21 @@ from stepwell.core.clock import format_time, parse_time
 from stepwell.core.errors import Problem, Refusal
 from stepwell.core.jsondata import JsonObject, brief, require_size
 from stepwell.core.text import hint
+from stepwell.engine.checks.verdicts import Question
 from stepwell.engine.document.compiler import Workflow
+from stepwell.engine.machine.admission import VerdictsNeeded, output_hash
 from stepwell.engine.machine.advance import advance
-from stepwell.engine.machine.entries import Closing, Entry, Event, Opened, Subject, TimerKind, about
+from stepwell.engine.machine.entries import (
+    Closing,
+    Entry,
+    Event,
+    Note,
+    Opened,
+    Subject,
+    TimerKind,
+    Verdict,
+    about,
+)
 from stepwell.engine.machine.state import State
 from stepwell.engine.machine.step import Step
 from stepwell.engine.rehearsal.script import SCHEMA, Answer, Case
@@ -129,30 +141,70 @@ class _Rehearsal:
         elif expect.open is not None and set(expect.open) != state.open.keys():
             yield Problem(("open",), f"expected {brief(expect.open)}, but {self._standing()}")
 
-    def _close(self, step: Step, event: Closing) -> None:
+    def _close(self, step: Step, event: Closing | Note) -> None:
         self.take(about(step.id, self._state.rounds[self._graph.order[step.id]], event))
 
     def _submit(self, step: Step, answer: Answer) -> Iterator[Problem]:
         gates = self._graph.gates.get(step.id, [])
         known = [rule.says for gate in gates for rule in gate.rules] + [SCHEMA]
-        for says in answer.refused_by:
+        named = [("refused_by", says) for says in answer.refused_by] + [
+            ("verdicts", says) for says in answer.verdicts
+        ]
+        for key, says in named:
             if says not in known:
-                yield Problem(("refused_by",), f'no check of this step says "{says}". {hint(says, known)}')
+                yield Problem((key,), f'no check of this step says "{says}". {hint(says, known)}')
                 return
         try:
             require_size(answer.output, "The output")
-            self._close(step, {"kind": "admitted", "output": answer.output})
+            try:
+                self._close(step, {"kind": "admitted", "output": answer.output})
+            except VerdictsNeeded as needed:
+                if faults := list(self._give_verdicts(step, answer, needed.questions)):
+                    yield from faults[:1]
+                    return
+                self._close(step, {"kind": "admitted", "output": answer.output})
         except Refusal as refusal:
             yield from _unexpected(refusal, answer.refused_by)
+            if step.id in self._state.verdicts:
+                self._count_refusal(step, answer)
         else:
             if answer.refused_by:
                 yield Problem(("refused_by",), "the output was admitted")
 
+    def _give_verdicts(self, step: Step, answer: Answer, questions: list[Question]) -> Iterator[Problem]:
+        """Records the script's verdicts. An optional check that it leaves out counts as not applied."""
+        for question in questions:
+            check = question.check
+            if (given := answer.verdicts.get(check.says, check.optional or None)) is None:
+                yield Problem(
+                    ("verdicts",), f'needs a verdict on "{check.says}": true, false, or a tool\'s output'
+                )
+            elif not isinstance(given, bool) and check.callee_kind != "tool":
+                yield Problem(("verdicts", check.says), "a judge's verdict is true or false")
+            verdict: Verdict = {
+                "kind": "verdict",
+                "by": check.target,
+                "says": check.says,
+                "question": question.key,
+                "output_hash": output_hash(answer.output),
+                "pass": given is not False,
+                "reason": "the script says so",
+            }
+            if not isinstance(given, bool):
+                verdict["result"] = given
+            self._close(step, verdict)
+
+    def _count_refusal(self, step: Step, answer: Answer) -> None:
+        self._close(step, {"kind": "refused", "output_hash": output_hash(answer.output)})
+        since = self._history[self._state.open[step.id] :]
+        if sum(each["kind"] == "refused" and each["step_id"] == step.id for each in since) >= step.max_tries:
+            self._close(step, {"kind": "failed", "reason": f"its checks refused {step.max_tries} tries"})
+
     def _give_up(self, step: Step, reason: str) -> Iterator[Problem]:
         if "failed" not in step.events:
             yield Problem(("cannot_do",), "a person cannot answer that way. Give an output with an _action")
-        # A step that can be retried stays open for that, unless it has an error edge.
-        elif "retried" not in step.events or self._graph.has_edge(step.id, "error"):
+        # A tool or agent that fails stays open for another attempt, unless it has an error edge.
+        elif step.target is None or self._graph.has_edge(step.id, "error"):
             self._close(step, {"kind": "failed", "reason": reason})
 
     def _pass_time(self, step: Step) -> Iterator[Problem]:

@@ -17,6 +17,8 @@ class Answer(Shape):
     output: JsonObject | None = None
     refused_by: list[str] = Field(default=[], min_length=1)
     """The `says` of checks that must refuse the output."""
+    verdicts: JsonObject = Field(default={})
+    """By the `says` of a judged or tested check: true, false, or a tool's output."""
     cannot_do: str | None = None
     """An AI gives up with this reason, or a tool or agent fails for good."""
     time_passes: Literal[True] | None = None

@@ -12,6 +12,8 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.engine.checks.rules import CEL
 from stepwell.engine.lint.draft import Doubt, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import named_value_faults, object_schema_faults
+from stepwell.engine.machine.commands import Command, SeekVerdicts
+from stepwell.engine.machine.entries import StepEntry
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
@@ -23,7 +25,14 @@ AGENT_PREFIX = "agent:"
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Prompted(CompiledStep):
+class _Prompted(Call):
+    events = Call.events | {"submitted", "verdict", "refused"}
+
+    def commands(self, entry: StepEntry) -> Iterator[Command]:
+        yield from super().commands(entry)
+        if entry["kind"] in ("submitted", "verdict"):
+            yield SeekVerdicts()
+
     def schema_place(self, form: Form) -> Path:
         return ("submit",) if form == "list" else ("config", "input", "submit")
 
@@ -49,7 +58,6 @@ class _Prompted(CompiledStep):
 @dataclass(frozen=True, kw_only=True)
 class Ai(_Prompted):
     kind = "ai"
-    events = frozenset({"admitted", "failed", "timed_out"})
     by_starter = True
 
     def relies_on(self) -> Iterator[Path]:
@@ -61,19 +69,23 @@ class Ai(_Prompted):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AgentCall(_Prompted, Call):
+class AgentCall(_Prompted):
     kind = "agent"
 
     def _doer_faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
-        if draft.known is None:
-            return
-        if self.target not in (agents := draft.known.agent_ids()):
-            yield unknown(at, Message("lint.agent", "agent"), str(self.target), agents)
-        elif reason := draft.known.may_not_call("agent", str(self.target)):
-            yield Problem(at, reason)
+        return agent_faults(draft, str(self.target), at)
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         yield Message("workflows.private_agent", 'the agent "{target}"', target=self.target)
+
+
+def agent_faults(draft: Draft, agent: str, at: Path) -> Iterator[Problem]:
+    if draft.known is None:
+        return
+    if agent not in (agents := draft.known.agent_ids()):
+        yield unknown(at, Message("lint.agent", "agent"), agent, agents)
+    elif reason := draft.known.may_not_call("agent", agent):
+        yield Problem(at, reason)
 
 
 def compile_prompt(

@@ -16,7 +16,7 @@ from stepwell.core.messages import Message
 from stepwell.core.shapes import Duration, Shape
 from stepwell.engine.checks.rules import CEL
 from stepwell.engine.lint.draft import Draft
-from stepwell.engine.machine.step import DEFAULT_MAX_ROUNDS, Step
+from stepwell.engine.machine.step import DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TRIES, Step
 from stepwell.engine.values.bindings import Form, bindings_in
 from stepwell.engine.values.validators import Text
 
@@ -81,6 +81,7 @@ class Common(TypedDict):
     join: Literal["all", "any"]
     timeout: timedelta | None
     max_rounds: int
+    max_tries: int
 
 
 class WrittenStep(Shape):
@@ -93,6 +94,8 @@ class WrittenStep(Shape):
     """How long it may stay open, such as PT4H."""
     max_rounds: int = Field(default=DEFAULT_MAX_ROUNDS, ge=1, le=MAX_ROUNDS)
     """How often loops may open it before the run fails."""
+    max_tries: int = Field(default=DEFAULT_MAX_TRIES, ge=1, le=100)
+    """How many outputs its judged and tested checks may refuse before the step is given up."""
 
     def common(self) -> Common:
         return {
@@ -102,6 +105,7 @@ class WrittenStep(Shape):
             "join": "all",
             "timeout": optional_duration(self.timeout),
             "max_rounds": self.max_rounds,
+            "max_tries": self.max_tries,
         }
 
 

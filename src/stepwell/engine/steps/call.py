@@ -1,4 +1,4 @@
-"""What the steps of tools and agents share: the server calls them, and a failed call can be retried."""
+"""What steps share for which the server calls a tool, an agent or a judge: a failed call can be retried."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class Call(CompiledStep):
 
     def commands(self, entry: StepEntry) -> Iterator[Command]:
         yield from super().commands(entry)
-        if entry["kind"] in ("opened", "retried"):
+        if entry["kind"] == "retried" or (entry["kind"] == "opened" and self.target is not None):
             yield MakeCall(again=entry["kind"] == "retried")
         elif entry["kind"] in CLOSINGS:
             yield DropCall()

@@ -9,12 +9,23 @@ from pydantic import Field
 from stepwell.core.errors import Path, Problem
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.checks.base import CheckContext
+from stepwell.engine.checks.base import BaseCheck, CheckContext, EachCheck
 from stepwell.engine.checks.kinds import Check
+from stepwell.engine.checks.verdicts import Tested, VerdictCheck
 from stepwell.engine.lint.draft import Doubt, Draft
-from stepwell.engine.lint.references import Moment, condition_faults, output_faults, path_faults
+from stepwell.engine.lint.references import (
+    Moment,
+    condition_faults,
+    output_faults,
+    path_faults,
+    spelling_faults,
+    template_faults,
+    with_each,
+)
 from stepwell.engine.machine.step import Judges, Step
+from stepwell.engine.steps.ai import agent_faults
 from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep
+from stepwell.engine.steps.tool import tool_faults
 
 MAX_CHECKS = 100
 
@@ -55,10 +66,55 @@ class Checks(CompiledStep):
             rules_at = (*at, "config", "rules")
             yield from self._subject_faults(draft, moment, (*at, "config", "subject"))
         for index, rule in enumerate(self.rules):
-            for key, source in rule.expressions():
-                yield from condition_faults(draft, source, moment, (*rules_at, index, key))
-            for within, path in rule.paths():
-                yield from path_faults(draft, path, moment, (*rules_at, index, *within))
+            yield from self._rule_faults(draft, rule, moment, (*rules_at, index))
+
+    def _rule_faults(self, draft: Draft, rule: BaseCheck, moment: Moment, at: Path) -> Iterator[Problem]:
+        if faults := [
+            fault for key, path in rule.paths() for fault in path_faults(draft, path, moment, (*at, *key))
+        ]:
+            yield from faults
+            return
+        if isinstance(rule, EachCheck) and rule.each is not None:
+            moment = with_each(draft, moment, tuple(rule.each))
+        for key, template in rule.templates.items():
+            written = rule.as_json().get(key, {})
+            yield from spelling_faults(draft, written, (*at, key))
+            yield from template_faults(draft, template, moment, (*at, key))
+        if isinstance(rule, VerdictCheck):
+            yield from self._callee_faults(draft, rule, at)
+        if isinstance(rule, Tested):
+            tool = draft.tool(rule.tool_id)
+            moment = replace(moment, own_roots={"result": tool and tool.output_schema})
+        for key, source in rule.expressions():
+            yield from condition_faults(draft, source, moment, (*at, key))
+
+    def _callee_faults(self, draft: Draft, rule: VerdictCheck, at: Path) -> Iterator[Problem]:
+        subject = draft.steps.get(self.subject)
+        if subject and not draft.is_stand_in(subject):
+            if "verdict" not in subject.events or (
+                draft.edges_are_whole and self.id not in draft.graph.gate_ids
+            ):
+                fault = Message(
+                    "lint.verdict_not_gate",
+                    "a judged or tested check must be a gate on a step that an AI or an agent answers: "
+                    'reached only by "always" from that step, and with no "failed" edge',
+                )
+                yield Problem((*at, "kind"), fault)
+            elif subject.target == rule.target:
+                fault = Message("lint.own_judge", "this agent would judge its own answer. Name another one")
+                yield Doubt((*at, "agent"), fault)
+        if rule.callee_kind == "agent":
+            yield from () if rule.optional else agent_faults(draft, rule.target, (*at, "agent"))
+        elif not rule.optional:
+            given = rule.templates["input"]
+            yield from tool_faults(draft, rule.target, given, (*at, "tool_id"), (*at, "input"))
+            if (tool := draft.tool(rule.target)) and not tool.for_checks:
+                fault = Message(
+                    "lint.not_for_checks",
+                    "a check calls its tool at every submit, so it takes only one that an administrator "
+                    "has saved with for_checks: true",
+                )
+                yield Problem((*at, "tool_id"), fault)
 
     def _subject_faults(self, draft: Draft, moment: Moment, at: Path) -> Iterator[Problem]:
         if faults := list(output_faults(draft, self.subject, moment, at)):
@@ -75,7 +131,14 @@ class Checks(CompiledStep):
             yield finding(at, fault)
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
-        return iter(())
+        for rule in self.rules:
+            if isinstance(rule, VerdictCheck):
+                yield Message(
+                    "workflows.private_check",
+                    'the {kind} check "{says}"',
+                    kind=rule.as_json()["kind"],
+                    says=rule.says,
+                )
 
 
 class CheckConfig(Shape):
@@ -89,4 +152,8 @@ class CheckStep(WrittenGraphStep):
     config: CheckConfig
 
     def compile(self) -> Checks:
-        return Checks(**self.common(), subject=self.config.subject, rules=tuple(self.config.rules))
+        return Checks(
+            **self.common(),
+            subject=self.config.subject,
+            rules=tuple(rule.in_form("graph") for rule in self.config.rules),
+        )

@@ -61,7 +61,9 @@ class ToolCall(Call):
         is_listed = draft.form == "list"
         config = (*at, "run_tool" if is_listed else "config")
         input_at = (*config, "input")
-        yield from self._tool_faults(draft, (*config, "tool_id" if is_listed else "name"), input_at)
+        yield from tool_faults(
+            draft, self.target, self.given, (*config, "tool_id" if is_listed else "name"), input_at
+        )
         if self.is_irreplaceable and self.allow_override:
             message = Message(
                 "tools.irreplaceable", "nobody can answer in place of {tool}. Remove this", tool=self.target
@@ -75,17 +77,6 @@ class ToolCall(Call):
         if self.given:
             yield from spelling_faults(draft, draft.written_at(input_at), input_at)
             yield from template_faults(draft, self.given, Moment(self.id), input_at)
-
-    def _tool_faults(self, draft: Draft, at: Path, input_at: Path) -> Iterator[Problem]:
-        if (tool := draft.tool(self.target)) is not None:
-            if draft.known and (reason := draft.known.may_not_call("tool", self.target)):
-                yield Problem(at, reason)
-            if isinstance(self.given, dict):
-                yield from (fault.under(*input_at) for fault in _input_faults(tool.input_schema, self.given))
-        elif draft.known:
-            yield unknown(at, Message("lint.tool", "tool"), self.target, draft.known.tool_ids())
-        elif not self.target.startswith("tool:"):
-            yield Problem(at, Message("lint.tool_id", 'the id of a tool starts with "tool:"'))
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         if self.target.startswith(RECORD_TOOLS):
@@ -167,6 +158,18 @@ class ToolConfig(Shape):
 
 
 # The lint of a tool's input
+
+
+def tool_faults(draft: Draft, tool_id: str, given: Json, at: Path, input_at: Path) -> Iterator[Problem]:
+    if (tool := draft.tool(tool_id)) is not None:
+        if draft.known and (reason := draft.known.may_not_call("tool", tool_id)):
+            yield Problem(at, reason)
+        if isinstance(given, dict):
+            yield from (fault.under(*input_at) for fault in _input_faults(tool.input_schema, given))
+    elif draft.known:
+        yield unknown(at, Message("lint.tool", "tool"), tool_id, draft.known.tool_ids())
+    elif not tool_id.startswith("tool:"):
+        yield Problem(at, Message("lint.tool_id", 'the id of a tool starts with "tool:"'))
 
 
 def _input_faults(schema: JsonObject, given: JsonObject) -> Iterator[Problem]:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from pydantic_core import InitErrorDetails
 
 from stepwell.core.errors import Problem
-from stepwell.core.jsondata import Json, brief
+from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.messages import Message, joined
 from stepwell.core.shape_errors import REQUIRED, expected
 from stepwell.core.text import hint
@@ -16,8 +16,8 @@ from stepwell.engine.values.paths import is_path
 A_PATH = Message(
     "lint.a_path", 'a path: a list of keys, "*" and item numbers, such as ["this", "items", "*", "id"]'
 )
-HOLDS_PATHS, HOLDS_EXPRESSION = object(), object()
-"""Marks on a field's type, by which the linter and the compiler find a check's paths and expressions."""
+HOLDS_PATHS, HOLDS_EXPRESSION, HOLDS_TEMPLATE = object(), object(), object()
+"""Marks on a field's type, by which a check's paths, expressions and bindings are found."""
 
 
 def refuse(problems: Iterable[Problem]) -> None:
@@ -75,3 +75,4 @@ SomePaths: TypeAlias = Annotated[
 ]
 Text: TypeAlias = Annotated[str, AfterValidator(_not_blank)]
 Expression: TypeAlias = Annotated[Text, HOLDS_EXPRESSION]
+Template: TypeAlias = Annotated[JsonObject, HOLDS_TEMPLATE]

@@ -1,0 +1,203 @@
+"""A call that a run is waiting for: whom it goes to, and what becomes of its answer or its failure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from stepwell.catalog.lookup import Agent, Provided, Tool, may_call, why_not
+from stepwell.core import limits
+from stepwell.core.clock import parse_duration
+from stepwell.core.errors import Problem, Refusal, listed, sendable
+from stepwell.core.jsondata import Json, JsonObject, dumps
+from stepwell.engine.machine.entries import AttemptFailed
+from stepwell.engine.machine.step import Step
+from stepwell.engine.steps.tool import ToolCall
+from stepwell.executors import submissions
+from stepwell.executors.answers import Answer, form_problems, problems_of
+from stepwell.executors.attempts import Attempt, Failure
+from stepwell.executors.prompts import prompt
+from stepwell.operations.context import Context
+from stepwell.runs.answering import done_by_target
+from stepwell.runs.lookups import callee_of
+from stepwell.runs.run import Run, RunMoved
+from stepwell.schemas.validation import output_problems
+
+_QUOTED_TO_AGENT = 20_000
+LONGEST_ERROR = 4000
+_LONGEST_CAUSE = 3000
+_IN_DOUBT = (
+    "The call may have happened, so it was not repeated. Find out from the tool's side whether it did, "
+    "before you send run_again: true, which calls it anew, or cannot_do. If a repeat does no harm, an "
+    "administrator can save the tool with idempotent: true."
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    """An attempt that its run is waiting for, in one transaction."""
+
+    attempt: Attempt
+    run: Run
+
+    @property
+    def step(self) -> Step:
+        return self.run.graph.steps[self.attempt.step_id]
+
+    @property
+    def given(self) -> Json:
+        return self.run.opening(self.attempt.step_id).get("given", {})
+
+    @property
+    def target(self) -> tuple[Literal["agent", "tool"], str]:
+        return "tool" if isinstance(self.step, ToolCall) else "agent", str(self.step.target)
+
+    @property
+    def schema(self) -> JsonObject | None:
+        """The schema that an agent's answer must fit."""
+        return self.step.submit
+
+    @property
+    def barred(self) -> set[str]:
+        """The ids of the principals who may not take its job."""
+        return set()
+
+    @property
+    def in_batch(self) -> bool:
+        return self.run.row["batch_id"] is not None
+
+    def prompt(self) -> str:
+        return prompt(self.run, self.step, self.attempt.refused)
+
+    def seconds(self, callee: Tool | Agent) -> float | None:
+        """Gives the time that a worker has for it, if that is limited."""
+        timeout = callee.document.timeout
+        return parse_duration(timeout).total_seconds() if timeout else None
+
+    def callee(self) -> Tool | Agent:
+        """Finds the tool or agent as it is now. Raises Failure unless it may be called, with this input."""
+        callee = self._find()
+        if isinstance(callee, Tool):
+            if not isinstance(self.given, dict):
+                raise Failure(f"The input of {callee.id} must be an object.")
+            if problems := output_problems(callee.document.input_schema, self.given):
+                raise Failure(f"The input does not fit the input_schema of {callee.id}.", problems)
+        return callee
+
+    def is_repeatable(self) -> bool:
+        """Says whether the call may be made again after it may have had its effect."""
+        try:
+            callee = self._find()
+        except Failure:
+            return self.target[0] == "agent"
+        if isinstance(callee, Agent) or callee.source == "builtin":
+            return True
+        tool = callee.document
+        return tool.idempotent or (tool.http is not None and tool.http.method == "GET")
+
+    def take(self, callee: Tool | Agent, answer: Answer) -> tuple[bool, Attempt | None]:
+        """Tells whether the run took an answer, and gives the attempt in which an agent is asked again."""
+        problems = self.offer(callee, answer)
+        return (False, self.turn_down(callee, answer, problems)) if problems else (True, None)
+
+    def offer(self, callee: Tool | Agent, answer: Answer) -> Sequence[Problem]:
+        """Admits the answer or holds it for verdicts; or changes nothing, and gives its problems."""
+        if problems := form_problems(callee, answer):
+            return problems
+        try:
+            by = done_by_target(self.step)
+            submissions.admit_or_hold(self.run, self.step, answer.output, by, self.attempt.refused)
+        except Refusal as refusal:
+            return problems_of(refusal)
+        return []
+
+    def turn_down(self, callee: Tool | Agent, answer: Answer, problems: Sequence[Problem]) -> Attempt | None:
+        """Ends the attempt, or gives the one in which an agent is asked again."""
+        if isinstance(callee, Tool):
+            if answer.fault is not None:
+                self.fail(Failure(answer.fault))
+            else:
+                self.end("refused", f"The output of {callee.id} was refused.", problems)
+            return None
+        count = (self.attempt.refused or {}).get("count", 0) + 1
+        if count >= callee.document.max_attempts:
+            times = "once" if count == 1 else f"{count} times"
+            self.fail(Failure(f"The output of {callee.id} was refused {times}: {problems[0]}", problems))
+            return None
+        reply = dumps(answer.output) if answer.text is None else answer.text
+        said = [sendable(str(problem)) for problem in problems[: limits.LISTED_PROBLEMS]]
+        return self.attempt._replace(
+            refused={"count": count, "reply": sendable(reply[:_QUOTED_TO_AGENT]), "problems": said}
+        )
+
+    def fail(self, failure: Failure) -> None:
+        """Ends the attempt. A call in doubt takes no error edge, which would treat it as not made."""
+        if failure.in_doubt and not self.is_repeatable():
+            self.halt(failure)
+        else:
+            self.end("failed", str(failure), failure.problems)
+
+    def halt(self, failure: Failure) -> None:
+        """Ends the attempt and leaves the step stuck, whatever edges it has."""
+        cause = str(failure)[:_LONGEST_CAUSE]
+        if in_doubt := failure.in_doubt and not self.is_repeatable():
+            cause = f"{cause.rstrip('.')}. {_IN_DOUBT}"
+        self.end("failed", cause, failure.problems, stay=True, in_doubt=in_doubt)
+
+    def end(
+        self,
+        state: Literal["failed", "refused"],
+        cause: str,
+        problems: Sequence[Problem],
+        *,
+        stay: bool = False,
+        in_doubt: bool = False,
+    ) -> None:
+        """Ends the attempt. The step takes its error edges, or is stuck if it has none or is to `stay`."""
+        run, step, by = self.run, self.step, done_by_target(self.step)
+        reason, found = sendable(cause[:LONGEST_ERROR]), listed(problems)
+        if not stay and run.graph.has_edge(step.id, "error"):
+            run.apply_to(step, {"kind": "failed", "problems": found, "reason": reason}, by)
+        else:
+            note: AttemptFailed = {"kind": "attempt_failed", "problems": found, "reason": reason}
+            if in_doubt:
+                note["in_doubt"] = True
+            run.apply_to(step, note, by)
+            run.update_open_step(step.id, state=state, error=reason, problems=found)
+
+    def note(self, setback: str) -> None:
+        """Shows on the step, which is still working, why it takes long."""
+        self.run.update_open_step(self.attempt.step_id, error=setback)
+
+    def _find(self) -> Tool | Agent:
+        run, (kind, target), author = self.run, self.target, self.run.parties.user
+        callee = callee_of(run.ctx, run.parties, kind, target)
+        if callee and callee.provider and not _may_provide(run):
+            raise Failure(
+                f"A command provides {target} only for what is submitted through its own process. "
+                "Send run_again: true through that one."
+            )
+        if callee and callee.account_id is None:
+            return callee
+        if author is None:
+            raise Failure(f"The workflow's author has been deactivated, so it cannot call {target}.")
+        # A published workflow names its publisher's tools, and runs in the account of its starter.
+        if callee is None or not (callee.account_id == run.row["account_id"] or _is_public(callee)):
+            raise Failure(f"There is no {kind} {target} any more.")
+        if not may_call(author, callee):
+            raise Failure(why_not(callee))
+        return callee
+
+
+def note_provided_run(ctx: Context, moved: RunMoved) -> None:
+    """Notes that a run was moved through this process, whose commands may then serve it."""
+    if (served := ctx.services.shared(Provided).runs) is not None and ctx.caller.channel == "mcp":
+        served.add(moved.run.id)
+
+
+def _may_provide(run: Run) -> bool:
+    served = run.ctx.services.shared(Provided).runs
+    return served is None or run.id in served
+
+
+def _is_public(callee: Tool | Agent) -> bool:
+    return isinstance(callee, Tool) and callee.document.public
