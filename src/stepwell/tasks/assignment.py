@@ -53,10 +53,10 @@ def claim(ctx: Context, task_id: str) -> Task:
         )
         raise Refusal("FORBIDDEN", message)
     if not task.offered_to(me):
-        raise Refusal(
-            "FORBIDDEN",
-            Message("tasks.not_offered", "This task is not offered to you. assign_task hands it to someone."),
+        message = Message(
+            "tasks.not_offered", "This task is not offered to you. assign_task hands it to someone."
         )
+        raise Refusal("FORBIDDEN", message)
     if task.row["holder"] is not None:
         message = Message(
             "tasks.held", "{holder} holds this task. Ask them to release it.", holder=task.row["holder"]
@@ -132,7 +132,7 @@ def assign_task(ctx: Context, args: AssignTask) -> TaskView:
         raise Refusal("FORBIDDEN", message)
     task.note({"kind": "assigned", "holder": person.email}, ctx.caller)
     task.set_holder(person)
-    notifications.queue_offer(ctx, task.id)
+    notifications.queue_notice(task, "offer")
     return task_view(task)
 
 
@@ -153,11 +153,7 @@ def list_task_assignees(ctx: Context, args: OneTask) -> Assignees:
     offered = {person.handle: person.name for person in task.offered_people()}
     names = dict(offered)
     if ctx.caller.can("instance.admin"):
-        everyone = sa.select(principals).filter_by(
-            account_id=ctx.caller.account_id, is_person=True, active=True
-        )
-        names |= {row.handle: row.name for row in ctx.db.execute(everyone.order_by(principals.c.handle))}
-    allowed = (email for email in names if email not in task.row["barred"])
-    return {
-        "people": [{"email": email, "name": names[email], "offered": email in offered} for email in allowed]
-    }
+        people = sa.select(principals).filter_by(account_id=ctx.caller.account_id, is_person=True)
+        everyone = ctx.db.execute(people.where(principals.c.active).order_by(principals.c.handle))
+        names |= {row.handle: row.name for row in everyone if row.handle not in task.row["barred"]}
+    return {"people": [{"email": each, "name": names[each], "offered": each in offered} for each in names]}

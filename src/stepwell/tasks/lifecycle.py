@@ -42,9 +42,10 @@ def open_task(run: Run, step: Human) -> None:
         **times,
     }
     ctx.db.execute(tasks.insert(), row)
-    Task(run, row).sync_inboxes()
+    task = Task(run, row)
+    task.sync_inboxes()
     run.add_open_step(step, attempt=0, task_id=task_id)
-    notifications.queue_offer(ctx, task_id)
+    notifications.queue_notice(task, "offer")
     if times["due_at"] is not None:
         ctx.queue(OVERDUE, {"task_id": task_id}, times["due_at"])
 
@@ -74,7 +75,7 @@ def fall_overdue(services: Services, timer: JsonObject) -> None:
             return
         task.note({"kind": "overdue", "offered_to": task.row["escalation"]})
         task.change(audience=sorted({*task.row["audience"], *task.row["escalation"]}), escalation=None)
-        notifications.queue_overdue(ctx, task.id)
+        notifications.queue_notice(task, "overdue")
 
     services.write(escalate)
 
@@ -82,7 +83,7 @@ def fall_overdue(services: Services, timer: JsonObject) -> None:
 def _give_back(task: Task, reason: str) -> None:
     task.note({"kind": "released", "holder": task.row["holder"], "reason": reason})
     task.set_holder(None)
-    notifications.queue_offer(task.ctx, task.id)
+    notifications.queue_notice(task, "offer")
 
 
 def _names(run: Run, audience: Audience) -> list[str]:

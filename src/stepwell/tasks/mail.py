@@ -30,9 +30,8 @@ log = logging.getLogger("stepwell")
 
 
 def queue_mail(ctx: Context, to: str, subject: str, text: str) -> None:
-    ctx.queue(
-        SEND, {"id": new_id(), "at": clock.format_time(ctx.now), "to": to, "subject": subject, "text": text}
-    )
+    mail = {"id": new_id(), "at": clock.format_time(ctx.now), "to": to, "subject": subject, "text": text}
+    ctx.queue(SEND, mail)
 
 
 def check_settings(services: Services) -> None:
@@ -74,21 +73,17 @@ def _parse_url(url: str) -> SplitResult:
     except ValueError:
         usable = False
     if not usable:
-        raise Refusal(
-            "VALIDATION_ERROR",
-            Message(
-                "tasks.mail_url",
-                "--smtp-url must be smtp://, smtp+starttls:// or smtps://, and then a host or HOST:PORT.",
-            ),
+        message = Message(
+            "tasks.mail_url",
+            "--smtp-url must be smtp://, smtp+starttls:// or smtps://, and then a host or HOST:PORT.",
         )
+        raise Refusal("VALIDATION_ERROR", message)
     if server.scheme == "smtp" and (server.username or server.password) and not _is_loopback(server):
-        raise Refusal(
-            "VALIDATION_ERROR",
-            Message(
-                "tasks.mail_unencrypted",
-                "--smtp-url would send its password unencrypted. Begin it with smtp+starttls:// or smtps://.",
-            ),
+        message = Message(
+            "tasks.mail_unencrypted",
+            "--smtp-url would send its password unencrypted. Begin it with smtp+starttls:// or smtps://.",
         )
+        raise Refusal("VALIDATION_ERROR", message)
     return server
 
 

@@ -1,6 +1,7 @@
 """Who is mailed about what. A mail holds names and a link, never the data of a run."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from stepwell.core.caller import ADMIN
 from stepwell.core.jsondata import JsonObject
@@ -14,12 +15,8 @@ from stepwell.tasks.task import Task, people_in
 NOTIFY = "tasks.notify"
 
 
-def queue_offer(ctx: Context, task_id: str) -> None:
-    ctx.queue(NOTIFY, {"task_id": task_id, "about": "offer"})
-
-
-def queue_overdue(ctx: Context, task_id: str) -> None:
-    ctx.queue(NOTIFY, {"task_id": task_id, "about": "overdue"})
+def queue_notice(task: Task, about: Literal["offer", "overdue"]) -> None:
+    task.ctx.queue(NOTIFY, {"task_id": task.id, "about": about})
 
 
 def notify_starter(ctx: Context, moved: RunMoved) -> None:
@@ -31,9 +28,8 @@ def notify_starter(ctx: Context, moved: RunMoved) -> None:
         return
     ended, sent_back = entries[-1]["kind"] == "ended", any("feedback" in entry for entry in entries[1:])
     if (ended or sent_back) and event["by"] != run.started["by"]:
-        run.ctx.queue(
-            NOTIFY, {"run_id": run.id, "about": "ended" if ended else "sent_back", "by": event["by"]}
-        )
+        about = "ended" if ended else "sent_back"
+        run.ctx.queue(NOTIFY, {"run_id": run.id, "about": about, "by": event["by"]})
 
 
 def notify(services: Services, notice: JsonObject) -> None:
@@ -65,10 +61,8 @@ def _about_run(ctx: Context, notice: JsonObject) -> None:
         headline, text = run.state.outcome or run.state.status.capitalize(), "has ended on the decision of"
     else:
         headline, text = "Sent back", "was sent back by"
-    subject = f"{headline}: {run.row['name']}"
-    _mail(
-        ctx, [run.parties.starter.email], subject, f"Your run {text} {notice['by']}.", f"/instances/{run.id}"
-    )
+    subject, link = f"{headline}: {run.row['name']}", f"/instances/{run.id}"
+    _mail(ctx, [run.parties.starter.email], subject, f"Your run {text} {notice['by']}.", link)
 
 
 def _mail(ctx: Context, emails: Iterable[str], subject: str, text: str, link: str) -> None:

@@ -81,10 +81,10 @@ def sign(
 def _chosen_action(task: Task, payload: JsonObject) -> Action | None:
     if not task.step.actions:
         if ACTION in payload:
-            raise Refusal(
-                "HUMAN_ACTION_UNKNOWN",
-                Message("tasks.no_actions", "This task has no actions. Leave out payload.{key}.", key=ACTION),
+            message = Message(
+                "tasks.no_actions", "This task has no actions. Leave out payload.{key}.", key=ACTION
             )
+            raise Refusal("HUMAN_ACTION_UNKNOWN", message)
         return None
     shown = task.actions_for(task.ctx.caller)
     choices = ", ".join(f'"{action.id}" ({action.label})' for action in shown)
@@ -94,10 +94,10 @@ def _chosen_action(task: Task, payload: JsonObject) -> Action | None:
         else Message("tasks.no_action_for_you", "It has none that you can take.")
     )
     if payload.get(ACTION) is None:
-        raise Refusal(
-            "HUMAN_ACTION_REQUIRED",
-            Message("tasks.action_required", "This task is finished with an action. {advice}", advice=advice),
+        message = Message(
+            "tasks.action_required", "This task is finished with an action. {advice}", advice=advice
         )
+        raise Refusal("HUMAN_ACTION_REQUIRED", message)
     if (action := next((each for each in shown if each.id == payload[ACTION]), None)) is None:
         message = Message(
             "tasks.unknown_action",

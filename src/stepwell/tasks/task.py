@@ -124,11 +124,8 @@ class Task:
         self.row |= values
         self.ctx.db.execute(tasks.update().filter_by(id=self.id).values(values))
         if mirrored := {field: values[name] for name, field in _MIRRORED.items() if name in values}:
-            update_task_record(
-                self.ctx if self.ctx.caller.account_id == self.row["account_id"] else as_starter(self.run),
-                self.id,
-                **mirrored,
-            )
+            is_local = self.ctx.caller.account_id == self.row["account_id"]
+            update_task_record(self.ctx if is_local else as_starter(self.run), self.id, **mirrored)
         self.ctx.db.execute(inbox.delete().filter_by(task_id=self.id))
         self.sync_inboxes()
 

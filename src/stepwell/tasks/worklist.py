@@ -80,7 +80,8 @@ def find_work(ctx: Context, args: FindWork) -> MyWork:
 def _active(ctx: Context, args: FindWork, most: int) -> list[str | WorkRecord]:
     """Lists active task ids and records by due time. Each inbox is read by its index, then merged."""
     me = ctx.caller
-    names = {"mine": [f"holder:{me.email}"], "offered": audience_names(me)}.get(args.holding)
+    held, offered = [f"holder:{me.email}"], audience_names(me)
+    names = {"mine": held, "offered": offered, "any": held + offered}[args.holding]
     bar = inbox.alias()
     query = (
         sa.select(inbox.c.due_at, inbox.c.opened_at, inbox.c.task_id)
@@ -89,11 +90,7 @@ def _active(ctx: Context, args: FindWork, most: int) -> list[str | WorkRecord]:
         .order_by(inbox.c.due_at, inbox.c.opened_at, inbox.c.task_id)
         .limit(most)
     )
-    rows = {
-        row
-        for name in names or [f"holder:{me.email}", *audience_names(me)]
-        for row in ctx.db.execute(query, {"who": name})
-    }
+    rows = {row for name in names for row in ctx.db.execute(query, {"who": name})}
     due: list[tuple[datetime, str | WorkRecord]] = [(row.due_at, row.task_id) for row in sorted(rows)]
     if args.holding != "offered":
         due += [(record.due_at or NEVER, record) for record in assigned_work(ctx, False, most)]
@@ -104,10 +101,8 @@ def _done(ctx: Context, args: FindWork, most: int) -> list[str | WorkRecord]:
     if args.holding == "offered":
         return []
     finished = sa.select(tasks.c.id).filter_by(holder_id=ctx.caller.id, status="completed")
-    return [
-        *ctx.db.scalars(finished.order_by(tasks.c.finished_at.desc()).limit(most)),
-        *assigned_work(ctx, True, most),
-    ]
+    latest = ctx.db.scalars(finished.order_by(tasks.c.finished_at.desc()).limit(most))
+    return [*latest, *assigned_work(ctx, True, most)]
 
 
 def _tasks_as_work(ctx: Context, task_ids: Sequence[str]) -> dict[str, Work]:
