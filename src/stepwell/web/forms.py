@@ -30,12 +30,18 @@ class Form:
     _drawn: int = 0
     _marked: set[Problem] = field(default_factory=set)
 
+    def __post_init__(self) -> None:
+        self._texts: dict[str, list[str]] = {}
+        for name, text in self.data.multi_items():
+            if isinstance(text, str):
+                self._texts.setdefault(name, []).append(text.replace("\r\n", "\n"))
+
     def __contains__(self, name: str) -> bool:
         return name in self.data
 
     def texts(self, name: str) -> list[str]:
         """Returns a field's values as typed, with the browser's line ends normalised."""
-        return [each.replace("\r\n", "\n") for each in self.data.getlist(name) if isinstance(each, str)]
+        return self._texts.get(name, [])
 
     def text(self, name: str) -> str:
         return next(iter(self.texts(name)), "")

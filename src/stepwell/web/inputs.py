@@ -59,9 +59,8 @@ def parse(shape: Outline, text: str, locale: Locale) -> Json:
             try:
                 return yamldata.load(text).value
             except Refusal as refusal:
-                raise InvalidInput(
-                    joined(" ", (each.with_path for each in refusal.problems)) or refusal.summary
-                ) from None
+                faults = joined(" ", (each.with_path for each in refusal.problems))
+                raise InvalidInput(faults or refusal.summary) from None
         case "any":
             return _json_or_text(text)
     return text if shape.kind == "text" else text.strip()
@@ -87,9 +86,8 @@ def parse_number(text: str, locale: Locale) -> Decimal:
     number = rf"([-+\u2212]?)({grouped}|[0-9]*)(?:{re.escape(point)}([0-9]+))?"
     found = re.fullmatch(number, text.strip()) if len(text) < 400 else None
     if not found or not (found[2] or found[3]):
-        raise InvalidInput(
-            Message("web.not_a_number", "Write a number, such as {example:,}.", example=1234.5)
-        )
+        message = Message("web.not_a_number", "Write a number, such as {example:,}.", example=1234.5)
+        raise InvalidInput(message)
     sign = "" if found[1] in ("", "+") else "-"
     return Decimal(f"{sign}{re.sub(mark, '', found[2])}.{found[3] or ''}")
 

@@ -58,9 +58,8 @@ class Locale:
         if not exact and (reworded := page_wording(message.code)):
             template = self.translate(reworded)
         else:
-            template = translate(
-                self.language, message.template, message.code, message.params.get("count", 1)
-            )
+            count = message.params.get("count", 1)
+            template = translate(self.language, message.template, message.code, count)
         return _PageFormatter(self).vformat(template, (), message.params).rstrip()
 
     def number(self, value: int | float | str | Decimal) -> str:

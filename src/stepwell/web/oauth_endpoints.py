@@ -22,15 +22,7 @@ from stepwell.identity.oauth import clients, consent
 from stepwell.identity.oauth.provider import Provider
 from stepwell.operations.context import Services
 from stepwell.web.routing import with_body
-from stepwell.wire.http import (
-    API,
-    add_retry_after,
-    json_reply,
-    limited_stream,
-    own_url,
-    read_body,
-    status_of,
-)
+from stepwell.wire.http import API, add_retry_after, json_reply, limited_stream, own_url, read_body, status_of
 
 _RESOURCE = "/.well-known/oauth-protected-resource"
 _FORM = "application/x-www-form-urlencoded"
@@ -101,9 +93,8 @@ class _Endpoints:
         if why := consent.audience_error(self._services.settings, fields.get("resource")):
             return _error("invalid_target", why, 400)
         fields.pop("scope", None)
-        reply: Response = await TokenHandler(self._provider, self._clients).handle(
-            _with_form(request, fields)
-        )
+        handler = TokenHandler(self._provider, self._clients)
+        reply: Response = await handler.handle(_with_form(request, fields))
         return reply
 
     async def revoke(self, request: Request) -> Response:

@@ -92,14 +92,12 @@ class PageRoute:
 
 
 def get(path: str, handler: Handler, *, public: bool = False) -> PageRoute:
-    """Declares a page. Its handler runs on a thread, and unless it is `public` only for people who are signed
-    in."""
+    """Declares a page, which is for people who are signed in unless it is `public`."""
     return PageRoute("GET", path, handler, public)
 
 
 def post(path: str, handler: Handler, *, back: Handler | None = None, public: bool = False) -> PageRoute:
-    """Declares a form's target. After a refusal, `back` draws its page again, with what was typed and the
-    faults."""
+    """Declares a form's target. After a refusal, `back` draws its page again, with what was typed."""
     return PageRoute("POST", path, handler, public, back)
 
 
@@ -135,7 +133,7 @@ def _require_own_form(request: PageRequest) -> None:
     if not hmac.compare_digest(sent, request.csrf_token().encode()):
         # What another site may have written does not go back into the page, ready to be sent.
         if not _is_from_own_page(request):
-            request.form.data, request.form.sent_to = FormData(), None
+            request.form = Form()
         message = Message("web.stale_form", "That form was out of date, so nothing was changed. Try again.")
         raise Refusal("FORBIDDEN", message)
 
@@ -158,8 +156,7 @@ def _to_sign_in(request: PageRequest) -> Response:
     wanted = request.current_url()
     if request.http.method == "POST":
         # The address that a form is sent to may not be a page, but the one it came from is.
-        origin = re.sub(r"^https?://[^/]*", "", request.http.headers.get("referer", ""))
-        wanted = origin or "/"
+        wanted = re.sub(r"^https?://[^/]*", "", request.http.headers.get("referer", "")) or "/"
     return request.redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}")
 
 

@@ -11,6 +11,7 @@ from stepwell.core.errors import Path, Problem, invalid
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message, message_of
 from stepwell.web import inputs
+from stepwell.web.forms import Form
 from stepwell.web.locale import Locale
 from stepwell.web.outline import Outline, label_of, option_key, outline
 from stepwell.web.request import PageRequest
@@ -45,7 +46,7 @@ def draw_form(
     shape = _whole(schema)
     if refusal := request.form.refusal:
         refusal.problems = tuple(_placed(each, name) for each in refusal.problems)
-    typed = _sent(request, shape, name) if "_locale" in request.form else None
+    typed = _entries(request.form, shape, name) if "_locale" in request.form else None
     held = _formatted(shape, value, request.form_locale) if typed is None else typed
     whole = _field(shape, name, "", held, True, request)
     for key, part in zip(shape.members, whole.parts, strict=True):
@@ -59,7 +60,7 @@ def read_form(
 ) -> JsonObject:
     """Parses a submitted form. When it is `waived`, a blank field has no value, even a required one."""
     shape, problems = _whole(schema), list[Problem]()
-    sent = _sent(request, shape, name)
+    sent = _entries(request.form, shape, name)
     value: JsonObject = _parsed(shape, sent, (name,), request.form_locale, problems)
     if problems:
         raise invalid("the form", problems)
@@ -95,23 +96,15 @@ def _is_blank(entry: Any) -> bool:
     return all(map(_is_blank, entry.values() if isinstance(entry, dict) else entry))
 
 
-def _sent(request: PageRequest, shape: Outline, name: str) -> Any:
-    sent: dict[str, list[str]] = {}
-    for key, text in request.form.data.multi_items():
-        if isinstance(text, str):
-            sent.setdefault(key, []).append(text.replace("\r\n", "\n"))
-    return _entries(sent, shape, name)
-
-
-def _entries(sent: dict[str, list[str]], shape: Outline, name: str) -> Any:
+def _entries(form: Form, shape: Outline, name: str) -> Any:
     """Collects what was sent, without blank rows, so that a row has one index in the value and the form."""
     if shape.kind == "object":
-        return {key: _entries(sent, each, _member_name(name, key)) for key, each in shape.members.items()}
+        return {key: _entries(form, each, _member_name(name, key)) for key, each in shape.members.items()}
     if shape.kind == "list" and shape.item:
-        names = dict.fromkeys(row for row in sent.get(f"{name}[]", ()) if row.startswith(f"{name}["))
-        rows = (_entries(sent, shape.item, row) for row in names)
+        names = dict.fromkeys(row for row in form.texts(f"{name}[]") if row.startswith(f"{name}["))
+        rows = (_entries(form, shape.item, row) for row in names)
         return [row for row in rows if not _is_blank(row)]
-    return sent.get(name, []) if shape.kind == "choices" else sent.get(name, [""])[0]
+    return form.texts(name) if shape.kind == "choices" else form.text(name)
 
 
 def _formatted(shape: Outline, value: Json, locale: Locale, defaults: bool = True) -> Any:

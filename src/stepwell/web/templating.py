@@ -31,16 +31,14 @@ def markdown(text: str | None) -> Markup:
             token.attrSet("class", str(style).replace("text-align:", "align-"))
         if token.type in ("table_open", "fence", "code_block"):
             token.attrSet("tabindex", "0")
-    return Markup('<div class="prose">{}</div>').format(
-        Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
-    )
+    html = Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+    return Markup('<div class="prose">{}</div>').format(html)
 
 
 def _time(locale: Locale, value: datetime | str, shown: str) -> Markup:
+    exact = as_time(value).isoformat(timespec="seconds")
     tag = Markup('<time datetime="{}" title="{} ({})">{}</time>')
-    return tag.format(
-        as_time(value).isoformat(timespec="seconds"), locale.moment(value), locale.zone.key, shown
-    )
+    return tag.format(exact, locale.moment(value), locale.zone.key, shown)
 
 
 def _locale_filter(spell: Callable[[Locale, Any], str]) -> Callable[[Context, Any], str]:

@@ -27,8 +27,8 @@ def reach_left(place: Place) -> float:
     return place.width / 2 + (EAR if place.has_loops else 0)
 
 
-def assign_x(rows: list[list[Place]]) -> None:
-    """Sets the `x` of every place, with the leftmost edge at 0."""
+def assign_x(rows: list[list[Place]], margin: int) -> None:
+    """Sets the `x` of every place, with the leftmost edge at `margin`."""
     columns = _align(rows)
     for row in rows:
         for one, other in pairwise(row):
@@ -44,7 +44,7 @@ def assign_x(rows: list[list[Place]]) -> None:
     _compact(list(TopologicalSorter({column: column.left for column in columns.values()}).static_order()))
     start = min(column.x - reach_left(place) for place, column in columns.items())
     for place, column in columns.items():
-        place.x = round(column.x - start)
+        place.x = round(column.x - start) + margin
 
 
 def _port(place: Place, other: Place) -> float:

@@ -65,7 +65,8 @@ def diagram(graph: Graph, say: Callable[[str], str]) -> Diagram:
             joined[position[source], position[edge.target], index in graph.loops].append(index)
 
     titles = [_wrap(step.label, _TITLE_CHARACTERS) for step in steps]
-    labels = [_label(graph, edges, say) for edges in joined.values()]
+    words = [_words(graph, edge, say) for edge in graph.edges]
+    labels = [", ".join(words[index] for index in edges if words[index]) for edges in joined.values()]
     label_lines = [_wrap(label, _LABEL_CHARACTERS) for label in labels]
     boxes = tuple(map(_box, steps, titles))
     arrows = tuple(Arrow(*ends, _label_box(lines)) for ends, lines in zip(joined, label_lines, strict=True))
@@ -82,10 +83,6 @@ def diagram(graph: Graph, say: Callable[[str], str]) -> Diagram:
         start, end = steps[arrow.source], steps[arrow.target]
         links[start.id].append(Link(start, end, edges, arrow.is_loop, label, lines, arrow.label, route))
     return Diagram(layout.width, layout.height, nodes, links)
-
-
-def _label(graph: Graph, edges: list[int], say: Callable[[str], str]) -> str:
-    return ", ".join(filter(None, (_words(graph, graph.edges[index], say) for index in edges)))
 
 
 def _words(graph: Graph, edge: Edge, say: Callable[[str], str]) -> str:

@@ -37,7 +37,7 @@ def lay_out(boxes: tuple[Box, ...], arrows: tuple[Arrow, ...]) -> Layout:
 class _Canvas:
     def __init__(self, graph: Rows) -> None:
         self.graph = graph
-        assign_x(graph.rows)
+        assign_x(graph.rows, _MARGIN)
         self.tops: list[int] = []
         self.bottoms: list[int] = []
         y = _MARGIN
@@ -46,9 +46,6 @@ class _Canvas:
             self.bottoms.append(y + max(place.height for place in row))
             shift = max((abs(place.x - each.x) for place in row for each in place.below), default=0)
             y = self.bottoms[-1] + round(min(_LEAST_GAP + shift * _GAP_PER_SHIFT, _MOST_GAP))
-        for row in graph.rows:
-            for place in row:
-                place.x += _MARGIN
 
     def layout(self, arrows: tuple[Arrow, ...]) -> Layout:
         graph = self.graph
