@@ -50,6 +50,9 @@ class Form:
         """Returns a field's trimmed value, or None if it was left blank."""
         return self.text(name).strip() or None
 
+    def pick(self, *names: str) -> dict[str, str]:
+        return {name: self.text(name) for name in names}
+
     def file(self, name: str) -> UploadFile | None:
         sent = self.data.get(name)
         return sent if isinstance(sent, UploadFile) and sent.filename else None

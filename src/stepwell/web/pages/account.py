@@ -17,11 +17,10 @@ def account_page(request: PageRequest) -> Response:
 
 
 def change_password(request: PageRequest) -> Response:
-    sent = {name: request.form.text(name) for name in ("password", "new_password")}
+    sent = request.form.pick("password", "new_password")
     sessions.change_password(request.services, request.caller, sent, keep=next(iter(request.sessions)))
-    return request.redirect(
-        "/account", request.t("Your password is changed, and other browsers are signed out.")
-    )
+    said = request.t("Your password is changed, and other browsers are signed out.")
+    return request.redirect("/account", said)
 
 
 def set_preferences(request: PageRequest) -> Response:

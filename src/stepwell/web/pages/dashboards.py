@@ -31,9 +31,8 @@ class Row:
 
 
 def list_page(request: PageRequest) -> Response:
-    return request.render(
-        "dashboards/list.html", dashboards=request.call_all("list_dashboards", "dashboards")
-    )
+    dashboards = request.call_all("list_dashboards", "dashboards")
+    return request.render("dashboards/list.html", dashboards=dashboards)
 
 
 def dashboard_page(request: PageRequest) -> Response:
@@ -44,10 +43,8 @@ def dashboard_page(request: PageRequest) -> Response:
         if refusal.code != "VALIDATION_ERROR":
             raise
         board, refused = request.call("get_dashboard", dashboard_id=request.path["id"]), True
-        request.form.refusal, request.form.sent_to = (
-            request.form.refusal or refusal,
-            request.http.scope["path"],
-        )
+        request.form.refusal = request.form.refusal or refusal
+        request.form.sent_to = request.http.scope["path"]
     usable = [each for each in board["filters"] if not widget_of(each).names_record or each["references"]]
     return request.render(
         "dashboards/dashboard.html",
@@ -81,10 +78,8 @@ def _drawn(request: PageRequest, tile: JsonObject) -> JsonObject:
     drawn = {**tile, "url": table_url(tile["entity_id"], tile["filter"])}
     if "rows" not in tile:
         return {**drawn, "value": _value(request, tile, tile["value"])}
-    drawn |= {
-        "rows": [_row(request, tile, row) for row in tile["rows"]],
-        "in_time": tile["label_type"] in _PERIODS,
-    }
+    drawn["rows"] = [_row(request, tile, row) for row in tile["rows"]]
+    drawn["in_time"] = tile["label_type"] in _PERIODS
     # A date has no zero for a bar to start from.
     if tile["kind"] == "table" or tile["value_type"] != "number":
         return drawn
@@ -125,23 +120,19 @@ def _row(request: PageRequest, tile: JsonObject, row: JsonObject) -> Row:
     period, label = _period(tile), row["label"]
     if period is None:
         return Row(widget_of(tile, "label_type").label(label, request.locale), value, url)
-    day = _first_day(period, label) if period in ("day", "week") else None
-    short = str(dates.format_skeleton("yMd", day, locale=request.locale.formats)) if day else None
-    return Row(_period_label(request, period, label), value, url, short=short)
+    day, formats = _first_day(period, label), request.locale.formats
+    if period == "year":
+        return Row(label, value, url)
+    if period == "month":
+        return Row(str(dates.format_skeleton("yMMM", day, locale=formats)), value, url)
+    spelled = request.locale.date(day)
+    label = request.t("Week of {day}", day=spelled) if period == "week" else spelled
+    return Row(label, value, url, short=str(dates.format_skeleton("yMd", day, locale=formats)))
 
 
 def _period(tile: JsonObject) -> str | None:
     """The period that one row of the tile covers, if its rows lie on a calendar."""
     return tile["label_type"] if tile["label_type"] in _PERIODS else widget_of(tile, "label_type").period
-
-
-def _period_label(request: PageRequest, period: str, label: str) -> str:
-    day = _first_day(period, label)
-    if period == "week":
-        return request.t("Week of {day}", day=request.locale.date(day))
-    if period == "month":
-        return str(dates.format_skeleton("yMMM", day, locale=request.locale.formats))
-    return request.locale.date(day) if period == "day" else label
 
 
 def _value(request: PageRequest, tile: JsonObject, value: Json) -> str:

@@ -53,18 +53,17 @@ def consent_page(request: PageRequest) -> Response:
 def decide(request: PageRequest) -> Response:
     asked = consent.unseal(request.services, request.query.get("request", ""))
     if request.form.text("decision") == "allow":
-        return RedirectResponse(
-            request.services.write(lambda ctx: consent.allow(ctx, asked), request.caller), 303
-        )
-    return RedirectResponse(consent.deny(request.services.settings, asked), 303)
+        callback = request.services.write(lambda ctx: consent.allow(ctx, asked), request.caller)
+    else:
+        callback = consent.deny(request.services.settings, asked)
+    return RedirectResponse(callback, 303)
 
 
 def _destination(request: PageRequest, uri: AnyUrl) -> str:
-    if clients.is_loopback(uri):
-        return request.t("an app on this device ({address})", address=uri.host)
-    if uri.scheme == "https":
+    if uri.scheme == "https" and not clients.is_loopback(uri):
         return str(uri.host)
-    return request.t("an app on this device ({address})", address=f"{uri.scheme}:")
+    address = uri.host if clients.is_loopback(uri) else f"{uri.scheme}:"
+    return request.t("an app on this device ({address})", address=address)
 
 
 def _refused(request: PageRequest, why: str, back: AnyUrl | None) -> Response:

@@ -16,7 +16,7 @@ def sign_in_page(request: PageRequest) -> Response:
 
 
 def sign_in(request: PageRequest) -> Response:
-    secrets = sessions.sign_in(request.services, _sent(request, "email", "password"), request.address)
+    secrets = sessions.sign_in(request.services, request.form.pick("email", "password"), request.address)
     _set_sessions(request, secrets)
     if len(secrets) > 1:
         return request.redirect(f"/accounts?{urlencode({'next': request.query.get('next', '/')})}")
@@ -35,9 +35,8 @@ def accounts_page(request: PageRequest) -> Response:
 
 def choose_account(request: PageRequest) -> Response:
     chosen = request.form.text("account")
-    _set_sessions(
-        request, sorted(request.sessions, key=lambda secret: request.sessions[secret].account_key != chosen)
-    )
+    secrets = sorted(request.sessions, key=lambda secret: request.sessions[secret].account_key != chosen)
+    _set_sessions(request, secrets)
     return request.redirect(request.query.get("next"))
 
 
@@ -47,7 +46,7 @@ def setup_page(request: PageRequest) -> Response:
 
 
 def set_up(request: PageRequest) -> Response:
-    sent = _sent(request, "name", "email", "password")
+    sent = request.form.pick("name", "email", "password")
     _set_sessions(request, [invitations.set_up(request.services, request.path["code"], sent)])
     return request.redirect("/connect", request.t("Stepwell is ready, and you are its administrator."))
 
@@ -58,15 +57,9 @@ def invitation_page(request: PageRequest) -> Response:
 
 
 def accept_invitation(request: PageRequest) -> Response:
-    _set_sessions(
-        request,
-        [invitations.accept(request.services, request.path["code"], _sent(request, "name", "password"))],
-    )
+    sent = request.form.pick("name", "password")
+    _set_sessions(request, [invitations.accept(request.services, request.path["code"], sent)])
     return request.redirect("/", request.t("Your password is set, and you are signed in."))
-
-
-def _sent(request: PageRequest, *names: str) -> dict[str, str]:
-    return {name: request.form.text(name) for name in names}
 
 
 def _set_sessions(request: PageRequest, secrets: list[str]) -> None:

@@ -134,9 +134,8 @@ def release(request: PageRequest) -> Response:
 
 def assign(request: PageRequest) -> Response:
     task = request.call("assign_task", record_id=request.path["id"], person=request.form.text("person"))
-    return request.redirect(
-        task["link"], request.t("{person} holds the task now.", person=task["claimed_by"])
-    )
+    said = request.t("{person} holds the task now.", person=task["claimed_by"])
+    return request.redirect(task["link"], said)
 
 
 ROUTES = [

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from stepwell.core.errors import not_found
-from stepwell.core.jsondata import JsonObject
+from stepwell.core.jsondata import Json, JsonObject
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 
@@ -20,27 +20,19 @@ def invite(request: PageRequest) -> Response:
 
 
 def principal_page(request: PageRequest, reset: JsonObject | None = None) -> Response:
-    for operation, items in (("list_keys", "services"), ("list_people", "people")):
-        for each in request.call_all(operation, items):
-            if each["principal_id"] == request.path["id"]:
-                return request.render(
-                    "admin/principal.html", principal=each, roles=_roles(request), reset=reset
-                )
-    raise not_found("person or service principal")
+    everyone = [*request.call_all("list_keys", "services"), *request.call_all("list_people", "people")]
+    found = next((each for each in everyone if each["principal_id"] == request.path["id"]), None)
+    if found is None:
+        raise not_found("person or service principal")
+    return request.render("admin/principal.html", principal=found, roles=_roles(request), reset=reset)
 
 
 def update_principal(request: PageRequest) -> Response:
-    name, roles = request.form.text("name").strip(), request.form.texts("roles")
-    return _back_to_list(
-        request, request.call("update_principal", principal=request.path["id"], name=name, roles=roles)
-    )
+    return _update(request, name=request.form.text("name").strip(), roles=request.form.texts("roles"))
 
 
 def set_active(request: PageRequest) -> Response:
-    active = request.form.text("active") == "true"
-    return _back_to_list(
-        request, request.call("update_principal", principal=request.path["id"], active=active)
-    )
+    return _update(request, active=request.form.text("active") == "true")
 
 
 def reset_password(request: PageRequest) -> Response:
@@ -68,9 +60,8 @@ def settings_page(request: PageRequest) -> Response:
 
 
 def update_account(request: PageRequest) -> Response:
-    request.call(
-        "update_account", name=request.form.text("name").strip(), mcp_enabled="mcp_enabled" in request.form
-    )
+    name = request.form.text("name").strip()
+    request.call("update_account", name=name, mcp_enabled="mcp_enabled" in request.form)
     return request.redirect("/admin/settings", request.t("The settings are saved."))
 
 
@@ -78,7 +69,8 @@ def _roles(request: PageRequest) -> dict[str, str]:
     return {role["key"]: role["name"] for role in request.call_all("list_roles", "roles")}
 
 
-def _back_to_list(request: PageRequest, principal: JsonObject) -> Response:
+def _update(request: PageRequest, **changes: Json) -> Response:
+    principal = request.call("update_principal", principal=request.path["id"], **changes)
     url = "/admin" if principal["email"] else "/admin/keys"
     return request.redirect(url, request.t("Saved {name}.", name=principal["name"]))
 

@@ -54,9 +54,8 @@ def delete(kind: Kind, request: PageRequest) -> Response:
 
 def _entries(kind: Kind, request: PageRequest) -> dict[str, Entry]:
     request.caller.require("admin")
-    return {
-        entry.id: entry for entry in map(kind.entry, request.call_all(f"list_{kind.plural}", kind.plural))
-    }
+    listed = request.call_all(f"list_{kind.plural}", kind.plural)
+    return {entry.id: entry for entry in map(kind.entry, listed)}
 
 
 def _text(kind: Kind, request: PageRequest, entry: Entry) -> str:

@@ -40,16 +40,14 @@ def _shared(request: PageRequest) -> dict[str, Any]:
         _if_visible(request, "get_record", record_id=each)
         for each in started.get("record_ids", ())[:_RECORDS_NAMED]
     )
+    versions = _if_visible(request, "list_workflow_versions", workflow_id=started["workflow_id"], limit=1)
     return {
         "run": run,
         "document": workflow.document,
         "graph": workflow.graph,
         "timelines": timelines(workflow.graph, run),
         "records": list(filter(None, records)),
-        "workflow_visible": _if_visible(
-            request, "list_workflow_versions", workflow_id=started["workflow_id"], limit=1
-        )
-        is not None,
+        "workflow_visible": versions is not None,
         "seconds_between": _seconds_between,
     }
 

@@ -56,10 +56,8 @@ def new_page(request: PageRequest) -> Response:
     request.caller.require("workflow.write")
     text = _EXAMPLE
     if original := request.query.get("copy"):
-        about = request.call(
-            "describe_workflow", workflow_id=original, version_id=request.query.get("version")
-        )
-        document = about["workflow"]
+        version_id = request.query.get("version")
+        document = request.call("describe_workflow", workflow_id=original, version_id=version_id)["workflow"]
         text = yamldata.dump({**document, "id": f"{document['id'][:100]}-copy"})
     return _editor(request, None, text)
 
@@ -67,10 +65,10 @@ def new_page(request: PageRequest) -> Response:
 def edit_page(request: PageRequest) -> Response:
     current = described(request)
     if not current["about"]["can_replace"]:
-        raise Refusal(
-            "FORBIDDEN",
-            Message("web.not_the_author", "Only its author can edit this workflow. Make a copy instead."),
+        message = Message(
+            "web.not_the_author", "Only its author can edit this workflow. Make a copy instead."
         )
+        raise Refusal("FORBIDDEN", message)
     version_id = request.query.get("version") or current["about"]["draft_version_id"]
     shown = described(request, version_id) if version_id else current
     return _editor(request, shown["about"], yamldata.dump(shown["about"]["workflow"]))
@@ -100,14 +98,11 @@ def save(request: PageRequest) -> Response:
         return request.redirect(f"/workflows/{saved['workflow_id']}{version}", said)
     text = request.form.text(editor.FIELD)
     warnings = (Problem(tuple(each["path"]), verbatim(each["message"])) for each in saved["warnings"])
-    return _editor(
-        request,
-        request.call("describe_workflow", workflow_id=saved["workflow_id"], version_id=saved["version_id"]),
-        text,
-        said=said,
-        warnings=editor.by_line(yamldata.load(text), warnings, "workflow"),
-        similar=saved["similar_workflows"],
+    about = request.call(
+        "describe_workflow", workflow_id=saved["workflow_id"], version_id=saved["version_id"]
     )
+    placed = editor.by_line(yamldata.load(text), warnings, "workflow")
+    return _editor(request, about, text, said=said, warnings=placed, similar=saved["similar_workflows"])
 
 
 def _latest(request: PageRequest, workflow_id: Json) -> str | None:

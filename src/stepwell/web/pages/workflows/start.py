@@ -29,12 +29,8 @@ def _records(request: PageRequest, entity: str) -> JsonObject:
         record = request.call("get_record", record_id=record_id)
         return {"entity_name": record["entity_name"], "records": [record], "complete": True}
     search = request.query.get("search", "").strip()
-    return request.call(
-        "search_records",
-        entity_id=entity,
-        filter={"search": search} if search else None,
-        limit=_RECORDS_OFFERED,
-    )
+    filter = {"search": search} if search else None
+    return request.call("search_records", entity_id=entity, filter=filter, limit=_RECORDS_OFFERED)
 
 
 def start(request: PageRequest) -> Response:
