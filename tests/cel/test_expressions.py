@@ -61,7 +61,9 @@ SCOPE = {
         'string(this.total * 1000) == "6000000" && string(this.lines[0].price * 10) == "1"',
         'string(1e21) == "1000000000000000000000" && string(-0.0) == "0" && string(1e-7) == "0.0000001"',
         'double("1234567890123456789") != double("1234567890123456788") && double("0.1") * 3 == 0.3',
-        "1e300 + 1e-300 > 1e300 && int(-2.9) == -2 && !(0.0 / 0.0 < 1) && this.qty / 0 > 1e308",
+        "1e300 + 1e-300 > 1e300 && int(-2.9) == -2 && !(double('nan') < 1)",
+        '"900.00" < "10000.00" && "-5" < "-4.5" && "10a" < "9a" && "2030-01-31" < "2030-10-01"',
+        'double("1234567890123456.78") != double("1234567890123456.79")',
         'mentions("Pay 6,000.00 now", this.total) && !mentions("16000", this.total) && mentions("a 2", 2)',
         'mentions("ĐỀ  XUẤT mua", this.name) && !mentions("unable", "able") && !mentions("a", " ")',
         'size(this.name) == 7 && this.name.startsWith("Đề") && this.due.matches("^\\\\d{4}-")',
@@ -87,6 +89,8 @@ def test_what_holds(source):
         ("this.name && true", "&& needs true or false"),
         ("sum(this.lines) > 0", "sum takes a list of numbers"),
         ("1 / (size(this.lines) - 2) > 0", "divided by zero"),
+        ("1 / (this.qty - 3) > 0.2", "divided by zero"),
+        ("this.qty % 0 == 0", "divided by zero"),
         ("9223372036854775807 + 1 > 0", "overflowed"),
         ("timestamp(this.due) > timestamp(0)", 'add + "T00:00:00Z"'),
         ("record.a", "record has no value here"),
@@ -152,6 +156,10 @@ def test_arithmetic_is_that_of_the_decimals_as_written(left, right):
     for sign, apply in {"+": operator.add, "-": operator.sub, "*": operator.mul}.items():
         result = build(parse(f"this[0] {sign} this[1]"), CEL.declared)(Frame({"this": [left, right]}))
         assert Fraction(result) == apply(Fraction(repr(left)), Fraction(repr(right)))
+
+
+def test_rules_1_ordered_numbers_in_text_by_the_alphabet():
+    assert RULES_1.cel.holds('"10000.00" < "900.00" && 1.0 / 0.0 > 1.0', {})
 
 
 def test_a_long_list_holds_what_a_short_one_would():
@@ -256,6 +264,6 @@ def test_the_evaluator_agrees_with_the_reference_one_when_doubles_are_binary(inn
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(SOURCES)
 def test_no_value_makes_the_evaluator_crash(inner):
-    for odd in ("0.0 / 0.0", "1.0 / 0.0", "1e308 * 1e308"):
+    for odd in ("double('nan')", "double('inf')", "1e308 * 1e308"):
         with suppress(ExpressionError):
             assert CEL.holds(f"size([{odd}].map(x, {inner})) == 1", {"this": {"n": 2, "list": [1.5, "ab"]}})

@@ -211,3 +211,18 @@ def test_a_failure_takes_the_error_edge(busy, site):
     edges = [{"from": "quote", "to": "sorry", "kind": "error"}]
     run_id = start(busy.operator, definition={"steps": steps, "edges": edges})
     assert settled(busy.operator, run_id)["outcome_label"] == "No quote"
+
+
+def test_an_error_that_echoes_the_request_shows_neither_its_headers_nor_its_query(busy, site):
+    url = site.on("/echo", reply("Bad keys header-key-1 and query-key-2", 401))
+    save_tool(busy, http={"url": f"{url}?api_key=query-key-2", "headers": {"X-Api-Key": "header-key-1"}})
+    error = outcome(busy.operator, start(busy.operator, tool_step()))["error"]
+    assert "Bad keys [hidden] and [hidden]" in error and "key-" not in error
+
+
+def test_a_tool_that_times_out_says_that_its_call_may_have_happened(busy, site):
+    save_tool(busy, http={"url": site.on("/pay", reply("Oops", 500))})
+    run_id = start(busy.operator, tool_step(timeout="PT1S"))
+    assert "may have happened" in eventually(
+        lambda: busy.operator.call("read_workflow_run", run_id=run_id)["error"]
+    )

@@ -126,3 +126,19 @@ def test_a_retry_of_two_steps_survives_the_first_ending_the_run(world):
     world.app.start()
     assert settled(ann, run_id)["outcome_label"] == "Made"
     assert found(world.operator, "order", "name") == ["lamp"]
+
+
+def test_a_long_decimal_keeps_every_digit_or_is_refused(world):
+    fields = [{"name": name, "type": "decimal", "scale": 2} for name in ("amount", "cap")]
+    world.operator.call("save_entity", entity={"key": "loan", "name": "Loan", "fields": fields})
+    refused = world.operator.refused("create_record", entity_id="loan", fields={"amount": 99999999999999.99})
+    assert "Send it as text" in refused.message
+    loan = world.operator.call("create_record", entity_id="loan", fields={"amount": "99999999999999.99"})
+    copy = {"record_id": loan["record_id"], "fields": {"cap": {"from": ["record", "amount"]}}}
+    step = {"id": "copy", "run_tool": {"tool_id": "tool:records.update", "input": copy}}
+    workflow = {"id": "workflow:cap", "job": "Cap a loan", "subject": {"entity": "loan"}, "steps": [step]}
+    world.operator.call("save_workflow", workflow=workflow)
+    world.operator.call("start_workflow", workflow_id="workflow:cap", record_id=loan["record_id"])
+    assert (
+        world.operator.call("get_record", record_id=loan["record_id"])["fields"]["cap"] == "99999999999999.99"
+    )

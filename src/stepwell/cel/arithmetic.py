@@ -13,7 +13,7 @@ from stepwell.core.messages import Message
 
 _CHARACTERS_A_STEP = 16
 _LONG_NUMBER_STEPS = 50
-# As with doubles, dividing by zero gives an infinity or NaN, and so does a result out of range.
+# As with doubles, a result out of range is an infinity.
 _SHORT = Context(prec=40, Emin=-999, Emax=999, traps=[Inexact])
 _QUOTIENT = Context(prec=34, Emin=-999, Emax=999, traps=[])
 EXACT = Context(prec=1000, Emin=-999, Emax=999, rounding=ROUND_HALF_UP, traps=[])
@@ -33,13 +33,20 @@ def _exactly(operation: Callable[[Context, Json, Json], Decimal]) -> _OnDecimals
     return apply
 
 
+def _divisor(number: Json) -> Json:
+    """Refuses zero, since an infinity would pass any test of being large enough."""
+    if not number:
+        raise ExpressionError(Message("cel.number_by_zero", "a number was divided by zero"))
+    return number
+
+
 def _decimal_quotient(_: Meter, left: Json, right: Json) -> Decimal:
-    return _QUOTIENT.divide(left, right)
+    return _QUOTIENT.divide(left, _divisor(right))
 
 
 def _decimal_remainder(meter: Meter, left: Json, right: Json) -> Decimal:
     meter.spend(10)
-    return EXACT.remainder(left, right)
+    return EXACT.remainder(left, _divisor(right))
 
 
 def _integer_quotient(left: int, right: int) -> int:

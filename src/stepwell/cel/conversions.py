@@ -25,6 +25,7 @@ _FORMS = {
     "duration": Message("cel.duration_form", '. It takes the form "36h"'),
 }
 zone_names = cache(available_timezones)
+is_numeral = re.compile(r"[+-]?[0-9]{1,308}(\.[0-9]{1,308})?").fullmatch
 
 
 @cache
@@ -46,8 +47,7 @@ def _conversion(name: str, *takes: type) -> Callable[[Meter, Json], Json]:
         if type(value) is Decimal:
             return _from_decimal(name, value)
         result = convert_by_library(name, value)
-        is_integer = name == "double" and re.fullmatch("[+-]?[0-9]{1,308}", value)
-        return Decimal(value) if is_integer else from_json(result)
+        return Decimal(value) if name == "double" and is_numeral(value) else from_json(result)
 
     return convert
 

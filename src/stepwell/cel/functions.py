@@ -4,10 +4,11 @@ import operator
 import re
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from stepwell.cel.arithmetic import ARITHMETIC
-from stepwell.cel.conversions import CONVERSIONS
+from stepwell.cel.conversions import CONVERSIONS, is_numeral
 from stepwell.cel.syntax import ExpressionError, Int
 from stepwell.cel.values import NUMBERS, Functions, Meter, Type, mismatch, type_name
 from stepwell.core.jsondata import Json, brief
@@ -40,7 +41,9 @@ def _same(meter: Meter, left: Json, right: Json) -> bool:
     return equal(meter, meter.read(left), meter.read(right))
 
 
-def _ordering(sign: str, compare: Callable[[Any, Any], bool]) -> Callable[[Meter, Json, Json], bool]:
+def _ordering(
+    sign: str, compare: Callable[[Any, Any], bool], by_value: bool
+) -> Callable[[Meter, Json, Json], bool]:
     def order(meter: Meter, left: Json, right: Json) -> bool:
         kind = type(left)
         if kind in NUMBERS and type(right) in NUMBERS:
@@ -50,9 +53,18 @@ def _ordering(sign: str, compare: Callable[[Any, Any], bool]) -> Callable[[Meter
             raise mismatch(sign, left, right)
         if kind is str or kind is bytes:
             meter.spend(len(left) // 64)
+        # Money often travels as text, and by the alphabet "10000.00" comes before "900.00".
+        if kind is str and by_value and is_numeral(left) and is_numeral(right):
+            return compare(Decimal(left), Decimal(right))
         return compare(left, right)
 
     return order
+
+
+def orderings(*, by_value: bool) -> Functions:
+    """Builds the four orderings. With `by_value`, two texts that are both numbers compare as numbers."""
+    signs = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+    return {(f"_{sign}_", 2): _ordering(sign, compare, by_value) for sign, compare in signs.items()}
 
 
 def _within(meter: Meter, value: Json, holder: Json) -> bool:
@@ -128,10 +140,7 @@ def _matches(meter: Meter, text: Json, pattern: Json) -> bool:
 FUNCTIONS: Functions = {
     ("_==_", 2): equal,
     ("_!=_", 2): lambda meter, left, right: not equal(meter, left, right),
-    ("_<_", 2): _ordering("<", operator.lt),
-    ("_<=_", 2): _ordering("<=", operator.le),
-    ("_>_", 2): _ordering(">", operator.gt),
-    ("_>=_", 2): _ordering(">=", operator.ge),
+    **orderings(by_value=True),
     ("@in", 2): _within,
     ("!_", 1): _not,
     ("size", 1): _size,

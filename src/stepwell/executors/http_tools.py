@@ -2,11 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import httpx2
 
-from stepwell.catalog.documents import ToolDocument
+from stepwell.catalog.documents import Http, ToolDocument
 from stepwell.core import clock
 from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.executors.attempts import Failure
@@ -15,6 +16,7 @@ from stepwell.outbound.waits import retry_after
 
 REDIRECTS = 5
 _DEFAULT_SECONDS = 30
+_SHORTEST_KEY = 8
 _QUOTED = 500
 _WEB_PAGE = re.compile(r"(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
 
@@ -33,7 +35,7 @@ def call(guard: Guard, tool: ToolDocument, secret: str | None, given: JsonObject
         tool.http.method, url, headers=headers, body=body, seconds=seconds_for(tool), redirects=REDIRECTS
     )
     if not is_success(reply):
-        raise failure_of(reply, secret)
+        raise failure_of(_without_echoes(reply, tool.http), secret)
     if not reply.body.strip():
         return {}
     try:
@@ -95,6 +97,15 @@ def excerpt(text: str, secret: str | None) -> str:
         for spelling in (secret, escaped, escaped.replace("/", "\\/")):
             text = text.replace(spelling, "[secret]")
     return " ".join(text[: 4 * _QUOTED].split())[:_QUOTED]
+
+
+def _without_echoes(reply: Reply, http: Http) -> Reply:
+    """Hides the tool's own headers and query in an error, which goes to people who may not read them."""
+    body = reply.body
+    for value in (*http.headers.values(), *httpx2.URL(http.url).params.values()):
+        if len(value) >= _SHORTEST_KEY:
+            body = body.replace(value.encode(), b"[hidden]")
+    return replace(reply, body=body)
 
 
 def _is_plain_text(reply: Reply) -> bool:

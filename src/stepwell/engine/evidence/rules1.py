@@ -13,7 +13,7 @@ from decimal import Decimal
 from stepwell.cel.conversions import convert_by_library
 from stepwell.cel.environment import Environment
 from stepwell.cel.evaluation import Declarations
-from stepwell.cel.functions import FUNCTIONS
+from stepwell.cel.functions import FUNCTIONS, orderings
 from stepwell.cel.values import Functions, Meter, from_json, mismatch
 from stepwell.core.jsondata import Json, dumps
 from stepwell.engine.checks.matcher.folding import composed
@@ -80,6 +80,7 @@ def _sum(meter: Meter, items: Json) -> Json:
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": _divide, "%": None}
 _FUNCTIONS: Functions = {
     **FUNCTIONS,
+    **orderings(by_value=False),
     **{(f"_{sign}_", 2): _operator(sign, apply) for sign, apply in _OPERATORS.items()},
     **{(name, 1): _from_double(name) for name in ("int", "uint", "string")},
     ("double", 1): lambda meter, value: _binary(FUNCTIONS["double", 1](meter, value)),

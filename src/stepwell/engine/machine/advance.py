@@ -159,7 +159,7 @@ class _Machine:
         elif event["kind"] == "woke":
             self.finish(step)
         else:
-            self.give_up(step, "timeout", "was still open when its timeout passed")
+            self.give_up(step, "timeout", f"was still open when its timeout passed{step.after_timeout}")
 
     def settle(self) -> None:
         while self.ready and self.state.status == "running":

@@ -72,6 +72,8 @@ class Step:
     ends_run: ClassVar[bool] = False
     by_starter: ClassVar[bool] = False
     """Whether its refusals go to the starter, who can read the whole run."""
+    after_timeout: ClassVar[str] = ""
+    """What the cause adds when the step times out."""
     is_private: ClassVar[bool] = False
     """Whether what it is given is for its own people alone, and is left out of views of the run."""
 

@@ -34,6 +34,7 @@ class ToolCall(Call):
     kind = "tool"
     events = Call.events | {"write_conflict", "overwriting"}
     by_starter = True
+    after_timeout = ". Its call may have happened all the same: find out before it is made again"
 
     target: str
     allow_override: bool | None

@@ -17,7 +17,7 @@ from stepwell.records.types.cells import ColumnFormat, Readings
 
 LARGEST = 2**63 - 1
 _DIGITS = 18
-_SPREADSHEET_DIGITS = 15
+_DOUBLE_DIGITS = 15
 _DECIMAL = re.compile(r"([-+]?)(?=\.?\d)(\d*)(?:\.(\d*))?", re.ASCII)
 _LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _is_digits = re.compile(r"[0-9]{1,18}").fullmatch
@@ -74,7 +74,7 @@ class Numeric(FieldType):
         return f"{text}0" if _LOOKS_GROUPED.fullmatch(text) else text
 
     def native_cell(self, value: Json) -> float | None:
-        return float(value) if len(Decimal(value).as_tuple().digits) <= _SPREADSHEET_DIGITS else None
+        return float(value) if len(Decimal(value).as_tuple().digits) <= _DOUBLE_DIGITS else None
 
     def cell_format(self, field: Field) -> str:
         return f"0.{'0' * field.scale}".rstrip(".")
@@ -139,6 +139,15 @@ class FixedPoint(Numeric):
                 value=brief(value, 60),
             )
             raise ValueError(message)
+        if (
+            type(value) is float
+            and _significant_digits(text) > _DOUBLE_DIGITS
+            and len(match[3] or "") <= field.scale
+        ):
+            advice = Message(
+                "fields.inexact", "a JSON number of over 15 digits may have lost some. Send it as text"
+            )
+            raise ValueError(advice)
         sign, whole, fraction = match[1], match[2].lstrip("0"), (match[3] or "").rstrip("0")
         if len(fraction) > field.scale:
             message = Message(
@@ -163,8 +172,9 @@ class FixedPoint(Numeric):
         sign = "-" if stored < 0 else ""
         return f"{sign}{whole}.{fraction:0{field.scale}d}" if field.scale else f"{sign}{whole}"
 
-    def for_run(self, shown: Json) -> float | None:
-        return None if shown is None else float(shown)
+    def for_run(self, shown: Json) -> Json:
+        """Gives a number, or leaves as text what has more digits than a number is sure to keep."""
+        return shown if shown is None or _significant_digits(shown) > _DOUBLE_DIGITS else float(shown)
 
     def schema(self, field: Field) -> JsonObject:
         return {"type": "number"}
@@ -189,3 +199,7 @@ def _whole(plain: str, written: str) -> int:
 def _not_whole(value: Json) -> ValueError:
     message = Message("fields.not_whole", "expected a whole number, not {value}", value=brief(value, 60))
     return ValueError(message)
+
+
+def _significant_digits(number: str) -> int:
+    return len(number.replace(".", "").strip("-0"))

@@ -36,6 +36,8 @@ _RUN_OF_MARKS = re.compile(r"([^\w\x00-\x7f]{64})")
 _SPACED_IDEOGRAPH = re.compile(
     f" (?:(?<=[{CHINESE_OR_JAPANESE}\u3001-\u303f] )|(?=[{CHINESE_OR_JAPANESE}\u3001-\u303f]))"
 )
+# French sets a space there.
+_BEFORE_PUNCTUATION = re.compile(r" (?=[:;!?](?: |$))")
 _LINE_END_HYPHEN = re.compile(rf"-(?<=[^\W\d_]-){LINE_BREAK}(?=[^\W\d_])")
 # Emphasis opens or closes at a word's edge, and never within a number: `a*b*c` and `2**3**4` are code.
 _EMPHASIS = re.compile(
@@ -85,7 +87,7 @@ def normalize(text: str) -> str:
 
 def collapse(text: str) -> str:
     """Reduces normalized text to single spaces and one kind of dash."""
-    text = " ".join(text.split())
+    text = _BEFORE_PUNCTUATION.sub("", " ".join(text.split()))
     return text if text.isascii() else _SPACED_IDEOGRAPH.sub("", text.replace(EM_DASH, "-"))
 
 

@@ -27,7 +27,7 @@ from stepwell.engine.checks.matcher.folding import (
     normalize,
     without_emphasis,
 )
-from stepwell.engine.checks.matcher.numbers import BARE_POINT, SEPARATOR, SIGN, numbers_in
+from stepwell.engine.checks.matcher.numbers import BARE_POINT, SEPARATOR, SIGN, numbers_in, with_cells_apart
 from stepwell.engine.checks.matcher.search import BETWEEN_TEXTS, occurring
 
 # Folded text has no white space but the plain space, which frees the tab to be the mark.
@@ -38,7 +38,7 @@ _PAIR = rf"(?<!{ALPHANUMERIC})({ALPHANUMERIC}++)({{joint}})(?=({ALPHANUMERIC}++)
 _TELLING_JOINT = rf"-{LINE_BREAK}|{EM_DASH}|(?<=\d)[{GROUPING_SPACES}](?=\d{{3}})"
 _HAS_TELLING_JOINT = re.compile(_TELLING_JOINT)
 _TELLING_PAIR = re.compile(_PAIR.format(joint=_TELLING_JOINT))
-_FOLDED_PAIR = re.compile(_PAIR.format(joint=r"- ?|(?<=\d) (?=\d)"))
+_FOLDED_PAIR = re.compile(_PAIR.format(joint=r" ?- ?|(?<=\d) (?=\d)"))
 _COPIES_MARKUP = re.compile(r"[*_]|-$")
 
 
@@ -67,7 +67,8 @@ class Sources:
 
     @cached_property
     def _texts(self) -> list[str]:
-        return [normalize(each) if isinstance(each, str) else spell_number(each) for each in self._values]
+        texts = (each if isinstance(each, str) else spell_number(each) for each in self._values)
+        return [normalize(each) for text in texts for each in dict.fromkeys((text, with_cells_apart(text)))]
 
     @cached_property
     def _as_read(self) -> str:
@@ -138,7 +139,8 @@ def _edge_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Compiles the pattern of a whole word or number, and that of the edge which `non-` takes away."""
     marks = "".join(char for char in map(chr, range(0x300, 0x10000)) if unicodedata.category(char)[0] == "M")
     letters = rf"{ALPHANUMERIC}++(?:[{marks}]++{ALPHANUMERIC}*+)*+"
-    joint = rf"(?<=\d)(?:{SEPARATOR})|'(?<={_LETTER}')(?=t(?!{ALPHANUMERIC}))"
+    fraction = r"/(?<=\d/)(?<![\w/]\d/)(?=\d\d?(?![\d/]))"
+    joint = rf"(?<=\d)(?:{SEPARATOR})|{fraction}|'(?<={_LETTER}')(?=t(?!{ALPHANUMERIC}))"
     word = rf"([{UNSPACED}][{marks}]*+|(?:{SIGN})?(?:{BARE_POINT})?{letters}(?:(?:{joint}){letters})*+)"
     after_hyphen = rf"-{_EDGE}(?<=(?:{_LETTER}|[{marks}]){_EDGE}-{_EDGE})(?={_LETTER})"
     return re.compile(word), re.compile(after_hyphen)
