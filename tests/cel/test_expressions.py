@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from stepwell.cel.evaluation import Frame, build
 from stepwell.cel.syntax import ExpressionError, parse
 from stepwell.cel.values import MOST_STEPS
-from stepwell.engine.checks.rules import CEL
 from stepwell.engine.document.linter import lint
 from stepwell.engine.evidence.rules1 import RULES_1
+from stepwell.engine.values.expressions import CEL
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 

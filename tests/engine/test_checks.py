@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.checks.kinds import Check
-from stepwell.engine.checks.matcher.search import occurring
+from stepwell.engine.matcher.search import occurring
 
 CASES = json.loads((Path(__file__).parents[1] / "cases" / "checks.json").read_text(encoding="utf-8"))
 CHECK = TypeAdapter(Check)

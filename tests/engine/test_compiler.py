@@ -5,7 +5,7 @@ import pytest
 
 from stepwell.core.yamldata import load
 from stepwell.engine.document.compiler import compile_workflow
-from stepwell.engine.values.bindings import Binding
+from stepwell.engine.values.bindings import PathBinding
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OBJECT = {"type": "object"}
@@ -34,7 +34,7 @@ def test_actions_become_edges_and_ends():
     ]
     assert [graph.edges[index].target for index in graph.loops] == ["quotes"]
     assert graph.steps["manager"].due == timedelta(days=2)
-    assert graph.steps["manager"].given["Item"] == Binding(("input", "item"))
+    assert graph.steps["manager"].given["Item"] == PathBinding(("input", "item"))
     assert workflow.tool_ids == {"tool:records.create"}
 
 
@@ -54,7 +54,9 @@ def test_the_graph_form():
     graph = example("debate.json").graph
     assert graph.gate_ids == {"enough", "fair"}
     assert graph.steps["judge"].title == "judge"
-    assert graph.steps["judge"].given == {"against": Binding(("steps", "con", "reasons", "*"), take_all=True)}
+    assert graph.steps["judge"].given == {
+        "against": PathBinding(("steps", "con", "reasons", "*"), take_all=True)
+    }
 
 
 @pytest.mark.parametrize(

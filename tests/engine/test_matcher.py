@@ -13,9 +13,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from stepwell.engine.checks.base import CheckContext
-from stepwell.engine.checks.matcher.quotations import Sources
-from stepwell.engine.checks.rules import CEL
 from stepwell.engine.checks.text import MentionedIn
+from stepwell.engine.matcher.quotations import Sources
+from stepwell.engine.values.expressions import CEL
 
 ROOT = Path(__file__).parents[2]
 CASES = json.loads((ROOT / "tests" / "cases" / "quotes.json").read_text(encoding="utf-8"))

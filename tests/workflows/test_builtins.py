@@ -46,6 +46,7 @@ def test_their_ids_never_change():
 def test_it_lints_clean_and_every_step_can_be_picked_up_by_a_stranger(name):
     document = read(name)
     report = lint(document)
+    assert report.document.get("format") == document.get("format"), "no save adds it to a built-in one"
     assert (report.problems, report.warnings) == ([], [])
     assert all(step["given"] and step["checks"] for step in document["steps"] if "run_tool" not in step)
 

@@ -1,10 +1,11 @@
 """Compiling, evaluating and checking expressions against one set of declarations."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from stepwell.cel.evaluation import Declarations, Frame, Program, build
+from stepwell.cel.results import to_json
 from stepwell.cel.syntax import ExpressionError, Node, parse
 from stepwell.cel.typecheck import TypeChecker
 from stepwell.cel.values import MOST_STEPS, Meter, OverBudget, type_name
@@ -28,8 +29,23 @@ class Environment:
         if shared is not None:
             frame.left, frame.prepared = shared.left - len(source) // 4, shared.prepared
         try:
+            result = self._evaluate(source, frame, lambda _, value: value)
+        finally:
+            if shared is not None:
+                shared.left = frame.left
+        if type(result) is not bool:
+            kind = type_name(result).removesuffix("_type")
+            raise ExpressionError(Message("cel.gave", "it must be true or false, but gave {kind}", kind=kind))
+        return result
+
+    def value(self, source: str, frame: Frame) -> Json:
+        """Evaluates an expression to JSON, with the steps that the frame has left."""
+        return self._evaluate(source, frame, to_json)
+
+    def _evaluate(self, source: str, frame: Frame, convert: Callable[[Frame, Json], Json]) -> Json:
+        try:
             frame.spend(0)
-            result = self._compiled(source)[1](frame)
+            return convert(frame, self._compiled(source)[1](frame))
         except OverBudget:
             fault = Message(
                 "cel.budget",
@@ -40,24 +56,17 @@ class Environment:
             raise ExpressionError(fault) from None
         except RecursionError:
             raise ExpressionError(Message("cel.nested", "it builds values that nest too deeply")) from None
-        finally:
-            if shared is not None:
-                shared.left = frame.left
-        if type(result) is not bool:
-            kind = type_name(result).removesuffix("_type")
-            raise ExpressionError(Message("cel.gave", "it must be true or false, but gave {kind}", kind=kind))
-        return result
 
-    def faults(self, source: str, schemas: Mapping[str, Json]) -> list[Message]:
-        """Lists why a condition could never work.
+    def faults(self, source: str, schemas: Mapping[str, Json], *, is_condition: bool = True) -> list[Message]:
+        """Lists why an expression could never work.
 
         `schemas` has a schema, or None, for each root that exists; under `steps`, one for each step id.
         """
         try:
-            faults = TypeChecker(self._compiled(source)[0], self.declared.functions, schemas).faults
+            checker = TypeChecker(self._compiled(source)[0], self.declared.functions, schemas, is_condition)
         except ExpressionError as error:
             return [message_of(error)]
-        return list(dict.fromkeys(faults))
+        return list(dict.fromkeys(checker.faults))
 
     def _reads(self, source: str) -> tuple[Path, ...]:
         """Lists the paths that an expression names, each for all below it. "*" is any item or key."""

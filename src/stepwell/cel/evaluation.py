@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TypeAlias
 
+from stepwell.cel.extensions import sorted_by
 from stepwell.cel.syntax import Call, ExpressionError, Literal, Loop, Name, Node, Select, children, spell
 from stepwell.cel.values import (
     NUMBERS,
@@ -29,7 +30,7 @@ from stepwell.schemas.messages import either
 
 _PASSING_OVER_AN_ERROR = 50
 _A_FILTER = Message("cel.filter", "a filter")
-_MACROS = ("all", "exists", "exists_one", "map", "filter")
+_MACROS = ("all", "exists", "exists_one", "map", "filter", "sortBy")
 
 
 class Frame(Meter):
@@ -192,6 +193,8 @@ def _call(node: Call, args: list[Program], functions: Functions) -> Program:
         raise ExpressionError(_unknown_function(node, functions))
     if len(args) == 1:
         return lambda frame: function(frame, args[0](frame))
+    if len(args) > 2:
+        return lambda frame: function(frame, *(arg(frame) for arg in args))
     left, right = args
     return lambda frame: function(frame, left(frame), right(frame))
 
@@ -213,7 +216,11 @@ def _unknown_function(node: Call, functions: Functions) -> Message:
 def _form(name: str, count: int) -> str:
     if name == "round":
         return "round(number, places)"
-    return f"x{name}({'y' * (count - 1)})" if name.startswith(".") else f"{name}({', '.join('xy'[:count])})"
+    return (
+        f"x{name}({', '.join('yzn'[: count - 1])})"
+        if name.startswith(".")
+        else f"{name}({', '.join('xy'[:count])})"
+    )
 
 
 def _truth(name: str, value: Json) -> bool:
@@ -304,6 +311,10 @@ def _loop(node: Loop, declared: Declarations) -> Program:
 
     if node.result is not None:
         result = build(node.result, inside)
+        if node.macro == "sortBy":
+            return lambda frame: sorted_by(
+                frame, [(result(frame), frame.variables[slot]) for _ in rounds(frame)]
+            )
         return lambda frame: [result(frame) for _ in rounds(frame) if _truth(_A_FILTER, test(frame))]
     if node.macro == "exists_one":
         return lambda frame: sum(_truth("exists_one", test(frame)) for _ in rounds(frame)) == 1

@@ -61,7 +61,10 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Loop:
-    """`all`, `exists` and `exists_one` have a `test`. `map` has a `result` too, and stands for `filter`."""
+    """`all`, `exists` and `exists_one` have a `test`. `map` has a `result` too, and stands for `filter`.
+
+    The `result` of `sortBy` is the key of an item.
+    """
 
     macro: str
     variable: str
@@ -151,7 +154,7 @@ def _node(data: bytes) -> Node:
     if kind == 5:
         return Select(_node(fields[1][0]), fields[2][0].decode(), bool(fields[3]))
     if kind == 6:
-        return Call("." * len(fields[1]) + fields[2][0].decode(), tuple(map(_node, fields[1] + fields[3])))
+        return _call("." * len(fields[1]) + fields[2][0].decode(), tuple(map(_node, fields[1] + fields[3])))
     if kind == 7:
         return Call("[]", tuple(map(_node, fields[1])))
     if kind == 8:
@@ -160,6 +163,16 @@ def _node(data: bytes) -> Node:
             raise ExpressionError(fault)
         return Call("{}", tuple(_node(entry[at][0]) for entry in map(_fields, fields[2]) for at in (3, 4)))
     return _loop(fields[1][0].decode(), _node(fields[2][0]), _node(fields[4][0]), _node(fields[6][0]))
+
+
+def _call(name: str, args: tuple[Node, ...]) -> Node:
+    """Expands the macros of CEL's extensions, which the parser takes for methods."""
+    match name, args:
+        case ".sortBy", (over, Name(variable), key):
+            return Loop("sortBy", variable, over, Literal(True), key)
+        case ".greatest" | ".least", (Name("math"), *numbers):
+            return Call(f"math{name}", (Call("[]", tuple(numbers)),) if numbers[1:] else tuple(numbers))
+    return Call(name, args)
 
 
 def _constant(fields: _Fields) -> Json:

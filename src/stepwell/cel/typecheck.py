@@ -70,6 +70,11 @@ def _either(options: list[_Inferred]) -> _Inferred:
     )
 
 
+_TAKES_ITEMS = {".join": frozenset({"string"})} | dict.fromkeys(
+    ("sum", "math.greatest", "math.least"), _NUMBERS
+)
+_GIVES_ITEMS = {".split": _typed("string"), ".flatten": _Inferred()}
+_NUMBERS_WORD, _STRINGS_WORD = Message("cel.numbers", "numbers"), Message("cel.strings", "strings")
 # Chained loops can double them. What is left out was already noted as read in whole.
 _MOST_PATHS = 32
 
@@ -81,17 +86,24 @@ def _below(known: _Inferred, part: str | int) -> tuple[Path, ...]:
 class TypeChecker:
     """Collects the `paths` that an expression reads and, given the `schemas` of its roots, its `faults`."""
 
-    def __init__(self, root: Node, functions: Functions, schemas: Mapping[str, Json] | None) -> None:
+    def __init__(
+        self, root: Node, functions: Functions, schemas: Mapping[str, Json] | None, is_condition: bool = True
+    ) -> None:
         self._functions, self._schemas = functions, schemas
         self._meter = Meter()
         self._roots: dict[str, Declared] = {}
         self.faults: list[Message] = []
         self.paths: dict[Path, None] = {}
-        self._need_truth(Message("cel.it", "it"), self._used(root, {}))
+        self._results: dict[tuple[object, ...], _Inferred] = {}
+        result = self._used(root, {})
+        if is_condition:
+            self._need_truth(Message("cel.it", "it"), result)
 
     def _used(self, node: Node, variables: dict[str, _Inferred]) -> _Inferred:
         """Visits a value that is used as a whole, not just on the way to something inside it."""
-        known = self._visit(node, variables)
+        return self._note(self._visit(node, variables))
+
+    def _note(self, known: _Inferred) -> _Inferred:
         inner: _Inferred | None = known
         while inner:
             self.paths.update(dict.fromkeys(inner.paths))
@@ -216,6 +228,9 @@ class TypeChecker:
         test = Message("cel.test", "the test of {macro}", macro=node.macro.replace("map", "filter"))
         self._need_truth(test, self._used(node.test, inside))
         result = self._visit(node.result, inside) if node.result else None
+        if result and node.macro == "sortBy":
+            self._need_order(self._note(result))
+            result = item
         named = list(self.paths)[before:] + list(result.paths if result else ())
         for path in over.paths or item.paths:
             if not any(other[: len(path)] == path for other in named):
@@ -236,19 +251,31 @@ class TypeChecker:
             return _Inferred(paths=args[0].paths)
         self._try_constants(node)
         self._compare(node, args)
-        if node.name == "sum" and not (items := self._item(args[0], "*")).types & _NUMBERS:
+        self._need_items(node.name, args[0])
+        if (key := (node.name, *(arg.types for arg in args))) not in self._results:
+            self._results[key] = self._result(node, args)
+        if (result := self._results[key]).types != {"list"}:
+            return result
+        items = _GIVES_ITEMS.get(node.name) or _either([self._item(arg, "*") for arg in args])
+        return replace(result, items=items)
+
+    def _need_items(self, name: str, holder: _Inferred) -> None:
+        if name in _TAKES_ITEMS and not (items := self._item(holder, "*")).types & _TAKES_ITEMS[name]:
             fault = Message(
-                "cel.sum_items",
-                "sum takes a list of numbers, but each item is {kind}. Pick them out with list.map(x, x.key)",
+                "cel.list_items",
+                "{name} takes a list of {wanted}, but each item is {kind}. Make one with list.map(x, x.key)",
+                name=name.removeprefix("."),
+                wanted=_NUMBERS_WORD if "int" in _TAKES_ITEMS[name] else _STRINGS_WORD,
                 kind=_spoken(items),
             )
             self.faults.append(fault)
-        result = self._result(node, args)
-        return (
-            replace(result, items=_either([self._item(arg, "*") for arg in args]))
-            if result.types == {"list"}
-            else result
-        )
+
+    def _need_order(self, key: _Inferred) -> None:
+        if key.types <= {"list", "map", "type", "null_type"}:
+            fault = Message(
+                "cel.no_order", "the key of sortBy is {kind}, which has no order", kind=_spoken(key)
+            )
+            self.faults.append(fault)
 
     def _result(self, node: Call, args: list[_Inferred]) -> _Inferred:
         types: set[str] = set()
@@ -267,7 +294,7 @@ class TypeChecker:
     def _try_constants(self, node: Call) -> None:
         """Reports a pattern, time or zone that is written out and is not valid."""
         last = node.args[-1]
-        if not (isinstance(last, Literal) and node.name[-1].isalpha() and node.name != "@in"):
+        if not (isinstance(last, Literal) and node.name[-1].isalpha()) or node.name in ("@in", ".substring"):
             return
         receiver = {"round": Decimal(1)}.get(node.name, _SAMPLES["timestamp"] if ".get" in node.name else "")
         try:

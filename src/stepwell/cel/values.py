@@ -91,9 +91,9 @@ def describe(value: Json, width: int = 60) -> str:
 
 
 def mismatch(name: str, *args: Json, advice: str = "") -> Mismatch:
-    types, *other = (type_name(arg).removesuffix("_type") for arg in args)
-    if other:
-        types = Message("cel.and", "{one} and {other}", one=types, other=other[0])
+    *others, types = (type_name(arg).removesuffix("_type") for arg in args)
+    if others:
+        types = Message("cel.and", "{one} and {other}", one=", ".join(others), other=types)
     fault = Message("cel.mismatch", "{name} cannot be applied to {types}", name=name, types=types)
     return Mismatch(joined(". ", [fault, advice]) if advice else fault)
 

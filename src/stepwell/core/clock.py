@@ -38,6 +38,18 @@ def parse_time(text: str) -> datetime:
     )
 
 
+def format_duration(duration: timedelta) -> str:
+    """Writes a duration in days or less, with a minus before a negative one."""
+    length = abs(duration)
+    hours, minutes = divmod(length.seconds // 60, 60)
+    seconds = f"{length.seconds % 60}.{length.microseconds:06}".rstrip("0").removesuffix(".")
+    time = "".join(
+        f"{n}{unit}" for n, unit in ((hours, "H"), (minutes, "M"), (seconds, "S")) if str(n) != "0"
+    )
+    text = (f"{length.days}D" if length.days else "") + (time and f"T{time}")
+    return f"{'-' * (duration.days < 0)}P{text or 'T0S'}"
+
+
 def parse_duration(text: str) -> timedelta:
     """Parses a duration, or raises ValueError with a message. Months and years have no fixed length."""
     match = _DURATION.fullmatch(text.upper())

@@ -13,7 +13,7 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.machine.entries import Admitted, Opened, Read, WriteConflict
 from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import RECORD_TOOLS
-from stepwell.engine.values.bindings import bindings_in
+from stepwell.engine.values.bindings import paths_in
 from stepwell.executors.attempts import Failure
 from stepwell.executors.calls import Call
 from stepwell.records.access.rights import Rights
@@ -155,8 +155,10 @@ class _Reads:
         """Finds the version of the field that a step read itself, or took from the subject by a binding."""
         if (read := self._by_step.get(step_id)) is None or name not in read.fields:
             return None
-        paths = (each.path for each in bindings_in(template) if each.path[0] in ("record", "records"))
-        bound = any((path[1:2] if path[0] == "record" else path[2:3]) in ((), (name,)) for path in paths)
+        paths = (path for path in paths_in(template) if path[0] in ("record", "records"))
+        bound = any(
+            (path[1:2] if path[0] == "record" else path[2:3]) in ((), (name,), ("*",)) for path in paths
+        )
         return read.version if bound or self._steps[step_id].target in _READERS else None
 
     def _among(self, records: list[JsonObject]) -> JsonObject | None:

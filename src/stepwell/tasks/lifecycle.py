@@ -1,10 +1,12 @@
 """How tasks follow their runs, the clock and people's rights."""
 
+from contextlib import suppress
+
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.steps.human import Audience, Human
-from stepwell.engine.values.bindings import resolve
+from stepwell.engine.values.bindings import BindingError, resolve
 from stepwell.identity.callers import load_caller
 from stepwell.identity.principals import RightsChanged
 from stepwell.operations.context import Context, Services
@@ -87,7 +89,11 @@ def _give_back(task: Task, reason: str) -> None:
 
 
 def _names(run: Run, audience: Audience) -> list[str]:
-    emails = _texts(resolve(audience.people, run.scope()))
+    emails = []
+    for person in audience.people:
+        # It had a value as the step opened, but the rest of that move may have changed what it reads.
+        with suppress(BindingError):
+            emails += _texts(resolve(person, run.scope()))
     if audience.starter:
         emails.append(run.started["by"])
     people = {f"person:{email.strip().lower()}" for email in emails if "@" in email and len(email) <= 254}

@@ -8,7 +8,7 @@ from stepwell.cel.syntax import ExpressionError
 from stepwell.core import limits
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
-from stepwell.engine.checks.rules import CEL
+from stepwell.engine.values.expressions import CEL
 from stepwell.operations.context import Context, Services
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import subject_values

@@ -124,7 +124,7 @@ FAULTS = [
     ([], "", "expected an object"),
     ({"id": "workflow:w", "job": "Test"}, "", 'exactly one of "steps"'),
     (listed(ai(), id="review"), "id", '"workflow:"'),
-    (listed(ai(), format=2), "format", "newer release"),
+    (listed(ai(), format=3), "format", "newer release"),
     (listed(ai(), lable="x"), "lable", 'Did you mean "label"'),
     (listed(ai(), input_schema={"type": "array"}), "input_schema.type", '"object"'),
     (listed(ai(), starters={"roles": ["manger"]}), "starters.roles[0]", '"manager"'),

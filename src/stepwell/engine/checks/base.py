@@ -13,8 +13,9 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape
-from stepwell.engine.checks.rules import CEL, RULES, Rules
-from stepwell.engine.values.bindings import Form, bindings_in, compile_named
+from stepwell.engine.checks.rules import RULES, Rules
+from stepwell.engine.values.bindings import Form, compile_named, paths_in
+from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH, Scope, is_path, items_at
 from stepwell.engine.values.validators import HOLDS_EXPRESSION, HOLDS_PATHS, HOLDS_TEMPLATE, OnePath, Text
 
@@ -90,7 +91,7 @@ class BaseCheck(Shape):
     def reads(self) -> list[Path]:
         """Lists the paths of the run's data that the check names."""
         named = [path for _, path in self.paths()]
-        named += [binding.path for binding in bindings_in(self.templates)]
+        named += paths_in(self.templates)
         named += [path for _, source in self.expressions() for path in CEL.reads(source)]
         return [path for path in named if path[:1] not in [(root,) for root in self.own_roots]]
 

@@ -11,7 +11,7 @@ from stepwell.core.jsondata import brief
 from stepwell.core.messages import Message, joined, message_of
 from stepwell.engine.checks.base import CheckContext, EachCheck, Fault
 from stepwell.engine.checks.reporting import OWN_PROBLEMS, same_goes_for, some, spell, stem
-from stepwell.engine.checks.rules import CEL
+from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH, Scope, values_at
 from stepwell.engine.values.validators import Expression
 

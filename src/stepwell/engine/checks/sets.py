@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from stepwell.core.jsondata import Json, brief, canonical
 from stepwell.core.messages import Message
 from stepwell.engine.checks.base import BaseCheck, CheckContext, Fault
-from stepwell.engine.checks.matcher.folding import composed
 from stepwell.engine.checks.reporting import each_offender, located, some, spell, stem
+from stepwell.engine.matcher.folding import composed
 from stepwell.engine.values.paths import items_at
 from stepwell.engine.values.validators import OnePath, SomePaths
 

@@ -9,10 +9,10 @@ from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, dumps
 from stepwell.core.messages import Message, joined
 from stepwell.engine.checks.base import BaseCheck, CheckContext, Fault
-from stepwell.engine.checks.matcher.nearest import SEARCHED_CHARACTERS, Passage, nearest_passage
-from stepwell.engine.checks.matcher.quotations import is_number, spell_number
-from stepwell.engine.checks.matcher.search import word_finder
 from stepwell.engine.checks.reporting import each_offender, spell
+from stepwell.engine.matcher.nearest import SEARCHED_CHARACTERS, Passage, nearest_passage
+from stepwell.engine.matcher.quotations import is_number, spell_number
+from stepwell.engine.matcher.search import word_finder
 from stepwell.engine.values.paths import Found, items_at, several
 from stepwell.engine.values.validators import OnePath, SomePaths, Text
 

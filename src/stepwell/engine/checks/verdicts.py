@@ -19,7 +19,7 @@ from stepwell.core.jsondata import Json, JsonObject, canonical, dumps, exceeds, 
 from stepwell.core.messages import Message, joined, message_of, verbatim
 from stepwell.core.shapes import Id
 from stepwell.engine.checks.base import BaseCheck, CheckContext, EachCheck, Fault
-from stepwell.engine.values.bindings import resolve
+from stepwell.engine.values.bindings import BindingError, resolve
 from stepwell.engine.values.validators import Expression, Template
 
 MOST_JUDGED = 100
@@ -59,8 +59,11 @@ class VerdictCheck(BaseCheck):
         """Says why a verdict does not let the output pass. That goes whole to whoever answered."""
 
     def faults(self, context: CheckContext) -> Iterator[Fault]:
-        if exceeds([each.given for each in self.questions(context)], limits.GIVEN_BYTES):
-            yield (), Message("check.shows_too_much", "it would be shown more than the limit of 4 MiB")
+        try:
+            if exceeds([each.given for each in self.questions(context)], limits.GIVEN_BYTES):
+                yield (), Message("check.shows_too_much", "it would be shown more than the limit of 4 MiB")
+        except BindingError as error:
+            yield (), message_of(error)
 
 
 class Judged(VerdictCheck, EachCheck):

@@ -9,13 +9,15 @@ from dataclasses import dataclass
 
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import parse
-from stepwell.engine.checks.rules import CEL
 from stepwell.engine.document.format import WorkflowDocument
+from stepwell.engine.document.format1 import in_format_1
 from stepwell.engine.lint.draft import RECORD_KEYS
 from stepwell.engine.machine.graph import Edge, Graph
 from stepwell.engine.steps.ai import agent_ids
 from stepwell.engine.steps.base import CompiledStep
 from stepwell.engine.steps.tool import overridable, tool_ids
+from stepwell.engine.values.bindings import Computed, bindings_in
+from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH
 
 
@@ -41,6 +43,20 @@ def compile_workflow(data: JsonObject) -> Workflow:
 
 def compile_parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge]]:
     """Compiles a document's steps and edges. Their order is a stored format, since states follow it."""
+    steps, edges = _parts(document)
+    return in_format_1(steps) if document.format == 1 and _computes(steps) else steps, edges
+
+
+def needs_format_2(document: WorkflowDocument) -> bool:
+    """Tells whether a document has anything that would mean something else in format 1."""
+    return _computes(_parts(document)[0])
+
+
+def _computes(steps: Sequence[CompiledStep]) -> bool:
+    return any(isinstance(each, Computed) for step in steps for each in bindings_in(step.templates()))
+
+
+def _parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge]]:
     if (definition := document.definition) is not None:
         edges = [Edge(each.from_, each.to, each.kind, each.if_, each.action) for each in definition.edges]
         return [step.compile() for step in definition.steps], edges

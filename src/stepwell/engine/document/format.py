@@ -17,7 +17,7 @@ from stepwell.engine.steps.registry import GraphStep, ListStep
 from stepwell.engine.values.bindings import Form
 from stepwell.engine.values.validators import Text, refuse, tagged
 
-FORMAT = 1
+FORMAT = 2
 MAX_EDGES = 2000
 MAX_TRIGGERS = 20
 
@@ -135,18 +135,19 @@ class WorkflowDocument(Shape):
 
     A binding puts a value of the run in its place. In `steps` it is {"from": path} for the first value or
     {"all_from": path} for a list of all. In `definition` it is {"$kind": "binding", "values": path}, with
-    "take": "all" for all.
+    "take": "all" for all. In both, {"$expr": CEL} computes a value, and {"$text": "Hi {{ CEL }}"} a text.
 
     In a check, a path that ends at a list stands for its items, and `of` and `in` take one path or several.
 
-    Expressions are CEL over the same roots, plus sum(list), round(number, places) and
-    mentions(text, value): `this.total <= input.budget`. has(steps.x) tests whether a step has an output.
+    Expressions are CEL over the same roots, plus sum(list), round(number, places), mentions(text, value),
+    join, split, trim, replace, substring, distinct, flatten and sortBy:
+    `this.total <= input.budget`. has(steps.x) tests whether a step has an output.
     Arithmetic is exact, in decimals."""
 
     schema_: str | None = Field(default=None, alias="$schema")
     """For editors. It has no effect."""
-    format: Annotated[int, Field(ge=1), AfterValidator(_format)] = FORMAT
-    """The version of this file format."""
+    format: Annotated[int, Field(ge=1), AfterValidator(_format)] = 1
+    """The version of this file format. `$expr` and `$text` need 2, which a save adds if none is given."""
     id: Annotated[str, AfterValidator(_workflow_id)]
     """The prefix "workflow:" and a name, such as workflow:review-a-change."""
     job: Annotated[Text, Field(max_length=2000)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json
 from stepwell.core.messages import Message
-from stepwell.engine.document.compiler import compile_parts
+from stepwell.engine.document.compiler import compile_parts, needs_format_2
 from stepwell.engine.document.format import Definition, WorkflowDocument
 from stepwell.engine.document.salvage import salvage
 from stepwell.engine.document.settings import setting_faults
@@ -29,13 +29,13 @@ class Report:
     problems: list[Problem]
     warnings: list[Problem]
     document: Json
-    """The document as it was judged and is to be stored: with its schemas in JSON Schema 2020-12."""
+    """The document as it was judged and is to be stored: with its `format`, and its schemas in 2020-12."""
 
 
 def lint(data: Json, known: Known | None = None) -> Report:
     """Lints a document. Without `known`, it takes roles, tools, agents and entities on trust."""
     document, misshapen, stand_ins = salvage(data)
-    if (upgraded := _with_upgraded_schemas(data, document, stand_ins)) != data:
+    if (upgraded := _upgraded(data, document, stand_ins)) != data:
         document, misshapen, stand_ins = salvage(upgraded)
     problems, warnings = dict.fromkeys(misshapen), dict[Problem, None]()
     for finding in _findings(document, stand_ins, known):
@@ -51,8 +51,8 @@ def _is_replaced(place: Path, stand_ins: set[Path]) -> bool:
     return any(place[:length] in stand_ins for length in range(len(place) + 1))
 
 
-def _with_upgraded_schemas(data: Json, document: WorkflowDocument, stand_ins: set[Path]) -> Json:
-    """Gives a copy of the data with its schemas in the one dialect that the engine reads."""
+def _upgraded(data: Json, document: WorkflowDocument, stand_ins: set[Path]) -> Json:
+    """Gives a copy of the data with its schemas in the one dialect that the engine reads, and its format."""
     upgraded = copy.deepcopy(data)
     places: list[Path] = [("input_schema",)]
     for at, step in document.written_steps:
@@ -64,7 +64,7 @@ def _with_upgraded_schemas(data: Json, document: WorkflowDocument, stand_ins: se
             holder = holder[key]
         if isinstance(holder.get(place[-1]), dict):
             holder[place[-1]] = upgrade(holder[place[-1]])
-    return upgraded
+    return {"format": 2, **upgraded} if needs_format_2(document) and "format" not in upgraded else upgraded
 
 
 def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | None) -> Iterator[Problem]:

@@ -16,10 +16,10 @@ from stepwell.cel.evaluation import Declarations
 from stepwell.cel.functions import FUNCTIONS, orderings
 from stepwell.cel.values import Functions, Meter, from_json, mismatch
 from stepwell.core.jsondata import Json, dumps
-from stepwell.engine.checks.matcher.folding import composed
-from stepwell.engine.checks.matcher.search import occurring
 from stepwell.engine.checks.rules import Rules
 from stepwell.engine.checks.sets import whole
+from stepwell.engine.matcher.folding import composed
+from stepwell.engine.matcher.search import occurring
 from stepwell.engine.values.paths import ROOTS
 
 

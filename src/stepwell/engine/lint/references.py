@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Problem, format_path
 from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import Message
+from stepwell.core.messages import Message, message_of
 from stepwell.core.shape_errors import expected
 from stepwell.core.text import hint
-from stepwell.engine.checks.rules import CEL
 from stepwell.engine.lint.draft import STEP, Doubt, Draft, unknown
 from stepwell.engine.machine.step import Step
-from stepwell.engine.values.bindings import LITERAL, Binding, as_binding, bindings_in
+from stepwell.engine.values.bindings import COMPUTED, LITERAL, Binding, Computed, as_binding, bindings_in
+from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH, ROOTS, is_path
 from stepwell.engine.values.validators import A_PATH
 from stepwell.schemas.inference import Declared
@@ -114,7 +115,17 @@ def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[
 
 def template_faults(draft: Draft, template: Json, moment: Moment, at: Path) -> Iterator[Problem]:
     for binding in bindings_in(template):
-        yield from path_faults(draft, binding.path, moment, (*at, *binding.at))
+        place = (*at, *binding.at)
+        if not isinstance(binding, Computed):
+            yield from (
+                fault for path in binding.reads() for fault in path_faults(draft, path, moment, place)
+            )
+            continue
+        try:
+            for source in binding.expressions():
+                yield from condition_faults(draft, source, moment, place, gives_value=True)
+        except ExpressionError as error:
+            yield Problem(place, message_of(error))
 
 
 def named_value_faults(draft: Draft, step: Step, at: Path) -> Iterator[Problem]:
@@ -147,10 +158,22 @@ def email_faults(people: Iterable[Json], at: Path) -> Iterator[Problem]:
 
 def spelling_faults(draft: Draft, written: Json, at: Path) -> Iterator[Problem]:
     """Finds what was meant as a binding, and would be passed on as plain data."""
-    if as_binding(written, draft.form):
-        if written.get("take", "all") not in ("all", "first"):
+    if binding := as_binding(written, draft.form):
+        if isinstance(binding, Computed) and draft.written.get("format") == 1:
+            fault = Message(
+                "lint.format_1", "in `format: 1` this is plain data. For a binding, write `format: 2`"
+            )
+            yield Doubt(at, fault)
+        elif written.get("take", "all") not in ("all", "first"):
             fault = Message("lint.take", 'expected "all", or no `take` for the first value')
             yield Problem((*at, "take"), fault)
+    elif isinstance(written, dict) and not written.keys().isdisjoint(COMPUTED):
+        fault = Message(
+            "lint.not_computed",
+            'this is passed on as it stands. "$expr" or "$text" is a binding only as an object\'s one key, '
+            'with a text in quotes. For data, use {{"$literal": ...}}',
+        )
+        yield Doubt(at, fault)
     elif _resembles_binding(written):
         fault = Message(
             "lint.not_binding",
@@ -164,11 +187,12 @@ def spelling_faults(draft: Draft, written: Json, at: Path) -> Iterator[Problem]:
             yield from spelling_faults(draft, item, (*at, key))
 
 
-def condition_faults(draft: Draft, source: str, moment: Moment, at: Path) -> Iterator[Problem]:
+def condition_faults(
+    draft: Draft, source: str, moment: Moment, at: Path, *, gives_value: bool = False
+) -> Iterator[Problem]:
     this = {} if moment.this is None else {"this": draft.roots["steps"].get(moment.this)}
-    yield from (
-        Problem(at, fault) for fault in CEL.faults(source, draft.roots | this | dict(moment.own_roots))
-    )
+    roots = draft.roots | this | dict(moment.own_roots)
+    yield from (Problem(at, fault) for fault in CEL.faults(source, roots, is_condition=not gives_value))
     for path in CEL.reads(source):
         if path[0] == "each" and moment.each is not None:
             path = (*moment.each, *path[1:])

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Problem
 from stepwell.core.messages import Message, joined
-from stepwell.engine.checks.rules import CEL
 from stepwell.engine.lint.draft import STEP, Doubt, Draft, unknown
 from stepwell.engine.lint.references import Moment, condition_faults
 from stepwell.engine.machine.graph import Edge, Graph
 from stepwell.engine.machine.step import Step
+from stepwell.engine.values.expressions import CEL
 
 _LEAVES_ONLY = {
     "failed": Message("lint.a_check", "a check"),

@@ -60,7 +60,7 @@ from stepwell.engine.machine.scope import RunScope
 from stepwell.engine.machine.state import CLOSED, NOT_TAKEN, OPEN, PENDING, STANDS, TAKEN, UNDECIDED, State
 from stepwell.engine.machine.step import EdgeKind, Ends, Judges, Opens, RunFailure, Step
 from stepwell.engine.machine.transitions import CLOSINGS, require_transition
-from stepwell.engine.values.bindings import resolve
+from stepwell.engine.values.bindings import BindingError, resolve
 
 _Problems = Callable[[Step], list[Problem]]
 """Words why a step is sent back, for whoever does that step."""
@@ -204,6 +204,12 @@ class _Machine:
         if is_gate:
             self.finish(step)
             return
+        try:
+            self.arrive(step, feedback)
+        except BindingError as error:
+            raise RunFailure(f'In step "{step.id}", {error}') from None
+
+    def arrive(self, step: Step, feedback: Feedback | None) -> None:
         match step.arrive(CheckContext(self.scope(step.subject), self.exists, self.rules), self.at):
             case Opens() as opens:
                 self.open(step, opens, feedback)

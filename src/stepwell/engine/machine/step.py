@@ -12,7 +12,7 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.checks.base import BaseCheck, CheckContext
 from stepwell.engine.machine.commands import Command, SetTimer
 from stepwell.engine.machine.entries import Admitted, Opened, Started, StepEntry
-from stepwell.engine.values.bindings import bindings_in
+from stepwell.engine.values.bindings import bindings_in, paths_in
 from stepwell.engine.values.paths import EACH
 from stepwell.schemas.validation import Schema
 
@@ -131,8 +131,7 @@ class Step:
 
     def sources(self, template: Json) -> set[str]:
         """Gives the ids of the steps whose outputs reach this one, through a part of `given` or otherwise."""
-        paths = (binding.path for binding in bindings_in(template))
-        return {str(path[1]) for path in paths if path[0] == "steps" and path[1:]}
+        return {str(path[1]) for path in paths_in(template) if path[0] == "steps" and path[1:]}
 
     def choice(self, output: Json) -> str | None:
         """Gives the id of the action that an output chose."""
@@ -158,7 +157,7 @@ class Step:
         """
         if self.by_starter or path[0] == "this" or path[:2] == ("steps", self.id):
             return True
-        shown = (each.path for each in bindings_in(self.given) if each.take_all or EACH not in each.path)
+        shown = (each for binding in bindings_in(self.given) for each in binding.shows())
         return any(_lies_within(path, each) for each in shown)
 
     def evidence_fault(self, answered: Answered) -> str | None:

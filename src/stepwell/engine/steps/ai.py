@@ -9,7 +9,6 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.checks.rules import CEL
 from stepwell.engine.lint.draft import Doubt, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import named_value_faults, object_schema_faults
 from stepwell.engine.machine.commands import Command, SeekVerdicts
@@ -18,6 +17,7 @@ from stepwell.engine.machine.graph import Graph
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
 from stepwell.engine.values.bindings import Form, compile_named
+from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.validators import Text
 from stepwell.schemas.inference import accepts_anything
 

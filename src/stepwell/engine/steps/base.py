@@ -14,10 +14,10 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Duration, Shape
-from stepwell.engine.checks.rules import CEL
 from stepwell.engine.lint.draft import Draft
 from stepwell.engine.machine.step import DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TRIES, Step
-from stepwell.engine.values.bindings import Form, bindings_in
+from stepwell.engine.values.bindings import Form, paths_in
+from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.validators import Text
 
 MAX_ROUNDS = 1000
@@ -63,7 +63,7 @@ class CompiledStep(Step):
 
     def reads(self) -> Iterator[Path]:
         """Yields the paths that its bindings, its checks and its condition name."""
-        yield from (binding.path for binding in bindings_in(self.templates()))
+        yield from paths_in(self.templates())
         yield from (path for rule in self.rules for path in rule.reads())
         yield from CEL.reads(self.condition) if self.condition else ()
 

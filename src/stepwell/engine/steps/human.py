@@ -12,6 +12,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, canonical, sha256
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Duration, Id, Shape
+from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import STEP, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import (
     Moment,
@@ -24,7 +25,7 @@ from stepwell.engine.lint.references import (
 from stepwell.engine.machine.commands import CloseTask, Command, OpenTask, UpdateBars
 from stepwell.engine.machine.entries import Admitted, Started, StepEntry
 from stepwell.engine.machine.graph import Edge
-from stepwell.engine.machine.step import Answered
+from stepwell.engine.machine.step import Answered, Opens
 from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.engine.steps.ai import AgentCall, Ai
 from stepwell.engine.steps.base import (
@@ -36,7 +37,7 @@ from stepwell.engine.steps.base import (
     optional_duration,
 )
 from stepwell.engine.steps.end import End
-from stepwell.engine.values.bindings import Form, compile_named, compile_template
+from stepwell.engine.values.bindings import Form, compile_named, compile_template, resolve
 from stepwell.schemas.partial import without_required
 from stepwell.schemas.validation import Schema
 
@@ -106,6 +107,11 @@ class Human(CompiledStep):
             return [Problem((ACTION,), Message("runs.unknown_action", "must be one of the task's actions"))]
         schema = Schema.of(without_required(self.submit or {})) if action.skip_form else self.output_schema
         return schema.problems({key: value for key, value in output.items() if key != ACTION})
+
+    def arrive(self, context: CheckContext, at: str) -> Opens:
+        # The host works out who the people are, too late for an expression among them to fail the run.
+        resolve(self.templates()[1:], context.scope)
+        return Opens()
 
     def commands(self, entry: StepEntry) -> Iterator[Command]:
         yield from super().commands(entry)

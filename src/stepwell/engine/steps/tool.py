@@ -10,13 +10,13 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message, verbatim
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.checks.rules import CEL
 from stepwell.engine.lint.draft import RECORD_KEYS, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
-from stepwell.engine.values.bindings import Binding, Form, bindings_in, compile_template
+from stepwell.engine.values.bindings import Form, PathBinding, bindings_in, compile_template
+from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH
 from stepwell.schemas.inference import Declared
 from stepwell.schemas.validation import output_problems, schema_faults
@@ -204,7 +204,7 @@ def _record_faults(draft: Draft, given: JsonObject, at: Path) -> Iterator[Proble
 
 
 def _is_subject_id(value: Json) -> bool:
-    if not isinstance(value, Binding):
+    if not isinstance(value, PathBinding):
         return False
     match value.path:
         case ("record", "record_id") | ("records", _, "record_id"):

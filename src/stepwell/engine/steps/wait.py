@@ -51,7 +51,7 @@ class Wait(CompiledStep):
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         at = (*at, "config", "until")
-        if isinstance(self.until, Binding) and not self.until.take_all:
+        if isinstance(self.until, Binding) and not getattr(self.until, "take_all", False):
             yield from template_faults(draft, self.until, Moment(self.id), at)
         elif self.until is not None:
             try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from stepwell.core.errors import Path
-from stepwell.engine.checks.matcher.folding import UNSPACED, fold
+from stepwell.engine.matcher.folding import UNSPACED, fold
 
 SEARCHED_CHARACTERS = 4_000_000
 """How much text one check searches for all its misses together."""

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 
-from stepwell.engine.checks.matcher.folding import (
+from stepwell.engine.matcher.folding import (
     ALPHANUMERIC,
     EM_DASH,
     GROUPING_SPACES,

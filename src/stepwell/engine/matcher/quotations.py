@@ -16,7 +16,7 @@ from functools import cache, cached_property
 
 from stepwell.cel.values import from_json
 from stepwell.core.jsondata import Json
-from stepwell.engine.checks.matcher.folding import (
+from stepwell.engine.matcher.folding import (
     ALPHANUMERIC,
     EM_DASH,
     GROUPING_SPACES,
@@ -27,8 +27,8 @@ from stepwell.engine.checks.matcher.folding import (
     normalize,
     without_emphasis,
 )
-from stepwell.engine.checks.matcher.numbers import BARE_POINT, SEPARATOR, SIGN, numbers_in, with_cells_apart
-from stepwell.engine.checks.matcher.search import BETWEEN_TEXTS, occurring
+from stepwell.engine.matcher.numbers import BARE_POINT, SEPARATOR, SIGN, numbers_in, with_cells_apart
+from stepwell.engine.matcher.search import BETWEEN_TEXTS, occurring
 
 # Folded text has no white space but the plain space, which frees the tab to be the mark.
 _EDGE = "\t"
