@@ -128,7 +128,7 @@ def test_a_tangled_run_shows_where_it_stands_and_is_walked_by_keyboard(lite, ser
 @pytest.mark.slow
 def test_a_research_run_shows_each_output_with_its_checks(lite, serve, browse):
     ann = lite.person("ann", "member")
-    [case] = yamldata.load((BUILT_IN / "research-to-plan.test.yaml").read_text()).value["tests"]
+    case = yamldata.load((BUILT_IN / "research-to-plan.test.yaml").read_text()).value["tests"][0]
     run = ann.call("start_workflow", workflow_id="workflow:l078-research-to-plan", input=case["input"])
     page = browse(serve(lite), ann)
     for answer in (each for each in case["answers"] if "refused_by" not in each):
@@ -136,8 +136,9 @@ def test_a_research_run_shows_each_output_with_its_checks(lite, serve, browse):
             "submit_workflow_step", run_id=run["run_id"], step_id=answer["step"], output=answer["output"]
         )
     page.goto(run["link"])
-    assert list(states(page).values()) == ["done"] * 5
-    expect(page.locator("#step-findings .rules .success")).to_have_count(7)
+    assert list(states(page).values()) == ["done", "skipped", "done", "done"]
+    expect(page.locator("#step-findings .rules li")).to_have_count(5)
+    expect(page.locator("#step-findings .rules .success").first).to_contain_text("word for word")
     expect(page.locator("#step-findings")).to_contain_text("Tests took 19 minutes")
     review(page, "run-research")
 

@@ -67,42 +67,45 @@ runs:
   - workflow: workflow:l078-research-to-plan
     name: Why do pouches arrive open?
     by: mai
-    input: {goal: Halve the complaints about damaged pouches, context: We can spend up to 9000 this quarter.}
+    input:
+      goal: Halve the complaints about damaged pouches
+      context: |
+        We can spend up to 9000 this quarter.
+        Returns log: of 31 returned pouches, 27 had opened along the top seal.
+        Packing room test: one hand-sealed pouch in twelve leaked before it was boxed.
+        Tessaly Packaging's price list: a band sealer with heat control costs 7,400, installed.
     answers:
-      - step: questions
-        output:
-          questions:
-            - {id: q1, question: Where do the pouches fail?, decides: Whether to change the pouch or the seal.}
-            - {id: q2, question: Does the damage happen here or on the way?, decides: Whether to change carriers.}
-            - {id: q3, question: What would a better seal cost?, decides: Whether it fits the budget.}
       - step: sources
         output:
-          sources:
-            - {id: s1, location: Returns log, excerpt: "Of 31 returned pouches, 27 had opened along the top seal.", questions: [q1]}
-            - {id: s2, location: Packing room test, excerpt: "One hand-sealed pouch in twelve leaked before it was boxed.", questions: [q2]}
-            - {id: s3, location: Tessaly Packaging's price list, excerpt: "A band sealer with heat control costs 7,400, installed.", questions: [q3]}
+          questions: ["Where do the pouches fail?", "Does it happen here or on the way?", "What would a better seal cost?"]
+          urls: []
       - step: findings
         output:
-          findings:
-            - {id: f1, claim: Nearly all failures are at our own seal., source: s1, quote: 27 had opened along the top seal}
-            - {id: f2, claim: The fault is there before shipping., source: s2, quote: leaked before it was boxed}
-            - {id: f3, claim: A sealing machine fits the budget., source: s3, quote: "costs 7,400, installed"}
-          answers:
-            - {question: q1, answer: Along the top seal., findings: [f1]}
-            - {question: q2, answer: "Here, in the packing room.", findings: [f2]}
-            - {question: q3, answer: "About 7,400.", findings: [f3]}
-      - step: options
-        output:
-          options:
-            - {name: Buy a band sealer, findings: [f1, f2, f3], benefit: Every seal gets the same heat., drawback: It takes most of the budget.}
-            - {name: Seal twice by hand, findings: [f1, f2], benefit: It costs nothing to begin., drawback: Packing takes a third longer.}
-          chosen: Buy a band sealer
-          why: It removes the cause, and packing gets quicker instead of slower.
+          sources:
+            - source: context
+              findings:
+                - {id: f1, claim: Nearly all failures are at our own seal., quote: 27 had opened along the top seal}
+                - {id: f2, claim: The fault is there before shipping., quote: leaked before it was boxed}
+                - {id: f3, claim: A sealing machine fits the budget., quote: "costs 7,400, installed"}
+          unused: []
       - step: plan
         output:
+          answers:
+            - {question: "Where do the pouches fail?", answer: Along the top seal.}
+            - {question: "Does it happen here or on the way?", answer: "Here, in the packing room."}
+            - {question: "What would a better seal cost?", answer: "About 7,400."}
+          options:
+            - {name: Buy a band sealer, benefit: Every seal gets the same heat., drawback: It takes most of the budget.}
+            - {name: Seal twice by hand, benefit: It costs nothing to begin., drawback: Packing takes longer.}
+          chosen: Buy a band sealer
+          why: It removes the cause, and fits the budget.
           actions:
-            - {action: Seal twice by hand until the machine comes., done_when: No leak in 100 pouches., addresses: [f2]}
-            - {action: Get three quotes for a band sealer., done_when: The order is signed., addresses: [f1, f3], workflow_id: "workflow:purchase"}
+            - {action: Seal twice by hand until the machine comes., done_when: No leak in 100 pouches.}
+            - {action: Get three quotes for a band sealer., done_when: The order is signed., workflow_id: "workflow:purchase"}
+          addresses:
+            - {finding: f1, how: The machine makes the top seal.}
+            - {finding: f2, how: We keep our carrier and mend the packing.}
+            - {finding: f3, how: It is the price to beat.}
 
   - workflow: workflow:purchase
     name: Band sealer for the packing room

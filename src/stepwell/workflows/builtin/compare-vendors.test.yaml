@@ -1,45 +1,106 @@
 tests:
-  - name: the cheaper vendor fails a requirement
+  - name: each figure and each yes is held to its own vendor
     input:
-      must_have: [EU hosting, single sign-on]
+      must_have: [SSO]
       years: 3
+      context: We need 50 seats.
       vendors:
-        - {name: Alder, material: Data is hosted in Frankfurt. Set-up is 2000 EUR. The licence is 6000 EUR a year.}
-        - {name: Birch, material: Data is hosted only in Ohio. Single sign-on is included. It costs 4000 EUR a year.}
+        - {name: Alder, material: "The licence is $90,000 a year. SSO is not available."}
+        - {name: Birch, material: SSO is included. It costs $12.50 a seat each month. Set-up is $2k.}
+        - {name: Cedar, material: Call us for a price.}
     answers:
-      - step: requirements
-        refused_by: [No vendor is credited with another's words, Each vendor has a cell for every requirement, Every yes and every no has a quote]
+      - step: assess
         output:
-          matrix:
-            - {vendor: Alder, cells: [{requirement: EU hosting, met: "yes"}, {requirement: single sign-on, met: "yes", quote: Single sign-on is included}]}
-            - {vendor: Birch, cells: [{requirement: EU hosting, met: "no", quote: only in Ohio}]}
-      - step: requirements
+          vendors:
+            - name: Alder
+              requirements: [{requirement: SSO, met: "no", quote: SSO is not available}]
+              prices: [{quote: "$90,000 a year", amount: 900, times: 3, working: "3 years"}]
+              total: 2700
+              currency: USD
+            - name: Birch
+              requirements: [{requirement: SSO, met: "yes", quote: SSO is included}]
+              prices:
+                - {quote: "$12.50 a seat each month", amount: 12.5, times: 1800, working: "50 seats x 36 months"}
+                - {quote: Set-up is $2k, amount: 2, times: 1000, working: "thousands, once"}
+              total: 24500
+              currency: USD
+            - {name: Cedar, requirements: [{requirement: SSO, met: unknown}], prices: [], left_out: No price is stated.}
+        refused_by: Each amount is a figure in its quote
+      - step: assess
         output:
-          matrix:
-            - {vendor: Alder, cells: [{requirement: EU hosting, met: "yes", quote: hosted in Frankfurt}, {requirement: single sign-on, met: unknown}]}
-            - {vendor: Birch, cells: [{requirement: EU hosting, met: "no", quote: only in Ohio}, {requirement: single sign-on, met: "yes", quote: Single sign-on is included}]}
-      - step: costs
-        refused_by: [Each total is one_off plus years times yearly, Every price is quoted from the material]
+          vendors:
+            - name: Alder
+              requirements: [{requirement: SSO, met: "yes", quote: SSO is not available}]
+              prices: [{quote: "$90,000 a year", amount: 90000, times: 3, working: "3 years"}]
+              total: 270000
+              currency: USD
+            - name: Birch
+              requirements: [{requirement: SSO, met: "yes", quote: SSO is included}]
+              prices:
+                - {quote: "$12.50 a seat each month", amount: 12.5, times: 1800, working: "50 seats x 36 months"}
+                - {quote: Set-up is $2k, amount: 2, times: 1000, working: "thousands, once"}
+              total: 24500
+              currency: USD
+            - {name: Cedar, requirements: [{requirement: SSO, met: unknown}], prices: [], left_out: No price is stated.}
+        refused_by: >-
+          The assessment is true to this vendor's material, read whole. Each yes and no is what the material
+          says, minding negations, conditions and what is only planned, and unknown is used only where it does
+          not say. Each price applies to this purchase, its `times` is right for the quantity and the years, and
+          no stated charge that applies is missing. Having no prices is right if none is stated.
+        verdicts:
+          ? >-
+            The assessment is true to this vendor's material, read whole. Each yes and no is what the material
+            says, minding negations, conditions and what is only planned, and unknown is used only where it does
+            not say. Each price applies to this purchase, its `times` is right for the quantity and the years,
+            and no stated charge that applies is missing. Having no prices is right if none is stated.
+          : false
+      - step: assess
         output:
-          currency: EUR
-          costs:
-            - {vendor: Alder, quotes: [6000 EUR a year], one_off: 2000, yearly: 6000, total: 18000, not_stated: []}
-            - {vendor: Birch, quotes: [3500 EUR a year], one_off: 0, yearly: 3500, total: 10500, not_stated: []}
-      - step: costs
+          vendors:
+            - name: Alder
+              requirements: [{requirement: SSO, met: "yes", quote: SSO is included}]
+              prices: [{quote: "$90,000 a year", amount: 90000, times: 3, working: "3 years"}]
+              total: 90000
+              currency: USD
+            - {name: Cedar, requirements: [{requirement: SSO, met: "yes"}], prices: [], left_out: No price is stated.}
+        refused_by:
+          - "Each vendor is assessed once, on every requirement as it is worded"
+          - Every yes and every no has a quote
+          - Each quote is from that vendor's own material
+          - "The total is the sum of amount x times, and is left out if there are no prices"
+      - step: assess
         output:
-          currency: EUR
-          costs:
-            - {vendor: Alder, quotes: [Set-up is 2000 EUR, 6000 EUR a year], one_off: 2000, yearly: 6000, total: 20000, not_stated: [leaving]}
-            - {vendor: Birch, quotes: [4000 EUR a year], one_off: 0, yearly: 4000, total: 12000, not_stated: [set-up, leaving]}
+          vendors:
+            - name: Alder
+              requirements: [{requirement: SSO, met: "no", quote: SSO is not available}]
+              prices: [{quote: "$90,000 a year", amount: 90000, times: 3, working: "3 years"}]
+              total: 270000
+              currency: USD
+            - name: Birch
+              requirements: [{requirement: SSO, met: "yes", quote: SSO is included}]
+              prices:
+                - {quote: "$12.50 a seat each month", amount: 12.5, times: 1800, working: "50 seats x 36 months"}
+                - {quote: Set-up is $2k, amount: 2, times: 1000, working: "thousands, once"}
+              total: 24500
+              currency: USD
+            - {name: Cedar, requirements: [{requirement: SSO, met: unknown}], prices: [], left_out: No price is stated.}
       - step: recommend
-        refused_by: The choice fails no requirement
-        output: {vendor: Birch, why: It is 8000 EUR cheaper over the three years., risk: Its cost of set-up is not stated., questions: []}
+        output: {vendor: Alder, why: Only Birch is known to have SSO., risk: Its price grows with seats., questions: []}
+        refused_by: The choice is a vendor that fails no requirement
       - step: recommend
+        output: {vendor: Cedar, why: Only Birch is known to have SSO., risk: Its price grows with seats., questions: []}
         refused_by: Every unknown about the choice becomes a question
-        output: {vendor: Alder, why: It is the only one that hosts its data in the EU., risk: Its cost of leaving is not stated., questions: []}
       - step: recommend
-        output:
-          vendor: Alder
-          why: It is the only one that hosts its data in the EU.
-          risk: Its cost of leaving is not stated.
-          questions: [{requirement: single sign-on, question: Is single sign-on part of the licence?}]
+        output: {vendor: Birch, why: It is free., risk: Its price grows with seats., questions: []}
+        refused_by: >-
+          The reasons and figures of the recommendation agree with the assessments. It treats no unknown as met
+          and no missing price as low, and says why if it passes over a cheaper vendor that meets everything, or
+          chooses none.
+        verdicts:
+          ? >-
+            The reasons and figures of the recommendation agree with the assessments. It treats no unknown as
+            met and no missing price as low, and says why if it passes over a cheaper vendor that meets
+            everything, or chooses none.
+          : false
+      - step: recommend
+        output: {vendor: Birch, why: Only Birch is known to have SSO., risk: Its price grows with seats., questions: []}

@@ -1,3 +1,4 @@
+format: 2
 id: workflow:compare-vendors
 label: Vendor comparison
 job: Compare vendors, suppliers or products from their proposals against your requirements and total cost, and recommend one
@@ -10,7 +11,7 @@ input_schema:
   type: object
   required: [must_have, vendors, years]
   properties:
-    must_have: {type: array, title: Requirements, minItems: 1, maxItems: 25, uniqueItems: true, items: {type: string, minLength: 2}}
+    must_have: {type: array, title: Requirements, minItems: 1, maxItems: 25, uniqueItems: true, items: {type: string, minLength: 1}}
     years: {type: integer, title: Years to compare the cost over, minimum: 1, maximum: 30}
     context: {type: string, title: Context, description: "What is being bought, and how much of it."}
     vendors:
@@ -23,127 +24,135 @@ input_schema:
         required: [name, material]
         properties:
           name: {type: string, title: Name, minLength: 1}
-          material: {type: string, title: Material, description: "The text of its proposal, price list and terms.", minLength: 20}
+          material: {type: string, title: Material, description: "The text of its proposal, price list and terms.", minLength: 1}
 steps:
-  - id: requirements
-    title: Hold each vendor to each requirement
+  - id: assess
+    title: Assess each vendor
     do: >-
-      For every vendor and requirement, say whether its own material shows it to be met, and quote that
-      material exactly. Where the material is silent the answer is unknown, whatever you remember of the vendor.
+      Go by each vendor's own material alone. Say whether it meets each requirement: where the material is
+      silent, that is unknown. List each price that this purchase would pay, with the figure as written and
+      what to multiply it by over all the years. A vendor that states no price has no prices and no total.
     given:
       context: {from: [input, context]}
       must_have: {from: [input, must_have]}
+      years: {from: [input, years]}
       vendors: {from: [input, vendors]}
     submit:
       type: object
-      required: [matrix]
+      required: [vendors]
       properties:
-        matrix:
+        vendors:
           type: array
-          maxItems: 8
           items:
             type: object
-            required: [vendor, cells]
+            required: [name, requirements, prices]
+            dependentRequired: {total: [currency]}
             properties:
-              vendor: {type: string}
-              cells:
+              name: {type: string}
+              requirements:
                 type: array
-                maxItems: 25
                 items:
                   type: object
                   required: [requirement, met]
                   properties:
                     requirement: {type: string}
                     met: {enum: ["yes", "no", unknown]}
-                    quote: {type: string, minLength: 5, description: Needed for yes and for no.}
+                    quote: {type: string}
+              prices:
+                type: array
+                items:
+                  type: object
+                  required: [quote, amount, times, working]
+                  properties:
+                    quote: {type: string}
+                    amount: {type: number, description: "The figure in the quote: 12 for $12 a seat, and 90 for $90k."}
+                    times: {type: number, description: Negative for a discount.}
+                    working: {type: string, description: "How you got `times`, such as 50 seats x 36 months."}
+              total: {type: number}
+              currency: {type: string}
+              left_out: {type: string, description: "Costs that the total lacks, as the material gives no figure for them."}
     checks:
-      - {says: Every vendor is assessed, kind: covers, path: [this, matrix, "*", vendor], of: [input, vendors, "*", name]}
-      - {says: No vendor is added, kind: subset-of, path: [this, matrix, "*", vendor], of: [input, vendors, "*", name]}
-      - {says: No requirement is added or reworded, kind: subset-of, path: [this, matrix, "*", cells, "*", requirement], of: [input, must_have]}
-      - says: Each vendor has a cell for every requirement
+      - says: Each vendor is assessed once, on every requirement as it is worded
         kind: expr
-        expr: this.matrix.all(m, input.must_have.all(r, r in m.cells.map(c, c.requirement)))
+        each: [input, vendors]
+        expr: >-
+          size(this.vendors) == size(input.vendors) && this.vendors.exists(v, v.name == each.name
+          && input.must_have.all(r, v.requirements.exists_one(c, c.requirement == r)))
       - says: Every yes and every no has a quote
         kind: expr
-        expr: this.matrix.all(m, m.cells.all(c, c.met == "unknown" || has(c.quote)))
-      - {says: Every quote is in the material, kind: mentioned-in, path: [this, matrix, "*", cells, "*", quote], in: [input, vendors, "*", material]}
-      - says: No vendor is credited with another's words
+        each: [this, vendors, "*", requirements]
+        expr: each.met == "unknown" || has(each.quote)
+      - says: Every quote on a requirement is in the material
+        kind: mentioned-in
+        path: [this, vendors, "*", requirements, "*", quote]
+        in: [input, vendors, "*", material]
+      - says: Each quote is from that vendor's own material
         kind: expr
+        each: [this, vendors]
         expr: >-
-          this.matrix.all(m, m.cells.all(c, !has(c.quote)
-          || input.vendors.exists(v, v.name == m.vendor && mentions(v.material, c.quote))
-          || !input.vendors.exists(v, mentions(v.material, c.quote))))
-
-  - id: costs
-    title: Work out the whole cost
-    do: >-
-      In one currency, work out each vendor's one-off costs (set-up, migration, training, leaving) and its
-      yearly costs. Quote the prices that you used, and list the costs that its material does not state.
-      The total is one_off plus years times yearly.
-    given:
-      context: {from: [input, context]}
-      years: {from: [input, years]}
-      vendors: {from: [input, vendors]}
-    submit:
-      type: object
-      required: [currency, costs]
-      properties:
-        currency: {type: string, minLength: 1}
-        costs:
-          type: array
-          maxItems: 8
-          items:
-            type: object
-            required: [vendor, quotes, one_off, yearly, total, not_stated]
-            properties:
-              vendor: {type: string}
-              quotes: {type: array, items: {type: string, minLength: 3}}
-              one_off: {type: number, minimum: 0}
-              yearly: {type: number, minimum: 0}
-              total: {type: number}
-              not_stated: {type: array, items: {type: string}}
-    checks:
-      - {says: Every vendor is costed, kind: covers, path: [this, costs, "*", vendor], of: [input, vendors, "*", name]}
-      - {says: Every price is quoted from the material, kind: mentioned-in, path: [this, costs, "*", quotes], in: [input, vendors, "*", material]}
-      - says: A vendor with no quoted price has no figures, and its price is listed as not stated
+          input.vendors.exists(v, v.name == each.name && each.prices.all(p, mentions(v.material, p.quote))
+          && each.requirements.all(c, !has(c.quote) || mentions(v.material, c.quote)))
+      - says: Each amount is a figure in its quote
         kind: expr
-        expr: this.costs.all(c, size(c.quotes) > 0 || (c.total == 0 && size(c.not_stated) > 0))
-      - says: Each total is one_off plus years times yearly
+        each: [this, vendors, "*", prices]
+        expr: mentions(each.quote, each.amount)
+      - says: The total is the sum of amount x times, and is left out if there are no prices
         kind: expr
-        expr: this.costs.all(c, round(c.total, 2) == round(c.one_off + input.years * c.yearly, 2))
+        each: [this, vendors]
+        expr: >-
+          size(each.prices) == 0 ? !has(each.total)
+          : has(each.total) && round(each.total, 2) == round(sum(each.prices.map(p, p.amount * p.times)), 2)
+      - says: >-
+          The assessment is true to this vendor's material, read whole. Each yes and no is what the material
+          says, minding negations, conditions and what is only planned, and unknown is used only where it does
+          not say. Each price applies to this purchase, its `times` is right for the quantity and the years,
+          and no stated charge that applies is missing. Having no prices is right if none is stated.
+        kind: judged
+        optional: true
+        each: [this, vendors]
+        show:
+          context: {from: [input, context]}
+          years: {from: [input, years]}
+          material: {$expr: "input.vendors.filter(v, v.name == each.name).map(v, v.material)"}
+          assessment: {from: [each]}
 
   - id: recommend
     title: Recommend
     do: >-
-      Choose a vendor, or leave `vendor` out if none will do. Name the main risk, and for each requirement
-      that is unknown for your choice, write the question to put to them before signing.
+      Choose a vendor, or leave `vendor` out if none will do. Say why, and name the main risk. For each
+      requirement that is unknown for your choice, write the question to put to them before signing.
     given:
       context: {from: [input, context]}
-      matrix: {from: [steps, requirements, matrix]}
-      costs: {from: [steps, costs]}
+      vendors: {from: [steps, assess, vendors]}
     submit:
       type: object
       required: [why, risk, questions]
       properties:
         vendor: {type: string}
-        why: {type: string, minLength: 40}
-        risk: {type: string, minLength: 20}
+        why: {type: string, minLength: 1}
+        risk: {type: string, minLength: 1}
         questions:
           type: array
-          maxItems: 50
           items:
             type: object
-            required: [requirement, question]
-            properties: {requirement: {type: string}, question: {type: string, minLength: 15}}
+            required: [about, question]
+            properties:
+              about: {type: string, description: "The requirement as it is worded, or another subject, such as price."}
+              question: {type: string, minLength: 1}
     checks:
-      - {says: The choice is one of the vendors, kind: subset-of, path: [this, vendor], of: [input, vendors, "*", name]}
-      - says: The choice fails no requirement
+      - says: The choice is a vendor that fails no requirement
         kind: expr
         expr: >-
-          !has(this.vendor) ||
-          !steps.requirements.matrix.exists(m, m.vendor == this.vendor && m.cells.exists(c, c.met == "no"))
+          !has(this.vendor) || steps.assess.vendors.exists(v, v.name == this.vendor && v.requirements.all(c, c.met != "no"))
       - says: Every unknown about the choice becomes a question
         kind: expr
         expr: >-
-          !has(this.vendor) || steps.requirements.matrix.all(m, m.vendor != this.vendor ||
-          m.cells.all(c, c.met != "unknown" || this.questions.exists(q, q.requirement == c.requirement)))
+          !has(this.vendor) || steps.assess.vendors.all(v, v.name != this.vendor ||
+          v.requirements.all(c, c.met != "unknown" || this.questions.exists(q, q.about == c.requirement)))
+      - says: >-
+          The reasons and figures of the recommendation agree with the assessments. It treats no unknown as
+          met and no missing price as low, and says why if it passes over a cheaper vendor that meets
+          everything, or chooses none.
+        kind: judged
+        optional: true
+        show: {purchase: {from: [input]}, assessments: {from: [steps, assess, vendors]}, recommendation: {from: [this]}}

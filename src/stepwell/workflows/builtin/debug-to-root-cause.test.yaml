@@ -1,41 +1,112 @@
 tests:
   - name: a wrong total is traced to truncation
-    input: {symptom: The cart's total is one cent short.}
+    input: {symptom: The total is one cent short.}
     answers:
       - step: reproduce
+        output: {command: python cart.py 19.99, output: It fails., sign: "1998", expected: total 1999}
         refused_by: The sign of the fault is in the output
-        output: {command: pytest tests/test_cart.py, output: The test fails., sign: assert 1998 == 1999, expected: It passes.}
       - step: reproduce
-        output: {command: pytest tests/test_cart.py, output: "E assert 1998 == 1999\n1 failed", sign: assert 1998 == 1999, expected: It passes.}
-      - step: suspects
-        refused_by: There are at least two different explanations
         output:
-          hypotheses: [{id: h1, cause: Cents are truncated from a float., experiment: Print to_cents(19.99).}]
-      - step: suspects
-        output:
-          hypotheses:
-            - {id: h1, cause: Cents are truncated from a float., experiment: Print to_cents(19.99); 1999 rules it out.}
-            - {id: h2, cause: A discount is applied by default., experiment: Print the discounts; none rules it out.}
+          command: python cart.py 19.99
+          output: total 1998
+          sign: "1998"
+          expected: total 1999
+          no_test_because: There is no test yet.
+        refused_by: >-
+          The output reads as what that command prints, not as a description, and shows the reported symptom and
+          not some other failure. If `no_test_because` is given, it names a real obstacle to an automated test,
+          such as hardware or a live service; that no test exists yet is none.
+        verdicts:
+          ? >-
+            The output reads as what that command prints, not as a description, and shows the reported symptom
+            and not some other failure. If `no_test_because` is given, it names a real obstacle to an automated
+            test, such as hardware or a live service; that no test exists yet is none.
+          : false
+      - step: reproduce
+        output: {command: python cart.py 19.99, output: total 1998, sign: "1998", expected: total 1999}
+      - step: failing_test
+        output: {name: test_cents}
+        refused_by: "The tests fail when the server runs them, and their output names this test"
+        verdicts: {"The tests fail when the server runs them, and their output names this test": {exit_code: 0, output: "3 passed"}}
+      - step: failing_test
+        output: {name: test_cents}
+        verdicts:
+          "The tests fail when the server runs them, and their output names this test":
+            exit_code: 1
+            output: "FAILED test_cart.py::test_cents"
       - step: isolate
-        refused_by: [Every explanation is tested, The cause is known and not guessed, The evidence is something that was observed]
         output:
-          experiments: [{hypothesis: h1, ran: Read the code, observed: It uses int, result: confirmed}]
-          root_cause: {hypothesis: h1, location: cart.py, mechanism: It is probably a matter of floating point., evidence: "1998.99"}
+          experiments: [{cause: A discount applies., ran: print(cart.discounts), observed: "[]", result: ruled_out}]
+          location: "money.py:12"
+          mechanism: "The product falls just below 1999, and int drops the fraction."
+        refused_by: [At least two different causes are tested, An experiment confirms one]
       - step: isolate
         output:
           experiments:
-            - {hypothesis: h1, ran: "print(19.99 * 100, to_cents(19.99))", observed: 1998.9999999999998 1998, result: confirmed}
-            - {hypothesis: h2, ran: print(cart.discounts), observed: "[]", result: ruled_out}
-          root_cause:
-            hypothesis: h1
-            location: money.py:12
-            mechanism: The product falls just below 1999, and int drops the fraction.
-            evidence: "1998.9999999999998"
+            - {cause: Cents are truncated., ran: "print(19.99 * 100)", observed: "1998.9999999999998", result: confirmed}
+            - {cause: A discount applies., ran: print(cart.discounts), observed: "[]", result: ruled_out}
+          location: "money.py:12"
+          mechanism: The total is wrong.
+        refused_by: >-
+          Each experiment's result follows from what it observed, and the mechanism explains how the confirmed
+          cause produces the reproduced output. Restating the symptom, or a guess that nothing observed
+          supports, does not pass.
+        verdicts:
+          ? >-
+            Each experiment's result follows from what it observed, and the mechanism explains how the confirmed
+            cause produces the reproduced output. Restating the symptom, or a guess that nothing observed
+            supports, does not pass.
+          : false
+      - step: isolate
+        output:
+          experiments:
+            - {cause: Cents are truncated., ran: "print(19.99 * 100)", observed: "1998.9999999999998", result: confirmed}
+            - {cause: A discount applies., ran: print(cart.discounts), observed: "[]", result: ruled_out}
+          location: "money.py:12"
+          mechanism: "The product falls just below 1999, and int drops the fraction."
       - step: fix
-        refused_by: [The same command is run again, The output is pasted and not predicted]
-        output: {change: Use round in to_cents., command: pytest -k other, output: It should now pass., guard: test_cart.py, elsewhere: Searched for other uses of int.}
-      - step: fix
+        output: {change: "-int(x * 100)\n+round(x * 100)", output: total 1998}
         refused_by: The sign of the fault is gone from the output
-        output: {change: Use round in to_cents., command: pytest tests/test_cart.py, output: E assert 1998 == 1999, guard: test_cart.py, elsewhere: Searched for other uses of int.}
       - step: fix
-        output: {change: Use round in to_cents., command: pytest tests/test_cart.py, output: 1 passed, guard: test_cart.py, elsewhere: Searched for other uses of int.}
+        output: {change: "+if x == 19.99: return 1999", output: total 1999}
+        refused_by: >-
+          The change is an actual edit that removes the diagnosed cause. It does not hide the symptom, treat the
+          test's input as a special case, or weaken or skip a sound test. The new output reads as what the
+          reproduction's command prints, not as a prediction, and shows what was expected.
+        verdicts:
+          ? >-
+            The change is an actual edit that removes the diagnosed cause. It does not hide the symptom, treat
+            the test's input as a special case, or weaken or skip a sound test. The new output reads as what the
+            reproduction's command prints, not as a prediction, and shows what was expected.
+          : false
+      - step: fix
+        output: {change: "-int(x * 100)\n+round(x * 100)", output: total 1999}
+        verdicts: {The tests pass when the server runs them: {exit_code: 0, output: "4 passed"}}
+  - name: "with no program, no test can be said to fail"
+    input: {symptom: The total is one cent short.}
+    expect: {open: [failing_test]}
+    answers:
+      - step: reproduce
+        output: {command: python cart.py 19.99, output: total 1998, sign: "1998", expected: total 1999}
+      - step: failing_test
+        output: {name: test_cents}
+        refused_by: "The tests fail when the server runs them, and their output names this test"
+        verdicts:
+          "The tests fail when the server runs them, and their output names this test": {exit_code: 5, output: no tests ran in 0.01s}
+  - name: "with no program, a typed result proves no fix"
+    input: {symptom: The total is one cent short.}
+    expect: {open: [fix]}
+    answers:
+      - step: reproduce
+        output: {command: python cart.py 19.99, output: total 1998, sign: "1998", expected: total 1999, no_test_because: It needs the till.}
+      - step: isolate
+        output:
+          experiments:
+            - {cause: Cents are truncated., ran: "print(19.99 * 100)", observed: "1998.9999999999998", result: confirmed}
+            - {cause: A discount applies., ran: print(cart.discounts), observed: "[]", result: ruled_out}
+          location: "money.py:12"
+          mechanism: "The product falls just below 1999, and int drops the fraction."
+      - step: fix
+        output: {change: "-int(x * 100)\n+round(x * 100)", output: "12 passed in 0.31s"}
+        refused_by: The tests pass when the server runs them
+        verdicts: {The tests pass when the server runs them: {exit_code: 5, output: no tests ran in 0.01s}}

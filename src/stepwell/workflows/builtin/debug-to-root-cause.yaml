@@ -10,15 +10,15 @@ input_schema:
   type: object
   required: [symptom]
   properties:
-    symptom: {type: string, title: Symptom, description: "What goes wrong, with any error message.", minLength: 3}
+    symptom: {type: string, title: Symptom, description: "What goes wrong, with any error message.", minLength: 1}
     context: {type: string, title: Context, description: "Where the code is, and what changed lately."}
 steps:
   - id: reproduce
     title: Reproduce it
     do: >-
-      Change nothing yet. Find a command or a sequence of actions that shows the fault, run it, and paste
-      what came out. Pick the part of that output that appears only when the fault does. If you cannot make
-      it happen, answer with cannot_do and say what you tried.
+      Fix nothing yet. Run a command that shows the fault, and paste what came out. The next step asks for a
+      failing test, which you may have to write; give `no_test_because` only if no test could show this
+      fault. If you cannot make it happen, answer with cannot_do and say what you tried.
     given:
       symptom: {from: [input, symptom]}
       context: {from: [input, context]}
@@ -26,110 +26,96 @@ steps:
       type: object
       required: [command, output, sign, expected]
       properties:
-        command: {type: string, minLength: 2}
-        output: {type: string, minLength: 5, description: "Pasted, not described."}
-        sign: {type: string, minLength: 5, description: The part of the output that shows the fault.}
-        expected: {type: string, minLength: 5, description: What should have happened.}
+        command: {type: string, minLength: 1}
+        output: {type: string, description: "Pasted, not described."}
+        sign: {type: string, description: A part of the output that appears only when the fault does.}
+        expected: {type: string, minLength: 1, description: What should have happened.}
+        no_test_because: {type: string, minLength: 1}
     checks:
       - {says: The sign of the fault is in the output, kind: mentioned-in, path: [this, sign], in: [this, output]}
+      - says: >-
+          The output reads as what that command prints, not as a description, and shows the reported symptom
+          and not some other failure. If `no_test_because` is given, it names a real obstacle to an automated
+          test, such as hardware or a live service; that no test exists yet is none.
+        kind: judged
+        optional: true
+        show: {report: {from: [input]}, reproduction: {from: [this]}}
 
-  - id: suspects
-    title: List rival explanations
-    do: Give at least two causes that would each explain the output, and an experiment that could prove each wrong.
+  - id: failing_test
+    title: Catch it in a test
+    if: "!has(steps.reproduce.no_test_because)"
+    do: Name a test in the project's suite that fails because of this fault. If there is none, add one. Do not fix the fault yet.
+    given:
+      reproduction: {from: [steps, reproduce]}
+    submit:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, minLength: 1, description: As the test runner prints it when it fails.}
+    checks:
+      - says: The tests fail when the server runs them, and their output names this test
+        kind: tested
+        optional: true
+        tool_id: tool:tests
+        expr: result.exit_code != 0 && (!has(result.output) || mentions(result.output, this.name))
+
+  - id: isolate
+    title: Find the cause
+    do: >-
+      Think of at least two causes that would explain the output. Run an experiment on each, and paste what
+      you saw, until one is confirmed. Then say where the fault begins, which may be far from where it shows.
     given:
       symptom: {from: [input, symptom]}
       reproduction: {from: [steps, reproduce]}
     submit:
       type: object
-      required: [hypotheses]
-      properties:
-        hypotheses:
-          type: array
-          maxItems: 12
-          items:
-            type: object
-            required: [id, cause, experiment]
-            properties:
-              id: {type: string, minLength: 1}
-              cause: {type: string, minLength: 15}
-              experiment: {type: string, minLength: 15, description: "What to run, and which result would rule it out."}
-    checks:
-      - {says: There are at least two different explanations, kind: distinct-at-least, path: [this, hypotheses, "*", cause], count: 2}
-      - says: No two explanations share an id
-        kind: expr
-        expr: this.hypotheses.all(a, this.hypotheses.exists_one(b, b.id == a.id))
-
-  - id: isolate
-    title: Test them and name the cause
-    do: >-
-      Run every experiment and paste what you saw. If all are ruled out, test new explanations, under new
-      ids, until one holds. Then say where the fault begins, which may be far from where it shows.
-    given:
-      reproduction: {from: [steps, reproduce]}
-      hypotheses: {from: [steps, suspects, hypotheses]}
-    submit:
-      type: object
-      required: [experiments, root_cause]
+      required: [experiments, location, mechanism]
       properties:
         experiments:
           type: array
-          maxItems: 30
           items:
             type: object
-            required: [hypothesis, ran, observed, result]
+            required: [cause, ran, observed, result]
             properties:
-              hypothesis: {type: string, description: Its id.}
-              ran: {type: string, minLength: 2}
-              observed: {type: string, minLength: 2, description: "Pasted, not described."}
+              cause: {type: string, minLength: 1}
+              ran: {type: string, minLength: 1}
+              observed: {type: string, minLength: 1, description: "Pasted, not described."}
               result: {enum: [confirmed, ruled_out]}
-        root_cause:
-          type: object
-          required: [hypothesis, location, mechanism, evidence]
-          properties:
-            hypothesis: {type: string, description: Its id.}
-            location: {type: string, minLength: 3, description: "The file and line, or the setting."}
-            mechanism: {type: string, minLength: 30, description: How that leads to the symptom.}
-            evidence: {type: string, minLength: 2, description: Quoted from what you observed.}
+        location: {type: string, minLength: 1, description: "The file and line, or the setting."}
+        mechanism: {type: string, minLength: 1, description: How that leads to the symptom.}
     checks:
-      - says: Every explanation is tested
-        kind: covers
-        path: [this, experiments, "*", hypothesis]
-        of: [steps, suspects, hypotheses, "*", id]
-      - says: The root cause is one that an experiment confirmed
-        kind: expr
-        expr: this.experiments.exists(e, e.hypothesis == this.root_cause.hypothesis && e.result == "confirmed")
-      - says: The evidence is something that was observed
-        kind: mentioned-in
-        path: [this, root_cause, evidence]
-        in: [this, experiments, "*", observed]
-      - says: The cause is known and not guessed
-        kind: excludes-words
-        path: [this, root_cause, mechanism]
-        words: [probably, perhaps, maybe, possibly, presumably, most likely, seems to, for some reason]
+      - {says: At least two different causes are tested, kind: distinct-at-least, path: [this, experiments, "*", cause], count: 2}
+      - {says: An experiment confirms one, kind: covers, path: [this, experiments, "*", result], values: [confirmed]}
+      - says: >-
+          Each experiment's result follows from what it observed, and the mechanism explains how the confirmed
+          cause produces the reproduced output. Restating the symptom, or a guess that nothing observed
+          supports, does not pass.
+        kind: judged
+        optional: true
+        show: {reproduction: {from: [steps, reproduce]}, diagnosis: {from: [this]}}
 
   - id: fix
     title: Fix it and prove it
     do: >-
-      Fix the fault where it begins. Run the command of the reproduction again, unchanged, and paste the
-      output. Say what will catch the fault if it returns, and where else you looked for the same mistake.
+      Fix the fault where it begins. Run the reproduction's command again, unchanged, and paste the output.
+      The whole test suite must pass: if it fails for a reason that is not yours to mend, answer with cannot_do.
     given:
       reproduction: {from: [steps, reproduce]}
-      root_cause: {from: [steps, isolate, root_cause]}
+      diagnosis: {from: [steps, isolate]}
     submit:
       type: object
-      required: [change, command, output, guard, elsewhere]
+      required: [change, output]
       properties:
-        change: {type: string, minLength: 10, description: "The diff, or the setting before and after."}
-        command: {type: string}
+        change: {type: string, minLength: 1, description: "The diff, or the setting before and after."}
         output: {type: string, minLength: 1, description: "Pasted. If it prints nothing, its exit status."}
-        guard: {type: string, minLength: 10, description: The test or alert that fails without the fix.}
-        elsewhere: {type: string, minLength: 15}
+        elsewhere: {type: string, description: "Other places with the same mistake, if any."}
     checks:
-      - {says: The same command is run again, kind: subset-of, path: [this, command], of: [steps, reproduce, command]}
-      - says: The sign of the fault is gone from the output
-        kind: expr
-        expr: "!mentions(this.output, steps.reproduce.sign) && this.output != steps.reproduce.output"
-      - says: The output is pasted and not predicted
-        kind: excludes-words
-        path: [this, output]
-        words: [should now pass, should now work, should work now, should pass now, should be fixed, would now pass]
+      - {says: The sign of the fault is gone from the output, kind: expr, expr: "!mentions(this.output, steps.reproduce.sign)"}
+      - {says: The tests pass when the server runs them, kind: tested, optional: true, tool_id: "tool:tests", expr: result.exit_code == 0}
+      - says: >-
+          The change is an actual edit that removes the diagnosed cause. It does not hide the symptom, treat
+          the test's input as a special case, or weaken or skip a sound test. The new output reads as what the
+          reproduction's command prints, not as a prediction, and shows what was expected.
+        kind: judged
+        optional: true
+        show: {reproduction: {from: [steps, reproduce]}, diagnosis: {from: [steps, isolate]}, fix: {from: [this]}}

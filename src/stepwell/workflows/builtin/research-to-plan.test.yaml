@@ -1,68 +1,137 @@
 tests:
-  - name: a slow build is researched and planned
-    input: {goal: Bring the build under ten minutes}
-    exists:
-      workflow: ["workflow:debug-to-root-cause"]
+  - name: a slow build is planned from the context
+    input: {goal: Bring the build under ten minutes, context: Install took 3 minutes. Tests took 19 minutes on one core.}
+    exists: {workflow: ["workflow:debug-to-root-cause"]}
     answers:
-      - step: questions
-        refused_by: There are at least three different questions
-        output:
-          questions: [{id: q1, question: How do we make it faster?, decides: The whole plan.}]
-      - step: questions
-        output:
-          questions:
-            - {id: q1, question: Where does the time go?, decides: What to speed up first.}
-            - {id: q2, question: Can the tests run in parallel?, decides: Whether to split them.}
-            - {id: q3, question: What may we spend on it?, decides: Whether to rent machines.}
       - step: sources
-        refused_by: [Every question has a source, Each source is somewhere that a reader could look]
-        output:
-          sources: [{id: s1, location: General knowledge, excerpt: Builds are usually slow because of their many tests., questions: [q1]}]
-      - step: sources
+        output: {questions: ["Where does the time go?"], urls: []}
+      - step: findings
         output:
           sources:
-            - {id: s1, location: ci/build.log, excerpt: "Install took 3 minutes. Tests took 19 minutes on one core.", questions: [q1]}
-            - {id: s2, location: tests/README.md, excerpt: "All tests share one database, so they fail when run together.", questions: [q2]}
-            - {id: s3, location: budget.md, excerpt: "Spending on CI may rise by at most 200 euros a month.", questions: [q3]}
-      - step: findings
-        refused_by: [Every quote is in a source's excerpt, Every finding cites a gathered source, No quote is credited to the wrong source]
-        output:
-          findings:
-            - {id: f1, claim: Tests take most of the time., source: s1, quote: Tests took 90% of the time}
-            - {id: f2, claim: A shared database blocks splitting., source: s1, quote: All tests share one database}
-            - {id: f3, claim: There is a little money to spend., source: s9, quote: at most 200 euros a month}
-          answers: [{question: q1, answer: Into the tests., findings: [f1]}]
+            - source: context
+              findings:
+                - {id: f1, claim: Tests take most of the time., quote: Tests took 19 minutes}
+                - {id: f1, claim: Tests take most of the time., quote: Tests took 90% of the time}
+          unused: []
+        refused_by: ["Each quote is in its own source, which is a fetched page or the context", No two findings share an id]
       - step: findings
         output:
-          findings:
-            - {id: f1, claim: Tests take most of the time., source: s1, quote: Tests took 19 minutes}
-            - {id: f2, claim: A shared database blocks splitting., source: s2, quote: All tests share one database}
-            - {id: f3, claim: There is a little money to spend., source: s3, quote: at most 200 euros a month}
-          answers:
-            - {question: q1, answer: Into the tests., findings: [f1]}
-            - {question: q2, answer: Not as they are., findings: [f2]}
-            - {question: q3, answer: 200 euros a month., findings: [f3]}
-      - step: options
-        refused_by: [At least two different options are compared, Every option has a real drawback]
+          sources: [{source: context, findings: [{id: f1, claim: Tests take most of the time., quote: Tests took 19 minutes}]}]
+          unused: []
+      - step: plan
         output:
-          options: [{name: split, findings: [f1], benefit: It is four times as fast., drawback: There are no real downsides.}]
-          chosen: split
-          why: It is the usual way to speed up a build.
-      - step: options
-        output:
-          options:
-            - {name: split, findings: [f1, f2], benefit: It is four times as fast., drawback: Each worker needs a database.}
-            - {name: faster machine, findings: [f1, f3], benefit: No code has to change., drawback: It cannot halve the time.}
+          answers: []
+          options: [{name: faster machine, benefit: No code changes., drawback: It cannot halve the time.}]
           chosen: split
           why: Only splitting gets 19 minutes down to 7.
+          actions: [{action: Optimise., done_when: TBD, workflow_id: "workflow:optimise"}]
+          addresses: []
+        refused_by:
+          - Every question is answered or called unsettled
+          - At least two different options are compared
+          - The choice is one of the options
+          - Every finding is addressed
+          - No action is left as TBD
+          - Every workflow that is named exists
       - step: plan
-        refused_by: [Every finding is addressed, Nothing is left to be filled in later, Every workflow that is named exists]
         output:
-          actions:
-            - {action: Split the tests as needed., done_when: The build is faster., addresses: [f1]}
-            - {action: Run the optimiser on the build., done_when: The build is faster., addresses: [f1], workflow_id: "workflow:optimise"}
+          answers: [{question: "Where does the time go?", answer: Into the tests.}]
+          options:
+            - {name: split, benefit: Four times as fast., drawback: Each worker needs a database.}
+            - {name: faster machine, benefit: No code changes., drawback: It cannot halve the time.}
+          chosen: split
+          why: Only splitting gets 19 minutes down to 7.
+          actions: [{action: Run four workers., done_when: A build takes under 10 minutes., workflow_id: "workflow:debug-to-root-cause"}]
+          addresses: [{finding: f1, how: The tests are split.}]
+  - name: three addresses that do not exist give no finding
+    input: {goal: Bring the build under ten minutes}
+    expect: {status: failed}
+    answers:
+      - step: sources
+        output: {questions: ["Where does the time go?"], urls: []}
+        refused_by: "There is a page to fetch, or a context to quote"
+      - step: sources
+        output: {questions: ["Where does the time go?"], urls: ["https://example.org/a", "https://example.org/b", "https://example.org/c"]}
+      - step: fetch
+        output:
+          pages:
+            - {url: "https://example.org/a", status: 404, text: "", error: Not found}
+            - {url: "https://example.org/b", status: 404, text: "", error: Not found}
+            - {url: "https://example.org/c", status: 404, text: "", error: Not found}
+      - step: findings
+        output:
+          sources:
+            - {source: "https://example.org/a", findings: [{id: f1, claim: Tests take most of the time., quote: Tests took 19 minutes}]}
+            - {source: "https://example.org/b", findings: [{id: f2, claim: Tests take most of the time., quote: Tests took 19 minutes}]}
+            - {source: "https://example.org/c", findings: [{id: f3, claim: Tests take most of the time., quote: Tests took 19 minutes}]}
+          unused: []
+        refused_by: "Each quote is in its own source, which is a fetched page or the context"
+      - step: findings
+        output:
+          sources: []
+          unused: ["https://example.org/a", "https://example.org/b", "https://example.org/c"]
+          assistants_word: [Tests are slow.]
+        refused_by: schema
+      - step: findings
+        cannot_do: No page could be fetched.
+  - name: a page that cannot be fetched is listed as the assistant's word
+    input: {goal: Bring the build under ten minutes}
+    exists: {workflow: ["workflow:debug-to-root-cause"]}
+    expect: {open: [plan]}
+    answers:
+      - step: sources
+        output: {questions: ["Where does the time go?"], urls: ["https://example.org/a", "https://example.org/b"]}
+      - step: fetch
+        output:
+          pages:
+            - {url: "https://example.org/a", status: 200, text: Each worker needs its own database.}
+            - {url: "https://example.org/b", status: 404, text: "", error: Not found}
+      - step: findings
+        output:
+          sources:
+            - source: "https://example.org/a"
+              findings: [{id: f1, claim: Workers need their own databases., quote: Each worker needs its own database}]
+          unused: []
+        refused_by: Every page has findings or is listed as unused
+      - step: findings
+        output:
+          sources:
+            - {source: "https://example.org/a", findings: [{id: f1, claim: Splitting is free., quote: Each worker needs its own database}]}
+          unused: ["https://example.org/b"]
+        refused_by: >-
+          Each finding bears on the goal, and claims no more than its quote shows when read in its place in the
+          source, figures included. The findings leave out no limit or contrary fact in this source that would
+          plainly change a plan for the goal.
+        verdicts:
+          ? >-
+            Each finding bears on the goal, and claims no more than its quote shows when read in its place in
+            the source, figures included. The findings leave out no limit or contrary fact in this source that
+            would plainly change a plan for the goal.
+          : false
+      - step: findings
+        output:
+          sources:
+            - source: "https://example.org/a"
+              findings: [{id: f1, claim: Workers need their own databases., quote: Each worker needs its own database}]
+          unused: ["https://example.org/b"]
+          assistants_word: ["https://example.org/b said that four workers are usual."]
       - step: plan
         output:
-          actions:
-            - {action: Give each worker its own database., done_when: Four workers pass together., addresses: [f2], workflow_id: "workflow:debug-to-root-cause"}
-            - {action: Run four workers within the budget., done_when: A build takes under 10 minutes., addresses: [f1, f3]}
+          answers: [{question: "Where does the time go?", answer: Into the tests.}]
+          options:
+            - {name: split, benefit: Four times as fast., drawback: Each worker needs a database.}
+            - {name: faster machine, benefit: No code changes., drawback: It cannot halve the time.}
+          chosen: split
+          why: Only splitting gets 19 minutes down to 7.
+          actions: [{action: Run four workers., done_when: A build takes under 10 minutes., workflow_id: "workflow:debug-to-root-cause"}]
+          addresses: [{finding: f1, how: The tests are split.}]
+        refused_by: >-
+          The answers and the choice follow from the findings and the request, and any other fact that they rest
+          on is marked as unchecked or assumed. The options are real alternatives. The actions carry out the
+          choice within the request's limits, and are definite enough to start on.
+        verdicts:
+          ? >-
+            The answers and the choice follow from the findings and the request, and any other fact that they
+            rest on is marked as unchecked or assumed. The options are real alternatives. The actions carry out
+            the choice within the request's limits, and are definite enough to start on.
+          : false

@@ -8,115 +8,86 @@ examples:
 mcp: true
 input_schema:
   type: object
-  required: [diff, files]
+  required: [diff]
   properties:
     diff: {type: string, title: Diff, description: "The whole unified diff, as git diff prints it.", minLength: 1}
-    files:
-      type: array
-      title: Changed files
-      description: As git diff --name-only prints them.
-      minItems: 1
-      items: {type: string}
     intent: {type: string, title: Intent, description: What the change is meant to do.}
+    files: {type: array, title: Changed files, description: "Not needed: the server reads them from the diff.", items: {type: string}}
 steps:
-  - id: read
-    title: Read each file
-    do: For each changed file, say what now behaves differently, and quote a line of its part of the diff.
+  - id: split
+    title: Split the diff
+    run_tool: {tool_id: "tool:text.split", input: {text: {from: [input, diff]}, by: diff_file}}
+
+  - id: review
+    title: Review each file
+    do: >-
+      For each file, say what changes, quote from one changed line, and list its faults of correctness,
+      error handling or security. Finding none is fine. Quote code and not the header, unless the file has
+      only a header. Then say what the diff tests, and give your verdict.
     given:
       intent: {from: [input, intent]}
-      files: {from: [input, files]}
-      diff: {from: [input, diff]}
+      files: {from: [steps, split, parts]}
     submit:
       type: object
-      required: [files]
+      required: [files, tests, ran_tests, verdict, summary]
       properties:
         files:
           type: array
           items:
             type: object
-            required: [path, change, quote]
+            required: [path, change, quote, findings]
             properties:
-              path: {type: string}
-              change: {type: string, minLength: 15}
-              quote: {type: string, minLength: 4, description: "One line. For a binary or renamed file, its header."}
-    checks:
-      - {says: No changed file is skipped, kind: covers, path: [this, files, "*", path], of: [input, files]}
-      - {says: Only changed files are named, kind: subset-of, path: [this, files, "*", path], of: [input, files]}
-      - {says: Each file's quote is in the diff, kind: mentioned-in, path: [this, files, "*", quote], in: [input, diff]}
-      - says: Each summary says what changed
-        kind: excludes-words
-        path: [this, files, "*", change]
-        words: [minor changes, various changes, some changes, miscellaneous changes, see the diff]
-
-  - id: examine
-    title: Look for faults
-    do: >-
-      Go through the change once for each concern, and say what you looked at. List each fault with the line
-      that shows it, the input or situation in which it does harm, and a fix. Finding none is allowed.
-    given:
-      intent: {from: [input, intent]}
-      diff: {from: [input, diff]}
-      files: {from: [steps, read, files]}
-    submit:
-      type: object
-      required: [concerns, findings]
-      properties:
-        concerns:
-          type: array
-          items:
-            type: object
-            required: [concern, looked_at]
-            properties:
-              concern: {enum: [correctness, error_handling, security, tests]}
-              looked_at: {type: string, minLength: 25, description: Name the code and the cases that you traced.}
-        findings:
-          type: array
-          maxItems: 100
-          items:
-            type: object
-            required: [id, path, quote, severity, harm, fix]
-            properties:
-              id: {type: string, minLength: 1}
-              path: {type: string}
-              quote: {type: string, minLength: 4, description: One line of the diff.}
-              severity: {enum: [blocking, should_fix, nit]}
-              harm: {type: string, minLength: 20, description: "When it goes wrong, and how."}
-              fix: {type: string, minLength: 10}
-    checks:
-      - says: Every concern is examined
-        kind: covers
-        path: [this, concerns, "*", concern]
-        values: [correctness, error_handling, security, tests]
-      - {says: Each concern has its own account, kind: distinct-at-least, path: [this, concerns, "*", looked_at], count: 4}
-      - {says: Findings are in changed files, kind: subset-of, path: [this, findings, "*", path], of: [input, files]}
-      - {says: Every finding quotes the diff, kind: mentioned-in, path: [this, findings, "*", quote], in: [input, diff]}
-      - says: Harm is shown and not guessed
-        kind: excludes-words
-        path: [this, findings, "*", harm]
-        words: [might cause issues, could cause issues, may cause issues, could be problematic, potential issues]
-      - says: No two findings share an id
-        kind: expr
-        expr: this.findings.all(a, this.findings.exists_one(b, b.id == a.id))
-
-  - id: verdict
-    title: Give the verdict
-    do: Approve or request changes. Put the findings in the order in which the author should deal with them.
-    given:
-      intent: {from: [input, intent]}
-      findings: {from: [steps, examine, findings]}
-    submit:
-      type: object
-      required: [verdict, summary, in_order]
-      properties:
+              path: {type: string, description: The file's id.}
+              change: {type: string, minLength: 1}
+              quote: {type: string}
+              findings:
+                type: array
+                items:
+                  type: object
+                  required: [quote, severity, harm, fix]
+                  properties:
+                    quote: {type: string, description: From one line of this file's diff.}
+                    severity: {enum: [blocking, should_fix, nit]}
+                    harm: {type: string, minLength: 1, description: "When it goes wrong, and how."}
+                    fix: {type: string, minLength: 1}
+        tests: {type: string, minLength: 1, description: "What the diff's tests cover, or that it has none."}
+        ran_tests: {type: boolean, description: "Whether you ran the project's whole test suite. If so, the next step asks for the result."}
         verdict: {enum: [approve, request_changes]}
-        summary: {type: string, minLength: 30}
-        in_order: {type: array, uniqueItems: true, items: {type: string}, description: Ids of the findings.}
+        summary: {type: string, minLength: 1}
     checks:
-      - {says: No finding is dropped, kind: covers, path: [this, in_order], of: [steps, examine, findings, "*", id]}
-      - {says: No finding is added, kind: subset-of, path: [this, in_order], of: [steps, examine, findings, "*", id]}
-      - says: A change with a blocking finding is not approved
+      - {says: No changed file is skipped, kind: covers, path: [this, files, "*", path], of: [steps, split, parts, "*", id]}
+      - {says: Every finding quotes the diff, kind: mentioned-in, path: [this, files, "*", findings, "*", quote], in: [input, diff]}
+      - says: Each quote is from the code in its own file's part of the diff
         kind: expr
-        expr: this.verdict != "approve" || !steps.examine.findings.exists(f, f.severity == "blocking")
-      - says: A request for changes rests on a finding that is more than a nit
+        each: [this, files]
+        expr: >-
+          steps.split.parts.exists(p, p.id == each.path && ([each.quote] + each.findings.map(f, f.quote)).all(q,
+          mentions(p.text.contains("\n@@") ? p.text.split("\n@@", 2)[1] : p.text, q)))
+      - says: A blocking finding rules out approval, and a request for changes needs more than a nit
         kind: expr
-        expr: this.verdict == "approve" || steps.examine.findings.exists(f, f.severity != "nit")
+        expr: >-
+          this.verdict == "approve" ? !this.files.exists(f, f.findings.exists(x, x.severity == "blocking"))
+          : this.files.exists(f, f.findings.exists(x, x.severity != "nit"))
+      - says: >-
+          The review is true to the diff. Each `change` says what that file's diff does, no finding is
+          contradicted by the code, and it claims no tests that the diff lacks and no result of running any.
+          Every serious fault that the diff plainly introduces, such as a security hole, lost data or a wrong
+          result, is a finding, and the change is then not approved. Brevity, missed points of style, and
+          no findings on a sound change are all fine.
+        kind: judged
+        optional: true
+        show: {intent: {from: [input, intent]}, diff: {from: [steps, split, parts]}, review: {from: [this]}}
+
+  - id: tests
+    title: Report the tests
+    if: steps.review.ran_tests
+    do: Say whether the project's whole test suite passed.
+    given:
+      verdict: {from: [steps, review, verdict]}
+    submit: {type: object, required: [passed], properties: {passed: {type: boolean}}}
+    checks:
+      - says: The server's own run of the tests has the same result
+        kind: tested
+        optional: true
+        tool_id: tool:tests
+        expr: this.passed == (result.exit_code == 0)

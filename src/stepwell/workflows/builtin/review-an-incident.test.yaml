@@ -1,44 +1,116 @@
 tests:
-  - name: a bad setting takes checkout down
+  - name: times and losses are held to the notes
     input:
       owners: [platform, payments]
       notes: |
-        14:02 config deployed to all hosts with pool_size=0
-        14:25 support reports that checkout fails; no alert fired
-        14:31 config rolled back, checkout works. 212 orders failed.
+        2030-03-01T14:02:11Z config deployed with pool_size=0
+        Support, 2:25 pm
+        checkout fails, and no alert fired
+        anyone for lunch?
+        Rolled back at 14h31. 1,212 orders failed.
     answers:
       - step: timeline
-        refused_by: [Every time is in the notes, Every event is quoted from the notes, The impact is quoted from the notes]
         output:
-          gaps: []
-          impact: {summary: Thousands of customers were hit., quotes: [2000 orders failed]}
           events:
-            - {id: e1, time: "14:02", kind: began, quote: config deployed to all hosts}
-            - {id: e2, time: "14:05", kind: noticed, quote: the on-call engineer was paged}
-            - {id: e3, time: "14:31", kind: ended, quote: config rolled back}
+            - {lines: [1], quote: "2030-03-01T14:02:11Z config deployed", time: "2030-03-01T14:02:11Z", kind: began}
+            - {lines: [2, 3], quote: "2:25 pm checkout fails", time: "14h31", kind: noticed}
+            - {lines: [5], quote: Rolled back at 14h31, time: "2:25 pm", kind: ended}
+          impact: [{lines: [5], quote: "1,212 orders failed", what: Orders failed., figure: 1212}]
+          left_out: [{first: 4, last: 4, why: Chat.}]
+        refused_by: "Each event is quoted from its own lines, and its time is in its quote"
       - step: timeline
         output:
-          gaps: []
-          impact: {summary: Checkout was down for 29 minutes., quotes: [212 orders failed]}
           events:
-            - {id: e1, time: "14:02", kind: began, quote: config deployed to all hosts}
-            - {id: e2, time: "14:25", kind: noticed, quote: support reports that checkout fails}
-            - {id: e3, time: "14:31", kind: ended, quote: config rolled back}
-      - step: causes
-        refused_by: [No person is given as a cause, The review goes past the trigger to a condition]
+            - {lines: [1], quote: "2030-03-01T14:02:11Z config deployed", time: "2030-03-01T14:02:11Z", kind: began}
+            - {lines: [2, 3], quote: "2:25 pm checkout fails", time: "2:25 pm", kind: noticed}
+            - {lines: [5], quote: Rolled back at 14h31, time: "14h31", kind: ended}
+          impact: [{lines: [5], quote: "1,212 orders failed", what: Dollars were lost., figure: 50000}]
+          left_out: []
+        refused_by: ["Each impact is quoted from its own lines, and its figure is in its quote", Every line is cited or left out]
+      - step: timeline
         output:
-          causes: [{id: c1, kind: trigger, cause: Human error in editing the config., events: [e1]}]
+          events:
+            - {lines: [1], quote: "2030-03-01T14:02:11Z config deployed", time: "2030-03-01T14:02:11Z", kind: began}
+            - {lines: [2, 3], quote: "2:25 pm checkout fails", time: "2:25 pm", kind: noticed}
+            - {lines: [5], quote: Rolled back at 14h31, time: "14h31", kind: ended}
+          impact: [{lines: [5], quote: "1,212 orders failed", what: "Orders failed, and $50,000 was lost.", figure: 1212}]
+          left_out: [{first: 4, last: 4, why: Chat.}]
+        refused_by: >-
+          The timeline is true to the notes. Events are in the order in which they happened, each with its own
+          time and a fitting kind. The impact states no loss or figure that the notes do not support, or that
+          they later correct. Nothing left out records the start, the detection, the remedy, the end or the
+          harm.
+        verdicts:
+          ? >-
+            The timeline is true to the notes. Events are in the order in which they happened, each with its own
+            time and a fitting kind. The impact states no loss or figure that the notes do not support, or that
+            they later correct. Nothing left out records the start, the detection, the remedy, the end or the
+            harm.
+          : false
+      - step: timeline
+        output:
+          events:
+            - {lines: [1], quote: "2030-03-01T14:02:11Z config deployed", time: "2030-03-01T14:02:11Z", kind: began}
+            - {lines: [2, 3], quote: "2:25 pm checkout fails", time: "2:25 pm", kind: noticed}
+            - {lines: [5], quote: Rolled back at 14h31, time: "14h31", kind: ended}
+          impact: [{lines: [5], quote: "1,212 orders failed", what: Orders failed., figure: 1212}]
+          left_out: [{first: 4, last: 4, why: Chat.}]
       - step: causes
         output:
+          summary: A bad setting stopped checkout for 29 minutes.
           causes:
-            - {id: c1, kind: trigger, cause: A pool size of 0 was accepted and sent to every host., events: [e1]}
-            - {id: c2, kind: condition, cause: No alert watches the rate of failed checkouts., events: [e2]}
-      - step: actions
-        refused_by: [Every cause has an action, Every action has one of the listed owners, Actions change the system and are not good intentions]
+            - kind: trigger
+              cause: This was not human error. The deploy accepts a pool of 0.
+              quote: a typing slip
+              action: Refuse a pool below 1.
+              owner: everyone
+              within_days: 7
+              done_when: A deploy with 0 is refused.
+        refused_by: [There is a trigger and a condition, Each cause quotes the notes, Every action has one of the listed owners]
+      - step: causes
         output:
-          actions: [{action: Be more careful with config., causes: [c1], owner: everyone, within_days: 30, done_when: It does not happen again.}]
-      - step: actions
+          summary: A bad setting stopped checkout for 29 minutes.
+          causes:
+            - kind: trigger
+              cause: The engineer was careless.
+              quote: "pool_size=0"
+              action: Take more care.
+              owner: platform
+              within_days: 7
+              done_when: A deploy with 0 is refused.
+            - kind: condition
+              cause: Nothing watches checkout.
+              quote: no alert fired
+              action: Page when 5% fail.
+              owner: payments
+              within_days: 14
+              done_when: A drill pages.
+        refused_by: >-
+          The summary and the causes follow from the notes, or say that they are uncertain, and add no time,
+          figure or loss of their own invention. No cause puts the blame on a person. Each action is a definite
+          change or inquiry that bears on its cause, and not a good intention such as taking more care.
+        verdicts:
+          ? >-
+            The summary and the causes follow from the notes, or say that they are uncertain, and add no time,
+            figure or loss of their own invention. No cause puts the blame on a person. Each action is a
+            definite change or inquiry that bears on its cause, and not a good intention such as taking more
+            care.
+          : false
+      - step: causes
         output:
-          actions:
-            - {action: Refuse a pool size below 1 at deploy., causes: [c1], owner: platform, within_days: 7, done_when: A deploy with 0 is refused.}
-            - {action: Page when 5% of checkouts fail., causes: [c2], owner: payments, within_days: 14, done_when: A drill pages within 2 minutes.}
+          summary: A bad setting stopped checkout for 29 minutes.
+          causes:
+            - kind: trigger
+              cause: This was not human error. The deploy accepts a pool of 0.
+              quote: "pool_size=0"
+              action: Refuse a pool below 1.
+              owner: platform
+              within_days: 7
+              done_when: A deploy with 0 is refused.
+            - kind: condition
+              cause: Nothing watches checkout.
+              quote: no alert fired
+              action: Page when 5% fail.
+              owner: payments
+              within_days: 14
+              done_when: A drill pages.

@@ -10,112 +10,115 @@ input_schema:
   type: object
   required: [notes, owners]
   properties:
-    notes: {type: string, title: Logs and notes, description: "Alerts, chat, log lines and notes, with their times.", minLength: 40}
+    notes: {type: string, title: Logs and notes, description: "Alerts, chat, log lines and notes, with their times.", minLength: 1}
     owners: {type: array, title: Owners, description: The people or teams who can take an action., minItems: 1, items: {type: string}}
 steps:
+  - id: split
+    title: Split the notes
+    run_tool: {tool_id: "tool:text.split", input: {text: {from: [input, notes]}, by: line}}
+
   - id: timeline
     title: Build the timeline
     do: >-
-      List what happened, in order, each event with the line of the notes that records it and its time as
-      the notes write it. Say when the incident began, was noticed and ended; list under `gaps` any of the
-      three that the notes do not record. State the impact only as far as the notes do.
+      List what happened, in order. Quote each event together with its time, and copy that time whole, as
+      the notes write it; leave `time` out if they give none. State the impact only as far as the notes do.
+      Put the lines that you do not cite under `left_out`, as ranges.
     given:
-      notes: {from: [input, notes]}
+      lines: {from: [steps, split, parts]}
     submit:
       type: object
-      required: [events, gaps, impact]
+      required: [events, impact, left_out]
       properties:
         events:
           type: array
-          maxItems: 100
+          minItems: 1
           items:
             type: object
-            required: [id, time, kind, quote]
+            required: [lines, quote, kind]
             properties:
-              id: {type: string, minLength: 1}
-              time: {type: string, minLength: 3}
+              lines: {type: array, items: {type: integer}, description: "Ids of the lines quoted, as numbers."}
+              quote: {type: string, description: One unbroken passage.}
+              time: {type: string}
               kind: {enum: [began, noticed, response, ended, other]}
-              quote: {type: string, minLength: 10}
-        gaps: {type: array, items: {enum: [began, noticed, ended]}}
         impact:
-          type: object
-          required: [summary, quotes]
-          properties:
-            summary: {type: string, minLength: 15}
-            quotes: {type: array, items: {type: string, minLength: 5}}
+          type: array
+          items:
+            type: object
+            required: [lines, quote, what]
+            properties:
+              lines: {type: array, items: {type: integer}}
+              quote: {type: string}
+              what: {type: string, minLength: 1}
+              figure: {type: number, description: "The count or amount, if the quote has one in digits."}
+        left_out:
+          type: array
+          items:
+            type: object
+            required: [first, last, why]
+            properties: {first: {type: integer}, last: {type: integer}, why: {type: string}}
     checks:
-      - {says: The timeline has at least three different events, kind: distinct-at-least, path: [this, events, "*", quote], count: 3}
-      - {says: Every event is quoted from the notes, kind: mentioned-in, path: [this, events, "*", quote], in: [input, notes]}
-      - {says: Every time is in the notes, kind: mentioned-in, path: [this, events, "*", time], in: [input, notes]}
-      - {says: The impact is quoted from the notes, kind: mentioned-in, path: [this, impact, quotes], in: [input, notes]}
-      - says: The beginning, the noticing and the end are each an event or a gap
+      - says: Every line is cited or left out
         kind: expr
-        expr: '["began", "noticed", "ended"].all(k, k in this.gaps || this.events.exists(e, e.kind == k))'
-      - says: No two events share an id
+        each: [steps, split, parts]
+        expr: >-
+          this.left_out.exists(r, r.first <= int(each.id) && int(each.id) <= r.last)
+          || int(each.id) in (this.events + this.impact).map(e, e.lines).flatten()
+      - says: Each event is quoted from its own lines, and its time is in its quote
         kind: expr
-        expr: this.events.all(a, this.events.exists_one(b, b.id == a.id))
+        each: [this, events]
+        expr: >-
+          mentions(each.lines.map(n, steps.split.parts[int(n) - 1].text).join("\n"), each.quote)
+          && (!has(each.time) || mentions(each.quote, each.time))
+      - says: Each impact is quoted from its own lines, and its figure is in its quote
+        kind: expr
+        each: [this, impact]
+        expr: >-
+          mentions(each.lines.map(n, steps.split.parts[int(n) - 1].text).join("\n"), each.quote)
+          && (!has(each.figure) || mentions(each.quote, each.figure))
+      - says: >-
+          The timeline is true to the notes. Events are in the order in which they happened, each with its own
+          time and a fitting kind. The impact states no loss or figure that the notes do not support, or that
+          they later correct. Nothing left out records the start, the detection, the remedy, the end or the harm.
+        kind: judged
+        optional: true
+        show: {notes: {from: [steps, split, parts]}, timeline: {from: [this]}}
 
   - id: causes
-    title: Find the causes
+    title: Find the causes and the actions
     do: >-
-      Name what set it off, and the conditions that let that do harm or go unnoticed. Describe the system
-      and not the people: where someone made a slip, ask what made it easy to make and hard to catch.
+      Name what set it off, and the conditions that let that do harm or go unnoticed; where the notes do not
+      show one, say so. Describe the system and not the people: of a slip, ask what made it easy to make and
+      hard to catch. Give each cause an action with an owner.
     given:
       notes: {from: [input, notes]}
+      owners: {from: [input, owners]}
       timeline: {from: [steps, timeline]}
     submit:
       type: object
-      required: [causes]
+      required: [summary, causes]
       properties:
+        summary: {type: string, minLength: 1, description: "For someone who was not there, with anything that is still unknown."}
         causes:
           type: array
-          maxItems: 20
           items:
             type: object
-            required: [id, kind, cause, events]
+            required: [kind, cause, quote, action, owner, within_days, done_when]
             properties:
-              id: {type: string, minLength: 1}
               kind: {enum: [trigger, condition]}
-              cause: {type: string, minLength: 25}
-              events: {type: array, minItems: 1, items: {type: string}, description: Ids of the events that show it.}
-    checks:
-      - {says: The review goes past the trigger to a condition, kind: covers, path: [this, causes, "*", kind], values: [trigger, condition]}
-      - {says: Causes rest on the timeline, kind: subset-of, path: [this, causes, "*", events], of: [steps, timeline, events, "*", id]}
-      - says: No person is given as a cause
-        kind: excludes-words
-        path: [this, causes, "*", cause]
-        words: [human error, operator error, user error, careless, carelessness, negligence, should have known]
-      - says: No two causes share an id
-        kind: expr
-        expr: this.causes.all(a, this.causes.exists_one(b, b.id == a.id))
-
-  - id: actions
-    title: Agree the actions
-    do: For every cause, propose a change to the system, with an owner, a deadline and a way to show that it works.
-    given:
-      owners: {from: [input, owners]}
-      impact: {from: [steps, timeline, impact]}
-      causes: {from: [steps, causes, causes]}
-    submit:
-      type: object
-      required: [actions]
-      properties:
-        actions:
-          type: array
-          items:
-            type: object
-            required: [action, causes, owner, within_days, done_when]
-            properties:
-              action: {type: string, minLength: 20}
-              causes: {type: array, minItems: 1, items: {type: string}, description: Their ids.}
+              cause: {type: string, minLength: 1}
+              quote: {type: string, description: The passage of the notes that points to it.}
+              action: {type: string, minLength: 1}
               owner: {type: string}
-              within_days: {type: integer, minimum: 1, maximum: 180}
-              done_when: {type: string, minLength: 15}
+              within_days: {type: integer, minimum: 1}
+              done_when: {type: string, minLength: 1, description: What someone could observe.}
     checks:
-      - {says: Every cause has an action, kind: covers, path: [this, actions, "*", causes], of: [steps, causes, causes, "*", id]}
-      - {says: Actions name only the causes that were found, kind: subset-of, path: [this, actions, "*", causes], of: [steps, causes, causes, "*", id]}
-      - {says: Every action has one of the listed owners, kind: subset-of, path: [this, actions, "*", owner], of: [input, owners]}
-      - says: Actions change the system and are not good intentions
-        kind: excludes-words
-        path: [this, actions, "*", action]
-        words: [be more careful, pay more attention, raise awareness, improve communication, improve monitoring, look into]
+      - {says: There is a trigger and a condition, kind: covers, path: [this, causes, "*", kind], values: [trigger, condition]}
+      - {says: Each cause quotes the notes, kind: mentioned-in, path: [this, causes, "*", quote], in: [input, notes]}
+      - {says: Every action has one of the listed owners, kind: subset-of, path: [this, causes, "*", owner], of: [input, owners]}
+      - says: >-
+          The summary and the causes follow from the notes, or say that they are uncertain, and add no time,
+          figure or loss of their own invention. No cause puts the blame on a person. Each action is a definite
+          change or inquiry that bears on its cause, and not a good intention such as taking more care.
+        kind: judged
+        optional: true
+        show: {notes: {from: [input, notes]}, review: {from: [this]}}

@@ -1,42 +1,103 @@
 tests:
-  - name: a note on release notes becomes a checked workflow
-    input: {text: Write the release notes. Every merged change must be mentioned. Keep them short.}
-    exists:
-      workflow: ["workflow:release-notes"]
+  - name: "all five items are kept, with checks that can fail"
+    input:
+      text: |
+        # Release notes
+        - Write the release notes.
+        - Mention every merged change.
+        - Stay under 600 characters.
+        - Name the version.
+        - Keep a friendly tone.
+    exists: {workflow: ["workflow:release-notes"]}
     answers:
-      - step: instructions
-        refused_by: [Every instruction is quoted from the text, At least one instruction is a rule]
-        output:
-          instructions: [{id: i1, quote: Summarise the release, kind: action}]
-      - step: instructions
-        output:
-          instructions:
-            - {id: i1, quote: Write the release notes, kind: action}
-            - {id: i2, quote: Every merged change must be mentioned, kind: rule, shortcut: It lists only the large changes.}
-            - {id: i3, quote: Keep them short, kind: advice}
-      - step: design
-        refused_by: [No instruction is lost, The checks that are named are in the workflow]
-        output:
-          rules: [{instruction: i2, check: No change is left out}]
-          workflow:
-            id: workflow:release-notes
-            job: Write release notes
-            steps: [{id: write, title: Write, do: Write the release notes., submit: {type: object}}]
       - step: design
         output:
-          rules: [{instruction: i2, check: No change is left out}]
           workflow:
-            id: workflow:release-notes
+            id: "workflow:release-notes"
             job: Write release notes
-            input_schema: {type: object, properties: {changes: {type: array, items: {type: string}}}}
+            input_schema: {type: object, properties: {version: {type: string}, changes: {type: array, items: {type: string}}}}
             steps:
               - id: write
-                title: Write
-                do: Write the release notes. Every merged change must be mentioned. Keep them short.
+                do: Mention every merged change
                 submit: {type: object, required: [notes], properties: {notes: {type: string}}}
-                checks: [{says: No change is left out, kind: mentioned-in, path: [input, changes], in: [this, notes]}]
+                checks: [{says: No change is left out, kind: expr, expr: "true"}]
+          instructions: [{part: "3", quote: Mention every merged change, check: No change is left out}]
+          no_instruction: ["1"]
+        refused_by:
+          - Every part has its instructions listed or is under no_instruction
+          - "Every expr of a check reads an output, through this, each, steps or result"
+      - step: design
+        output:
+          workflow:
+            id: "workflow:release-notes"
+            job: Write release notes
+            input_schema: {type: object, properties: {version: {type: string}, changes: {type: array, items: {type: string}}}}
+            steps:
+              - id: write
+                do: Mention every merged change
+                submit: {type: object, required: [notes], properties: {notes: {type: string}}}
+                checks: [{says: No change is left out, kind: expr, expr: "size(this.notes) >= 0"}]
+          instructions: [{part: "3", quote: Mention every merged change, check: No change is left out}]
+          no_instruction: ["1", "2", "4", "5", "6"]
+        refused_by: >-
+          The workflow keeps every instruction of the text, and no part under `no_instruction` gives one. Each
+          check that is named for an instruction would refuse an answer that plainly breaks it, and is not
+          always true. An instruction goes unchecked only if it is advice, or an answer could not show whether
+          it was followed.
+        verdicts:
+          ? >-
+            The workflow keeps every instruction of the text, and no part under `no_instruction` gives one. Each
+            check that is named for an instruction would refuse an answer that plainly breaks it, and is not
+            always true. An instruction goes unchecked only if it is advice, or an answer could not show whether
+            it was followed.
+          : false
+      - step: design
+        output:
+          workflow:
+            id: "workflow:release-notes"
+            job: Write release notes
+            input_schema: {type: object, properties: {version: {type: string}, changes: {type: array, items: {type: string}}}}
+            steps:
+              - id: write
+                do: Mention every merged change
+                submit: {type: object, required: [notes], properties: {notes: {type: string}}}
+                checks: [{says: No change is left out, kind: expr, expr: "size(this.notes) > 0"}]
+          instructions:
+            - {part: "2", quote: Write the release notes, unchecked_because: The schema demands them.}
+            - {part: "3", quote: Mention every merged change, check: No change is left out}
+            - {part: "4", quote: Stay under 600 characters, check: They are short}
+            - {part: "5", quote: Name the version, check: The version is named}
+            - {part: "6", quote: Be brief, unchecked_because: It is advice.}
+          no_instruction: ["1"]
+        refused_by:
+          - Each instruction is quoted from its own part
+          - Each instruction is in the workflow's steps
+          - The checks that are named are in the workflow
+      - step: design
+        output:
+          workflow:
+            id: "workflow:release-notes"
+            job: Write release notes
+            input_schema: {type: object, properties: {version: {type: string}, changes: {type: array, items: {type: string}}}}
+            steps:
+              - id: write
+                do: >-
+                  Write the release notes. Mention every merged change. Stay under 600 characters. Name the
+                  version. Keep a friendly tone.
+                submit: {type: object, required: [notes], properties: {notes: {type: string}}}
+                checks:
+                  - {says: No change is left out, kind: mentioned-in, path: [input, changes], in: [this, notes]}
+                  - {says: They are short, kind: expr, expr: "size(this.notes) < 600"}
+                  - {says: The version is named, kind: mentioned-in, path: [input, version], in: [this, notes]}
+          instructions:
+            - {part: "2", quote: Write the release notes, unchecked_because: The schema demands them.}
+            - {part: "3", quote: Mention every merged change, check: No change is left out}
+            - {part: "4", quote: Stay under 600 characters, check: They are short}
+            - {part: "5", quote: Name the version, check: The version is named}
+            - {part: "6", quote: Keep a friendly tone, unchecked_because: It is advice.}
+          no_instruction: ["1"]
       - step: save
-        refused_by: [The workflow has been saved, It is the workflow that was designed]
         output: {workflow_id: "workflow:never-saved"}
+        refused_by: [It has the id of the design, The workflow has been saved]
       - step: save
         output: {workflow_id: "workflow:release-notes"}

@@ -10,14 +10,18 @@ input_schema:
   type: object
   required: [decision, background]
   properties:
-    decision: {type: string, title: Decision, description: The question to settle., minLength: 3}
-    background: {type: string, title: Background, description: "The facts: notes, figures, limits. The memo quotes these.", minLength: 20}
+    decision: {type: string, title: Decision, description: The question to settle., minLength: 1}
+    background: {type: string, title: Background, description: "The facts: notes, figures, limits. The memo quotes these.", minLength: 1}
 steps:
+  - id: split
+    title: Split the background
+    run_tool: {tool_id: "tool:text.split", input: {text: {from: [input, background]}, by: sentence}}
+
   - id: frame
     title: Fix the options and criteria
     do: >-
-      List at least three options, one of which is to leave things as they are. Then set the criteria and
-      their weights, before you score anything.
+      List the real options, one of which is to leave things as they are. Then set the criteria and their
+      weights, before you score anything. Each option is scored on each criterion, so keep both few.
     given:
       decision: {from: [input, decision]}
       background: {from: [input, background]}
@@ -25,7 +29,7 @@ steps:
       type: object
       required: [options, status_quo, criteria]
       properties:
-        options: {type: array, maxItems: 8, uniqueItems: true, items: {type: string, minLength: 2}, description: Short names.}
+        options: {type: array, maxItems: 8, uniqueItems: true, items: {type: string, minLength: 1}, description: Short names.}
         status_quo: {type: string, description: The option that changes nothing.}
         criteria:
           type: array
@@ -34,74 +38,94 @@ steps:
             type: object
             required: [name, weight]
             properties:
-              name: {type: string, minLength: 2}
-              weight: {type: integer, minimum: 1, maximum: 99, description: In per cent.}
+              name: {type: string, minLength: 1}
+              weight: {type: integer, minimum: 1, description: In per cent.}
     checks:
-      - {says: There are at least three different options, kind: distinct-at-least, path: [this, options], count: 3}
+      - {says: There are at least two different options, kind: distinct-at-least, path: [this, options], count: 2}
       - {says: Changing nothing is one of the options, kind: subset-of, path: [this, status_quo], of: [this, options]}
-      - {says: The weights add up to 100, kind: expr, expr: "sum(this.criteria.map(c, c.weight)) == 100"}
-      - says: No criterion is listed twice
+      - says: The criteria differ, and their weights add up to 100
         kind: expr
-        expr: this.criteria.all(a, this.criteria.exists_one(b, b.name == a.name))
+        expr: sum(this.criteria.map(c, c.weight)) == 100 && size(this.criteria.map(c, c.name).distinct()) == size(this.criteria)
 
   - id: score
     title: Score every option
     do: >-
-      Score each option on each criterion from 1 (worst) to 5. Back a score with a quote from the
-      background, or else state the assumption that it rests on. An option's total is the sum of each score
-      times its criterion's weight.
+      Score each option on each criterion from 1 (worst) to 5. Back a score with quotes from the background,
+      or, where that is silent, state your assumption. List the sentences that you do not quote under `unused`.
     given:
-      background: {from: [input, background]}
+      decision: {from: [input, decision]}
+      sentences: {from: [steps, split, parts]}
       options: {from: [steps, frame, options]}
       criteria: {from: [steps, frame, criteria]}
     submit:
       type: object
-      required: [options]
+      required: [options, unused]
       properties:
         options:
           type: array
-          maxItems: 8
           items:
             type: object
             required: [name, scores, total]
             properties:
               name: {type: string}
-              total: {type: integer}
               scores:
                 type: array
-                maxItems: 8
                 items:
                   type: object
-                  required: [criterion, score]
-                  anyOf: [{required: [quote]}, {required: [assumption]}]
+                  required: [criterion, score, evidence]
                   properties:
                     criterion: {type: string}
                     score: {type: integer, minimum: 1, maximum: 5}
-                    quote: {type: string, minLength: 8}
-                    assumption: {type: string, minLength: 15}
+                    evidence:
+                      type: array
+                      items:
+                        type: object
+                        required: [sentence, quote]
+                        properties: {sentence: {type: string, description: Its id.}, quote: {type: string}}
+                    assumption: {type: string, minLength: 1}
+              total: {type: integer}
+        unused: {type: array, items: {type: string}, description: Ids of sentences.}
     checks:
-      - {says: Every option is scored, kind: covers, path: [this, options, "*", name], of: [steps, frame, options]}
-      - {says: No option is added, kind: subset-of, path: [this, options, "*", name], of: [steps, frame, options]}
-      - {says: No criterion is added, kind: subset-of, path: [this, options, "*", scores, "*", criterion], of: [steps, frame, criteria, "*", name]}
       - says: Each option has one score on each criterion
         kind: expr
+        each: [steps, frame, options]
         expr: >-
-          size(this.options) == size(steps.frame.options) &&
-          this.options.all(o, steps.frame.criteria.all(c, o.scores.exists_one(s, s.criterion == c.name)))
-      - {says: Every quote is in the background, kind: mentioned-in, path: [this, options, "*", scores, "*", quote], in: [input, background]}
-      - {says: At least one score rests on the background, kind: distinct-at-least, path: [this, options, "*", scores, "*", quote], count: 1}
-      - says: Each total is the sum of score times weight
+          size(this.options) == size(steps.frame.options) && this.options.exists(o, o.name == each
+          && steps.frame.criteria.all(c, o.scores.exists_one(s, s.criterion == c.name)))
+      - says: Each score has evidence or an assumption, and each quote is from its own sentence
+        kind: expr
+        each: [this, options, "*", scores]
+        expr: >-
+          (size(each.evidence) > 0 || has(each.assumption))
+          && each.evidence.all(e, mentions(steps.split.parts[int(e.sentence) - 1].text, e.quote))
+      - says: The scores do not all rest on the same quote or assumption
         kind: expr
         expr: >-
-          this.options.all(o, o.total == sum(o.scores.map(s,
-          s.score * sum(steps.frame.criteria.filter(c, c.name == s.criterion).map(c, c.weight)))))
+          size(this.options.map(o, o.scores.map(s, s.evidence.map(e, e.quote).join(" ")
+          + (has(s.assumption) ? s.assumption : ""))).flatten().distinct()) > 1
+      - says: Every sentence is quoted or listed as unused
+        kind: expr
+        each: [steps, split, parts]
+        expr: each.id in this.unused || each.id in this.options.map(o, o.scores.map(s, s.evidence.map(e, e.sentence))).flatten(2)
+      - says: Each total is the sum of score x weight, with weights in whole per cent
+        kind: expr
+        each: [this, options]
+        expr: >-
+          each.total == sum(each.scores.map(s,
+          s.score * sum(steps.frame.criteria.filter(c, c.name == s.criterion).map(c, c.weight))))
+      - says: >-
+          Each score's evidence bears on that option and that criterion, and, read in its place in the
+          background, does not point the other way (5 is best). No assumption goes against the background, and
+          no unused sentence would plainly change a score. A score that is merely debatable is fine.
+        kind: judged
+        optional: true
+        show: {decision: {from: [input, decision]}, background: {from: [steps, split, parts]}, scoring: {from: [this]}}
 
   - id: memo
     title: Write the memo
     do: >-
       Recommend one option, in the first sentence. Say why each other one loses, make the best case against
-      your own choice, and name the event that should reopen the decision. If you pass over the highest
-      total, say what the scores miss.
+      your own choice, and name the event that should reopen the decision.
     given:
       decision: {from: [input, decision]}
       background: {from: [input, background]}
@@ -112,28 +136,31 @@ steps:
       required: [choice, recommendation, rejected, case_against, revisit_if]
       properties:
         choice: {type: string, description: The name of one option.}
-        recommendation: {type: string, minLength: 60}
+        recommendation: {type: string, minLength: 1}
         rejected:
           type: array
-          maxItems: 8
           items:
             type: object
             required: [option, because]
-            properties: {option: {type: string}, because: {type: string, minLength: 15}}
-        case_against: {type: string, minLength: 40}
-        revisit_if: {type: string, minLength: 15}
-        scores_miss: {type: string, minLength: 40, description: Only if the choice has not the highest total.}
+            properties: {option: {type: string}, because: {type: string, minLength: 1}}
+        case_against: {type: string, minLength: 1}
+        revisit_if: {type: string, minLength: 1}
+        scores_miss: {type: string, minLength: 1}
     checks:
       - {says: The choice is one of the options, kind: subset-of, path: [this, choice], of: [steps, frame, options]}
       - says: Every other option is turned down with a reason
         kind: expr
-        expr: steps.frame.options.all(o, (o == this.choice) != this.rejected.exists(r, r.option == o))
-      - says: The choice has the highest total, or the memo says what the scores miss
+        each: [steps, frame, options]
+        expr: (each == this.choice) != this.rejected.exists(r, r.option == each)
+      - says: The choice has the highest total, or scores_miss says what the scores miss
         kind: expr
         expr: >-
           has(this.scores_miss) ||
           steps.score.options.exists(o, o.name == this.choice && steps.score.options.all(p, p.total <= o.total))
-      - says: The memo takes a side
-        kind: excludes-words
-        path: [this, recommendation]
-        words: [it depends, up to you, either option, pros and cons, no clear winner]
+      - says: >-
+          The memo takes a side, and its choice breaks no firm limit in the background. Its facts and figures
+          come from the background or the scores, or are marked as assumed. The case against is a real
+          objection, and `revisit_if` is something that could be observed.
+        kind: judged
+        optional: true
+        show: {request: {from: [input]}, criteria: {from: [steps, frame, criteria]}, scores: {from: [steps, score, options]}, memo: {from: [this]}}
