@@ -75,6 +75,7 @@ LINES = [{"sku": "b-1", "price": 2}, {"sku": "a-2", "price": 0.1}, {"sku": "c-3"
         ("input.lines.map(input, input.sku)[0] + string(size(input.lines))", "b-13"),
         # Here the library departs from the extension's description, or from CEL's implementation in Go.
         ("['a'.substring(0, 1), ''.split(''), ''.split(',')]", ["a", [], [""]]),
+        ("['900.00', '10000.00', '-1'].sortBy(x, x)", ["-1", "900.00", "10000.00"]),
         ("[1].map(math, math.greatest(math, 2))", [2]),
         ("[9007199254740993, 6.0 / 2, 1.0 / 3, {'a': null}]", [9007199254740993, 3, 1 / 3, {"a": None}]),
         ("timestamp('2030-01-31T09:30:00.5+07:00') + duration('24h')", "2030-02-01T02:30:00.5Z"),

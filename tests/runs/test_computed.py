@@ -70,8 +70,8 @@ def test_format_1_reads_them_as_data():
     ("source", "words"),
     [
         ("input.name", "Test for it first"),
-        ("input.qty / 0", "Infinity"),
-        ("0.0 / 0.0", "NaN"),
+        ("double('inf')", "Infinity"),
+        ("double('nan')", "NaN"),
         ("1e308 * 10.0", "JSON can hold"),
         ("b'a'", "type bytes"),
         ("{1: 2}", "string(key)"),

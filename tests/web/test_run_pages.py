@@ -317,3 +317,14 @@ def test_a_batch_is_followed_retried_and_cancelled(lite, serve, browse):
     page.locator("tbody a").click()
     expect(page.locator(".summary a[href^='/records/']")).to_have_text("d")
     expect(page.get_by_role("link", name="A batch")).to_have_attribute("href", batch["link"])
+
+
+def test_computed_values_and_the_output_are_shown(lite, serve):
+    rule = {"says": "It is text", "kind": "expr", "expr": "type(this.word) == string"}
+    step = {"id": "shout", "set": {"word": {"$expr": "'hi'.upperAscii()"}}, "checks": [rule]}
+    document = list_document(output={"greeting": {"$text": "{{ steps.shout.word }} all"}}) | {"steps": [step]}
+    ann = lite.person("ann", "member")
+    link, client = start(ann, document)["link"], visitor(serve(lite), ann)
+    assert all(words in client.get(link).text for words in (">HI<", ">HI all<", "Checks passed"))
+    assert "Values computed" in client.get(f"{link}/history").text
+    assert "greeting" in client.get("/workflows/workflow:list").text

@@ -60,10 +60,10 @@ class Environment:
     def faults(self, source: str, schemas: Mapping[str, Json], *, is_condition: bool = True) -> list[Message]:
         """Lists why an expression could never work.
 
-        `schemas` has a schema, or None, for each root that exists; under `steps`, one for each step id.
+        `schemas` has a schema, or None, for each root that exists; under a root `by_step`, one for each id.
         """
         try:
-            checker = TypeChecker(self._compiled(source)[0], self.declared.functions, schemas, is_condition)
+            checker = TypeChecker(self._compiled(source)[0], self.declared, schemas, is_condition)
         except ExpressionError as error:
             return [message_of(error)]
         return list(dict.fromkeys(checker.faults))
@@ -71,7 +71,7 @@ class Environment:
     def _reads(self, source: str) -> tuple[Path, ...]:
         """Lists the paths that an expression names, each for all below it. "*" is any item or key."""
         try:
-            return tuple(TypeChecker(self._compiled(source)[0], self.declared.functions, None).paths)
+            return tuple(TypeChecker(self._compiled(source)[0], self.declared, None).paths)
         except ExpressionError:
             return ()
 

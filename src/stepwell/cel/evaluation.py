@@ -77,6 +77,8 @@ class Declarations:
     functions: Functions
     read: Callable[[Json], Json] = from_json
     """Converts a number that is written in the expression or taken from the data."""
+    by_step: tuple[str, ...] = ()
+    """The roots whose keys are the ids of steps."""
     variables: tuple[str, ...] = ()
     """The variables of the enclosing loops, outermost first."""
 

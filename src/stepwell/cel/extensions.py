@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+from stepwell.cel.conversions import is_numeral
 from stepwell.cel.syntax import ExpressionError
 from stepwell.cel.values import NUMBERS, Functions, Meter, Mismatch, describe, mismatch, type_name
 from stepwell.core.jsondata import Json
@@ -128,7 +129,9 @@ def sorted_by(meter: Meter, keyed: list[tuple[Json, Json]]) -> list[Json]:
         )
     weight = len(keys) + (sum(map(len, keys)) // 256 if kinds & {str, bytes} else 0)
     meter.spend(weight * len(keys).bit_length())
-    return [item for _, item in sorted(keyed, key=lambda pair: pair[0])]
+    # As for `<`, numbers that are written as text go by their value.
+    by_value = kinds == {str} and all(map(is_numeral, keys))
+    return [item for _, item in sorted(keyed, key=lambda pair: Decimal(pair[0]) if by_value else pair[0])]
 
 
 def _extreme(name: str, pick: Callable[[list[Json]], Json]) -> Functions:

@@ -50,7 +50,7 @@ def _number(value: Decimal | int) -> int | float:
     if not math.isfinite(nearest := float(value)):
         fault = Message(
             "cel.not_finite",
-            "it gives {value}, which is no number that JSON can hold. Look for a division by zero",
+            "it gives {value}, which is no number that JSON can hold",
             value=describe(value),
         )
         raise ExpressionError(fault)

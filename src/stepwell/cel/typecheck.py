@@ -11,8 +11,9 @@ from decimal import Decimal
 from functools import reduce
 from itertools import product
 
+from stepwell.cel.evaluation import Declarations
 from stepwell.cel.syntax import Call, ExpressionError, Int, Literal, Loop, Name, Node, Select, Uint, spell
-from stepwell.cel.values import TYPES, Functions, Meter, Mismatch, OverBudget, from_json, no_loop, type_name
+from stepwell.cel.values import TYPES, Meter, Mismatch, OverBudget, from_json, no_loop, type_name
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import Message, message_of
@@ -87,9 +88,13 @@ class TypeChecker:
     """Collects the `paths` that an expression reads and, given the `schemas` of its roots, its `faults`."""
 
     def __init__(
-        self, root: Node, functions: Functions, schemas: Mapping[str, Json] | None, is_condition: bool = True
+        self,
+        root: Node,
+        declared: Declarations,
+        schemas: Mapping[str, Json] | None,
+        is_condition: bool = True,
     ) -> None:
-        self._functions, self._schemas = functions, schemas
+        self._functions, self._by_step, self._schemas = declared.functions, declared.by_step, schemas
         self._meter = Meter()
         self._roots: dict[str, Declared] = {}
         self.faults: list[Message] = []
@@ -138,8 +143,8 @@ class TypeChecker:
                 roots=", ".join(self._schemas),
             )
             self.faults.append(fault)
-        if name == "steps":
-            return replace(_typed("map"), paths=(("steps",),))
+        if name in self._by_step:
+            return replace(_typed("map"), paths=((name,),))
         return _declared(self._shape(name, (self._schemas or {}).get(name)), ((name,),))
 
     def _shape(self, name: str, schema: Json) -> Declared:
@@ -149,7 +154,8 @@ class TypeChecker:
 
     def _member(self, written: Node, holder: _Inferred, key: str) -> _Inferred:
         paths = _below(holder, key)
-        if holder.paths == (("steps",),) and (steps := (self._schemas or {}).get("steps")) is not None:
+        root = next((name for name in self._by_step if holder.paths == ((name,),)), "")
+        if (steps := (self._schemas or {}).get(root)) is not None:
             if key not in steps:
                 message = Message(
                     "cel.no_step",
@@ -158,7 +164,7 @@ class TypeChecker:
                     advice=hint(key, steps),
                 )
                 self.faults.append(message)
-            return _declared(self._shape(f"steps.{key}", steps.get(key)), paths)
+            return _declared(self._shape(f"{root}.{key}", steps.get(key)), paths)
         if "map" not in holder.types:
             path, kind = spell(written), _spoken(holder)
             fault = Message(

@@ -13,6 +13,8 @@ IMPORT_BYTES = 200 * MIB
 DOCUMENT_BYTES = 1 * MIB
 GIVEN_BYTES = 4 * MIB
 SUBJECT_BYTES = 16 * MIB
+COMPUTED_BYTES = 16 * MIB
+"""The outputs of all the `set` steps that one move passes through."""
 NESTING = 64
 PARTS = 50_000
 STEPS = 500

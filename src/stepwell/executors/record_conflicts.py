@@ -10,7 +10,7 @@ from typing import cast
 
 from stepwell.core.clock import parse_time
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.engine.machine.entries import Admitted, Opened, Read, WriteConflict
+from stepwell.engine.machine.entries import Admitted, Computed, Opened, Read, WriteConflict
 from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import RECORD_TOOLS
 from stepwell.engine.values.bindings import paths_in
@@ -100,8 +100,8 @@ class _Reads:
         answered = (history.c.kind == "admitted") & history.c.step_id.in_(tools)
         subject: _Read | None = None
         inputs: dict[str, Json] = {}
-        entries = run.entries(answered | history.c.kind.in_(("read", "opened")))
-        for entry in cast(list[Read | Opened | Admitted], entries):
+        entries = run.entries(answered | history.c.kind.in_(("read", "opened", "computed")))
+        for entry in cast(list[Read | Opened | Computed | Admitted], entries):
             if _has_label([entry.get(key) for key in ("record", "records", "output")], record_id):
                 self._all.append(_Read(*label_as_of(rights, record_id, parse_time(entry["at"]))))
             if entry["kind"] == "read":
@@ -109,7 +109,7 @@ class _Reads:
                     self._all.append(subject := _Read(record["version"], frozenset(record)))
                 continue
             step_id = entry["step_id"]
-            if entry["kind"] == "opened":
+            if entry["kind"] != "admitted":
                 inputs[step_id] = entry.get("given", {})
                 self._by_step[step_id] = None if self._steps[step_id].target in _READERS else subject
             elif self._steps[step_id].target == UPDATE:

@@ -13,6 +13,7 @@ from stepwell.runs.run import Run
 StepState = Literal["pending", "open", "stuck", "done", "skipped", "failed", "timed_out", "withdrawn"]
 _AFTER: dict[str, StepState] = {
     "admitted": "skipped",
+    "computed": "skipped",
     "failed": "failed",
     "timed_out": "timed_out",
     "withdrawn": "withdrawn",

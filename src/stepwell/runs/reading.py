@@ -1,6 +1,6 @@
 """Reading runs, and finding them."""
 
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 import sqlalchemy as sa
 from pydantic import Field, model_validator
@@ -13,7 +13,7 @@ from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.core.text import fold
 from stepwell.db.schema import Select
-from stepwell.engine.machine.entries import Status
+from stepwell.engine.machine.entries import Admitted, Status
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Waiting, operation
@@ -108,7 +108,8 @@ def _in_progress(ctx: Context) -> Reading:
 
 def _output(run: Run, step_id: str, round_: int | None) -> Reading:
     in_round = sa.true() if round_ is None else history.c.round == round_
-    if not (entries := run.admissions(history.c.step_id == step_id, in_round)):
+    has_output = history.c.kind.in_(("admitted", "computed"))
+    if not (entries := cast(list[Admitted], run.entries(has_output, history.c.step_id == step_id, in_round))):
         raise not_found("admitted output", "Without step_id, `admitted` lists those that the run has.")
     return {"step_id": step_id, "round": entries[-1]["round"], "output": entries[-1]["output"]}
 

@@ -88,7 +88,7 @@ def _not_open(run: Run, args: SubmitStep) -> Refusal:
     if run.state.status != "running":
         return run_ended(run)
     step = run.graph.steps.get(args.step_id)
-    is_step = step is not None and step.has_output
+    is_step = step is not None and "admitted" in step.events
     what = (
         f'Round {args.round} of step "{args.step_id}" is not open'
         if is_step

@@ -9,7 +9,7 @@ from stepwell.core.errors import Problem
 from stepwell.core.jsondata import Json, JsonObject, dumps, size
 from stepwell.core.messages import verbatim
 from stepwell.engine.machine.admission import refusal
-from stepwell.engine.machine.entries import Admitted, Opened, Status, Submitted
+from stepwell.engine.machine.entries import Admitted, Ended, Opened, Status, Submitted
 from stepwell.engine.machine.state import STANDS
 from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
@@ -41,6 +41,7 @@ class RunView(TypedDict):
     open_steps: list[OpenStep]
     next_call: NextCall | None
     result: JsonObject | None
+    output: NotRequired[JsonObject]
     replaced_tools: NotRequired[list[ReplacedTool]]
     repeated: NotRequired[bool]
     already_started: NotRequired[bool]
@@ -76,6 +77,8 @@ def run_view(run: Run) -> RunView:
         "next_call": _next_call(run, mine) if steps else None,
         "result": _result(run) if run.state.status == "completed" else None,
     }
+    if run.graph.output and run.state.status == "completed":
+        view["output"] = cast(Ended, run.entry(run.state.length - 1)).get("output", {})
     if not steps and (replaced := replaced_tools(run, run.state.length)):
         view["replaced_tools"] = replaced
     return view

@@ -46,7 +46,7 @@ def unpublishable(ctx: Context, workflow: Workflow) -> list[Problem]:
             "workflows.unpublishable_run_as", 'a published workflow cannot have "run_as: author"'
         )
         problems.append(Problem(("run_as",), message))
-    compiled_steps, _ = compile_parts(document)
+    compiled_steps, *_ = compile_parts(document)
     for at, step in document.written_steps:
         parts = (part for part in compiled_steps if part.id.partition(":")[0] == step.id)
         for what in (each for part in parts for each in part.private_parts(partial(_is_public, ctx))):
@@ -91,8 +91,8 @@ def _replay_published(ctx: Context, args: PublishWorkflow, kept: JsonObject) -> 
 )
 def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
     """Open a workflow of yours, and its later versions, to every account on this server. They can read the
-    whole document; their runs stay hidden from you. It can use only AI steps, checks, waits, tasks for its
-    starter, public tools, tool:text.split and tool:web.fetch. Confirm with your user first."""
+    whole document; their runs stay hidden from you. It can use only AI steps, checks, waits, set, tasks for
+    its starter, public tools, tool:text.split and tool:web.fetch. Confirm with your user first."""
     row = lock_own_row(ctx, args.workflow_id)
     if row.author_id != ctx.caller.id and not ctx.caller.is_admin:
         message = Message(

@@ -12,7 +12,7 @@ from stepwell.core.messages import Message, joined, message_of
 from stepwell.engine.checks.base import CheckContext, EachCheck, Fault
 from stepwell.engine.checks.reporting import OWN_PROBLEMS, same_goes_for, some, spell, stem
 from stepwell.engine.values.expressions import CEL
-from stepwell.engine.values.paths import EACH, Scope, values_at
+from stepwell.engine.values.paths import EACH, STEP_ROOTS, Scope, values_at
 from stepwell.engine.values.validators import Expression
 
 
@@ -46,7 +46,8 @@ class Expr(EachCheck):
         named = []
         for path in CEL.reads(self.expr):
             # `steps` alone stands for every output, and is read only to ask which steps have one.
-            if path != ("steps",) and (values := [value for _, value in islice(values_at(path, scope), 100)]):
+            is_every_step = len(path) == 1 and path[0] in STEP_ROOTS
+            if not is_every_step and (values := [value for _, value in islice(values_at(path, scope), 100)]):
                 value = brief(values if EACH in path else values[0])
                 named.append(Message("check.value", "{path} is {value}", path=spell(list(path)), value=value))
         fault = Message("check.false", "`{expr}` is false", expr=self.expr)

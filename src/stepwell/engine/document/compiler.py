@@ -16,7 +16,7 @@ from stepwell.engine.machine.graph import Edge, Graph
 from stepwell.engine.steps.ai import agent_ids
 from stepwell.engine.steps.base import CompiledStep
 from stepwell.engine.steps.tool import overridable, tool_ids
-from stepwell.engine.values.bindings import Computed, bindings_in
+from stepwell.engine.values.bindings import Computed, bindings_in, compile_named, paths_in
 from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH
 
@@ -26,7 +26,7 @@ class Workflow:
     document: WorkflowDocument
     graph: Graph
     record_fields: frozenset[str] | None
-    """The subject's fields that the steps and edges name. None if one takes the record whole."""
+    """The subject's fields that the workflow names. None if one takes the record whole."""
     tool_ids: frozenset[str]
     agent_ids: frozenset[str]
     overridable: frozenset[str]
@@ -35,25 +35,33 @@ class Workflow:
 
 def compile_workflow(data: JsonObject) -> Workflow:
     document = parse(WorkflowDocument, data, "the workflow")
-    steps, edges = compile_parts(document)
-    graph = Graph(steps, edges)
-    fields = _record_fields(steps, edges) if document.subject else frozenset()
+    steps, edges, output = compile_parts(document)
+    graph = Graph(steps, edges, output)
+    fields = _record_fields(steps, graph) if document.subject else frozenset()
     return Workflow(document, graph, fields, tool_ids(graph), agent_ids(graph), overridable(graph, steps))
 
 
-def compile_parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge]]:
+def compile_parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge], JsonObject | None]:
     """Compiles a document's steps and edges. Their order is a stored format, since states follow it."""
     steps, edges = _parts(document)
-    return in_format_1(steps) if document.format == 1 and _computes(steps) else steps, edges
+    output = _output(document)
+    if document.format == 1 and _computes(steps, output):
+        return in_format_1(steps), edges, in_format_1(output)
+    return steps, edges, output
 
 
 def needs_format_2(document: WorkflowDocument) -> bool:
     """Tells whether a document has anything that would mean something else in format 1."""
-    return _computes(_parts(document)[0])
+    return _computes(_parts(document)[0], _output(document))
 
 
-def _computes(steps: Sequence[CompiledStep]) -> bool:
-    return any(isinstance(each, Computed) for step in steps for each in bindings_in(step.templates()))
+def _computes(steps: Sequence[CompiledStep], output: JsonObject | None) -> bool:
+    templates = [output, *(step.templates() for step in steps)]
+    return any(isinstance(each, Computed) for each in bindings_in(templates))
+
+
+def _output(document: WorkflowDocument) -> JsonObject | None:
+    return compile_named(document.output, document.form) or None
 
 
 def _parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge]]:
@@ -66,9 +74,9 @@ def _parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge]]:
     return [step for steps, _ in parts for step in steps], [edge for _, edges in parts for edge in edges]
 
 
-def _record_fields(steps: Sequence[CompiledStep], edges: Sequence[Edge]) -> frozenset[str] | None:
-    paths = [path for step in steps for path in step.reads()]
-    paths += [path for edge in edges if edge.condition for path in CEL.reads(edge.condition)]
+def _record_fields(steps: Sequence[CompiledStep], graph: Graph) -> frozenset[str] | None:
+    paths = [path for step in steps for path in step.reads()] + list(paths_in(graph.output))
+    paths += [path for edge in graph.edges if edge.condition for path in CEL.reads(edge.condition)]
     fields = set()
     for path in paths:
         if path[:1] in (("record",), ("records",)):

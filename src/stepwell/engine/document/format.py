@@ -14,6 +14,7 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.engine.machine.step import EdgeKind
 from stepwell.engine.steps.base import Title
 from stepwell.engine.steps.registry import GraphStep, ListStep
+from stepwell.engine.steps.set import Values
 from stepwell.engine.values.bindings import Form
 from stepwell.engine.values.validators import Text, refuse, tagged
 
@@ -73,7 +74,7 @@ class Definition(Shape):
     steps: list[GraphStep] = Field(min_length=1, max_length=limits.STEPS)
     """In the order they first run. Those with no forward edge into them open at the start."""
     edges: list[GraphEdge] = Field(default=[], max_length=MAX_EDGES)
-    """An edge back to an earlier step is a loop, and cannot be `always`. It resets the steps from its target
+    """An edge back to an earlier step is a loop, which needs a way out. It resets the steps from its target
     on, and gives the target the sender's output as `feedback`."""
 
 
@@ -130,7 +131,8 @@ class WorkflowDocument(Shape):
     """A workflow. Give exactly one of `steps` (a list, enough for most) and `definition` (a graph).
 
     A path is an array that starts at a root: "this" (the output under check), "input", "steps" and then a
-    step's id, "record" or "records" (the subject), or "run" (id, started_at, started_by). "*" takes every
+    step's id, "record" or "records" (the subject), or "run" (id, started_at, started_by). Like "steps" are
+    "previous" (the last output, even after a loop) and "answered" (a list of {by, at}). "*" takes every
     item of a list and an integer takes one: ["steps", "read", "files", "*", "path"].
 
     A binding puts a value of the run in its place. In `steps` it is {"from": path} for the first value or
@@ -162,6 +164,8 @@ class WorkflowDocument(Shape):
     """Steps that go in order."""
     definition: Definition | None = None
     """A graph, for branches, parallel steps, loops and waits."""
+    output: Values | None = None
+    """{name: binding}: the run's `output` when it completes."""
     mcp: bool | None = None
     """Whether assistants connected over MCP can find and start it."""
     starters: Starters | None = None

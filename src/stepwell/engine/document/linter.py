@@ -13,7 +13,7 @@ from stepwell.engine.document.salvage import salvage
 from stepwell.engine.document.settings import setting_faults
 from stepwell.engine.lint.draft import Doubt, Draft
 from stepwell.engine.lint.known import Known
-from stepwell.engine.lint.references import Moment, condition_faults
+from stepwell.engine.lint.references import Moment, condition_faults, values_faults
 from stepwell.engine.lint.routes import route_faults
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.steps.base import STEP_ID
@@ -69,7 +69,7 @@ def _upgraded(data: Json, document: WorkflowDocument, stand_ins: set[Path]) -> J
 
 def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | None) -> Iterator[Problem]:
     distinct = _with_distinct_ids(document)
-    compiled, edges = compile_parts(distinct)
+    compiled, edges, output = compile_parts(distinct)
     steps = {step.id: step for step in compiled}
     places = {step.id: at for at, step in distinct.written_steps}
     places = {key: places[key.partition(":")[0]] for key in steps}
@@ -85,7 +85,7 @@ def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | N
         subject_entity=document.subject.entity if document.subject else None,
         subject_is_single=document.subject is not None and document.subject.arity == "single",
         discloses=document.discloses,
-        graph=Graph(compiled, sound),
+        graph=Graph(compiled, sound, output),
         edges_are_whole=not lost_edges and (document.definition is None or len(sound) == len(edges)),
         places=places,
         steps={key: step for key, step in steps.items() if STEP_ID.fullmatch(key)},
@@ -101,6 +101,12 @@ def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | N
                 draft, step.condition, Moment.of(draft, step), (*places[step.id], "if")
             )
         yield from step.faults(draft, places[step.id])
+    yield from values_faults(draft, output, Moment(None), ("output",))
+    if document.format == 1 and needs_format_2(document):
+        fault = Message(
+            "lint.format_1", "here `$expr` and `$text` are plain data. For bindings, write `format: 2`"
+        )
+        yield Doubt(("format",), fault)
     yield from route_faults(draft, edges if document.definition else [])
 
 

@@ -40,6 +40,13 @@ def unknown(at: Path, what: Message, name: str, names: Iterable[str]) -> Problem
     return Problem(at, no_such(what, name, hint(name, names)))
 
 
+def _answers(output: JsonObject | None) -> JsonObject:
+    """Gives the schema of a step's `answered`. The id keeps the output's references pointing into itself."""
+    keys = {"by": _TEXT, "at": _TEXT, "channel": _TEXT}
+    keys["output"] = {"$id": "https://schema.invalid/output", **(output or {})}
+    return {"type": "array", "items": {"type": "object", "properties": keys}}
+
+
 def sound_schema(schema: JsonObject | None) -> JsonObject | None:
     return None if schema is None or schema_faults(schema) else schema
 
@@ -118,8 +125,10 @@ class Draft:
     @cached_property
     def roots(self) -> JsonObject:
         """The schema of each root that this workflow has, but `this`. None stands for unknown."""
-        roots = {"input": sound_schema(self.input_schema), "run": _RUN}
+        roots: JsonObject = {"input": sound_schema(self.input_schema), "run": _RUN}
         roots["steps"] = {key: self.declared_output(self, key) for key in self.steps}
+        roots["previous"] = roots["steps"]
+        roots["answered"] = {key: _answers(output) for key, output in roots["steps"].items()}
         if ("subject",) in self.stand_ins:
             return {**roots, "record": None, "records": None}
         if self.subject_entity is None:

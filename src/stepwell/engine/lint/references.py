@@ -14,7 +14,7 @@ from stepwell.engine.lint.draft import STEP, Doubt, Draft, unknown
 from stepwell.engine.machine.step import Step
 from stepwell.engine.values.bindings import COMPUTED, LITERAL, Binding, Computed, as_binding, bindings_in
 from stepwell.engine.values.expressions import CEL
-from stepwell.engine.values.paths import EACH, ROOTS, is_path
+from stepwell.engine.values.paths import EACH, ROOTS, STEP_ROOTS, is_path
 from stepwell.engine.values.validators import A_PATH
 from stepwell.schemas.inference import Declared
 from stepwell.schemas.validation import schema_faults
@@ -49,7 +49,8 @@ _SPELLING = {
 class Moment:
     """When something is read: as a step opens, or as it finishes."""
 
-    step_id: str
+    step_id: str | None
+    """None stands for the run's end."""
     finished: bool = False
     this: str | None = None
     """The step whose output is `this`, if there is one."""
@@ -68,15 +69,17 @@ class Moment:
 
 def with_each(draft: Draft, moment: Moment, path: Path) -> Moment:
     """Gives the moment of a check that is applied to each value at a path."""
-    if path[0] == "this" or (path[0] == "steps" and path[1:]):
-        shape = draft.declared("steps", moment.this if path[0] == "this" else str(path[1]))
+    if path[0] == "this":
+        shape = draft.declared("steps", moment.this)
+    elif path[0] in STEP_ROOTS and path[1:]:
+        shape = draft.declared(str(path[0]), str(path[1]))
     else:
         shape = (
             draft.declared(str(path[0]))
-            if path[0] in draft.roots and path[0] != "steps"
+            if path[0] in draft.roots and path[0] not in STEP_ROOTS
             else Declared.of(None)
         )
-    for part in path[2 if path[0] == "steps" else 1 :]:
+    for part in path[2 if path[0] in STEP_ROOTS else 1 :]:
         shape = shape.child(part)
     if "array" in shape.types:
         shape, path = shape.child(EACH), (*path, EACH)
@@ -102,7 +105,7 @@ def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[
             "lint.root", "a path cannot start at {root}. {hint}", root=brief(path[0]), hint=advice
         )
         yield Problem(at, fault)
-    elif root == "steps":
+    elif root in STEP_ROOTS:
         yield from _step_path_faults(draft, path, moment, at)
     elif root == "this" and moment.this is not None:
         yield from _key_faults(draft.declared("steps", moment.this), path, 1, at)
@@ -130,13 +133,17 @@ def template_faults(draft: Draft, template: Json, moment: Moment, at: Path) -> I
 
 def named_value_faults(draft: Draft, step: Step, at: Path) -> Iterator[Problem]:
     """Yields the faults of a step's `given`, where that is an object of named values."""
-    if not step.given:
+    return values_faults(draft, step.given, Moment(step.id), at)
+
+
+def values_faults(draft: Draft, values: JsonObject | None, moment: Moment, at: Path) -> Iterator[Problem]:
+    if not values:
         return
     if as_binding(written := draft.written_at(at), draft.form):
         yield Problem(at, Message("lint.unnamed", 'each value needs a name: {{"some name": binding}}'))
     else:
-        yield from spelling_faults(draft, {key: written[key] for key in written if key in step.given}, at)
-    yield from template_faults(draft, step.given, Moment(step.id), at)
+        yield from spelling_faults(draft, {key: written[key] for key in written if key in values}, at)
+    yield from template_faults(draft, values, moment, at)
 
 
 def object_schema_faults(schema: JsonObject, at: Path, *, type_required: bool = True) -> Iterator[Problem]:
@@ -158,13 +165,8 @@ def email_faults(people: Iterable[Json], at: Path) -> Iterator[Problem]:
 
 def spelling_faults(draft: Draft, written: Json, at: Path) -> Iterator[Problem]:
     """Finds what was meant as a binding, and would be passed on as plain data."""
-    if binding := as_binding(written, draft.form):
-        if isinstance(binding, Computed) and draft.written.get("format") == 1:
-            fault = Message(
-                "lint.format_1", "in `format: 1` this is plain data. For a binding, write `format: 2`"
-            )
-            yield Doubt(at, fault)
-        elif written.get("take", "all") not in ("all", "first"):
+    if as_binding(written, draft.form):
+        if written.get("take", "all") not in ("all", "first"):
             fault = Message("lint.take", 'expected "all", or no `take` for the first value')
             yield Problem((*at, "take"), fault)
     elif isinstance(written, dict) and not written.keys().isdisjoint(COMPUTED):
@@ -196,8 +198,8 @@ def condition_faults(
     for path in CEL.reads(source):
         if path[0] == "each" and moment.each is not None:
             path = (*moment.each, *path[1:])
-        if path[0] == "steps" and len(path) > 1 and path[1] in draft.steps:
-            yield from output_faults(draft, str(path[1]), moment, at)
+        if path[0] in STEP_ROOTS and len(path) > 1 and path[1] in draft.steps:
+            yield from _step_root_faults(draft, str(path[0]), str(path[1]), moment, at)
         yield from _root_faults(draft, path, at)
 
 
@@ -221,6 +223,8 @@ def output_faults(draft: Draft, step_id: str, moment: Moment, at: Path) -> Itera
             kind=step.kind,
         )
         yield Problem(at, fault)
+    elif moment.step_id is None:
+        return
     elif step_id == moment.step_id:
         if not moment.finished:
             fault = Message(
@@ -253,8 +257,16 @@ def _step_path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Ite
         )
         yield Problem(at, fault)
         return
-    yield from output_faults(draft, path[1], moment, at)
-    yield from _key_faults(draft.declared("steps", path[1]), path, 2, at)
+    yield from _step_root_faults(draft, str(path[0]), path[1], moment, at)
+    yield from _key_faults(draft.declared(str(path[0]), path[1]), path, 2, at)
+
+
+def _step_root_faults(draft: Draft, root: str, step_id: str, moment: Moment, at: Path) -> Iterator[Problem]:
+    """Yields why a step can have nothing under a root. In a loop, any step can have a `previous` output."""
+    looks_back = root == "previous" and (
+        moment.step_id in draft.order.repeatable or not draft.edges_are_whole
+    )
+    yield from output_faults(draft, step_id, Moment(None) if looks_back else moment, at)
 
 
 def _key_faults(shape: Declared, path: Path, start: int, at: Path) -> Iterator[Problem]:

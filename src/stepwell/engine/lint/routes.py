@@ -67,7 +67,7 @@ def _loop_faults(graph: Graph, edge: Edge, at: Path) -> Iterator[Problem]:
     goes_back = Message(
         "lint.endless", 'this goes back to "{id}" every time, so the loop would never end', id=edge.target
     )
-    if edge.kind == "always":
+    if edge.kind == "always" and not _has_way_out(graph, edge):
         advice = Message("lint.use_when", 'Use "when" with an `if`, or "failed" from a check')
         yield Problem((*at, "kind"), joined(". ", [goes_back, advice]))
     elif edge.kind == "otherwise" and not any(
@@ -75,6 +75,30 @@ def _loop_faults(graph: Graph, edge: Edge, at: Path) -> Iterator[Problem]:
     ):
         advice = Message("lint.add_when", 'Add a "when" edge that leaves it')
         yield Doubt((*at, "kind"), joined(". ", [goes_back, advice]))
+
+
+def _has_way_out(graph: Graph, back: Edge) -> bool:
+    """Tells whether a step on a loop can turn the run off it before it comes to the edge back."""
+    loop, pending, ahead = {back.source}, [back.source], graph.downstream(back.target)
+    while pending:
+        sources = {graph.edges[index].source for index in graph.forward_in[pending.pop()]}
+        pending += (found := (sources & ahead) - loop)
+        loop |= found
+    return any(_can_leave(graph, graph.steps[key], loop, is_last=key == back.source) for key in loop)
+
+
+def _can_leave(graph: Graph, step: Step, loop: set[str], *, is_last: bool) -> bool:
+    leaving = [edge for edge in _out(graph, step.id) if edge.target not in loop]
+    if is_last:
+        # A step that follows a loop follows no other edge.
+        return any(edge.kind not in _FINISHED_WELL for edge in leaving)
+    staying = [edge for edge in _out(graph, step.id) if edge.target in loop]
+    must_stay = any(edge.kind in ("always", "otherwise") for edge in staying) or (
+        step.choices and set(step.choices) <= {edge.action for edge in staying}
+    )
+    return not must_stay or any(
+        edge.kind != "always" or graph.steps[edge.target].ends_run for edge in leaving
+    )
 
 
 def _never_opening(draft: Draft) -> Iterator[Problem]:

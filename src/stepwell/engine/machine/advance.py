@@ -33,8 +33,8 @@ from typing import NamedTuple, Protocol, cast
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core import limits
 from stepwell.core.clock import format_time
-from stepwell.core.errors import Path, Problem, listed
-from stepwell.core.jsondata import Json, exceeds
+from stepwell.core.errors import Path, Problem, Refusal, listed
+from stepwell.core.jsondata import Json, JsonObject, exceeds, require_storable, size
 from stepwell.core.messages import message_of
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.checks.rules import RULES, Rules
@@ -43,6 +43,7 @@ from stepwell.engine.machine.commands import Addressed
 from stepwell.engine.machine.entries import (
     Admitted,
     Closing,
+    Ended,
     Entry,
     Event,
     Feedback,
@@ -58,9 +59,10 @@ from stepwell.engine.machine.entries import (
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.scope import RunScope
 from stepwell.engine.machine.state import CLOSED, NOT_TAKEN, OPEN, PENDING, STANDS, TAKEN, UNDECIDED, State
-from stepwell.engine.machine.step import EdgeKind, Ends, Judges, Opens, RunFailure, Step
+from stepwell.engine.machine.step import Computes, EdgeKind, Ends, Judges, Opens, RunFailure, Step
 from stepwell.engine.machine.transitions import CLOSINGS, require_transition
 from stepwell.engine.values.bindings import BindingError, resolve
+from stepwell.engine.values.paths import STEP_ROOTS
 
 _Problems = Callable[[Step], list[Problem]]
 """Words why a step is sent back, for whoever does that step."""
@@ -103,9 +105,9 @@ def advance(graph: Graph, state: State, event: Event, facts: Facts, rules: Rules
 def trial_context(graph: Graph, state: State, facts: Facts, step: Step, output: Json) -> CheckContext:
     """Gives the context in which an open step's checks would see an output, without moving the run."""
     machine = _Machine(graph, state.copy(), facts, RULES, "")
-    machine.set_phase(step.id, STANDS)
-    machine.state.answers[graph.order[step.id]] = machine.write({"kind": "admitted", "output": output})
-    return CheckContext(machine.scope(step.id), facts.exists)
+    return CheckContext(
+        machine.stand(step, machine.write({"kind": "admitted", "output": output})), facts.exists
+    )
 
 
 def _commands(graph: Graph, before: State, after: State, entries: list[Entry]) -> Iterator[Addressed]:
@@ -129,6 +131,7 @@ class _Machine:
         self.entries: dict[int, Entry] = {}
         self.ready: list[tuple[int, int, str]] = []
         self.sent_back: dict[str, Feedback] = {}
+        self.computed_bytes = 0
 
     def take(self, event: Event) -> None:
         seq = self.write(event)
@@ -171,7 +174,7 @@ class _Machine:
             elif runs is False:
                 self.close(step, [])
         if self.state.status == "running" and not self.state.open:
-            self.end("completed")
+            self.complete()
 
     # Reaching a step
 
@@ -215,8 +218,10 @@ class _Machine:
                 self.open(step, opens, feedback)
             case Judges() as judges:
                 self.judge(step, judges)
+            case Computes(template):
+                self.compute(step, template)
             case Ends(outcome):
-                self.end("completed", outcome=outcome)
+                self.complete(outcome)
 
     def open(self, step: Step, opens: Opens, feedback: Feedback | None) -> None:
         opened: Opened = {"kind": "opened"}
@@ -242,19 +247,40 @@ class _Machine:
         else:
             self.send_back(step, str(step.subject), judges.worded_for)
 
+    def compute(self, step: Step, template: JsonObject) -> None:
+        """Gives a step its output. Nobody could mend one that its gates refuse, so that fails the run."""
+        output = self.output_of(template, f'step "{step.id}"')
+        self.computed_bytes += size(output)
+        if self.computed_bytes > limits.COMPUTED_BYTES:
+            raise RunFailure(f'With step "{step.id}", steps in a row compute more than the limit of 16 MiB.')
+        scope = self.stand(step, self.write_about(step.id, {"kind": "computed", "output": output}))
+        try:
+            require_admissible(self.graph, step, CheckContext(scope, self.exists, self.rules), (), ())
+        except Refusal as refusal:
+            self.set_phase(step.id, CLOSED)
+            self.write_about(step.id, {"kind": "checked", "problems": listed(refusal.problems)})
+            raise RunFailure(f'The output of step "{step.id}" was refused: {refusal.problems[0]}') from None
+        self.finish(step)
+
     # Leaving a step
+
+    def stand(self, step: Step, seq: int) -> RunScope:
+        """Lets the output in an entry stand, and gives the scope in which its gates see it."""
+        previous = self.state.answers.copy()
+        self.set_phase(step.id, STANDS)
+        self.state.answers[self.graph.order[step.id]] = seq
+        return RunScope(self.graph, self.state, self.entry, step.id, previous)
 
     def admit(self, step: Step, seq: int, opened: int, verdicts: list[int]) -> None:
         def shows(path: Path) -> bool:
             """Tells whether the step showed the values at a path, as they are now."""
             written = self.state.subject_at if path[0] in ("record", "records") else 0
-            if path[0] == "steps" and path[1:2] != (step.id,) and path[1:] and path[1] in self.graph.order:
-                written = self.state.answers[self.graph.order[str(path[1])]]
+            if path[0] in STEP_ROOTS and path[:2] != ("steps", step.id) and path[1:] and path[1] in order:
+                written = self.state.answers[order[str(path[1])]]
             return step.may_quote(path) and (step.by_starter or written < opened)
 
-        self.set_phase(step.id, STANDS)
-        self.state.answers[self.graph.order[step.id]] = seq
-        context = CheckContext(self.scope(step.id), self.exists, self.rules, shows)
+        order = self.graph.order
+        context = CheckContext(self.stand(step, seq), self.exists, self.rules, shows)
         absent = (
             cast(Started, self.entry(0)).get("absent", ()) if step.id in self.graph.awaiting_verdicts else ()
         )
@@ -316,13 +342,33 @@ class _Machine:
             self.set_phase(step_id, CLOSED)
             self.write_about(step_id, {"kind": "withdrawn"})
 
-    def end(self, status: Status, outcome: str | None = None, error: str | None = None) -> None:
+    def complete(self, outcome: str | None = None) -> None:
+        output = self.graph.output and self.output_of(self.graph.output, "the workflow")
+        self.end("completed", outcome=outcome, output=output)
+
+    def end(
+        self, status: Status, outcome: str | None = None, error: str | None = None, output: Json = None
+    ) -> None:
         for step_id in list(self.state.open):
             self.withdraw(step_id)
         self.state.status, self.state.outcome, self.state.error = status, outcome, error
-        self.write({"kind": "ended", "status": status, "outcome": outcome, "error": error})
+        ended: Ended = {"kind": "ended", "status": status, "outcome": outcome, "error": error}
+        self.write({**ended, "output": output} if output else ended)
 
     # The run's data
+
+    def output_of(self, template: JsonObject, whose: str) -> JsonObject:
+        """Fills in the template of an output, within the limits of one that is submitted."""
+        try:
+            output: JsonObject = resolve(template, self.scope())
+            if exceeds(output, limits.DOCUMENT_BYTES) or size(output) > limits.DOCUMENT_BYTES:
+                raise RunFailure(f"The output of {whose} is over the limit of 1 MiB.")
+            require_storable(output, "the output")
+        except BindingError as error:
+            raise RunFailure(f"In the output of {whose}, {error}") from None
+        except Refusal as refusal:
+            raise RunFailure(f"In the output of {whose}, {refusal.problems[0]}") from None
+        return output
 
     def read_subject(self) -> None:
         try:

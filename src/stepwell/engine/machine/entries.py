@@ -197,6 +197,13 @@ class Opened(_Entry, OfRound):
     until: NotRequired[str]
 
 
+class Computed(_Entry, OfRound):
+    """The output of a step that nobody does."""
+
+    kind: Literal["computed"]
+    output: JsonObject
+
+
 class Checked(_Entry, OfRound):
     kind: Literal["checked"]
     problems: list[JsonObject]
@@ -211,6 +218,7 @@ class Ended(_Entry):
     status: Status
     outcome: str | None
     error: str | None
+    output: NotRequired[JsonObject]
 
 
 Closing: TypeAlias = Admitted | Failed | TimerRang
@@ -218,8 +226,8 @@ Note: TypeAlias = (
     AttemptFailed | Retried | Submitted | Verdict | WriteConflict | HolderChanged | Overdue | Signed
 )
 Event: TypeAlias = Started | Cancelled | Aborted | Closing | Note
-StepEntry: TypeAlias = Closing | Note | Opened | Checked | Withdrawn
-Entry: TypeAlias = Event | Read | LookedUp | Opened | Checked | Withdrawn | Ended
+StepEntry: TypeAlias = Closing | Note | Opened | Computed | Checked | Withdrawn
+Entry: TypeAlias = Event | Read | LookedUp | Opened | Computed | Checked | Withdrawn | Ended
 
 E = TypeVar("E", bound=StepEntry)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from stepwell.core.jsondata import JsonObject
 from stepwell.engine.checks.verdicts import VerdictCheck
 from stepwell.engine.machine.step import EdgeKind, Step
 
@@ -19,7 +20,11 @@ class Edge:
 class Graph:
     """Holds steps in their listed order, and knows edges by their position in `edges`."""
 
-    def __init__(self, steps: Iterable[Step], edges: Iterable[Edge]) -> None:
+    def __init__(
+        self, steps: Iterable[Step], edges: Iterable[Edge], output: JsonObject | None = None
+    ) -> None:
+        self.output = output
+        """The template of the run's output, if the workflow has one."""
         self.steps = {step.id: step for step in steps}
         self.edges = tuple(edges)
         self.order = {step_id: index for index, step_id in enumerate(self.steps)}

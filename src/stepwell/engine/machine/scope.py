@@ -10,47 +10,65 @@ from stepwell.engine.values.paths import ROOTS
 EntryAt = Callable[[int], Mapping[str, Json]]
 
 
-class Outputs(Mapping[str, Json]):
-    """The outputs that stand, by step id."""
+class _ByStep(Mapping[str, Json]):
+    """Values by step id, each made from the entry at the step's position. A position of 0 is no value."""
 
-    def __init__(self, graph: Graph, state: State, entry: EntryAt) -> None:
-        self._graph, self._state, self._entry = graph, state, entry
+    def __init__(self, graph: Graph, position: Callable[[int], int], read: Callable[[int], Json]) -> None:
+        self._order, self._position, self._read = graph.order, position, read
 
     def __contains__(self, step_id: object) -> bool:
-        index = self._graph.order.get(str(step_id))
-        return index is not None and self._state.phases[index] == STANDS
+        return step_id in self._order and bool(self._position(self._order[str(step_id)]))
 
     def __getitem__(self, step_id: str) -> Json:
         if step_id not in self:
             raise KeyError(step_id)
-        return self._entry(self._state.answers[self._graph.order[step_id]])["output"]
+        return self._read(self._position(self._order[step_id]))
 
     def __iter__(self) -> Iterator[str]:
-        return (step_id for step_id in self._graph.steps if step_id in self)
+        return (step_id for step_id in self._order if step_id in self)
 
     def __len__(self) -> int:
-        return self._state.phases.count(STANDS)
+        return sum(1 for _ in self)
 
 
 class RunScope(Mapping[str, Json]):
-    def __init__(self, graph: Graph, state: State, entry: EntryAt, this_step: str | None = None) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        state: State,
+        entry: EntryAt,
+        this_step: str | None = None,
+        previous: list[int] | None = None,
+    ) -> None:
+        """While an output is under check, `previous` has the state's `answers` from before it."""
+
+        def standing(index: int) -> int:
+            return state.answers[index] if state.phases[index] == STANDS else 0
+
+        def output(seq: int) -> Json:
+            return entry(seq)["output"]
+
         self._state, self._entry, self._this_step = state, entry, this_step
-        self._outputs = Outputs(graph, state, entry)
+        self._by_step = {
+            "steps": _ByStep(graph, standing, output),
+            "answered": _ByStep(graph, standing, lambda seq: _answers(entry(seq))),
+            "previous": _ByStep(graph, (previous or state.answers).__getitem__, output),
+        }
 
     def __contains__(self, root: object) -> bool:
         if root == "this":
-            return self._this_step in self._outputs
+            return self._this_step in self._by_step["steps"]
         if root in ("record", "records"):
             return bool(self._state.subject_at) and root in self._entry(self._state.subject_at)
-        return root in ("input", "steps", "run")
+        return root in ROOTS
 
     def __getitem__(self, root: str) -> Json:
         if root not in self:
             raise KeyError(root)
-        if root == "steps":
-            return self._outputs
+        if root in self._by_step:
+            return self._by_step[root]
         if root == "this":
-            return self._outputs[str(self._this_step)]
+            return self._by_step["steps"][str(self._this_step)]
         if root == "run":
             return _about(self._entry(0))
         return self._entry(0 if root == "input" else self._state.subject_at)[root]
@@ -60,6 +78,15 @@ class RunScope(Mapping[str, Json]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+def _answers(entry: Mapping[str, Json]) -> list[JsonObject]:
+    """Lists who gave an output, which is nobody if it was computed."""
+    return (
+        [{key: entry[key] for key in ("by", "at", "channel", "output") if key in entry}]
+        if "by" in entry
+        else []
+    )
 
 
 def _about(started: Mapping[str, Json]) -> JsonObject:

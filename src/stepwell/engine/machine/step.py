@@ -13,7 +13,7 @@ from stepwell.engine.checks.base import BaseCheck, CheckContext
 from stepwell.engine.machine.commands import Command, SetTimer
 from stepwell.engine.machine.entries import Admitted, Opened, Started, StepEntry
 from stepwell.engine.values.bindings import bindings_in, paths_in
-from stepwell.engine.values.paths import EACH
+from stepwell.engine.values.paths import EACH, STEP_ROOTS
 from stepwell.schemas.validation import Schema
 
 EdgeKind = Literal["always", "when", "action", "otherwise", "failed", "timeout", "error"]
@@ -42,13 +42,20 @@ class Judges:
 
 
 @dataclass(frozen=True)
+class Computes:
+    """The step closes at once, and its output is this template, filled in."""
+
+    template: JsonObject
+
+
+@dataclass(frozen=True)
 class Ends:
     """The step completes the run."""
 
     outcome: str
 
 
-Arrival: TypeAlias = Opens | Judges | Ends
+Arrival: TypeAlias = Opens | Judges | Computes | Ends
 
 
 @dataclass(frozen=True)
@@ -88,7 +95,7 @@ class Step:
     submit: JsonObject | None = None
     """The schema of the output; for a task, its form."""
     given: Json = field(default_factory=dict)
-    """A template with bindings: what an AI or agent is given, a tool's input, or what a person is shown."""
+    """A template with bindings: what an AI, an agent or a tool is given, a person is shown, or is set."""
     target: str | None = None
     """The id of the tool or agent that is called."""
     subject: str | None = None
@@ -131,7 +138,7 @@ class Step:
 
     def sources(self, template: Json) -> set[str]:
         """Gives the ids of the steps whose outputs reach this one, through a part of `given` or otherwise."""
-        return {str(path[1]) for path in paths_in(template) if path[0] == "steps" and path[1:]}
+        return {str(path[1]) for path in paths_in(template) if path[0] in STEP_ROOTS and path[1:]}
 
     def choice(self, output: Json) -> str | None:
         """Gives the id of the action that an output chose."""

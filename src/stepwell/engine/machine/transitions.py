@@ -49,6 +49,7 @@ TRANSITIONS: dict[str, Role] = {
     "read": Role.FOLLOWS,
     "looked_up": Role.FOLLOWS,
     "opened": Role.FOLLOWS,
+    "computed": Role.FOLLOWS,
     "checked": Role.FOLLOWS,
     "withdrawn": Role.FOLLOWS,
     "ended": Role.FOLLOWS,

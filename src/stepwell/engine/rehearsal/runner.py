@@ -5,7 +5,7 @@ from typing import cast
 
 from stepwell.core.clock import format_time, parse_time
 from stepwell.core.errors import Problem, Refusal
-from stepwell.core.jsondata import JsonObject, brief, require_size
+from stepwell.core.jsondata import JsonObject, brief, require_size, same
 from stepwell.core.text import hint
 from stepwell.engine.checks.verdicts import Question
 from stepwell.engine.document.compiler import Workflow
@@ -110,7 +110,7 @@ class _Rehearsal:
             try:
                 output = {"parts": split(given.get("text"), given.get("by"))}
                 require_size(output, "The output")
-                self._close(step, {"kind": "admitted", "by": TEXT_SPLIT, "output": output})
+                self._admit(step, output)
             except (CannotSplit, Refusal) as error:
                 self._stuck[seq] = error.message if isinstance(error, Refusal) else str(error)
                 if self._graph.has_edge(step.id, "error"):
@@ -138,11 +138,21 @@ class _Rehearsal:
             yield Problem(("status",), f"expected {status}, but {self._standing()}")
         elif "outcome" in expect.model_fields_set and state.outcome != expect.outcome:
             yield Problem(("outcome",), f"expected {brief(expect.outcome)}, but it is {brief(state.outcome)}")
+        elif expect.output is not None and not same(
+            expect.output, output := self._history[-1].get("output", {})
+        ):
+            yield Problem(
+                ("output",), f"expected {brief(expect.output, 400)}, but it is {brief(output, 400)}"
+            )
         elif expect.open is not None and set(expect.open) != state.open.keys():
             yield Problem(("open",), f"expected {brief(expect.open)}, but {self._standing()}")
 
     def _close(self, step: Step, event: Closing | Note) -> None:
         self.take(about(step.id, self._state.rounds[self._graph.order[step.id]], event))
+
+    def _admit(self, step: Step, output: JsonObject | None, by: str | None = None) -> None:
+        by = by or step.target or self._case.started_by or "rehearsal"
+        self._close(step, {"kind": "admitted", "by": by, "channel": "rehearsal", "output": output})
 
     def _submit(self, step: Step, answer: Answer) -> Iterator[Problem]:
         gates = self._graph.gates.get(step.id, [])
@@ -157,12 +167,12 @@ class _Rehearsal:
         try:
             require_size(answer.output, "The output")
             try:
-                self._close(step, {"kind": "admitted", "output": answer.output})
+                self._admit(step, answer.output, answer.by)
             except VerdictsNeeded as needed:
                 if faults := list(self._give_verdicts(step, answer, needed.questions)):
                     yield from faults[:1]
                     return
-                self._close(step, {"kind": "admitted", "output": answer.output})
+                self._admit(step, answer.output, answer.by)
         except Refusal as refusal:
             yield from _unexpected(refusal, answer.refused_by)
             if step.id in self._state.verdicts:

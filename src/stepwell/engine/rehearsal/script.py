@@ -19,6 +19,8 @@ class Answer(Shape):
     """The `says` of checks that must refuse the output."""
     verdicts: JsonObject = Field(default={})
     """By the `says` of a judged or tested check: true, false, or a tool's output."""
+    by: Id | None = None
+    """Who gives the output, for the root `answered`. By default the step's tool or agent, or the starter."""
     cannot_do: str | None = None
     """An AI gives up with this reason, or a tool or agent fails for good."""
     time_passes: Literal[True] | None = None
@@ -41,6 +43,8 @@ class Answer(Shape):
 class Expectation(Shape):
     status: Status = "completed"
     outcome: str | None = None
+    output: JsonObject | None = None
+    """The whole `output` of the workflow."""
     open: list[Id] | None = None
     """The steps that are still open."""
 

@@ -100,6 +100,13 @@ class Checks(CompiledStep):
                     'reached only by "always" from that step, and with no "failed" edge',
                 )
                 yield Problem((*at, "kind"), fault)
+            elif any(path[:2] in (("answered",), ("answered", subject.id)) for path in rule.reads()):
+                fault = Message(
+                    "lint.own_answer",
+                    'a judge or a tool is asked before the output stands, so it cannot read "answered" '
+                    "of this step",
+                )
+                yield Problem(at, fault)
             elif subject.target == rule.target:
                 fault = Message("lint.own_judge", "this agent would judge its own answer. Name another one")
                 yield Doubt((*at, "agent"), fault)

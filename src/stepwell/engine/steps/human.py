@@ -222,7 +222,7 @@ class Human(CompiledStep):
     def _not_by_faults(self, draft: Draft, name: str, at: Path) -> Iterator[Problem]:
         if (other := draft.steps.get(name)) is None:
             yield unknown(at, STEP, name, [STARTER, *draft.steps])
-        elif not other.has_output:
+        elif "admitted" not in other.events:
             fault = Message(
                 "lint.no_doer",
                 '"{id}" is a step of the kind "{kind}", which nobody does',

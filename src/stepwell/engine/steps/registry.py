@@ -19,6 +19,7 @@ from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep, WrittenSt
 from stepwell.engine.steps.check import MAX_CHECKS, Checks, CheckStep
 from stepwell.engine.steps.end import EndStep
 from stepwell.engine.steps.human import Human, HumanStep, ListTask, compile_task
+from stepwell.engine.steps.set import SetStep, SetValues, Values
 from stepwell.engine.steps.tool import RunTool, ToolConfig
 from stepwell.engine.steps.wait import WaitStep
 from stepwell.engine.values.bindings import compile_named
@@ -31,7 +32,7 @@ CONFIG_IN_BRIEF = (
     "`this`, rules: as `checks` in `steps`}; reached only by `always` from its subject and with no `failed` "
     "edge, it is applied when the subject is submitted. human: as `human` in `steps`, but actions lead on by "
     "`action` edges, not `end` or `back_to`. wait: {for: a duration} or {until: a time or a binding}. "
-    "end: {outcome: text}, which completes the run."
+    "set: {name: binding}. end: {outcome: text}, which completes the run."
 )
 _PROMPT = {
     "do": Message("lint.do", "the instruction"),
@@ -40,7 +41,7 @@ _PROMPT = {
 
 
 class ListStep(WrittenStep):
-    """Give `do` and `submit` for the starter's AI, plus `agent` for an agent; or `run_tool`; or `human`."""
+    """Give `do` and `submit` for the starter's AI, plus `agent` for an agent; or run_tool, human or set."""
 
     do: Text | None = None
     """The instruction, as plain text with no placeholders. Values of the run go in `given`."""
@@ -56,6 +57,8 @@ class ListStep(WrittenStep):
     """The server calls a tool."""
     human: ListTask | None = None
     """A task for a person."""
+    set_: Values | None = Field(default=None, alias="set")
+    """{name: binding}: the step's output, which needs no doer."""
 
     @model_validator(mode="after")
     def _one_doer(self) -> Self:
@@ -63,7 +66,8 @@ class ListStep(WrittenStep):
         return self
 
     def _doer_faults(self) -> Iterator[Problem]:
-        doers = [key for key in ("human", "run_tool", "agent") if getattr(self, key) is not None]
+        written = {"human": self.human, "run_tool": self.run_tool, "set": self.set_, "agent": self.agent}
+        doers = [key for key, value in written.items() if value is not None]
         for key in doers[1:]:
             fault = Message(
                 "lint.doers", 'a step has one doer, and this one has "{doer}". Split it in two', doer=doers[0]
@@ -73,6 +77,8 @@ class ListStep(WrittenStep):
             instead = {"do": "human.description", "submit": "human.form", "given": "human.show"}
         elif self.run_tool is not None:
             instead = {"given": "run_tool.input"}
+        elif self.set_ is not None:
+            instead = {"do": "title", "submit": "checks", "given": "set"}
         else:
             instead = {}
             for key, what in _PROMPT.items():
@@ -95,6 +101,8 @@ class ListStep(WrittenStep):
             return compile_task(self.common(), self.human, "list")
         if self.run_tool is not None:
             return self.run_tool.compile(self.common(), self.do, self.submit)
+        if self.set_ is not None:
+            return SetValues(**self.common(), given=compile_named(self.set_, "list"))
         return compile_prompt(
             self.common(), self.agent, self.do, self.submit, compile_named(self.given, "list")
         )
@@ -132,7 +140,7 @@ class AskStep(WrittenGraphStep):
         return self.config.compile(self.common())
 
 
-_AnyStep: TypeAlias = AskStep | CheckStep | HumanStep | WaitStep | EndStep
+_AnyStep: TypeAlias = AskStep | CheckStep | HumanStep | WaitStep | SetStep | EndStep
 GraphStep: TypeAlias = Annotated[
     _AnyStep, Field(discriminator="kind"), tagged("kind", tags_of("kind", get_args(_AnyStep)))
 ]

@@ -15,9 +15,9 @@ from stepwell.engine.lint.references import Moment, spelling_faults, template_fa
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
-from stepwell.engine.values.bindings import Form, PathBinding, bindings_in, compile_template
+from stepwell.engine.values.bindings import Form, PathBinding, bindings_in, compile_template, paths_in
 from stepwell.engine.values.expressions import CEL
-from stepwell.engine.values.paths import EACH
+from stepwell.engine.values.paths import EACH, STEP_ROOTS
 from stepwell.schemas.inference import Declared
 from stepwell.schemas.validation import output_problems, schema_faults
 
@@ -105,15 +105,15 @@ def overridable(graph: Graph, steps: Iterable[CompiledStep]) -> frozenset[str]:
 
 def _relied_on(graph: Graph, steps: Iterable[CompiledStep]) -> Iterator[str | int]:
     """Yields the ids of the steps whose output anything but the starter's own AI reads, or `*` for all."""
-    paths = [path for step in steps for path in step.relies_on()]
+    paths = [path for step in steps for path in step.relies_on()] + list(paths_in(graph.output))
     for index, edge in enumerate(graph.edges):
         read = CEL.reads(edge.condition) if edge.condition else ()
         paths += [("steps", edge.source) if path[0] == "this" else path for path in read]
         # A loop hands the sender's output to its target as feedback.
-        is_feedback = index in graph.loops and edge.kind in ("when", "otherwise")
+        is_feedback = index in graph.loops and edge.kind in ("always", "when", "otherwise")
         if is_feedback and not graph.steps[edge.target].by_starter:
             yield edge.source
-    yield from (path[1] if path[1:] else EACH for path in paths if path[:1] == ("steps",))
+    yield from (path[1] if path[1:] else EACH for path in paths if path and path[0] in STEP_ROOTS)
 
 
 # The format

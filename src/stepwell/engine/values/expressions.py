@@ -9,7 +9,7 @@ from stepwell.cel.functions import FUNCTIONS
 from stepwell.cel.values import NUMBERS, Meter, mismatch
 from stepwell.core.jsondata import Json
 from stepwell.engine.matcher.quotations import Sources
-from stepwell.engine.values.paths import ROOTS
+from stepwell.engine.values.paths import ROOTS, STEP_ROOTS
 
 
 def _mentions(meter: Meter, text: Json, value: Json) -> bool:
@@ -25,5 +25,9 @@ def _mentions(meter: Meter, text: Json, value: Json) -> bool:
 
 
 CEL = Environment(
-    Declarations((*ROOTS, "each", "result"), {**FUNCTIONS, **EXTENSIONS, ("mentions", 2): _mentions})
+    Declarations(
+        (*ROOTS, "each", "result"),
+        {**FUNCTIONS, **EXTENSIONS, ("mentions", 2): _mentions},
+        by_step=STEP_ROOTS,
+    )
 )

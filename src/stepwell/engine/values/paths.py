@@ -12,7 +12,9 @@ Scope: TypeAlias = Mapping[str, Json]
 Found: TypeAlias = tuple[Path, Json]
 """A value, and the path without `*` that leads to it."""
 
-ROOTS = ("this", "input", "steps", "record", "records", "run")
+STEP_ROOTS = ("steps", "answered", "previous")
+"""The roots after which a step's id comes."""
+ROOTS = ("this", "input", *STEP_ROOTS, "record", "records", "run")
 EACH = "*"
 
 

@@ -8,7 +8,7 @@ from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.step import Step
 from stepwell.engine.machine.transitions import CLOSINGS
 
-_CLOSINGS = {*CLOSINGS, "checked"}
+_CLOSINGS = {*CLOSINGS, "computed", "checked"}
 
 
 @dataclass
@@ -26,11 +26,11 @@ class Round:
 
     @property
     def output(self) -> Json:
-        return self.closed["output"] if self.closed and self.closed["kind"] == "admitted" else None
+        return self.closed.get("output") if self.closed else None
 
     @property
     def is_admitted(self) -> bool:
-        return self.closed is not None and self.closed["kind"] == "admitted"
+        return self.closed is not None and "output" in self.closed
 
     @property
     def action(self) -> str | None:

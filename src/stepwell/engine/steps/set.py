@@ -1,0 +1,49 @@
+"""A step that nobody does: its output is the values that it names."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import JsonObject
+from stepwell.core.messages import Message
+from stepwell.engine.checks.base import CheckContext
+from stepwell.engine.lint.draft import Draft
+from stepwell.engine.lint.references import named_value_faults
+from stepwell.engine.machine.step import Computes
+from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep
+from stepwell.engine.values.bindings import compile_named
+
+Values: TypeAlias = Annotated[JsonObject, Field(min_length=1)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetValues(CompiledStep):
+    kind = "set"
+
+    @property
+    def has_output(self) -> bool:
+        return True
+
+    def arrive(self, context: CheckContext, at: str) -> Computes:
+        return Computes(self.given)
+
+    def declared_output(self, draft: Draft) -> JsonObject:
+        return {"type": "object", "properties": {name: {} for name in self.given}}
+
+    def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
+        return named_value_faults(draft, self, (*at, "set" if draft.form == "list" else "config"))
+
+    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
+        return iter(())
+
+
+class SetStep(WrittenGraphStep):
+    kind: Literal["set"]
+    config: Values
+    """{name: value}, with bindings at any depth: the step's output."""
+
+    def compile(self) -> SetValues:
+        return SetValues(**self.common(), given=compile_named(self.config, "graph"))
