@@ -51,7 +51,7 @@ def test_it_lints_clean_and_every_step_can_be_picked_up_by_a_stranger(name):
     report = lint(document)
     assert report.document.get("format") == document.get("format"), "no save adds it to a built-in one"
     assert (report.problems, report.warnings) == ([], [])
-    assert all(step["given"] for step in document["steps"] if "run_tool" not in step)
+    assert all(step["given"] for step in document["steps"] if "do" in step)
 
 
 @pytest.mark.parametrize("name", IDS)

@@ -43,13 +43,12 @@ tests:
         refused_by: >-
           Each verdict in `citing` is right by this page: its quote, read in its place on the page, supports or
           contradicts the whole claim as the text means it, figures and dates included. And this page plainly
-          settles no claim in `unverified`. Empty lists, or an empty page with nothing citing it, pass.
+          settles no claim in `unverified`. Either list may be empty.
         verdicts:
           ? >-
             Each verdict in `citing` is right by this page: its quote, read in its place on the page, supports
             or contradicts the whole claim as the text means it, figures and dates included. And this page
-            plainly settles no claim in `unverified`. Empty lists, or an empty page with nothing citing it,
-            pass.
+            plainly settles no claim in `unverified`. Either list may be empty.
           : false
       - step: verdicts
         output:
@@ -81,6 +80,14 @@ tests:
             - {sentence: "3", claim: carries a million cars a day, verdict: unverified}
           no_claim: ["4"]
           overall: has_errors
+    expect:
+      output:
+        overall: has_errors
+        contradicted:
+          - {sentence: "1", claim: opened in 1987, verdict: contradicted, url: "https://example.org/bridge", quote: opened in May 1991}
+          - {sentence: "2", claim: "900 metres long", verdict: contradicted, url: "https://example.org/bridge", quote: "410 metres long"}
+        unverified: [carries a million cars a day]
+        not_fetched: ["https://example.org/gone"]
   - name: a text with no false claim is accurate
     input: {text: The bridge opened in 1991.}
     answers:

@@ -35,6 +35,10 @@ steps:
     title: Fetch the sources
     run_tool: {tool_id: "tool:web.fetch", input: {urls: {from: [steps, sources, urls]}}}
 
+  - id: loaded
+    title: Keep the pages that loaded
+    set: {pages: {$expr: 'steps.fetch.pages.filter(p, p.text != "")'}}
+
   - id: verdicts
     title: Judge each claim
     do: >-
@@ -95,12 +99,18 @@ steps:
       - says: >-
           Each verdict in `citing` is right by this page: its quote, read in its place on the page, supports
           or contradicts the whole claim as the text means it, figures and dates included. And this page
-          plainly settles no claim in `unverified`. Empty lists, or an empty page with nothing citing it, pass.
+          plainly settles no claim in `unverified`. Either list may be empty.
         kind: judged
         optional: true
-        each: [steps, fetch, pages]
+        each: [steps, loaded, pages]
         show:
           text: {from: [input, text]}
           page: {from: [each]}
           citing: {$expr: 'this.verdicts.filter(v, v.verdict != "unverified" && has(v.url) && v.url == each.url)'}
           unverified: {$expr: 'this.verdicts.filter(v, v.verdict == "unverified").map(v, v.claim)'}
+
+output:
+  overall: {from: [steps, verdicts, overall]}
+  contradicted: {$expr: 'steps.verdicts.verdicts.filter(v, v.verdict == "contradicted")'}
+  unverified: {$expr: 'steps.verdicts.verdicts.filter(v, v.verdict == "unverified").map(v, v.claim)'}
+  not_fetched: {$expr: 'steps.fetch.pages.filter(p, p.text == "").map(p, p.url)'}

@@ -104,3 +104,10 @@ tests:
           : false
       - step: recommend
         output: {vendor: Birch, why: Only Birch is known to have SSO., risk: Its price grows with seats., questions: []}
+    expect:
+      output:
+        recommendation: {vendor: Birch, why: Only Birch is known to have SSO., risk: Its price grows with seats., questions: []}
+        comparison:
+          - {vendor: Alder, total: "270000 USD", fails: [SSO], unknown: []}
+          - {vendor: Birch, total: "24500 USD", fails: [], unknown: []}
+          - {vendor: Cedar, total: not stated, fails: [], unknown: [SSO]}

@@ -156,3 +156,12 @@ steps:
         kind: judged
         optional: true
         show: {purchase: {from: [input]}, assessments: {from: [steps, assess, vendors]}, recommendation: {from: [this]}}
+
+output:
+  recommendation: {from: [steps, recommend]}
+  comparison:
+    $expr: >-
+      steps.assess.vendors.map(v, {"vendor": v.name,
+      "total": has(v.total) ? string(v.total) + " " + v.currency : "not stated",
+      "fails": v.requirements.filter(c, c.met == "no").map(c, c.requirement),
+      "unknown": v.requirements.filter(c, c.met == "unknown").map(c, c.requirement)})

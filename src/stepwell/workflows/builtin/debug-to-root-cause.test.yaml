@@ -84,7 +84,6 @@ tests:
         verdicts: {The tests pass when the server runs them: {exit_code: 0, output: "4 passed"}}
   - name: "with no program, no test can be said to fail"
     input: {symptom: The total is one cent short.}
-    expect: {open: [failing_test]}
     answers:
       - step: reproduce
         output: {command: python cart.py 19.99, output: total 1998, sign: "1998", expected: total 1999}
@@ -93,9 +92,9 @@ tests:
         refused_by: "The tests fail when the server runs them, and their output names this test"
         verdicts:
           "The tests fail when the server runs them, and their output names this test": {exit_code: 5, output: no tests ran in 0.01s}
+    expect: {open: [failing_test]}
   - name: "with no program, a typed result proves no fix"
     input: {symptom: The total is one cent short.}
-    expect: {open: [fix]}
     answers:
       - step: reproduce
         output: {command: python cart.py 19.99, output: total 1998, sign: "1998", expected: total 1999, no_test_because: It needs the till.}
@@ -110,3 +109,4 @@ tests:
         output: {change: "-int(x * 100)\n+round(x * 100)", output: "12 passed in 0.31s"}
         refused_by: The tests pass when the server runs them
         verdicts: {The tests pass when the server runs them: {exit_code: 5, output: no tests ran in 0.01s}}
+    expect: {open: [fix]}

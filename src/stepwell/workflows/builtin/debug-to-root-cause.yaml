@@ -119,3 +119,10 @@ steps:
         kind: judged
         optional: true
         show: {reproduction: {from: [steps, reproduce]}, diagnosis: {from: [steps, isolate]}, fix: {from: [this]}}
+
+output:
+  location: {from: [steps, isolate, location]}
+  cause: {from: [steps, isolate, mechanism]}
+  change: {from: [steps, fix, change]}
+  test: {from: [steps, failing_test, name]}
+  no_test_because: {from: [steps, reproduce, no_test_because]}

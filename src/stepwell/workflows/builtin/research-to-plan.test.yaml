@@ -45,7 +45,6 @@ tests:
           addresses: [{finding: f1, how: The tests are split.}]
   - name: three addresses that do not exist give no finding
     input: {goal: Bring the build under ten minutes}
-    expect: {status: failed}
     answers:
       - step: sources
         output: {questions: ["Where does the time go?"], urls: []}
@@ -74,10 +73,10 @@ tests:
         refused_by: schema
       - step: findings
         cannot_do: No page could be fetched.
+    expect: {status: failed}
   - name: a page that cannot be fetched is listed as the assistant's word
     input: {goal: Bring the build under ten minutes}
     exists: {workflow: ["workflow:debug-to-root-cause"]}
-    expect: {open: [plan]}
     answers:
       - step: sources
         output: {questions: ["Where does the time go?"], urls: ["https://example.org/a", "https://example.org/b"]}
@@ -135,3 +134,4 @@ tests:
             rest on is marked as unchecked or assumed. The options are real alternatives. The actions carry out
             the choice within the request's limits, and are definite enough to start on.
           : false
+    expect: {open: [plan]}

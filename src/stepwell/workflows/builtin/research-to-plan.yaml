@@ -167,3 +167,11 @@ steps:
         kind: judged
         optional: true
         show: {request: {from: [input]}, findings: {from: [steps, findings, sources]}, plan: {from: [this]}}
+
+output:
+  answers: {from: [steps, plan, answers]}
+  chosen: {from: [steps, plan, chosen]}
+  why: {from: [steps, plan, why]}
+  actions: {from: [steps, plan, actions]}
+  sources: {all_from: [steps, findings, sources, "*", source]}
+  assistants_word: {from: [steps, findings, assistants_word]}

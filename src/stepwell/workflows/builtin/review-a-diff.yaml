@@ -1,3 +1,4 @@
+format: 2
 id: workflow:review-a-diff
 label: Code review
 job: Review a code change or pull request from its diff, looking at correctness, security and tests, and give a verdict backed by quoted lines
@@ -91,3 +92,10 @@ steps:
         optional: true
         tool_id: tool:tests
         expr: this.passed == (result.exit_code == 0)
+
+output:
+  verdict: {from: [steps, review, verdict]}
+  summary: {from: [steps, review, summary]}
+  findings: {$expr: 'steps.review.files.filter(f, size(f.findings) > 0).map(f, {"path": f.path, "findings": f.findings})'}
+  tests: {from: [steps, review, tests]}
+  tests_passed: {from: [steps, tests, passed]}

@@ -122,3 +122,9 @@ steps:
         kind: judged
         optional: true
         show: {notes: {from: [input, notes]}, review: {from: [this]}}
+
+output:
+  summary: {from: [steps, causes, summary]}
+  timeline: {all_from: [steps, timeline, events, "*", quote]}
+  impact: {all_from: [steps, timeline, impact, "*", what]}
+  causes: {from: [steps, causes, causes]}

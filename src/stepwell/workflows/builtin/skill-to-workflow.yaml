@@ -1,3 +1,4 @@
+format: 2
 id: workflow:skill-to-workflow
 label: Turn a skill or checklist into a workflow
 job: Turn a skill file, checklist, runbook or written procedure into a saved Stepwell workflow whose checks enforce its rules
@@ -100,3 +101,7 @@ steps:
     checks:
       - {says: It has the id of the design, kind: subset-of, path: [this, workflow_id], of: [steps, design, workflow, id]}
       - {says: The workflow has been saved, kind: exists, path: [this, workflow_id], catalog: workflow}
+
+output:
+  workflow_id: {from: [steps, save, workflow_id]}
+  unchecked: {$expr: "steps.design.instructions.filter(i, !has(i.check)).map(i, i.quote)"}

@@ -1,3 +1,4 @@
+format: 2
 id: workflow:write-a-decision-memo
 label: Decision memo
 job: Write a decision memo that weighs the options against criteria fixed in advance and recommends one, with the case against it
@@ -164,3 +165,8 @@ steps:
         kind: judged
         optional: true
         show: {request: {from: [input]}, criteria: {from: [steps, frame, criteria]}, scores: {from: [steps, score, options]}, memo: {from: [this]}}
+
+output:
+  memo: {from: [steps, memo]}
+  totals: {$expr: 'steps.score.options.sortBy(o, -o.total).map(o, {"option": o.name, "out_of_500": o.total})'}
+  assumptions: {all_from: [steps, score, options, "*", scores, "*", assumption]}
