@@ -67,6 +67,13 @@ def test_openapi_describes_every_route_and_real_replies_fit_it(site, http):
     assert tried >= 5
 
 
+def test_openapi_lists_no_argument_twice(site):
+    for path, methods in site[1].rest().get("/openapi.json").json()["paths"].items():
+        for described in methods.values():
+            names = [each["name"] for each in described["parameters"]]
+            assert len(names) == len(set(names)), path
+
+
 def test_credentials(site):
     world, server = site
     ann = world.person("ann")

@@ -1,30 +1,35 @@
 """A route for each operation that declares one."""
 
+import tempfile
 from collections.abc import Iterable
 from functools import cache, partial
 from typing import Any
 
+from anyio import to_thread
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Match, Route
 
+from stepwell.core.caller import Caller
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject, dumps, loads
 from stepwell.core.messages import verbatim
+from stepwell.operations.arguments import IDEMPOTENCY_KEY
+from stepwell.operations.files import Download, Upload
 from stepwell.operations.invoke import Invoker
 from stepwell.operations.operation import Operation
-from stepwell.rest import files, openapi
-from stepwell.rest.endpoint import Call, Endpoint
+from stepwell.rest import openapi
+from stepwell.rest.openapi import Endpoint
 from stepwell.wire import http
-
-_CREATING = ("create_", "add_", "start_", "batch_run_")
+from stepwell.wire.files import download, run_in_file_thread
 
 
 def endpoints(operations: Iterable[Operation[Any, Any]]) -> list[Endpoint]:
     offered = (each for each in operations if each.offered_by("rest"))
-    routed = ((each, route) for each in offered for route in (each.route, each.bare_route) if route)
-    return [(files.endpoint if each.file else _endpoint)(each, route) for each, route in routed]
+    return [
+        Endpoint(each, *route.split()) for each in offered for route in (each.route, each.bare_route) if route
+    ]
 
 
 def routes(invoker: Invoker) -> list[Route]:
@@ -57,36 +62,60 @@ async def no_route(request: Request, error: Exception) -> Response:
 
 
 def _route(invoker: Invoker, endpoint: Endpoint) -> Route:
+    operation, method, path = endpoint
+
     async def answer(request: Request) -> Response:
         caller = await http.authenticate(invoker.services, request, "rest")
-        return await endpoint.answer(Call(request, caller, invoker, http.request_id(request)))
+        arguments, request_id = await _arguments(endpoint, request), http.request_id(request)
+        match operation.file:
+            case Download():
+                work = partial(download, invoker, caller, operation.name, arguments, request_id)
+                return await run_in_file_thread(invoker.services, work)
+            case Upload(limit=limit):
+                result = await _upload(invoker, caller, operation.name, arguments, request, limit)
+            case None:
+                result = await invoker.call(caller, operation.name, arguments, request_id)
+        return http.json_reply(result, endpoint.status)
 
-    return Route(http.API + endpoint.path, answer, methods=[endpoint.method])
-
-
-def _endpoint(operation: Operation[Any, Any], route: str) -> Endpoint:
-    method, path = route.split()
-    status = 201 if method == "POST" and operation.name.startswith(_CREATING) else 200
-
-    async def answer(call: Call) -> Response:
-        arguments = await (_path_and_query if method == "GET" else _path_and_body)(call)
-        if operation.writes:
-            arguments = _merge_arguments(arguments, call.idempotency(), "the Idempotency-Key header")
-        result = await call.invoker.call(call.caller, operation.name, arguments, call.request_id)
-        return http.json_reply(result, status)
-
-    return Endpoint(route, answer, partial(openapi.describe, operation, method, path, status))
+    return Route(http.API + path, answer, methods=[method])
 
 
-async def _path_and_query(call: Call) -> JsonObject:
-    if await http.read_body(call.request):
+async def _upload(
+    invoker: Invoker, caller: Caller, name: str, arguments: JsonObject, request: Request, limit: int
+) -> JsonObject:
+    await to_thread.run_sync(invoker.precheck, caller, name, arguments)
+    with tempfile.TemporaryFile() as file:
+        async for chunk in http.limited_stream(request, limit):
+            await to_thread.run_sync(file.write, chunk)
+        work = partial(invoker.invoke, caller, name, arguments, http.request_id(request), file=file)
+        return await run_in_file_thread(invoker.services, work)
+
+
+async def _arguments(endpoint: Endpoint, request: Request) -> JsonObject:
+    """Reads a call's arguments. Where a file is the body, they are in the query, as in a GET."""
+    operation, key = endpoint.operation, request.headers.get("idempotency-key")
+    keyed = {IDEMPOTENCY_KEY: key} if operation.writes and key is not None else {}
+    if operation.file:
+        return _path_and_query(request) | keyed
+    if endpoint.method != "GET":
+        return _merge_arguments(await _path_and_body(request), keyed, "the Idempotency-Key header")
+    if await http.read_body(request):
         message = verbatim("A GET takes its arguments in the query, not in a body.")
         raise invalid("the request", [Problem((), message)])
-    return call.path_and_query()
+    return _path_and_query(request)
 
 
-async def _path_and_body(call: Call) -> JsonObject:
-    request = call.request
+def _path_and_query(request: Request) -> JsonObject:
+    arguments = dict(request.path_params)
+    for name, value in request.query_params.multi_items():
+        if name in arguments:
+            advice = 'is given more than once. Give it once; write a list as JSON: ["a","b"]'
+            raise invalid("the query", [Problem((name,), verbatim(advice))])
+        arguments[name] = value
+    return arguments
+
+
+async def _path_and_body(request: Request) -> JsonObject:
     if request.query_params:
         advice = f"a {request.method} takes its arguments in a JSON body, not in the query"
         raise invalid("the query", [Problem((name,), verbatim(advice)) for name in request.query_params])
