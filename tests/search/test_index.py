@@ -82,6 +82,7 @@ def test_english_is_not_taken_for_vietnamese(text):
 
 def test_stop_words_and_punctuation_match_nothing():
     assert terms("What is the plan for?!") == ["plan"]
+    assert terms("having a frequency") == ["frequenc"]
     assert keys(index_of("What is the plan for it"), "what is it for?") == []
 
 

@@ -12,7 +12,7 @@ from stepwell.core.text import words
 _STOP_WORDS = frozenset(
     words("""
     a about above after again all also am an and any are as at be because been before being below between
-    both but by can could d did do does doing during each few for from further had has have frequency he her
+    both but by can could d did do does doing during each few for from further had has have having he her
     here hers him his how i if in into is it its itself just ll m may me might more most must my myself no
     nor not of off on once only or other our ours out over own please re s same shall she should so some
     such t than that the their theirs them then there these they this those through to too under until up
