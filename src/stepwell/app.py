@@ -3,10 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
 
 from stepwell.core.caller import Caller, Channel
-from stepwell.core.jsondata import JsonObject
 from stepwell.core.settings import Settings
 from stepwell.db.database import Database
 from stepwell.db.migrate import migrate
@@ -15,15 +13,14 @@ from stepwell.identity import accounts, callers
 from stepwell.identity.tables import DEFAULT_ACCOUNT
 from stepwell.maintenance.logs import log_calls
 from stepwell.operations.context import Listener, Services
-from stepwell.operations.faults import cause_of
-from stepwell.operations.feature import Effect, Feature
+from stepwell.operations.feature import Feature
 from stepwell.operations.invoke import Invoker
 from stepwell.operations.server_key import open_vault
 from stepwell.registry import FEATURES
 
 
 class App:
-    """Opening it creates or migrates the database. Background work is only queued until `start`."""
+    """An open Stepwell, its database created or migrated. Background work is only queued until `start`."""
 
     def __init__(self, settings: Settings, features: Sequence[Feature] = FEATURES) -> None:
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -31,8 +28,8 @@ class App:
         migrate(database)
         vault = open_vault(settings, database)
         self._features = features
-        self._effects = [effect for feature in features for effect in feature.effects]
-        self._queue = EffectQueue(database, {effect.name: effect.lane for effect in self._effects})
+        lanes = {effect.name: effect.lane for feature in features for effect in feature.effects}
+        self._queue = EffectQueue(database, lanes)
         self._closing = ExitStack()
         self._closing.callback(database.close)
         handlers = {kind: each for feature in features for kind, each in feature.step_handlers.items()}
@@ -43,25 +40,16 @@ class App:
     def start(self) -> None:
         """Starts the background work. A process has one started App at a time."""
         # Imported here, so that commands which only queue work start quickly.
-        from stepwell.effects.runner import Handler, Runner, Schedule
+        from stepwell.effects.runner import Runner
         from stepwell.outbound.guard import FetchGuard, Guard
 
         log_calls(self.invoker)
         services = self.services
-        effects = {
-            effect.name: Handler(partial(effect.handler, services), partial(self._give_up, effect))
-            for effect in self._effects
-        }
-        chores = {
-            chore.name: Schedule(chore.cron, partial(chore.handler, services))
-            for feature in self._features
-            for chore in feature.chores
-        }
         waits = ExitStack()
         waits.callback(services.stopping.set)
         for kind in (Guard, FetchGuard):
             waits.callback(services.shared(kind).close)
-        runner = Runner(self._queue, effects, chores, services.settings.lease_seconds)
+        runner = Runner(services, self._queue, self._features)
         runner.start()
         self._closing.callback(runner.stop, interrupt=waits.close)
         for feature in self._features:
@@ -76,10 +64,6 @@ class App:
 
     def authenticate(self, secret: str | None, channel: Channel) -> Caller:
         return self.services.read(lambda ctx: callers.authenticate(ctx.db, secret, channel))
-
-    def _give_up(self, effect: Effect, payload: JsonObject, error: Exception) -> None:
-        if give_up := effect.give_up:
-            self.services.write(lambda ctx: give_up(ctx, payload, cause_of(error)))
 
 
 def _listeners(features: Sequence[Feature]) -> dict[type, list[Listener]]:

@@ -29,6 +29,6 @@ class Heartbeat:
         with self._database.write() as db:
             db.execute(servers.delete().where(servers.c.id == self.id))
 
-    def forget_the_dead(self) -> None:
+    def prune(self) -> None:
         with self._database.write() as db:
             db.execute(servers.delete().where(servers.c.alive_until < clock.now() - self._lease))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -65,18 +65,14 @@ class EffectQueue:
         )
 
 
-@cache
-def _dbos_release() -> str:
-    return version("dbos")
-
-
 def _migrate_dbos(database: Database) -> None:
-    """DBOS takes a lock of its own, so processes may start together."""
+    """Migrates the tables of DBOS. It takes a lock of its own, so processes may start together."""
+    release = version("dbos")
     with database.read() as db:
-        if db.scalar(sa.select(dbos_releases).where(dbos_releases.c.release == _dbos_release())):
+        if db.scalar(sa.select(dbos_releases).where(dbos_releases.c.release == release)):
             return
     from dbos import DBOS
 
     DBOS.migrate(database.url.render_as_string(hide_password=False))
     with database.write() as db:
-        db.execute(insert(db, dbos_releases).values(release=_dbos_release()).on_conflict_do_nothing())
+        db.execute(insert(db, dbos_releases).values(release=release).on_conflict_do_nothing())

@@ -4,7 +4,7 @@ import contextvars
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -16,6 +16,9 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.db.outages import find_outage
 from stepwell.effects.heartbeat import Heartbeat
 from stepwell.effects.queue import APPLICATION, APPLICATION_VERSION, EFFECT_WORKFLOW, EffectQueue
+from stepwell.operations.context import Services
+from stepwell.operations.faults import cause_of
+from stepwell.operations.feature import Chore, Feature
 
 log = logging.getLogger("stepwell")
 
@@ -44,34 +47,19 @@ _KEEP_FINISHED = timedelta(minutes=10)
 _PRUNED_AT_ONCE = 500
 
 
-class Handler(NamedTuple):
-    run: Callable[[JsonObject], None]
-    give_up: Callable[[JsonObject, Exception], None]
-    """Gets the last error, after `MOST_TRIES`. An outage of the database is no reason to give up."""
-
-
-class Schedule(NamedTuple):
-    cron: str
-    work: Callable[[], None]
-
-
 class _Unfinished(BaseException):
     """DBOS records no outcome for this, so the effect stays pending and is taken over."""
 
 
 class Runner:
-    def __init__(
-        self,
-        queue: EffectQueue,
-        effects: Mapping[str, Handler],
-        chores: Mapping[str, Schedule],
-        lease_seconds: float,
-    ) -> None:
+    def __init__(self, services: Services, queue: EffectQueue, features: Sequence[Feature]) -> None:
+        self._services = services
         self._queue = queue
-        self._effects = effects
-        self._chores = {**chores, "effects.prune": Schedule("*/5 * * * *", self.prune)}
-        self._lease_seconds = lease_seconds
-        self._heartbeat = Heartbeat(queue.database, lease_seconds)
+        self._effects = {effect.name: effect for feature in features for effect in feature.effects}
+        self._chores = {chore.name: chore for feature in features for chore in feature.chores}
+        self._chores["effects.prune"] = Chore("effects.prune", "*/5 * * * *", lambda _: self.prune())
+        self._beat_seconds = services.settings.lease_seconds / _BEATS_PER_LEASE
+        self._heartbeat = Heartbeat(services.database, services.settings.lease_seconds)
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="stepwell-heartbeat", daemon=True)
 
@@ -143,7 +131,7 @@ class Runner:
             )
         ):
             DBOS.delete_workflows([each.workflow_id for each in finished])
-        self._heartbeat.forget_the_dead()
+        self._heartbeat.prune()
 
     def _config(self) -> DBOSConfig:
         database = self._queue.database
@@ -167,21 +155,22 @@ class Runner:
             DBOS.wake_queue(lane)
 
     def _refill(self, finished_id: str) -> None:
-        """Only a lane that was full can have work waiting. Several may finish at once, hence half."""
+        """Wakes a lane that was full, as work may be waiting. Several may finish at once, hence half."""
         prefix = finished_id.partition(":")[0]
         lane = prefix if prefix in LANES else "chores"
         if self._running.count_for_queue(lane) + 1 >= LANES[lane].at_once // 2:
             self._wake(lane)
 
     def _run_effect(self, lane: str, name: str, payload: JsonObject, failures: int) -> None:
-        handler = self._effects[name]
+        effect = self._effects[name]
         try:
-            handler.run(payload)
+            effect.handler(self._services, payload)
             return
         except Exception as raised:
             fault = raised
         if self._stopping.is_set():
             raise _Unfinished
+        # An outage of the database is no reason to give up.
         if failures + 1 < MOST_TRIES or find_outage(fault):
             pause = min(2 ** min(failures, 10), _LONGEST_BACK_OFF)
             log.error("The effect %s failed, and is tried again in %d s", name, pause, exc_info=fault)
@@ -194,7 +183,8 @@ class Runner:
         else:
             log.error("The effect %s failed %d times, and is given up", name, failures + 1, exc_info=fault)
             try:
-                handler.give_up(payload, fault)
+                if give_up := effect.give_up:
+                    self._services.write(lambda ctx: give_up(ctx, payload, cause_of(fault)))
             except Exception as raised:
                 if find_outage(raised):
                     raise _Unfinished from None
@@ -202,8 +192,8 @@ class Runner:
 
     def _run_chore(self, name: str) -> None:
         try:
-            if schedule := self._chores.get(name):
-                schedule.work()
+            if chore := self._chores.get(name):
+                chore.handler(self._services)
         except Exception:
             log.exception("The chore %s failed, and is done again at its next time", name)
 
@@ -214,7 +204,7 @@ class Runner:
                 self._take_over()
             except Exception as fault:
                 log.warning("The heartbeat failed: %s", fault)
-            if self._stopping.wait(self._lease_seconds / _BEATS_PER_LEASE):
+            if self._stopping.wait(self._beat_seconds):
                 return
 
     def _take_over(self) -> None:
@@ -227,7 +217,7 @@ class Runner:
             log.info("Took over %d effects from servers that have stopped", len(taken))
             for lane in LANES:
                 self._wake(lane)
-        long_ago = (time.time() - self._lease_seconds / _BEATS_PER_LEASE) * 1000
+        long_ago = (time.time() - self._beat_seconds) * 1000
         for each in pending:
             ours = each.executor_id == self._heartbeat.id and (each.updated_at or 0) < long_ago
             if ours and not self._running.is_active(each.workflow_id):
