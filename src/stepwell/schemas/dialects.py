@@ -96,14 +96,12 @@ def _upgrade_tuple(node: JsonObject) -> _Moves:
 
 
 def _upgrade_dependencies(node: JsonObject) -> _Moves:
-    if not isinstance(node.get("dependencies"), dict) or {"dependentRequired", "dependentSchemas"} & set(
-        node
-    ):
+    is_upgraded = "dependentRequired" in node or "dependentSchemas" in node
+    if is_upgraded or not isinstance(node.get("dependencies"), dict):
         return {}
     for name, held in node.pop("dependencies").items():
-        node.setdefault("dependentRequired" if isinstance(held, list) else "dependentSchemas", {})[name] = (
-            held
-        )
+        keyword = "dependentRequired" if isinstance(held, list) else "dependentSchemas"
+        node.setdefault(keyword, {})[name] = held
     return {"dependencies": ("dependentSchemas",)}
 
 

@@ -13,9 +13,8 @@ from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.messages import Message, joined
 from stepwell.core.text import hint
 from stepwell.schemas.cost import MOST_WORK, CostEstimate
-from stepwell.schemas.graph import SchemaGraph, in_place_closure
+from stepwell.schemas.graph import SchemaGraph, in_place_closure, member_schemas
 from stepwell.schemas.messages import describe, json_type, not_among, wrong_type
-from stepwell.schemas.patterns import matcher
 from stepwell.schemas.tree import map_subschemas
 
 MOST_PROBLEMS = 100
@@ -81,7 +80,7 @@ class Explainer:
             self._budget -= sum(
                 _VERDICT_COST * (1 + len(each.get("patternProperties", ()))) for each in declaring
             )
-            for inner in _declared(part, key):
+            for inner in member_schemas(part, key):
                 yield from self._visit(inner, item, (*path, key), depth)
             if closing not in part or any(_covers(each, key, part) for each in declaring):
                 continue
@@ -215,13 +214,12 @@ def _forbidden(negated: Json, value: Json) -> Message:
 def _unexplained(part: JsonObject, value: Json) -> Message:
     for keyword, kind, what in _UNEVALUATED:
         if keyword in part and isinstance(value, kind):
-            advice = (
-                Message("schemas.remove_them", "Remove them")
-                if part[keyword] is False
-                else Message(
+            if part[keyword] is False:
+                advice = Message("schemas.remove_them", "Remove them")
+            else:
+                advice = Message(
                     "schemas.they_must_fit", "They must fit {schema}", schema=_excerpt(part[keyword])
                 )
-            )
             return Message(
                 "schemas.unevaluated",
                 "has {what} beyond those that the fitting parts of its schema declare. {advice}",
@@ -254,18 +252,11 @@ def _missing(part: JsonObject, value: JsonObject, path: Path) -> Iterator[Proble
                 yield Problem((*path, key), message)
 
 
-def _declared(part: JsonObject, key: str) -> list[Json]:
-    named = [part["properties"][key]] if key in part.get("properties", ()) else []
-    return named + [
-        inner for pattern, inner in part.get("patternProperties", {}).items() if matcher(pattern)(key)
-    ]
-
-
 def _covers(part: JsonObject, key: str, closing: JsonObject) -> bool:
     takes_the_rest = part is not closing and (
         "additionalProperties" in part or "unevaluatedProperties" in part
     )
-    return takes_the_rest or bool(_declared(part, key))
+    return takes_the_rest or bool(member_schemas(part, key))
 
 
 def _unknown_key(key: str, declaring: list[JsonObject], value: JsonObject) -> Message:

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.schemas.messages import json_type
-from stepwell.schemas.tree import Tree
+from stepwell.schemas.tree import Tree, reachable
 
 # References can multiply a small schema into a vast form.
 MOST_FIELDS = 1000
@@ -61,18 +61,12 @@ def properties_of(layers: list[JsonObject]) -> dict[str, list[Json]]:
 
 def layers_of(tree: Tree, parts: list[Json]) -> list[JsonObject]:
     """Returns the schemas that all describe one value, nearest first. "This or null" counts as this."""
-    found: dict[int, JsonObject] = {}
-    pending = list(parts)
-    for part in pending:
-        if isinstance(part, dict) and id(part) not in found:
-            found[id(part)] = part
-            branches = _branches(part)
-            pending += [
-                *tree.targets(part)[:1],
-                *part.get("allOf", ()),
-                *(branches if len(branches) == 1 else ()),
-            ]
-    return list(found.values())
+
+    def beneath(part: JsonObject) -> list[Json]:
+        branches = _branches(part)
+        return [*tree.targets(part)[:1], *part.get("allOf", ()), *(branches if len(branches) == 1 else ())]
+
+    return reachable(parts, beneath)
 
 
 def _branches(layer: JsonObject) -> list[JsonObject]:

@@ -12,7 +12,15 @@ import jsonschema_rs
 
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.schemas.tree import SCHEMA_KEYWORDS, SCHEMA_LIST_KEYWORDS, Tree, map_subschemas, subschemas
+from stepwell.schemas.patterns import matcher
+from stepwell.schemas.tree import (
+    SCHEMA_KEYWORDS,
+    SCHEMA_LIST_KEYWORDS,
+    Tree,
+    map_subschemas,
+    reachable,
+    subschemas,
+)
 from stepwell.schemas.uniqueness import UniqueItems
 
 MOST_PARTS = 5000
@@ -48,13 +56,14 @@ def in_place_subschemas(part: JsonObject) -> Iterator[JsonObject]:
 
 def in_place_closure(parts: list[Json]) -> list[JsonObject]:
     """Returns the parts and all that they apply in place, directly or not."""
-    found: dict[int, JsonObject] = {}
-    pending = list(parts)
-    for part in pending:
-        if isinstance(part, dict) and id(part) not in found:
-            found[id(part)] = part
-            pending += in_place_subschemas(part)
-    return list(found.values())
+    return reachable(parts, in_place_subschemas)
+
+
+def member_schemas(part: JsonObject, key: str) -> list[Json]:
+    """Returns the subschemas that `part` declares for a key, by name or by pattern."""
+    named = [part["properties"][key]] if key in part.get("properties", ()) else []
+    by_pattern = part.get("patternProperties", {}).items()
+    return named + [inner for pattern, inner in by_pattern if matcher(pattern)(key)]
 
 
 class SchemaGraph:

@@ -5,9 +5,8 @@ from functools import cached_property
 from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.messages import Message, joined
 from stepwell.core.text import hint
-from stepwell.schemas.graph import in_place_closure
+from stepwell.schemas.graph import in_place_closure, member_schemas
 from stepwell.schemas.messages import describe_types, json_type
-from stepwell.schemas.patterns import matcher
 from stepwell.schemas.tree import PRESENCE_KEYWORDS
 from stepwell.schemas.validation import Schema
 
@@ -81,11 +80,8 @@ class Declared:
 def accepts_anything(schema: Json) -> bool:
     """Tells whether the schema evidently lets every object through."""
     ready = Schema.of(schema)
-    return not ready.faults and all(map(_is_unconstrained, in_place_closure([ready.linked])))
-
-
-def _is_unconstrained(part: JsonObject) -> bool:
-    return all(_is_no_op(keyword, held) for keyword, held in part.items())
+    rules = (rule for part in in_place_closure([ready.linked]) for rule in part.items())
+    return not ready.faults and all(_is_no_op(keyword, held) for keyword, held in rules)
 
 
 def _is_no_op(keyword: str, held: Json) -> bool:
@@ -194,8 +190,7 @@ def _items(node: JsonObject, part: str | int) -> list[Json]:
 
 
 def _members(node: JsonObject, key: str) -> list[Json]:
-    found = [node["properties"][key]] if key in node.get("properties", ()) else []
-    found += [part for pattern, part in node.get("patternProperties", {}).items() if matcher(pattern)(key)]
+    found = member_schemas(node, key)
     if not found and isinstance(node.get("additionalProperties"), dict):
         return [node["additionalProperties"]]
     open_ended = isinstance(node.get("unevaluatedProperties"), dict)

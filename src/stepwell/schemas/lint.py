@@ -16,7 +16,7 @@ from stepwell.schemas import patterns
 from stepwell.schemas.graph import KEYWORDS, MOST_PARTS, SchemaGraph, in_place_subschemas, new_validator
 from stepwell.schemas.lookarounds import split_lookaheads, without_lookarounds
 from stepwell.schemas.messages import describe, either
-from stepwell.schemas.tree import Tree, map_subschemas, subschemas
+from stepwell.schemas.tree import Tree, map_subschemas, reachable, subschemas
 
 MOST_IN_PLACE = 2000
 MOST_LINKS = 32
@@ -117,9 +117,8 @@ def _fan_out(graph: SchemaGraph, links: dict[int, list[int]], order: list[int]) 
 
 def _nested_contains(graph: SchemaGraph) -> Iterator[Problem]:
     """Finds `unevaluatedItems` in `contains`. The library does not cache it, so each level doubles work."""
-    pending = [part["contains"] for part in graph.parts if isinstance(part.get("contains"), dict)]
-    seen = set(map(id, pending))
-    for part in pending:
+    contained = (part.get("contains") for part in graph.parts)
+    for part in reachable(contained, lambda each: (inner for _, inner in subschemas(each))):
         if "unevaluatedItems" in part:
             path = (*graph.paths[id(part)], "unevaluatedItems")
             yield Problem(
@@ -128,10 +127,6 @@ def _nested_contains(graph: SchemaGraph) -> Iterator[Problem]:
                     "schemas.lint.nested_contains", 'is too costly to check inside "contains"; use "items"'
                 ),
             )
-        for _, inner in subschemas(part):
-            if id(inner) not in seen:
-                seen.add(id(inner))
-                pending.append(inner)
 
 
 @cache
@@ -145,15 +140,12 @@ def _malformed(node: JsonObject) -> Iterator[Problem]:
         return
     for keyword, held in own.items():
         if not _metaschema().is_valid({keyword: held}):
-            found = [_reworded(error, node) for error in _metaschema().iter_errors({keyword: _trimmed(held)})]
-            yield from found or [
-                Problem(
-                    (keyword,),
-                    Message(
-                        "schemas.lint.malformed", "holds something that JSON Schema does not allow there"
-                    ),
-                )
-            ]
+            errors = _metaschema().iter_errors({keyword: _trimmed(held)})
+            found = [Problem(tuple(error.instance_path), _reworded(error, node)) for error in errors]
+            message = Message(
+                "schemas.lint.malformed", "holds something that JSON Schema does not allow there"
+            )
+            yield from found or [Problem((keyword,), message)]
 
 
 def _trimmed(value: Json, items: int = _SHOWN_ITEMS) -> Json:
@@ -163,62 +155,38 @@ def _trimmed(value: Json, items: int = _SHOWN_ITEMS) -> Json:
     return value[:items] if isinstance(value, list) else value
 
 
-def _reworded(error: jsonschema_rs.ValidationError, node: JsonObject) -> Problem:
+def _reworded(error: jsonschema_rs.ValidationError, node: JsonObject) -> Message:
     path = tuple(error.instance_path)
     held: Json = node[str(path[0])]
     if path == ("type",):
         names = held if isinstance(held, list) else [held]
         wrong = next((name for name in names if name not in _TYPES), held)
-        advice = (
-            Message("schemas.lint.quote_null", 'Write "null" in quotes.')
-            if wrong is None
-            else hint(wrong if isinstance(wrong, str) else "", _TYPES)
-        )
-        return Problem(
-            path,
-            Message(
-                "schemas.lint.unknown_type",
-                "{name} is not a type. {advice}",
-                name=brief(wrong),
-                advice=advice,
-            ),
+        if wrong is None:
+            advice = Message("schemas.lint.quote_null", 'Write "null" in quotes.')
+        else:
+            advice = hint(wrong if isinstance(wrong, str) else "", _TYPES)
+        return Message(
+            "schemas.lint.unknown_type", "{name} is not a type. {advice}", name=brief(wrong), advice=advice
         )
     if path == ("required",) and not isinstance(held, list):
-        return Problem(
-            path,
-            Message(
-                "schemas.lint.required",
-                'must be a list of keys, written beside the "properties" that declares them',
-            ),
+        return Message(
+            "schemas.lint.required",
+            'must be a list of keys, written beside the "properties" that declares them',
         )
     if path == ("items",) and isinstance(held, list):
-        return Problem(
-            path,
-            Message(
-                "schemas.lint.items",
-                'must be one schema for all items; for one schema per position, use "prefixItems"',
-            ),
+        return Message(
+            "schemas.lint.items",
+            'must be one schema for all items; for one schema per position, use "prefixItems"',
         )
     if path in (("exclusiveMinimum",), ("exclusiveMaximum",)) and isinstance(held, bool):
-        return Problem(
-            path,
-            Message(
-                "schemas.lint.boolean_bound",
-                'must be the bound itself, as in "{keyword}": 0',
-                keyword=path[0],
-            ),
+        return Message(
+            "schemas.lint.boolean_bound", 'must be the bound itself, as in "{keyword}": 0', keyword=path[0]
         )
     if error.kind.name == "type" and set(error.kind.value) == {"boolean", "object"}:
-        return Problem(
-            path,
-            Message(
-                "schemas.lint.instead",
-                "{rule}, not {value}",
-                rule=NOT_A_SCHEMA,
-                value=brief(error.instance, 60),
-            ),
+        return Message(
+            "schemas.lint.instead", "{rule}, not {value}", rule=NOT_A_SCHEMA, value=brief(error.instance, 60)
         )
-    return Problem(path, describe(error))
+    return describe(error)
 
 
 def _ineffective(node: JsonObject) -> Iterator[Problem]:
@@ -349,14 +317,10 @@ def _dangling(tree: Tree, reference: str) -> Message:
         )
     defined = [path for path, _ in tree.parts if len(path) == 2 and path[0] in ("$defs", "definitions")]
     names = [f"#/{holder}/{name}" for holder, name in defined[:_SHOWN_ITEMS]]
-    advice = (
-        hint(reference, names)
-        if names
-        else Message("schemas.lint.define_it", 'Define it under "$defs", at the top of this same schema.')
-    )
+    define_it = Message("schemas.lint.define_it", 'Define it under "$defs", at the top of this same schema.')
     return Message(
         "schemas.lint.dangling_reference",
         "{reference} leads to no subschema. {advice}",
         reference=brief(reference),
-        advice=advice,
+        advice=hint(reference, names) if names else define_it,
     )

@@ -195,11 +195,9 @@ def _wrong_size(keyword: str, count: int, actual: int) -> Message:
 
 
 def _wrong_format(name: str, value: str) -> Message:
-    example = (
-        Message("schemas.format_example", ', such as "{example}"', example=_EXAMPLES[name])
-        if name in _EXAMPLES
-        else ""
-    )
+    example = ""
+    if name in _EXAMPLES:
+        example = Message("schemas.format_example", ', such as "{example}"', example=_EXAMPLES[name])
     if name == "email":
         return Message(
             "schemas.not_email",

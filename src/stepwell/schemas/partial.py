@@ -2,8 +2,8 @@
 
 import json
 
-from stepwell.core.jsondata import JsonObject, dumps
-from stepwell.schemas.tree import PRESENCE_KEYWORDS, Tree, subschemas
+from stepwell.core.jsondata import Json, JsonObject, dumps
+from stepwell.schemas.tree import PRESENCE_KEYWORDS, Tree, reachable, subschemas
 
 _CONDITIONS = ("if", "not", "contains")
 
@@ -15,10 +15,10 @@ def without_required(schema: JsonObject) -> JsonObject:
     conditions = [
         inner for _, node in tree.parts for path, inner in subschemas(node) if path[0] in _CONDITIONS
     ]
-    kept = _reachable(tree, conditions, ())
+    kept = set(map(id, _applied(tree, conditions, ())))
     pointed_into = any("/oneOf/" in str(node.get("$ref")) for _, node in tree.parts)
-    for key, node in _reachable(tree, [relaxed], ("items", "prefixItems", *_CONDITIONS)).items():
-        if key not in kept:
+    for node in _applied(tree, [relaxed], ("items", "prefixItems", *_CONDITIONS)):
+        if id(node) not in kept:
             for keyword in PRESENCE_KEYWORDS:
                 node.pop(keyword, None)
             # With nothing required, several alternatives fit at once.
@@ -27,14 +27,11 @@ def without_required(schema: JsonObject) -> JsonObject:
     return relaxed
 
 
-def _reachable(tree: Tree, starts: list[JsonObject], skipping: tuple[str, ...]) -> dict[int, JsonObject]:
-    found: dict[int, JsonObject] = {}
-    pending = list(starts)
-    for node in pending:
-        if isinstance(node, dict) and id(node) not in found:
-            found[id(node)] = node
-            pending += tree.targets(node)
-            pending += [
-                part for path, part in subschemas(node) if path[0] not in ("$defs", "definitions", *skipping)
-            ]
-    return found
+def _applied(tree: Tree, starts: list[JsonObject], skipping: tuple[str, ...]) -> list[JsonObject]:
+    def following(node: JsonObject) -> list[Json]:
+        inner = (
+            part for path, part in subschemas(node) if path[0] not in ("$defs", "definitions", *skipping)
+        )
+        return [*tree.targets(node), *inner]
+
+    return reachable(starts, following)

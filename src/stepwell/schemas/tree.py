@@ -1,7 +1,7 @@
 """Walks the parts (subschemas) of a JSON Schema, and resolves its references."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from urllib.parse import unquote, urljoin
 
 from stepwell.core.errors import Path
@@ -29,6 +29,17 @@ def subschemas(node: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
             yield from (((keyword, at), item) for at, item in enumerate(held) if isinstance(item, dict))
         elif keyword in SCHEMA_MAP_KEYWORDS and isinstance(held, dict):
             yield from (((keyword, name), item) for name, item in held.items() if isinstance(item, dict))
+
+
+def reachable(starts: Iterable[Json], following: Callable[[JsonObject], Iterable[Json]]) -> list[JsonObject]:
+    """Returns the schemas `starts` and all that follow from them, each once and nearest first."""
+    found: dict[int, JsonObject] = {}
+    pending = list(starts)
+    for part in pending:
+        if isinstance(part, dict) and id(part) not in found:
+            found[id(part)] = part
+            pending += following(part)
+    return list(found.values())
 
 
 class Tree:

@@ -45,13 +45,11 @@ class Schema:
     def problems(self, value: Json) -> list[Problem]:
         """Returns the first hundred problems of a value. Nothing passes a schema that has faults."""
         if self.faults:
-            return [
-                Problem(
-                    (),
-                    Message("schemas.unusable", "Its schema cannot be used: {fault}", fault=fault.with_path),
-                )
+            messages = (
+                Message("schemas.unusable", "Its schema cannot be used: {fault}", fault=fault.with_path)
                 for fault in self.faults
-            ]
+            )
+            return [Problem((), message) for message in messages]
         try:
             estimate = None if self._cost.is_surely_small(value) else CostEstimate(self._cost, value)
             if self._graph.validator.is_valid(value):
