@@ -60,11 +60,7 @@ class BatchView(TypedDict):
     can_act: bool
 
 
-def _replay_view(ctx: Context, args: Shape, kept: JsonObject) -> BatchView:
-    return _view(ctx, kept["batch_id"])
-
-
-_IDEMPOTENCY = Idempotency(("batch_id",), _replay_view)
+_IDEMPOTENCY = Idempotency(("batch_id",), lambda ctx, args, kept: _view(ctx, kept["batch_id"]))
 
 
 class RunBatch(Shape):
@@ -122,13 +118,9 @@ def _selection(ctx: Context, entity: str, args: RunBatch) -> list[str]:
         )
         raise Refusal("TOO_LARGE", message)
     elif missing := set(record_ids).difference(readable_ids(Rights.of(ctx), entity, record_ids)):
+        fault = Message("batches.no_such_record", "there is no such {entity} record", entity=entity)
         problems = (
-            Problem(
-                ("record_ids", at),
-                Message("batches.no_such_record", "there is no such {entity} record", entity=entity),
-            )
-            for at, each in enumerate(args.record_ids)
-            if each in missing
+            Problem(("record_ids", at), fault) for at, each in enumerate(args.record_ids) if each in missing
         )
         message = Message("batches.missing_records", "Nothing was started. Take these out and try again:")
         raise Refusal("NOT_FOUND", message, problems)
@@ -189,9 +181,8 @@ def _load_to_change(ctx: Context, batch_id: str) -> BatchView:
 
 
 def _view(ctx: Context, batch_id: str) -> BatchView:
-    batch = ctx.db.execute(
-        sa.select(batches).filter_by(id=batch_id, account_id=ctx.caller.account_id)
-    ).first()
+    query = sa.select(batches).filter_by(id=batch_id, account_id=ctx.caller.account_id)
+    batch = ctx.db.execute(query).first()
     if batch is None or not (batch.starter_id == ctx.caller.id or reads_every_run(ctx.caller)):
         raise not_found("batch")
     counts = _counts(ctx, batch)

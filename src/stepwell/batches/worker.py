@@ -34,12 +34,9 @@ _SECONDS_A_TURN = 2
 
 
 def work(services: Services, payload: JsonObject) -> None:
-    def some(ctx: Context) -> bool:
-        return process_chunk(ctx, payload["batch_id"])
-
     turn_ends = time.monotonic() + _SECONDS_A_TURN
     while (began := time.monotonic()) < turn_ends:
-        if not services.write(some):
+        if not services.write(lambda ctx: process_chunk(ctx, payload["batch_id"])):
             return
         # Resting as long as it worked leaves the write lock and the interpreter to other callers.
         time.sleep(min(time.monotonic() - began, _SECONDS_A_TURN))

@@ -31,6 +31,11 @@ def _tool(name: str, job: str, takes: JsonObject, gives: JsonObject) -> ToolDocu
 
 
 _RECORD = _object({"record_id": _TEXT, "version": _NUMBER, "fields": _VALUES})
+_PAGE = _object(
+    {"url": _TEXT, "status": _NUMBER, "text": _TEXT},
+    error={"type": "string", "description": "Why there is no text."},
+    truncated={"type": "boolean", "description": "The text is the start of the page."},
+)
 _TOOLS = (
     _tool(
         "records.get",
@@ -74,18 +79,7 @@ _TOOLS = (
         "web.fetch",
         "Fetch web pages by URL and read their text, to check quotations and sources",
         _object({"urls": {"type": "array", "items": _TEXT, "maxItems": MOST_URLS}}),
-        _object(
-            {
-                "pages": {
-                    "type": "array",
-                    "items": _object(
-                        {"url": _TEXT, "status": _NUMBER, "text": _TEXT},
-                        error={"type": "string", "description": "Why there is no text."},
-                        truncated={"type": "boolean", "description": "The text is the start of the page."},
-                    ),
-                }
-            }
-        ),
+        _object({"pages": {"type": "array", "items": _PAGE}}),
     ),
 )
 BUILT_IN = {tool.id: tool for tool in _TOOLS}

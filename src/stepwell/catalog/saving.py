@@ -27,7 +27,6 @@ from stepwell.schemas.validation import schema_faults
 
 Kind = Literal["tool", "agent"]
 _PLACES = {"tool": ("http", "mcp", "workers"), "agent": ("model", "workers")}
-_FORMATS: dict[Kind, type[ToolDocument | AgentDocument]] = {"tool": ToolDocument, "agent": AgentDocument}
 
 
 @dataclass(frozen=True)
@@ -181,7 +180,7 @@ def _save(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument) -> R
         raise invalid(f"the {kind}", problems)
     lock(ctx.db, "catalog", ctx.caller.account_id, document.id)
     earlier = _find(ctx, kind, document.id)
-    secret = _secret_to_store(ctx, kind, document, earlier)
+    secret = _secret_to_store(ctx, document, earlier)
     if earlier and (dumps(earlier.document), earlier.secret) == (dumps(stored), secret):
         return earlier
     key = {"account_id": ctx.caller.account_id, "kind": kind, "id": document.id}
@@ -192,9 +191,7 @@ def _save(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument) -> R
     return _require(ctx, kind, document.id)
 
 
-def _secret_to_store(
-    ctx: Context, kind: Kind, document: ToolDocument | AgentDocument, earlier: Row | None
-) -> str | None:
+def _secret_to_store(ctx: Context, document: ToolDocument | AgentDocument, earlier: Row | None) -> str | None:
     vault = ctx.services.vault
     kept: str | None = earlier.secret if earlier else None
     if "secret" in document.model_fields_set:
@@ -205,7 +202,7 @@ def _secret_to_store(
                 return kept
         return vault.encrypt(document.secret)
     # Otherwise changing the URL would be a way to read the secret.
-    was = _FORMATS[kind].model_validate(earlier.document).url if earlier else None
+    was = type(document).model_validate(earlier.document).url if earlier else None
     return kept if _origin(was) == _origin(document.url) else None
 
 

@@ -47,11 +47,10 @@ def apply(files: Files, /, *, take_over: bool = False, target: Target = TARGET) 
         try:
             outcome = documents.send(stepwell, dry_run=bool(documents.unread))
         except Refusal as refusal:
+            if refusal.code == "INTERNAL":
+                raise
             # A refusal lists only the first problems, and a dry run lists them all.
-            if (
-                refusal.code == "INTERNAL"
-                or not (outcome := documents.send(stepwell, dry_run=True))["problems"]
-            ):
+            if not (outcome := documents.send(stepwell, dry_run=True))["problems"]:
                 raise
     return documents.report(target, outcome, "Applied")
 
@@ -77,10 +76,8 @@ class _Documents:
         )
 
     def report(self, target: Target, outcome: JsonObject, verb: str) -> int:
-        problems, warnings = (
-            self.unread + self._located(outcome["problems"]),
-            self._located(outcome["warnings"]),
-        )
+        problems = self.unread + self._located(outcome["problems"])
+        warnings = self._located(outcome["warnings"])
         saved = [] if problems else outcome["saved"]
         for line in [*(_line(each, "warning: ") for each in warnings), *(_line(each) for each in problems)]:
             note(line)
@@ -108,8 +105,8 @@ def _unreadable(file: Path, refusal: Refusal) -> Iterator[JsonObject]:
     if not refusal.problems:
         yield _diagnostic(file, None, [], refusal.summary)
     for problem in refusal.problems:
-        line, _, message = problem.message.removeprefix("line ").partition(": ")
-        yield _diagnostic(file, int(line), list(problem.path), message)
+        params = verbatim(problem.message).params
+        yield _diagnostic(file, params["line"], list(problem.path), params["fault"])
 
 
 def _line(diagnostic: JsonObject, label: str = "") -> str:

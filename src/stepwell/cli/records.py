@@ -3,15 +3,16 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from urllib.parse import quote
 
 import httpx2
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as ProgressBar
 
 from stepwell.cli.connection import Remote, Unreachable, connect
 from stepwell.cli.options import TARGET, Target, show
@@ -19,10 +20,8 @@ from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, brief
 from stepwell.core.messages import verbatim
-from stepwell.operations.files import require_file_size
+from stepwell.operations.files import Progress, require_file_size
 from stepwell.records.transfer.options import DateOrder, DecimalMark, Separator
-
-Advance = Callable[[str, float | None], None]
 
 
 def import_(
@@ -42,28 +41,17 @@ def import_(
 ) -> None:
     """Create and update records from a CSV, TSV, XLSX or JSON Lines file. All or nothing.
 
-    Parameters
-    ----------
-    entity
-        The entity's key.
-    file
-        A file whose header names the fields.
-    dry_run
-        Report what would happen, and change nothing.
-    fire_triggers
-        Start the workflows that wait for a record to be created or updated.
-    decimal
-        The decimal mark, for numbers such as 1,234.
-    date_order
-        The order of day, month and year, for dates such as 03/04/2026.
-    timezone
-        The zone of times that have none, such as Europe/Berlin. UTC unless given.
-    sheet
-        The sheet of a workbook, when several fit.
-    separator
-        What stands between cells. Detected unless given.
-    encoding
-        The text's encoding, such as windows-1252. Detected unless given.
+    Args:
+        entity: The entity's key.
+        file: A file whose header names the fields.
+        dry_run: Report what would happen, and change nothing.
+        fire_triggers: Start the workflows that wait for a record to be created or updated.
+        decimal: The decimal mark, for numbers such as 1,234.
+        date_order: The order of day, month and year, for dates such as 03/04/2026.
+        timezone: The zone of times that have none, such as Europe/Berlin. UTC unless given.
+        sheet: The sheet of a workbook, when several fit.
+        separator: What stands between cells. Detected unless given.
+        encoding: The text's encoding, such as windows-1252. Detected unless given.
     """
     given: JsonObject = {
         "dry_run": dry_run,
@@ -73,7 +61,6 @@ def import_(
     }
     given |= {"timezone": timezone, "sheet": sheet, "separator": separator, "encoding": encoding}
     options = {name: value for name, value in given.items() if value}
-    report: Mapping[str, Any]
     with _seekable(file) as source, connect(target) as stepwell, _progress_bar() as advance:
         if isinstance(stepwell, Remote):
             report = _upload(stepwell, entity, options, source, advance)
@@ -85,12 +72,9 @@ def import_(
 def export(entity: str, file: Path, /, *, target: Target = TARGET) -> None:
     """Write the records that you can read to a CSV or XLSX file.
 
-    Parameters
-    ----------
-    entity
-        The entity's key.
-    file
-        A name that ends in .csv or .xlsx.
+    Args:
+        entity: The entity's key.
+        file: A name that ends in .csv or .xlsx.
     """
     if (kind := file.suffix.lower()[1:]) not in ("csv", "xlsx"):
         message = verbatim("An export is CSV or XLSX. End the file's name in .csv or .xlsx.")
@@ -105,7 +89,7 @@ def export(entity: str, file: Path, /, *, target: Target = TARGET) -> None:
     show(target, {"file": str(file), "exported": count}, f"Exported {records} to {file}.")
 
 
-def _report_lines(report: Mapping[str, Any]) -> Iterator[str]:
+def _report_lines(report: JsonObject) -> Iterator[str]:
     created, updated, unchanged = (f"{report[name]:,}" for name in ("created", "updated", "unchanged"))
     if report["dry_run"]:
         yield f"Dry run: {created} to create, {updated} to update, {unchanged} unchanged. Nothing was saved."
@@ -128,7 +112,7 @@ def _report_lines(report: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _upload(
-    server: Remote, entity: str, options: JsonObject, file: IO[bytes], advance: Advance
+    server: Remote, entity: str, options: JsonObject, file: IO[bytes], advance: Progress
 ) -> JsonObject:
     require_file_size(size := file.seek(0, os.SEEK_END), limits.IMPORT_BYTES)
     path = _path(server, entity, "import")
@@ -145,7 +129,7 @@ def _upload(
     return server.send("POST", path, params=options, content=blocks(), headers=headers, timeout=patient)
 
 
-def _download(server: Remote, entity: str, kind: str, out: IO[bytes], advance: Advance) -> int:
+def _download(server: Remote, entity: str, kind: str, out: IO[bytes], advance: Progress) -> int:
     path = _path(server, entity, "export")
     advance("Exporting", None)
     try:
@@ -166,7 +150,7 @@ def _path(server: Remote, entity: str, action: str) -> str:
 
 @contextmanager
 def _seekable(path: Path) -> Iterator[IO[bytes]]:
-    """A pipe can be read only once, and an import looks at its file several times."""
+    """Opens a file, or a copy of it if it is a pipe, since an import reads it several times."""
     with path.open("rb") as file:
         if file.seekable():
             yield file
@@ -180,7 +164,7 @@ def _seekable(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """An export that fails leaves the file that was there."""
+    """Opens a file that replaces `path` once it is whole, so a failed export leaves what was there."""
     if not path.parent.is_dir():
         message = verbatim(f"There is no folder {path.parent}. Create it, or choose another.")
         raise Refusal("VALIDATION_ERROR", message)
@@ -194,10 +178,10 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Advance]:
+def _progress_bar() -> Iterator[Progress]:
     console = Console(file=sys.stderr)
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with ProgressBar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         tasks = {}
 
         def advance(stage: str, share: float | None) -> None:

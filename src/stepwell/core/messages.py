@@ -37,7 +37,7 @@ def verbatim(text: str | Exception) -> Message:
 
 
 def message_of(error: Exception) -> Message:
-    """The message that an exception was raised with, as in `ValueError(Message(...))`."""
+    """Returns the message that an exception was raised with, as in `ValueError(Message(...))`."""
     return error.args[0] if error.args and isinstance(error.args[0], Message) else verbatim(error)
 
 

@@ -33,7 +33,7 @@ class Settings:
     log_level: LogLevel = "info"
 
     def own_urls(self) -> list[str]:
-        """The public URL and, if that is on loopback, the same URL under loopback's other names."""
+        """Lists the public URL and, if that is on loopback, the same URL under loopback's other names."""
         for name in LOOPBACK_HOSTS:
             scheme, found, port = self.public_url.lower().partition(f"://{name}")
             if found and port[:1] in ("", ":"):

@@ -27,11 +27,9 @@ class Aggregation:
 
     @property
     def value_type(self) -> str:
-        return (
-            self.field.type.name
-            if self.field and self.op != "count" and "time" in self.field.type.uses
-            else "number"
-        )
+        if self.field and self.op != "count" and "time" in self.field.type.uses:
+            return self.field.type.name
+        return "number"
 
     def columns(self, value: sa.ColumnElement[Any] | None, *, split: bool) -> list[sa.ColumnElement[Any]]:
         """Returns the SQL aggregates. `split` sums high and low digits apart, lest SQLite overflow."""

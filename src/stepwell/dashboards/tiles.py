@@ -1,7 +1,6 @@
 """Computing a tile from the records that its viewer can read."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NotRequired
@@ -130,17 +129,17 @@ class _Source:
 
 def _largest(source: _Source, field: Field, limit: int) -> tuple[list[_Group], bool]:
     found = source.tallies(source.records.c.g, limit + 1)
-    return list(_value_groups(source.view, field, found[:limit])), len(found) <= limit
-
-
-def _value_groups(view: View, field: Field, found: list[tuple[Stored, Tally]]) -> Iterator[_Group]:
-    shown = field.type.show(view.rights, field, [stored for stored, _ in found])
-    for value, (stored, tally) in zip(shown, found, strict=True):
+    kept, groups = found[:limit], []
+    shown = field.type.show(source.view.rights, field, [stored for stored, _ in kept])
+    for value, (stored, tally) in zip(shown, kept, strict=True):
         if stored is None:
-            yield _empty_group(field, tally)
+            groups.append(_empty_group(field, tally))
         else:
             label, operand = field.type.group(value)
-            yield _Group(label, tally, None if operand is None else [_condition(field, "eq", operand)])
+            groups.append(
+                _Group(label, tally, None if operand is None else [_condition(field, "eq", operand)])
+            )
+    return groups, len(found) <= limit
 
 
 def _latest(
@@ -175,8 +174,6 @@ def _condition(field: Field, op: str, value: Json) -> JsonObject:
 
 
 def _narrowed(filter: JsonObject, conditions: list[JsonObject]) -> JsonObject:
-    return (
-        {**filter, "field_filters": [*(filter.get("field_filters") or ()), *conditions]}
-        if conditions
-        else filter
-    )
+    if not conditions:
+        return filter
+    return {**filter, "field_filters": [*(filter.get("field_filters") or ()), *conditions]}

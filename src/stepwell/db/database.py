@@ -3,7 +3,7 @@
 import hashlib
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from threading import Lock
 from typing import Any
 
@@ -48,11 +48,9 @@ class Database:
             connection.begin()
             yield connection
 
-    @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
+    def write(self) -> AbstractContextManager[sa.Connection]:
         """Opens a write transaction. On SQLite a second one on the same thread would wait for the first."""
-        with self.writer.begin() as connection:
-            yield connection
+        return self.writer.begin()
 
     @contextmanager
     def shared_reader(self) -> Iterator[sa.Connection]:

@@ -19,17 +19,14 @@ def revisions() -> list[str]:
 
 def migrate(database: Database) -> None:
     """Upgrades the database. Of processes that start together one migrates, and the others find it done."""
+    latest = revisions()[-1]
     with database.read() as db:
-        if _is_current(db):
+        if stored_format(db) == latest:
             return
     with database.write() as db:
         lock(db, "migrate")
-        if not _is_current(db):
+        if stored_format(db) != latest:
             _upgrade(db)
-
-
-def _is_current(db: sa.Connection) -> bool:
-    return stored_format(db) == revisions()[-1]
 
 
 def stored_format(db: sa.Connection) -> str | None:

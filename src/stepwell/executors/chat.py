@@ -9,7 +9,7 @@ from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.core.messages import Message
 from stepwell.executors.answers import Answer
 from stepwell.executors.attempts import Failure
-from stepwell.executors.http_tools import REDIRECTS, bearer, excerpt, failure_of, is_success, json_of
+from stepwell.executors.http_tools import REDIRECTS, bearer, excerpt, failure_of, json_of
 from stepwell.executors.replies import as_json
 from stepwell.executors.truncation import fewest_tokens, tokens_kept
 from stepwell.outbound.guard import Guard, Reply
@@ -53,7 +53,7 @@ def ask(
     reply = post(body=dumps({**plain, "response_format": shape}).encode())
     if _may_lack_structured_output(reply):
         reply = post(body=dumps(plain).encode())
-    if not is_success(reply):
+    if not reply.is_success:
         failure = failure_of(reply, secret)
         # It shares its status with rate limits, but waiting does not end it.
         failure.passing &= b"insufficient_quota" not in reply.body

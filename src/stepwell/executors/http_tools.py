@@ -34,7 +34,7 @@ def call(guard: Guard, tool: ToolDocument, secret: str | None, given: JsonObject
     reply = guard.request(
         tool.http.method, url, headers=headers, body=body, seconds=seconds_for(tool), redirects=REDIRECTS
     )
-    if not is_success(reply):
+    if not reply.is_success:
         raise failure_of(_without_echoes(reply, tool.http), secret)
     if not reply.body.strip():
         return {}
@@ -52,10 +52,6 @@ def seconds_for(tool: ToolDocument) -> float:
 
 def bearer(secret: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {secret}"} if secret else {}
-
-
-def is_success(reply: Reply) -> bool:
-    return 200 <= reply.status < 300
 
 
 def is_passing(status: int) -> bool:
@@ -91,7 +87,7 @@ def failure_from(error: OutboundError) -> Failure:
 
 
 def excerpt(text: str, secret: str | None) -> str:
-    """The start of what a server said. Servers do quote the key that they turn down."""
+    """Returns the start of what a server said, without the secret: servers do quote a key they refuse."""
     if secret:
         escaped = dumps(secret)[1:-1]
         for spelling in (secret, escaped, escaped.replace("/", "\\/")):
@@ -121,7 +117,7 @@ def _is_plain_text(reply: Reply) -> bool:
 
 
 def _with_query(url: str, given: JsonObject) -> str:
-    """A list repeats its key. What the tool's own URL fixes, the input cannot change."""
+    """Adds the input to the query, but for keys that the URL fixes. A list repeats its key."""
     parts = urlsplit(url)
     fixed = parse_qs(parts.query, keep_blank_values=True)
     pairs = [

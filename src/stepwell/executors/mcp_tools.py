@@ -25,9 +25,8 @@ def call(guard: Guard, tool: ToolDocument, secret: str | None, given: JsonObject
     if result.is_error:
         raise Failure(f"It answered with an error: {excerpt(' '.join(texts), secret)}")
     output = _read(texts) if result.structured_content is None else result.structured_content
-    if not (
-        resources := [_resource(part) for part in result.content if not isinstance(part, types.TextContent)]
-    ):
+    resources = [_resource(part) for part in result.content if not isinstance(part, types.TextContent)]
+    if not resources:
         return output
     has_room = isinstance(output, dict) and "resources" not in output
     return (output if has_room else {"result": output}) | {"resources": resources}

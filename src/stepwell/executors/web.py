@@ -1,13 +1,12 @@
 """tool:web.fetch."""
 
 import asyncio
-from email.message import Message
 
 from stepwell.core import limits
 from stepwell.core.errors import sendable
 from stepwell.core.jsondata import JsonObject, size
 from stepwell.executors.attempts import Failure
-from stepwell.executors.http_tools import REDIRECTS, is_passing, is_success
+from stepwell.executors.http_tools import REDIRECTS, is_passing
 from stepwell.executors.webpage.process import XHTML, UnreadablePage, read_html
 from stepwell.outbound.guard import Guard, OutboundError, Reply
 
@@ -17,7 +16,7 @@ _HTML = ("text/html", XHTML)
 
 
 def fetch(guard: Guard, urls: list[str], *, last_try: bool) -> JsonObject:
-    """A page that cannot be had says why, and does not fail the others."""
+    """Fetches the pages. One that cannot be had says why, and does not fail the others."""
     replies = list(zip(urls, guard.run(_get_all(guard, urls)), strict=True))
     for url, reply in replies:
         if not last_try and _is_worth_another_try(reply):
@@ -50,24 +49,18 @@ def _page(url: str, reply: Reply | OutboundError) -> JsonObject:
     if isinstance(reply, OutboundError):
         return {"url": url, "status": 0, "text": "", "error": sendable(str(reply))}
     page = {"url": url, "status": reply.status, "text": ""}
-    if not is_success(reply):
+    if not reply.is_success:
         return page | {"error": f"It answered HTTP {reply.status}."}
     if reply.media_type in _HTML:
         try:
-            return page | {"text": sendable(read_html(reply.body, reply.media_type, _charset(reply)))}
+            return page | {"text": sendable(read_html(reply.body, reply.media_type, reply.charset))}
         except UnreadablePage as error:
             return page | {"error": str(error)}
     if reply.media_type.startswith("text/") or reply.media_type.endswith(("json", "xml")):
         from stepwell.executors.webpage.charsets import decode
 
-        return page | {"text": sendable(decode(reply.body, _charset(reply), is_html=False))}
+        return page | {"text": sendable(decode(reply.body, reply.charset, is_html=False))}
     return page | {"error": sendable(f"It is {reply.media_type[:60]}, not text.")}
-
-
-def _charset(reply: Reply) -> str:
-    header = Message()
-    header["Content-Type"] = reply.headers.get("Content-Type", "")
-    return header.get_content_charset("")
 
 
 def _fit(pages: list[JsonObject]) -> None:

@@ -21,6 +21,7 @@ from stepwell.identity.principals import (
     OPERATOR,
     PrincipalView,
     Roles,
+    active_person,
     create_principal,
     find_principal,
     principal_view,
@@ -28,7 +29,7 @@ from stepwell.identity.principals import (
     require_service_name,
 )
 from stepwell.identity.tables import credentials, principals
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
 
@@ -47,28 +48,20 @@ def issue(
 ) -> tuple[str, str]:
     """Stores a new credential, and returns its id and its secret."""
     credential_id, secret = new_id(), _PREFIXES[kind] + secrets.token_urlsafe(32)
-    row = {
-        "id": credential_id,
-        "hash": sha256(secret),
-        "principal_id": principal_id,
-        "kind": kind,
-        "name": name,
-    }
+    row = {"id": credential_id, "hash": sha256(secret), "principal_id": principal_id, "kind": kind}
     lifetime = {"created_at": ctx.now, "expires_at": expires_at}
-    ctx.db.execute(credentials.insert().values(**row, **lifetime, connection_id=connection_id))
+    ctx.db.execute(credentials.insert().values(**row, **lifetime, name=name, connection_id=connection_id))
     return credential_id, secret
 
 
 def issue_for_person(ctx: Context, email: str, kind: Literal["mcp", "api"]) -> str:
     """Issues a token for a local command. No operation gives out another person's token."""
-    person = find_principal(ctx.db, ctx.caller.account_id, email)
-    if person is None or not person.is_person or not person.active:
-        raise not_found("active person", "Add them first, with `stepwell person add EMAIL`.")
+    person = active_person(ctx, email, "Add them first, with `stepwell person add EMAIL`.")
     return issue(ctx, person.id, kind)[1]
 
 
-def prune(services: Services) -> None:
-    services.write(lambda ctx: ctx.db.execute(credentials.delete().where(credentials.c.expires_at < ctx.now)))
+def prune(ctx: Context) -> None:
+    ctx.db.execute(credentials.delete().where(credentials.c.expires_at < ctx.now))
 
 
 class Issued(TypedDict):
@@ -82,11 +75,9 @@ def _replay_issued(ctx: Context, args: Shape, kept: JsonObject) -> Issued:
 
 
 def _require_own_or_admin(ctx: Context, credential_id: str) -> str:
-    own = principals.c.id == ctx.caller.id
     query = sa.select(credentials.c.id).join(principals).where(credentials.c.id == credential_id)
-    if not ctx.db.scalar(
-        query.where(principals.c.account_id == ctx.caller.account_id if ctx.caller.is_admin else own)
-    ):
+    own, in_account = principals.c.id == ctx.caller.id, principals.c.account_id == ctx.caller.account_id
+    if not ctx.db.scalar(query.where(in_account if ctx.caller.is_admin else own)):
         raise not_found("key or token")
     return credential_id
 
@@ -224,7 +215,6 @@ class Revoked(TypedDict):
 def revoke_credential(ctx: Context, args: RevokeCredential) -> Revoked:
     """Revoke one of your own tokens or, as an administrator, any key or token of the account. It stops
     working at the next call. Confirm with your user first."""
-    ctx.db.execute(
-        credentials.delete().where(credentials.c.id == _require_own_or_admin(ctx, args.credential_id))
-    )
-    return {"credential_id": args.credential_id}
+    credential_id = _require_own_or_admin(ctx, args.credential_id)
+    ctx.db.execute(credentials.delete().where(credentials.c.id == credential_id))
+    return {"credential_id": credential_id}

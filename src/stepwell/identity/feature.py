@@ -7,8 +7,7 @@ from stepwell.operations.feature import Chore, Feature
 
 
 def prune(services: Services) -> None:
-    credentials.prune(services)
-    for expired in (throttle.prune, links.prune, connections.prune):
+    for expired in (credentials.prune, throttle.prune, links.prune, connections.prune):
         services.write(expired)
 
 

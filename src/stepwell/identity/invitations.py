@@ -6,12 +6,11 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from stepwell.core.caller import ADMIN
-from stepwell.core.errors import Refusal, not_found
+from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Name, Shape
 from stepwell.db.database import lock
-from stepwell.db.schema import Row
 from stepwell.identity.accounts import operator
 from stepwell.identity.links import create_link, is_live, lock_links, needs_setup, revoke_links
 from stepwell.identity.oauth.connections import end_all_access
@@ -21,6 +20,7 @@ from stepwell.identity.principals import (
     Email,
     Roles,
     UpdatePrincipal,
+    active_person,
     add_person,
     find_principal,
     principal_view,
@@ -153,25 +153,15 @@ class ResetPassword(Shape):
 def reset_password(ctx: Context, args: ResetPassword) -> Link:
     """Make a link with which someone else chooses a new password. It replaces their earlier link, and their
     present password works until they use it. Using it ends their sessions, tokens and connections."""
-    person = _active_person(ctx, args.person)
+    person = active_person(ctx, args.person, "list_people shows them.")
     # Otherwise whoever held an administrator's token could set the password, and sign as them.
     if person.id == ctx.caller.id:
         raise Refusal(
             "FORBIDDEN", Message("identity.own_link", "Change your own password on your account page.")
         )
     revoke_links(ctx, person.id)
-    return {
-        "principal_id": person.id,
-        "email": person.handle,
-        "link": create_link(ctx, "invitations", person.id),
-    }
-
-
-def _active_person(ctx: Context, reference: str) -> Row:
-    person = find_principal(ctx.db, ctx.caller.account_id, reference)
-    if person is None or not person.is_person or not person.active:
-        raise not_found("active person", "list_people shows them.")
-    return person
+    link = create_link(ctx, "invitations", person.id)
+    return {"principal_id": person.id, "email": person.handle, "link": link}
 
 
 def _hash_if_live(services: Services, code: str, password: str) -> Hashed:

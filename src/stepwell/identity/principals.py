@@ -72,6 +72,13 @@ def find_principal(db: sa.Connection, account_id: str, reference: str) -> Row | 
     return db.execute(sa.select(principals).where(principals.c.account_id == account_id, named)).first()
 
 
+def active_person(ctx: Context, reference: str, advice: str) -> Row:
+    person = find_principal(ctx.db, ctx.caller.account_id, reference)
+    if person is None or not person.is_person or not person.active:
+        raise not_found("active person", advice)
+    return person
+
+
 def create_principal(ctx: Context, account_id: str, handle: str, name: str, roles: Sequence[str]) -> str:
     lock(ctx.db, "principal", account_id, handle)
     if find_principal(ctx.db, account_id, handle):

@@ -16,23 +16,20 @@ def store_role(db: sa.Connection, account_id: str, key: str, name: str, permissi
 
 
 def role_keys(db: sa.Connection, account_id: str) -> list[str]:
-    return list(
-        db.scalars(sa.select(roles.c.key).where(roles.c.account_id == account_id).order_by(roles.c.key))
-    )
+    query = sa.select(roles.c.key).where(roles.c.account_id == account_id)
+    return list(db.scalars(query.order_by(roles.c.key)))
 
 
 def unknown_roles(db: sa.Connection, account_id: str, named: Iterable[str], at: Path) -> list[Problem]:
     known = role_keys(db, account_id)
-    return [
-        Problem(
-            (*at, index),
-            Message(
+    problems = []
+    for index, role in enumerate(named):
+        if role not in known:
+            message = Message(
                 "identity.unknown_role",
                 'there is no role "{role}". {hint}',
                 role=role,
                 hint=hint(role, known),
-            ),
-        )
-        for index, role in enumerate(named)
-        if role not in known
-    ]
+            )
+            problems.append(Problem((*at, index), message))
+    return problems

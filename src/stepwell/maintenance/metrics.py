@@ -81,7 +81,8 @@ def _run_gauges(ctx: Context) -> Iterator[Gauge]:
 def _background_gauges(ctx: Context) -> Iterator[Gauge]:
     alive = _count(ctx, servers.c.alive_until > ctx.now)
     yield Gauge("stepwell_servers", "Processes that do background work", alive)
-    work = _dbos_work(ctx.db.dialect.name)
+    schema = "dbos" if ctx.db.dialect.name == "postgresql" else None
+    work = sa.table("workflow_status", sa.column("status"), schema=schema)
     # Spelt as in DBOS's partial index, which a bound parameter would not match.
     in_flight = sa.text("status IN ('ENQUEUED', 'PENDING')")
     query = sa.select(work.c.status, sa.func.count()).where(in_flight).group_by(work.c.status)
@@ -89,12 +90,6 @@ def _background_gauges(ctx: Context) -> Iterator[Gauge]:
     yield Gauge("stepwell_background_running", "Background work in progress", counts["PENDING"])
     yield Gauge(
         "stepwell_background_waiting", "Background work that is due and not begun", counts["ENQUEUED"]
-    )
-
-
-def _dbos_work(dialect: str) -> sa.TableClause:
-    return sa.table(
-        "workflow_status", sa.column("status"), schema="dbos" if dialect == "postgresql" else None
     )
 
 

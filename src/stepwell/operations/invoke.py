@@ -1,11 +1,13 @@
 """The one path of every call: authorize, validate, deduplicate, and run in a transaction."""
 
+import asyncio
 import hashlib
 import logging
 import os
 import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from io import BufferedIOBase
@@ -26,7 +28,6 @@ from stepwell.operations.files import Progress, Transfer, Upload, require_file_s
 from stepwell.operations.ledger import KeyedCall
 from stepwell.operations.operation import Operation, Waiting
 from stepwell.operations.rates import RateLimit
-from stepwell.operations.signals import until_set
 
 T = TypeVar("T")
 log = logging.getLogger("stepwell")
@@ -64,15 +65,13 @@ class Invoker:
         `file` is the seekable file that the operation reads or writes, if it carries one.
         """
         outcome = self._observed(caller, name, arguments, request_id, file, progress)
-        result: JsonObject = outcome.result if isinstance(outcome, Waiting) else outcome
-        return result
+        return cast(JsonObject, outcome.result if isinstance(outcome, Waiting) else outcome)
 
     async def call(self, caller: Caller, name: str, arguments: Json, request_id: str = "") -> JsonObject:
         outcome = await to_thread.run_sync(self._observed, caller, name, arguments, request_id)
         if isinstance(outcome, Waiting):
             outcome = await self._wait(caller, outcome, request_id)
-        result: JsonObject = outcome
-        return result
+        return cast(JsonObject, outcome)
 
     def precheck(self, caller: Caller, name: str, arguments: Json) -> None:
         """Raises the refusals of an upload that do not depend on its file. It does not count as a call."""
@@ -119,7 +118,9 @@ class Invoker:
         self, caller: Caller, name: str, arguments: Json
     ) -> tuple[Operation[Any, Any], Shape, str | None]:
         """Authorizes and validates a call, and returns its operation, arguments and idempotency key."""
-        operation = self._find(name, caller.channel)
+        operation = self.operations.get(name)
+        if operation is None or not operation.offered_by(caller.channel):
+            raise not_found("operation", hint(name, (each.name for each in self.offered(caller.channel))))
         operation.authorize(caller)
         args, key = read_arguments(operation, arguments)
         return operation, args, None if operation.idempotency and operation.idempotency.exempt(args) else key
@@ -146,12 +147,6 @@ class Invoker:
             transfer.file.seek(0)
         return operation.handler(transfer, args)
 
-    def _find(self, name: str, channel: Channel) -> Operation[Any, Any]:
-        operation = self.operations.get(name)
-        if operation is None or not operation.offered_by(channel):
-            raise not_found("operation", hint(name, (each.name for each in self.offered(channel))))
-        return operation
-
     async def _wait(self, caller: Caller, waiting: Waiting[Any], request_id: str) -> Any:
         deadline = time.monotonic() + waiting.seconds
         poll = partial(self.services.read, waiting.poll, caller)
@@ -162,7 +157,9 @@ class Invoker:
                     return outcome
                 if (left := deadline - time.monotonic()) <= 0 or self.services.signals.ended:
                     return outcome.result
-                await until_set(changed, min(left, _POLL_SECONDS))
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), min(left, _POLL_SECONDS))
+                changed.clear()
 
 
 def _sha256(file: IO[bytes]) -> str:

@@ -45,9 +45,9 @@ class KeyedCall:
 
     def once(self, ctx: Context, work: Callable[[], Any]) -> Any:
         """Does the work and records the key, or answers as `replay` does."""
-        entry = self._entry(ctx)
-        if (earlier := self._replay(ctx, entry)) is not None:
+        if (earlier := self.replay(ctx)) is not None:
             return earlier
+        entry = self._entry(ctx)
         outcome = work()
         result = outcome.result if isinstance(outcome, Waiting) else outcome
         kept = {part: result[part] for part in self._idempotency.keep if part in result}
@@ -56,7 +56,20 @@ class KeyedCall:
 
     def replay(self, ctx: Context) -> Any:
         """Answers a repeat of an earlier call. Returns None if the key is new."""
-        return self._replay(ctx, self._entry(ctx))
+        primary_key = _primary_key(ctx, self.key)
+        lock(ctx.db, "ledger", *primary_key.values())
+        if (earlier := ctx.db.execute(_FIND, primary_key).first()) is None:
+            return None
+        entry = self._entry(ctx)
+        if (earlier.operation, earlier.fingerprint) != (entry["operation"], entry["fingerprint"]):
+            differing = "other arguments" if earlier.operation == entry["operation"] else earlier.operation
+            message = Message(
+                "operations.key_reused",
+                "This idempotency key was already used, with {differing}. Use a new key for a new call.",
+                differing=differing,
+            )
+            raise Refusal("IDEMPOTENCY_KEY_MISMATCH", message)
+        return _read_current(ctx, self._idempotency, self.args, earlier.kept)
 
     @property
     def _idempotency(self) -> Idempotency:
@@ -71,21 +84,6 @@ class KeyedCall:
             # Keyed, because the arguments may hold a secret.
             "fingerprint": ctx.services.vault.fingerprint("ledger", canonical(sent)),
         }
-
-    def _replay(self, ctx: Context, entry: dict[str, str]) -> Any:
-        primary_key = _primary_key(ctx, self.key)
-        lock(ctx.db, "ledger", *primary_key.values())
-        if (earlier := ctx.db.execute(_FIND, primary_key).first()) is None:
-            return None
-        if (earlier.operation, earlier.fingerprint) != (entry["operation"], entry["fingerprint"]):
-            differing = "other arguments" if earlier.operation == entry["operation"] else earlier.operation
-            message = Message(
-                "operations.key_reused",
-                "This idempotency key was already used, with {differing}. Use a new key for a new call.",
-                differing=differing,
-            )
-            raise Refusal("IDEMPOTENCY_KEY_MISMATCH", message)
-        return _read_current(ctx, self._idempotency, self.args, earlier.kept)
 
 
 def _primary_key(ctx: Context, key: str) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from threading import Lock
 
 
@@ -42,9 +42,3 @@ class Signals:
                 self._waiters[topic].discard(wake)
                 if not self._waiters[topic]:
                     del self._waiters[topic]
-
-
-async def until_set(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
-    event.clear()

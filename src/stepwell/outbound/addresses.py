@@ -31,7 +31,7 @@ def is_public(address: Address) -> bool:
 
 
 def permitted(host: str, port: int, addresses: Iterable[str], allowed: Allowed) -> list[str]:
-    """Those of a host's addresses that are public, or that the operator lists by name or by number."""
+    """Keeps those of a host's addresses that are public, or that the operator lists by name or number."""
     return [
         address
         for address in addresses

@@ -46,13 +46,21 @@ class Reply:
     """The request may have had its effect, whatever the status."""
 
     @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def charset(self) -> str:
+        return self._content_type().get_content_charset("")
+
+    @property
     def media_type(self) -> str:
         return self._content_type().get_content_type()
 
     @property
     def text(self) -> str:
         try:
-            return self.body.decode(self._content_type().get_content_charset("utf-8"), "replace")
+            return self.body.decode(self.charset or "utf-8", "replace")
         except (LookupError, TypeError, ValueError):
             return self.body.decode(errors="replace")
 
@@ -85,7 +93,7 @@ class Guard:
         most_bytes: int = limits.DOCUMENT_BYTES,
         redirects: int = 0,
     ) -> Reply:
-        """Blocks. Raises OutboundError. With no `redirects`, a redirect is the reply."""
+        """Waits for a request's reply, or raises OutboundError. With no `redirects`, a redirect is one."""
         return self.run(self.send(method, url, headers or {}, body, seconds, most_bytes, redirects))
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -138,7 +146,7 @@ class Guard:
     async def bounds(
         self, seconds: float, most_bytes: int, has_effect: Callable[[httpx2.Request], bool]
     ) -> AsyncIterator[BoundedTransport]:
-        """A transport for a client of one's own. The whole block has `seconds`.
+        """Lends a transport for a client of one's own. The whole block has `seconds`.
 
         `has_effect` picks the requests that leave an error `in_doubt`."""
         transport = BoundedTransport(self._transport, most_bytes, has_effect)
@@ -156,7 +164,7 @@ class Guard:
         raise error
 
     def close(self) -> None:
-        """Requests under way raise `concurrent.futures.CancelledError`."""
+        """Stops the guard. Requests under way raise `concurrent.futures.CancelledError`."""
         with self._lock:
             asyncio.run_coroutine_threadsafe(self._cancel_all(), self._loop).result()
             self._loop.call_soon_threadsafe(self._loop.stop)

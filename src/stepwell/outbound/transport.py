@@ -60,9 +60,8 @@ class BoundedTransport(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         request.headers["Accept-Encoding"] = "gzip"
-        response = await (self._watch if self._has_effect(request) else self._inner.handle_async_request)(
-            request
-        )
+        send = self._watch if self._has_effect(request) else self._inner.handle_async_request
+        response = await send(request)
         response.request = request
         headers = response.headers.copy()
         headers.pop("Content-Length", None)

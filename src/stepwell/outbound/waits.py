@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 
 
 def retry_after(headers: Mapping[str, str], now: datetime) -> float:
-    """Seconds to wait, from a number of them or an HTTP date. Anything else asks for none."""
+    """Reads the seconds to wait, from a number of them or an HTTP date. Anything else asks for none."""
     value = headers.get("retry-after", "").strip()
     if value.isascii() and value.replace(".", "", 1).isdigit():
         return float(value)

@@ -107,10 +107,8 @@ class Embedder:
             with self._native_lock:
                 self.model = Model(*files)
         except ImportError:
-            self.unavailable_reason, self._load_at = (
-                "searching by meaning needs stepwell[semantic]",
-                float("inf"),
-            )
+            self.unavailable_reason = "searching by meaning needs stepwell[semantic]"
+            self._load_at = float("inf")
         except Exception as error:
             log.warning("Searching by keywords, as the model %s did not load: %s", self._source, error)
             self.unavailable_reason = "the model for searching by meaning could not be loaded"

@@ -114,10 +114,8 @@ class Index(Generic[K]):
         if not self._free:
             size = len(self._lengths)
             more = size // 4 + 16
-            self._lengths, self._embedded = (
-                np.pad(self._lengths, (0, more)),
-                np.pad(self._embedded, (0, more)),
-            )
+            self._lengths = np.pad(self._lengths, (0, more))
+            self._embedded = np.pad(self._embedded, (0, more))
             if self._vectors is not None:
                 self._vectors = np.pad(self._vectors, ((0, more), (0, 0)))
             self._free = list(reversed(range(size, size + more)))

@@ -59,14 +59,12 @@ def _matches(
         return False
     rights = Rights.of(author[0], discloses=compiled(ctx.db, author[1].version_id).document.discloses)
     view = rights.find(change.entity)
-    for record in subject_values(
-        rights, change.entity, [change.record_id], list(view.fields) if view else []
-    ):
+    readable = list(view.fields) if view else []
+    for record in subject_values(rights, change.entity, [change.record_id], readable):
         changed = change.fields & record.keys()
         for trigger in watching:
-            touched = isinstance(change, RecordCreated) or changed.intersection(
-                trigger.get("fields") or changed
-            )
+            watched = trigger.get("fields") or changed
+            touched = isinstance(change, RecordCreated) or changed.intersection(watched)
             if touched and (not trigger.get("if") or CEL.holds(trigger["if"], {"record": record})):
                 return True
     return False
@@ -77,14 +75,12 @@ def start(services: Services, firing: JsonObject) -> None:
 
 
 def start_once(ctx: Context, firing: JsonObject, stopped: str | None = None) -> None:
-    """With `stopped`, a cause, the run fails at once and shows it."""
+    """Starts a firing's run, unless it has one. With `stopped`, a cause, it fails at once and shows that."""
     if (author := as_author(ctx, firing["account_id"], firing["workflow_id"])) is None:
         return
     subject = compiled(ctx.db, author[1].version_id).document.subject
+    if subject is None or subject.entity != firing["entity"]:
+        return
     key, cause = f"trigger:{firing['id']}", firing["trigger"] | ({"stopped": stopped} if stopped else {})
-    if (
-        subject
-        and subject.entity == firing["entity"]
-        and not earlier_run(author[0], firing["workflow_id"], key)
-    ):
+    if not earlier_run(author[0], firing["workflow_id"], key):
         start_run(*author, Start({}, [firing["record_id"]], request_key=key, trigger=cause))

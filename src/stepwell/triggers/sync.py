@@ -17,11 +17,8 @@ def sync_triggers(ctx: Context, changed: WorkflowChanged) -> None:
     released = Released.of(row) if row else None
     document = compiled(ctx.db, released.version_id).document if released else None
     entity = document.subject.entity if document and document.subject else None
-    wanted = (
-        [(each.as_json(), None if each.on == "schedule" else entity) for each in document.triggers]
-        if document
-        else []
-    )
+    written = document.triggers if document else []
+    wanted = [(each.as_json(), None if each.on == "schedule" else entity) for each in written]
     key = {"account_id": ctx.caller.account_id, "workflow_id": changed.workflow_id}
     for kept in ctx.db.execute(sa.select(triggers).filter_by(**key)).all():
         if (kept.document, kept.entity) in wanted:
@@ -29,8 +26,7 @@ def sync_triggers(ctx: Context, changed: WorkflowChanged) -> None:
         else:
             ctx.db.execute(triggers.delete().filter_by(id=kept.id))
     for trigger, watched in wanted:
-        ctx.db.execute(
-            triggers.insert().values(**key, id=(trigger_id := new_id()), document=trigger, entity=watched)
-        )
+        trigger_id = new_id()
+        ctx.db.execute(triggers.insert().values(**key, id=trigger_id, document=trigger, entity=watched))
         if watched is None:
             set_timer(ctx, trigger_id, trigger, ctx.now)

@@ -84,9 +84,8 @@ def unhidden_builtins(ctx: Context) -> list[Released]:
 def find_row(ctx: Context, workflow_id: str) -> Row | None:
     """Loads a workflow's row in any state, without checking who may see it."""
     name, at, account_key = workflow_id.partition("@")
-    return ctx.db.execute(
-        _ONE, {"id": name, "account_key": account_key if at else ctx.caller.account_key}
-    ).first()
+    key = {"id": name, "account_key": account_key if at else ctx.caller.account_key}
+    return ctx.db.execute(_ONE, key).first()
 
 
 def find_startable(ctx: Context, workflow_id: str) -> Released | None:
@@ -113,7 +112,7 @@ def startable_ids(ctx: Context, workflow_ids: Collection[str]) -> set[str]:
 
 
 def may_use_id(caller: Caller, workflow_id: str) -> bool:
-    """A workflow with the id of a built-in one replaces it for the whole account."""
+    """Tells whether the caller may save under an id. A built-in one's replaces it for the whole account."""
     return workflow_id not in builtins() or caller.can("workflow.admin")
 
 

@@ -53,12 +53,11 @@ class WorkflowIndex:
         with self._lock:
             changed = ROWS.where(workflows.c.revision > self._revision).order_by(workflows.c.revision)
             for row in ctx.db.execute(changed).all():
+                key = row.account_key, row.id
                 if released := Released.of(row):
-                    self._index.put(
-                        (row.account_key, row.id), _texts(released, row.examples), self._partition(released)
-                    )
+                    self._index.put(key, _texts(released, row.examples), self._partition(released))
                 else:
-                    self._index.remove((row.account_key, row.id))
+                    self._index.remove(key)
                 self._revision = row.revision
 
     def _partition(self, released: Released) -> Hashable:

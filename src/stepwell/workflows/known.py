@@ -38,11 +38,9 @@ class KnownToAuthor:
 
     def entity(self, key: str) -> KnownEntity | None:
         view = Rights.of(self._ctx).find(key)
-        return (
-            KnownEntity(record_schema(view), sensitive_names(view))
-            if view and view.entity.key == key
-            else None
-        )
+        if view is None or view.entity.key != key:
+            return None
+        return KnownEntity(record_schema(view), sensitive_names(view))
 
     def entity_keys(self) -> Collection[str]:
         return [view.entity.key for view in Rights.of(self._ctx).views()]

@@ -158,7 +158,5 @@ def _searched(ranking: Ranking[Key], otherwise: str) -> Searched:
     advice = (
         "Other words may find more." if ranking.hits else f"Nothing has these words; try others. {otherwise}"
     )
-    return {
-        "searched_by": "keywords",
-        "note": f"Searched by keywords only: {ranking.fallback_reason}. {advice}",
-    }
+    note = f"Searched by keywords only: {ranking.fallback_reason}. {advice}"
+    return {"searched_by": "keywords", "note": note}

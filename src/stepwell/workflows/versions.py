@@ -22,10 +22,6 @@ _compiled: OrderedDict[str, tuple[Workflow, int]] = OrderedDict()
 _lock = Lock()
 
 
-def version_id_of(document: JsonObject) -> str:
-    return sha256(dumps(document))
-
-
 def store_version(db: sa.Connection, document: JsonObject) -> str:
     text = dumps(document)
     db.execute(insert(db, versions).values(id=sha256(text), document=text).on_conflict_do_nothing())
@@ -56,7 +52,7 @@ def builtin_documents() -> dict[str, JsonObject]:
     """Loads the built-in workflows' documents, by version id."""
     files = sorted(file for file in _BUILTIN_FOLDER.glob("*.yaml") if not file.name.endswith(".test.yaml"))
     documents = (yamldata.load(file.read_text(encoding="utf-8")).value for file in files)
-    return {version_id_of(document): document for document in documents}
+    return {sha256(dumps(document)): document for document in documents}
 
 
 def _text_of(db: sa.Connection, version_id: str) -> str:

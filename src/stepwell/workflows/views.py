@@ -236,10 +236,9 @@ def list_editable_workflows(ctx: Context, args: Paged) -> EditableWorkflows:
     that the list is partial."""
     mine = workflows.c.author_id == ctx.caller.id
     shared = workflows.c.mcp if ctx.caller.channel == "mcp" else sa.true()
-    query = access.ROWS.where(workflows.c.account_id == ctx.caller.account_id)
-    rows, end = page(
-        ctx, query.where(mine | shared if ctx.caller.can("workflow.admin") else mine), workflows.c.id, args
-    )
+    editable = mine | shared if ctx.caller.can("workflow.admin") else mine
+    query = access.ROWS.where(workflows.c.account_id == ctx.caller.account_id, editable)
+    rows, end = page(ctx, query, workflows.c.id, args)
     listed: list[Editable] = [
         {
             "id": row.id,

@@ -21,18 +21,7 @@ from stepwell.operations.rates import RateLimit
 from stepwell.outbound.guard import FetchGuard, OutboundError
 
 # Every other scheme is taken to open an app on the person's device.
-_UNSAFE_SCHEMES = (
-    "about",
-    "blob",
-    "data",
-    "file",
-    "filesystem",
-    "ftp",
-    "javascript",
-    "vbscript",
-    "ws",
-    "wss",
-)
+_UNSAFE_SCHEME = re.compile(r"about|blob|data|file|filesystem|ftp|javascript|vbscript|wss?")
 _ID = re.compile(r"[!-~]{1,1000}")
 _DOCUMENT_URL = re.compile(r"https://[^/?#@\\]+/[^#\\]+")
 _MOST_REDIRECTS = 20
@@ -130,11 +119,8 @@ def _fetch_metadata(services: Services, url: str) -> Client:
     if not isinstance(document, dict) or document.get("client_id") != url:
         raise _unusable_metadata("Its client_id must be its own URL.")
     others = document.get("token_endpoint_auth_methods_supported")
-    methods = [
-        document.get("token_endpoint_auth_method", "none"),
-        *(others if isinstance(others, list) else ()),
-    ]
-    if "none" not in methods or "client_secret" in document:
+    is_public = document.get("token_endpoint_auth_method", "none") == "none"
+    if not (is_public or (isinstance(others, list) and "none" in others)) or "client_secret" in document:
         raise _unusable_metadata('Its token_endpoint_auth_method must be "none", and it must hold no secret.')
     try:
         described = {name: document.get(name) for name in ("client_id", "client_name", "redirect_uris")}
@@ -164,4 +150,4 @@ def _without_port(uri: AnyUrl) -> tuple[str | None, ...]:
 
 def _is_safe_redirect(uri: AnyUrl) -> bool:
     plain = uri.fragment is None and not (uri.username or uri.password) and len(str(uri)) <= _LONGEST_REDIRECT
-    return plain and uri.scheme not in _UNSAFE_SCHEMES and (uri.scheme != "http" or is_loopback(uri))
+    return plain and not _UNSAFE_SCHEME.fullmatch(uri.scheme) and (uri.scheme != "http" or is_loopback(uri))

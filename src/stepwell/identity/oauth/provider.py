@@ -1,6 +1,7 @@
 """The provider behind the SDK's OAuth handlers. A code's or token's `subject` is its connection's id."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -79,11 +80,9 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         return await to_thread.run_sync(lambda: self._services.read(lambda ctx: find(ctx, wanted)))
 
     async def _exchange(self, connection_id: str, refresh_token: str | None) -> OAuthToken:
-        def exchange(ctx: Context) -> tuple[str, str] | None:
-            return connections.exchange(ctx, connection_id, refresh_token)
-
+        exchange = partial(connections.exchange, connection_id=connection_id, refresh_token=refresh_token)
         # Raised after the transaction, so that the end of a connection is committed.
-        if (tokens := await to_thread.run_sync(lambda: self._services.write(exchange))) is None:
+        if (tokens := await to_thread.run_sync(self._services.write, exchange)) is None:
             raise TokenError("invalid_grant", "It was used before, or its access has ended. Connect again.")
         seconds = connections.ACCESS_LIFETIME.seconds
         return OAuthToken(access_token=tokens[0], refresh_token=tokens[1], expires_in=seconds)

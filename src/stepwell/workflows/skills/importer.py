@@ -38,10 +38,10 @@ class Draft:
     """Front matter that a workflow has no key for."""
 
     def as_yaml(self) -> str:
-        unused = yamldata.dump(self.unused).splitlines() if self.unused else []
-        lines = ["# Front matter that a workflow has no key for:"] * bool(unused) + [
-            f"#   {line}" for line in unused
-        ]
+        lines = []
+        if self.unused:
+            lines.append("# Front matter that a workflow has no key for:")
+            lines += (f"#   {line}" for line in yamldata.dump(self.unused).splitlines())
         notes = {
             yamldata.dump({"steps": [{"id": id_}]}).split("\n")[1]: note for id_, note in self.wanted.items()
         }
