@@ -33,9 +33,8 @@ def parse_time(text: str) -> datetime:
             return moment.astimezone(UTC)
     except (ValueError, OverflowError):
         pass
-    raise ValueError(
-        Message("core.not_a_time", "expected a time with its zone, such as 2026-12-25T09:00:00Z")
-    )
+    message = Message("core.not_a_time", "expected a time with its zone, such as 2026-12-25T09:00:00Z")
+    raise ValueError(message)
 
 
 def format_duration(duration: timedelta) -> str:
@@ -54,12 +53,11 @@ def parse_duration(text: str) -> timedelta:
     """Parses a duration, or raises ValueError with a message. Months and years have no fixed length."""
     match = _DURATION.fullmatch(text.upper())
     if match is None:
-        raise ValueError(
-            Message(
-                "core.not_a_duration",
-                "expected an ISO 8601 duration in weeks, days or less, such as PT30S, PT4H or P2D",
-            )
+        message = Message(
+            "core.not_a_duration",
+            "expected an ISO 8601 duration in weeks, days or less, such as PT30S, PT4H or P2D",
         )
+        raise ValueError(message)
     parts = {unit: float(amount) for unit, amount in match.groupdict().items() if amount}
     seconds = sum(amount * timedelta(**{unit: 1}).total_seconds() for unit, amount in parts.items())
     if seconds > _LONGEST.total_seconds():

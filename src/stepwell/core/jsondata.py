@@ -68,9 +68,8 @@ def loads(text: str | bytes, what: str, **options: Any) -> Json:
     except RecursionError:
         raise invalid(what, [Problem((), Message("json.whole", "It {fault}", fault=TOO_DEEP))]) from None
     except ValueError as error:
-        raise invalid(
-            what, [Problem((), Message("json.invalid", "It is not valid JSON: {error}", error=str(error)))]
-        ) from None
+        message = Message("json.invalid", "It is not valid JSON: {error}", error=str(error))
+        raise invalid(what, [Problem((), message)]) from None
 
 
 def require_size(value: Json, what: str) -> None:

@@ -56,10 +56,8 @@ class _Token(NamedTuple):
 def load(text: str) -> Source:
     """Parses a YAML or JSON document, or raises a Refusal that names the line."""
     if len(text) > limits.REQUEST_BYTES:
-        raise Refusal(
-            "TOO_LARGE",
-            Message("yaml.too_large", "The document is larger than the limit of 4 MiB. Split it up."),
-        )
+        message = Message("yaml.too_large", "The document is larger than the limit of 4 MiB. Split it up.")
+        raise Refusal("TOO_LARGE", message)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     tokens, lines = _tokens(text), dict[Path, int]()
     if (first := next(tokens, None)) is None:
@@ -67,12 +65,10 @@ def load(text: str) -> Source:
     lines[()] = first.line
     source = Source(_build(first, tokens, (), lines), lines)
     if (extra := next(tokens, None)) is not None:
-        raise _fault(
-            extra.line,
-            Message(
-                "yaml.second_document", 'a second document begins here. Remove the "---", or use two files'
-            ),
+        message = Message(
+            "yaml.second_document", 'a second document begins here. Remove the "---", or use two files'
         )
+        raise _fault(extra.line, message)
     try:
         require_storable(source.value, "the document")
     except Refusal as refusal:
@@ -118,15 +114,13 @@ def _build(token: _Token, tokens: Iterator[_Token], path: Path, lines: dict[Path
         if not isinstance(key := token.value, str):
             raise _fault(token.line, Message("yaml.key_not_text", "a key must be text. Put it in quotes"))
         if (at := (*path, key)) in lines:
-            raise _fault(
-                token.line,
-                Message(
-                    "yaml.repeated_key",
-                    "the key {key} is already given on line {line}. Keep one",
-                    key=brief(key),
-                    line=lines[at],
-                ),
+            message = Message(
+                "yaml.repeated_key",
+                "the key {key} is already given on line {line}. Keep one",
+                key=brief(key),
+                line=lines[at],
             )
+            raise _fault(token.line, message)
         lines[at] = token.line
         built[key] = _build(next(tokens), tokens, at, lines)
     return built
@@ -165,14 +159,12 @@ def _yaml_tokens(text: str, as_json: json.JSONDecodeError | None) -> Iterator[_T
             yield _Token("close", line)
         elif isinstance(event, events.NodeEvent):
             if (values := values + 1) > YAML_VALUES:
-                raise _fault(
-                    line,
-                    Message(
-                        "yaml.too_many_values",
-                        "this passes the limit of {limit:,} keys and values. Split it up",
-                        limit=YAML_VALUES,
-                    ),
+                message = Message(
+                    "yaml.too_many_values",
+                    "this passes the limit of {limit:,} keys and values. Split it up",
+                    limit=YAML_VALUES,
                 )
+                raise _fault(line, message)
             yield _yaml_token(event, line)
 
 
@@ -181,26 +173,19 @@ def _events(text: str, as_json: json.JSONDecodeError | None) -> Iterator[events.
         yield from YAML(typ="safe", pure=True).parse(text)
     except MarkedYAMLError as error:
         if as_json:
-            raise _fault(
-                as_json.lineno,
-                Message("yaml.invalid_json", "this is not valid JSON: {error}", error=as_json.msg),
-            ) from None
+            message = Message("yaml.invalid_json", "this is not valid JSON: {error}", error=as_json.msg)
+            raise _fault(as_json.lineno, message) from None
         raise _fault(error.problem_mark.line + 1, _syntax_fault(error)) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise _fault(
-            line,
-            Message(
-                "yaml.character",
-                "the character U+{hex} is not allowed; remove it",
-                hex=f"{error.character:04X}",
-            ),
-        ) from None
+        message = Message(
+            "yaml.character", "the character U+{hex} is not allowed; remove it", hex=f"{error.character:04X}"
+        )
+        raise _fault(line, message) from None
     except (AssertionError, OverflowError, ValueError) as error:
         # The parser raises these, with no position, for a `%YAML` version or an escape that is out of range.
-        raise _fault(
-            1, Message("yaml.not_1_2", "the document is not valid YAML 1.2: {error}", error=str(error))
-        ) from None
+        message = Message("yaml.not_1_2", "the document is not valid YAML 1.2: {error}", error=str(error))
+        raise _fault(1, message) from None
 
 
 def _syntax_fault(error: MarkedYAMLError) -> Message:
@@ -221,18 +206,14 @@ def _syntax_fault(error: MarkedYAMLError) -> Message:
 
 def _yaml_token(event: events.Event, line: int) -> _Token:
     if isinstance(event, events.AliasEvent):
-        raise _fault(
-            line,
-            Message(
-                "yaml.alias",
-                "aliases are not supported. Write the value out, or quote text that starts with *",
-            ),
+        message = Message(
+            "yaml.alias", "aliases are not supported. Write the value out, or quote text that starts with *"
         )
+        raise _fault(line, message)
     tag = getattr(event, "tag", None)
     if tag is not None and not (tag == f"{_TAG}str" and isinstance(event, events.ScalarEvent)):
-        raise _fault(
-            line, Message("yaml.tag", 'tags are not supported. Put text that starts with "!" in quotes')
-        )
+        message = Message("yaml.tag", 'tags are not supported. Put text that starts with "!" in quotes')
+        raise _fault(line, message)
     if isinstance(event, events.ScalarEvent):
         return _Token("scalar", line, event.value if event.style or tag else _plain(event.value))
     return _Token("open", line, {} if isinstance(event, events.MappingStartEvent) else [])

@@ -36,9 +36,8 @@ def create_account(ctx: Context, key: str) -> str:
     parse(_NewAccount, {"key": key}, "the account's key")
     lock(ctx.db, "account", key)
     if key in account_keys(ctx.db):
-        raise Refusal(
-            "CONFLICT", Message("identity.account_exists", 'There is already an account "{key}".', key=key)
-        )
+        message = Message("identity.account_exists", 'There is already an account "{key}".', key=key)
+        raise Refusal("CONFLICT", message)
     account_id = new_id()
     ctx.db.execute(
         accounts.insert().values(id=account_id, key=key, name=key, mcp_enabled=True, created_at=ctx.now)

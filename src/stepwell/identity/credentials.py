@@ -97,33 +97,28 @@ def create_key(ctx: Context, args: CreateKey) -> Issued:
     require_service_name(args.name)
     account_id, handle = ctx.caller.account_id, args.name.strip().lower()
     if handle == OPERATOR:
-        raise Refusal(
-            "CONFLICT",
-            Message(
-                "identity.reserved_name",
-                '"{name}" is the built-in caller of local commands. Choose another name.',
-                name=OPERATOR,
-            ),
+        message = Message(
+            "identity.reserved_name",
+            '"{name}" is the built-in caller of local commands. Choose another name.',
+            name=OPERATOR,
         )
+        raise Refusal("CONFLICT", message)
     lock(ctx.db, "principal", account_id, handle)
     if find_principal(ctx.db, account_id, handle) is None:
         create_principal(ctx, account_id, handle, args.name, [MEMBER] if args.roles is None else args.roles)
     service = principal_view(ctx, handle)
     if service["email"] is not None:
-        raise Refusal(
-            "CONFLICT", Message("identity.name_is_a_person", "That is a person's id. Choose another name.")
-        )
+        message = Message("identity.name_is_a_person", "That is a person's id. Choose another name.")
+        raise Refusal("CONFLICT", message)
     if args.roles is not None and set(args.roles) != set(service["roles"]):
-        raise Refusal(
-            "CONFLICT",
-            Message(
-                "identity.other_roles",
-                "{name} already has the roles [{roles}], which all its keys share. Leave out the roles, "
-                "choose another name, or change them with update_principal.",
-                name=args.name,
-                roles=", ".join(service["roles"]),
-            ),
+        message = Message(
+            "identity.other_roles",
+            "{name} already has the roles [{roles}], which all its keys share. Leave out the roles, "
+            "choose another name, or change them with update_principal.",
+            name=args.name,
+            roles=", ".join(service["roles"]),
         )
+        raise Refusal("CONFLICT", message)
     credential_id, secret = issue(ctx, service["principal_id"], "key")
     return {"credential_id": credential_id, "secret": secret}
 

@@ -132,14 +132,12 @@ def invite_person(ctx: Context, args: InvitePerson) -> Link:
     """Add a person, and make the link with which they choose a password. For someone who is already in the
     account, use reset_password."""
     if find_principal(ctx.db, ctx.caller.account_id, args.email):
-        raise Refusal(
-            "CONFLICT",
-            Message(
-                "identity.already_invited",
-                "{email} is already in this account. Make them a new password link.",
-                email=args.email,
-            ),
+        message = Message(
+            "identity.already_invited",
+            "{email} is already in this account. Make them a new password link.",
+            email=args.email,
         )
+        raise Refusal("CONFLICT", message)
     add_person(ctx, AddPerson(**args.model_dump(exclude_none=True)))
     return reset_password(ctx, ResetPassword(person=args.email))
 
@@ -156,9 +154,8 @@ def reset_password(ctx: Context, args: ResetPassword) -> Link:
     person = active_person(ctx, args.person, "list_people shows them.")
     # Otherwise whoever held an administrator's token could set the password, and sign as them.
     if person.id == ctx.caller.id:
-        raise Refusal(
-            "FORBIDDEN", Message("identity.own_link", "Change your own password on your account page.")
-        )
+        message = Message("identity.own_link", "Change your own password on your account page.")
+        raise Refusal("FORBIDDEN", message)
     revoke_links(ctx, person.id)
     link = create_link(ctx, "invitations", person.id)
     return {"principal_id": person.id, "email": person.handle, "link": link}
@@ -178,7 +175,5 @@ def _set_password_and_sign_in(ctx: Context, principal_id: str, name: str, hashed
 
 
 def _link_expired() -> Refusal:
-    return Refusal(
-        "NOT_FOUND",
-        Message("identity.link_expired", "This link has been used, or has expired. Ask for a new one."),
-    )
+    message = Message("identity.link_expired", "This link has been used, or has expired. Ask for a new one.")
+    return Refusal("NOT_FOUND", message)

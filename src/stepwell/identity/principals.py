@@ -41,9 +41,8 @@ def normal_email(text: str) -> str:
     none."""
     email = text.strip().lower()
     if not (_EMAIL.fullmatch(email) and email.isprintable()):
-        raise ValueError(
-            Message("identity.not_an_email", "expected an email address, such as name@example.com")
-        )
+        message = Message("identity.not_an_email", "expected an email address, such as name@example.com")
+        raise ValueError(message)
     return email
 
 
@@ -82,14 +81,12 @@ def active_person(ctx: Context, reference: str, advice: str) -> Row:
 def create_principal(ctx: Context, account_id: str, handle: str, name: str, roles: Sequence[str]) -> str:
     lock(ctx.db, "principal", account_id, handle)
     if find_principal(ctx.db, account_id, handle):
-        raise Refusal(
-            "CONFLICT",
-            Message(
-                "identity.principal_exists",
-                "{name} is already in this account. Change them with update_principal.",
-                name=handle,
-            ),
+        message = Message(
+            "identity.principal_exists",
+            "{name} is already in this account. Change them with update_principal.",
+            name=handle,
         )
+        raise Refusal("CONFLICT", message)
     principal_id = new_id()
     row = {"id": principal_id, "account_id": account_id, "handle": handle, "name": name, "active": True}
     ctx.db.execute(principals.insert().values(**row, is_person="@" in handle, created_at=ctx.now))
@@ -185,20 +182,16 @@ def update_principal(ctx: Context, args: UpdatePrincipal) -> PrincipalView:
     mine = principals.c.id == principal_id
     handle = ctx.db.scalar(sa.select(principals.c.handle).where(mine).with_for_update(key_share=True))
     if handle == OPERATOR:
-        raise Refusal(
-            "FORBIDDEN",
-            Message("identity.operator_is_fixed", "The operator is built in and cannot be changed."),
-        )
+        message = Message("identity.operator_is_fixed", "The operator is built in and cannot be changed.")
+        raise Refusal("FORBIDDEN", message)
     if args.name is not None and "@" not in str(handle):
         require_service_name(args.name)
     demoted = args.roles is not None and ADMIN not in args.roles
     if principal_id == ctx.caller.id and (demoted or args.active is False):
-        raise Refusal(
-            "CONFLICT",
-            Message(
-                "identity.would_lock_out", "That would lock you out. Ask another administrator to do it."
-            ),
+        message = Message(
+            "identity.would_lock_out", "That would lock you out. Ask another administrator to do it."
         )
+        raise Refusal("CONFLICT", message)
     if changes := args.model_dump(include={"name", "active"}, exclude_none=True):
         ctx.db.execute(principals.update().where(mine).values(changes))
     if args.roles is not None:

@@ -82,10 +82,8 @@ def confirm_password(services: Services, caller: Caller, password: str) -> None:
         raise throttle.too_many_attempts(wait)
     query = sa.select(principals.c.password_hash).where(principals.c.id == caller.id)
     if not matches(services.read(lambda ctx: ctx.db.scalar(query)), form.password):
-        raise invalid(
-            "the password",
-            [Problem(("password",), Message("identity.wrong_password", "That is not your password."))],
-        )
+        message = Message("identity.wrong_password", "That is not your password.")
+        raise invalid("the password", [Problem(("password",), message)])
     services.write(lambda ctx: throttle.reset(ctx, subject))
 
 

@@ -43,15 +43,10 @@ def reset(ctx: Context, *subjects: str) -> None:
 
 
 def too_many_attempts(seconds: int) -> Refusal:
-    return Refusal(
-        "RATE_LIMITED",
-        Message(
-            "identity.too_many_passwords",
-            "Too many wrong passwords. Try again in {seconds} s.",
-            seconds=seconds,
-        ),
-        retry_after=seconds,
+    message = Message(
+        "identity.too_many_passwords", "Too many wrong passwords. Try again in {seconds} s.", seconds=seconds
     )
+    return Refusal("RATE_LIMITED", message, retry_after=seconds)
 
 
 def prune(ctx: Context) -> None:

@@ -61,11 +61,9 @@ class Transfer:
 
 def require_file_size(size: int, limit: int) -> None:
     if size > limit:
-        raise Refusal(
-            "TOO_LARGE",
-            Message(
-                "transfer.file_too_large",
-                "The file is larger than the limit of {limit} MiB. Split it into smaller files.",
-                limit=limit // limits.MIB,
-            ),
+        message = Message(
+            "transfer.file_too_large",
+            "The file is larger than the limit of {limit} MiB. Split it into smaller files.",
+            limit=limit // limits.MIB,
         )
+        raise Refusal("TOO_LARGE", message)

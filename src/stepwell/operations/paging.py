@@ -63,12 +63,5 @@ def read_cursor(args: Paged, kind: type) -> Json:
 
 
 def bad_cursor() -> Refusal:
-    return invalid(
-        "the cursor",
-        [
-            Problem(
-                (CURSOR,),
-                Message("operations.bad_cursor", "is not a next_cursor of this list; start without it"),
-            )
-        ],
-    )
+    message = Message("operations.bad_cursor", "is not a next_cursor of this list; start without it")
+    return invalid("the cursor", [Problem((CURSOR,), message)])

@@ -93,10 +93,8 @@ class Explainer:
     def _names(self, part: JsonObject, value: JsonObject, path: Path, depth: int) -> Iterator[Problem]:
         for key in value if "propertyNames" in part else ():
             for problem in self._visit(part["propertyNames"], key, (*path, key), depth):
-                yield Problem(
-                    problem.path,
-                    Message("schemas.property_name", "this key {problem}", problem=problem.message),
-                )
+                message = Message("schemas.property_name", "this key {problem}", problem=problem.message)
+                yield Problem(problem.path, message)
 
     def _items(self, part: JsonObject, value: list[Json], path: Path, depth: int) -> Iterator[Problem]:
         first = part.get("prefixItems", [])
@@ -181,9 +179,8 @@ class Explainer:
             words = joined("; ", [joined(" ", [format_path(each.path), each.message]) for each in problems])
             listed.append(joined(" ", [f"({number})", words if len(words) <= 300 else words[:300]]))
         if len(branches) > _BRANCHES:
-            listed.append(
-                Message("schemas.more_alternatives", "{number} more", number=len(branches) - _BRANCHES)
-            )
+            message = Message("schemas.more_alternatives", "{number} more", number=len(branches) - _BRANCHES)
+            listed.append(message)
         return Message(
             "schemas.any_of",
             "fits none of its alternatives. Mend one of them: {alternatives}",
@@ -238,9 +235,8 @@ def _missing(part: JsonObject, value: JsonObject, path: Path) -> Iterator[Proble
                 if inner
                 else ""
             )
-            yield Problem(
-                (*path, key), Message("schemas.required", "is required, but missing{about}", about=about)
-            )
+            message = Message("schemas.required", "is required, but missing{about}", about=about)
+            yield Problem((*path, key), message)
     for given, keys in part.get("dependentRequired", {}).items():
         for key in keys if given in value else ():
             if key not in value:
@@ -264,9 +260,8 @@ def _unknown_key(key: str, declaring: list[JsonObject], value: JsonObject) -> Me
     patterns = [pattern for part in declaring for pattern in part.get("patternProperties", ())]
     advice: list[str] = [hint(key, [name[:100] for name in unused[:200]])] if unused else []
     if patterns:
-        advice.append(
-            Message("schemas.other_keys", "Other keys must match {patterns}.", patterns=brief(patterns))
-        )
+        message = Message("schemas.other_keys", "Other keys must match {patterns}.", patterns=brief(patterns))
+        advice.append(message)
     return Message(
         "schemas.additional_property",
         "is not a key that the schema allows. Remove or rename it. {advice}",

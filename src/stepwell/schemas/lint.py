@@ -53,14 +53,12 @@ def keyword_faults(tree: Tree) -> Iterator[Problem]:
         yield TOO_MANY_PARTS
         return
     if sum("$dynamicAnchor" in node for _, node in tree.parts) > MOST_DYNAMIC_ANCHORS:
-        yield Problem(
-            (),
-            Message(
-                "schemas.lint.dynamic_anchors",
-                'has more than the limit of {limit} "$dynamicAnchor"s; use "$ref"',
-                limit=MOST_DYNAMIC_ANCHORS,
-            ),
+        message = Message(
+            "schemas.lint.dynamic_anchors",
+            'has more than the limit of {limit} "$dynamicAnchor"s; use "$ref"',
+            limit=MOST_DYNAMIC_ANCHORS,
         )
+        yield Problem((), message)
     for path, node in tree.parts:
         yield from (fault.under(*path) for fault in (*_malformed(node), *_ineffective(node)))
     yield from _pattern_faults(tree)
@@ -78,14 +76,12 @@ def reference_faults(graph: SchemaGraph) -> Iterator[Problem]:
         order = list(TopologicalSorter(links).static_order())
     except CycleError as error:
         path = max((graph.paths[part] for part in error.args[1]), key=len)
-        yield Problem(
-            path,
-            Message(
-                "schemas.lint.cycle",
-                "refers to itself for the same value, so checking would never end. Refer back only "
-                'from inside "properties" or "items"',
-            ),
+        message = Message(
+            "schemas.lint.cycle",
+            "refers to itself for the same value, so checking would never end. Refer back only "
+            'from inside "properties" or "items"',
         )
+        yield Problem(path, message)
         return
     yield from islice(_fan_out(graph, links, order), 1)
     yield from islice(_nested_contains(graph), 1)
@@ -121,12 +117,10 @@ def _nested_contains(graph: SchemaGraph) -> Iterator[Problem]:
     for part in reachable(contained, lambda each: (inner for _, inner in subschemas(each))):
         if "unevaluatedItems" in part:
             path = (*graph.paths[id(part)], "unevaluatedItems")
-            yield Problem(
-                path,
-                Message(
-                    "schemas.lint.nested_contains", 'is too costly to check inside "contains"; use "items"'
-                ),
+            message = Message(
+                "schemas.lint.nested_contains", 'is too costly to check inside "contains"; use "items"'
             )
+            yield Problem(path, message)
 
 
 @cache
@@ -192,33 +186,27 @@ def _reworded(error: jsonschema_rs.ValidationError, node: JsonObject) -> Message
 def _ineffective(node: JsonObject) -> Iterator[Problem]:
     """Yields what the author meant as a rule, but a validator would pass over in silence."""
     if isinstance(dialect := node.get("$schema"), str) and dialect.removesuffix("#") != _DIALECT:
-        yield Problem(
-            ("$schema",),
-            Message(
-                "schemas.lint.dialect",
-                'is not a dialect that is supported. Remove it, or write "{dialect}"',
-                dialect=_DIALECT,
-            ),
+        message = Message(
+            "schemas.lint.dialect",
+            'is not a dialect that is supported. Remove it, or write "{dialect}"',
+            dialect=_DIALECT,
         )
+        yield Problem(("$schema",), message)
     for key in node:
         if key in _REPLACED:
-            yield Problem(
-                (key,),
-                Message(
-                    "schemas.lint.replaced_keyword",
-                    "is not a keyword of JSON Schema 2020-12. Use {keywords}",
-                    keywords=reduce(either, map(brief, _REPLACED[key])),
-                ),
+            message = Message(
+                "schemas.lint.replaced_keyword",
+                "is not a keyword of JSON Schema 2020-12. Use {keywords}",
+                keywords=reduce(either, map(brief, _REPLACED[key])),
             )
+            yield Problem((key,), message)
         elif key not in KEYWORDS and key != "$ref" and (meant := _misspelt(key, KEYWORDS | {"$ref"})):
-            yield Problem(
-                (key,),
-                Message(
-                    "schemas.lint.unknown_keyword",
-                    "is not a keyword, so it would check nothing. {advice}",
-                    advice=did_you_mean(meant),
-                ),
+            message = Message(
+                "schemas.lint.unknown_keyword",
+                "is not a keyword, so it would check nothing. {advice}",
+                advice=did_you_mean(meant),
             )
+            yield Problem((key,), message)
     name = node.get("format")
     if isinstance(name, str) and name not in _FORMATS and (meant := _misspelt(name, _FORMATS)):
         message = Message(
@@ -268,24 +256,20 @@ def _pattern_faults(tree: Tree) -> Iterator[Problem]:
         size += max(patterns.measure(pattern).size, 10)
         if fault := patterns.pattern_fault(pattern):
             fault = joined(". ", [fault, _replacement(path, pattern)])
-            yield Problem(
-                path,
-                Message(
-                    "schemas.lint.pattern",
-                    "the pattern {pattern} {fault}",
-                    pattern=brief(pattern, 60),
-                    fault=fault,
-                ),
+            message = Message(
+                "schemas.lint.pattern",
+                "the pattern {pattern} {fault}",
+                pattern=brief(pattern, 60),
+                fault=fault,
             )
+            yield Problem(path, message)
         elif size > patterns.MOST_SIZE:
-            yield Problem(
-                path,
-                Message(
-                    "schemas.lint.patterns_too_large",
-                    "the schema's patterns are together {past_the_limit}",
-                    past_the_limit=patterns.TOO_LARGE,
-                ),
+            message = Message(
+                "schemas.lint.patterns_too_large",
+                "the schema's patterns are together {past_the_limit}",
+                past_the_limit=patterns.TOO_LARGE,
             )
+            yield Problem(path, message)
         if size > patterns.MOST_SIZE:
             return
 

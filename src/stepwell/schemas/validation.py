@@ -85,14 +85,10 @@ def _graph(schema: Json) -> SchemaGraph | list[Problem]:
     try:
         graph.validator.is_valid(None)
     except jsonschema_rs.ValidationError as error:
-        return [
-            Problem(
-                (),
-                Message(
-                    "schemas.lint.uncompilable", "cannot be compiled: {cause}", cause=error.message[:300]
-                ),
-            )
-        ]
+        message = Message(
+            "schemas.lint.uncompilable", "cannot be compiled: {cause}", cause=error.message[:300]
+        )
+        return [Problem((), message)]
     return graph
 
 

@@ -120,14 +120,10 @@ async def authenticate(services: Services, request: Request, channel: Channel) -
 
 def too_large(limit: int) -> Refusal:
     size = f"{limit // limits.MIB} MiB" if limit >= limits.MIB else f"{limit // limits.KIB} KiB"
-    return Refusal(
-        "TOO_LARGE",
-        Message(
-            "wire.too_large",
-            "The request is larger than the limit of {size}. Send less at a time.",
-            size=size,
-        ),
+    message = Message(
+        "wire.too_large", "The request is larger than the limit of {size}. Send less at a time.", size=size
     )
+    return Refusal("TOO_LARGE", message)
 
 
 async def limited_stream(request: Request, limit: int) -> AsyncIterator[bytes]:

@@ -132,12 +132,10 @@ def _fetch_metadata(services: Services, url: str) -> Client:
 
 
 def _unusable_metadata(why: str) -> Refusal:
-    return Refusal(
-        "VALIDATION_ERROR",
-        Message(
-            "identity.unusable_metadata", "The assistant's metadata document cannot be used. {why}", why=why
-        ),
+    message = Message(
+        "identity.unusable_metadata", "The assistant's metadata document cannot be used. {why}", why=why
     )
+    return Refusal("VALIDATION_ERROR", message)
 
 
 def _rate_limit(services: Services) -> RateLimit:

@@ -67,13 +67,10 @@ def unseal(services: Services, sealed: str) -> ConsentRequest:
         asked = ConsentRequest.model_validate_json(base64.urlsafe_b64decode(text))
         if asked.until > clock.now():
             return asked
-    raise Refusal(
-        "VALIDATION_ERROR",
-        Message(
-            "identity.request_expired",
-            "This request has expired. Start connecting again from your assistant.",
-        ),
+    message = Message(
+        "identity.request_expired", "This request has expired. Start connecting again from your assistant."
     )
+    raise Refusal("VALIDATION_ERROR", message)
 
 
 def allow(ctx: Context, asked: ConsentRequest) -> str:
