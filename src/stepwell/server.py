@@ -10,10 +10,8 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stepwell.app import App
-from stepwell.maintenance.logs import log_request
 from stepwell.mcp.http import McpEndpoint
 from stepwell.operations.signals import Signals
 from stepwell.rest import routes as rest
@@ -40,27 +38,13 @@ def application(app: App) -> Starlette:
     ]
     served = Starlette(
         routes=routes,
-        middleware=[Middleware(_log_failed_requests), Middleware(RequestMiddleware)],
+        middleware=[Middleware(RequestMiddleware)],
         exception_handlers={HTTPException: rest.no_route},
         lifespan=lambda _: mcp.running(),
     )
     # A redirect would be built from the Host header, and behind a proxy would leave HTTPS.
     served.router.redirect_slashes = False
     return served
-
-
-def _log_failed_requests(app: ASGIApp) -> ASGIApp:
-    async def logged(scope: Scope, receive: Receive, send: Send) -> None:
-        async def watch(message: Message) -> None:
-            if message["type"] == "http.response.start" and message["status"] >= 400:
-                # The route and not the path, which may be an invitation link.
-                route = scope["route"].path if "route" in scope else "-"
-                log_request(route, message["status"], scope["state"]["request_id"])
-            await send(message)
-
-        await app(scope, receive, watch)
-
-    return logged
 
 
 class _Server(uvicorn.Server):

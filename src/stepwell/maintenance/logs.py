@@ -93,9 +93,3 @@ def log_calls(invoker: Invoker) -> None:
             log.log(level, "call", extra={"details": details, "request_id": request_id})
 
     invoker.observers.append(observe)
-
-
-def log_request(route: str, status: int, request_id: str) -> None:
-    """Logs a request that failed, which may not have come as far as a call."""
-    details = {"route": route, "status": status}
-    log.info("request", extra={"details": details, "request_id": request_id})

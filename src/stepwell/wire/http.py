@@ -1,5 +1,6 @@
 """Reading a request and writing a reply, the same way on every route."""
 
+import logging
 from collections.abc import AsyncIterator, Mapping
 
 from anyio import to_thread
@@ -18,6 +19,8 @@ from stepwell.core.settings import Settings
 from stepwell.identity import callers
 from stepwell.operations.context import Services
 from stepwell.operations.invoke import internal
+
+log = logging.getLogger("stepwell")
 
 API = "/api/v1"
 STATUS: dict[Code, int] = {
@@ -45,7 +48,7 @@ STATUS: dict[Code, int] = {
 
 
 class RequestMiddleware:
-    """Middleware that gives each request an id, and answers for a route that raised."""
+    """Middleware that gives each request an id, answers for a route that raised, and logs those that fail."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -62,6 +65,11 @@ class RequestMiddleware:
             if message["type"] == "http.response.start":
                 started = True
                 message["headers"] = [*message.get("headers", ()), *headers]
+                if message["status"] >= 400:
+                    # The route and not the path, which may be an invitation link.
+                    route = scope["route"].path if "route" in scope else "-"
+                    details = {"route": route, "status": message["status"]}
+                    log.info("request", extra={"details": details, "request_id": identifier})
             await send(message)
 
         try:
