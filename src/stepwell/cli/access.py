@@ -41,10 +41,9 @@ def person_add(
         password_stdin: Read their password from standard input.
     """
     password = sys.stdin.readline().rstrip("\r\n") if password_stdin else None
+    arguments = {"email": email, "name": name, "roles": role, "password": password}
     with connect(target) as stepwell:
-        person = stepwell.call(
-            "add_person", {"email": email, "name": name, "roles": role, "password": password}
-        )
+        person = stepwell.call("add_person", arguments)
     show(target, person, f"Added {person['email']} as {', '.join(person['roles'])}.")
 
 
@@ -75,7 +74,6 @@ def token_create(
     """
     require_storable(email, "the email")
     with open_app(local) as app:
-        secret = app.services.write(
-            lambda ctx: issue_for_person(ctx, email, for_), app.operator(local.account)
-        )
+        operator = app.operator(local.account)
+        secret = app.services.write(lambda ctx: issue_for_person(ctx, email, for_), operator)
     show(local, {"secret": secret}, secret)

@@ -117,8 +117,7 @@ def _line(diagnostic: JsonObject, label: str = "") -> str:
 
 @contextmanager
 def _connect_without_creating(target: Target) -> Iterator[InProcess | Remote]:
-    """Connects to the target, with a temporary folder in place of a data folder or database that is
-    missing."""
+    """Connects to the target. A temporary folder stands in for a missing data folder or database."""
     if target.url:
         with connect(target) as remote:
             yield remote

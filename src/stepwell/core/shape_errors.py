@@ -37,12 +37,9 @@ def describe(error: ErrorDetails) -> Message:
         return Message("shape.not_whole", "expected a whole number, not {value}", value=brief(value, 60))
     if wanted := _TYPES.get(kind) or context.get("expected"):
         others, _, last = wanted.rpartition(" or '")
-        return expected(
-            Message("shape.either", "{others} or {last}", others=others, last=f"'{last}")
-            if others
-            else wanted,
-            value,
-        )
+        if others:
+            wanted = Message("shape.either", "{others} or {last}", others=others, last=f"'{last}")
+        return expected(wanted, value)
     reason = error["msg"][0].lower() + error["msg"][1:]
     return _length(error) or _bound(error) or Message("shape.other", "{reason}", reason=reason)
 

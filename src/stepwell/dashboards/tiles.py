@@ -61,8 +61,8 @@ def unavailable(tile: Tile) -> TileView:
 
 def compute(view: View, tile: Tile, narrowing: list[Condition], zone: str) -> TileView:
     """Computes a tile, which must have no `tile_problems` for this view."""
-    source, result = _Source(view, tile, narrowing), unavailable(tile)
-    result["available"] = True
+    source = _Source(view, tile, narrowing)
+    result: TileView = {**unavailable(tile), "available": True}
     links = view.rights.ctx.caller.channel != "mcp"
     whole = _narrowed(tile.filter.as_json() if tile.filter else {}, [each.as_json() for each in narrowing])
     if links:
@@ -90,9 +90,8 @@ class _Source:
 
     def __init__(self, view: View, tile: Tile, narrowing: list[Condition]) -> None:
         self.view = view
-        self.aggregation = Aggregation(
-            tile.measure.op, view.field(name, ()) if (name := tile.measure.field) else None
-        )
+        measured = view.field(tile.measure.field, ()) if tile.measure.field else None
+        self.aggregation = Aggregation(tile.measure.op, measured)
         named = {"g": tile.group_by and tile.group_by.field, "v": tile.measure.field}
         values = [view.value(view.field(name, ())).label(label) for label, name in named.items() if name]
         filters = (predicate(view, each, ()) for each in (tile.filter, Filter(field_filters=narrowing)))

@@ -54,8 +54,7 @@ class Database:
 
     @contextmanager
     def shared_reader(self) -> Iterator[sa.Connection]:
-        """Lends one SQLite connection for a `Prepared` query, which costs less than taking one from the
-        pool."""
+        """Lends one SQLite connection for a `Prepared` query, which is cheaper than using the pool."""
         with self._shared_lock:
             self._shared = self._shared or self.reader.connect()
             yield self._shared

@@ -27,8 +27,7 @@ def email_of(person: str) -> str:
 
 
 class Seeder:
-    """Writes the demo's data. Each write has an idempotency key, so seeding that was cut short can be run
-    again."""
+    """Writes the demo's data. Each write has an idempotency key, so interrupted seeding can be run again."""
 
     def __init__(self, app: App, today: date) -> None:
         self._app, self._today = app, today

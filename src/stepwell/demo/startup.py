@@ -56,8 +56,7 @@ def demo_settings(settings: Settings, chosen_folder: bool) -> Settings:
 
 
 def prepare_demo(app: App) -> list[str]:
-    """Seeds the demo at its first start, and makes its password and token work. Returns the lines to
-    print."""
+    """Seeds the demo at its first start, and makes its password and token work. Returns lines to print."""
     folder = app.services.settings.data
     state = DemoState(**json.loads((folder / _STATE_FILE).read_text()))
     if not state.token:

@@ -65,9 +65,8 @@ def _page(url: str, reply: Reply | OutboundError) -> JsonObject:
 
 def _fit(pages: list[JsonObject]) -> None:
     """Cuts the longest pages short, evenly, until the output is within its limit."""
-    room = max(
-        limits.DOCUMENT_BYTES - size({"pages": [{**p, "text": "", "truncated": True} for p in pages]}), 0
-    )
+    empty = [{**page, "text": "", "truncated": True} for page in pages]
+    room = max(limits.DOCUMENT_BYTES - size({"pages": empty}), 0)
     for place, page in enumerate(sorted(pages, key=lambda each: size(each["text"]))):
         share = room // (len(pages) - place)
         while page["text"] and (taken := size(page["text"])) > share:

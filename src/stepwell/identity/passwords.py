@@ -26,8 +26,7 @@ def set_password(db: sa.Connection, principal_id: str, hashed: Hashed) -> None:
 
 
 def matches(stored: str | None, password: str) -> bool:
-    """Checks a password. It takes as long with no stored hash, so the time does not tell who has an
-    account."""
+    """Checks a password, as slowly with no stored hash, so the time does not tell who has an account."""
     try:
         return _HASHER.verify(stored or _decoy(), unicodedata.normalize("NFC", password)) and bool(stored)
     except VerificationError:

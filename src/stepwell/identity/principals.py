@@ -37,8 +37,7 @@ class RightsChanged:
 
 
 def normal_email(text: str) -> str:
-    """Trims and lower-cases an email address. Raises ValueError, with a message for the user, if it is
-    none."""
+    """Trims and lower-cases an email address, or raises ValueError with a message for the user."""
     email = text.strip().lower()
     if not (_EMAIL.fullmatch(email) and email.isprintable()):
         message = Message("identity.not_an_email", "expected an email address, such as name@example.com")

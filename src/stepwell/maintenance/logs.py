@@ -28,8 +28,7 @@ _SECRETS = re.compile(
 
 
 class Formatter(logging.Formatter):
-    """Formats an entry without its secrets. It takes `request_id` and `details`, a flat mapping, from
-    `extra`."""
+    """Formats an entry without its secrets. `extra` may hold `request_id` and `details`, a flat mapping."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()

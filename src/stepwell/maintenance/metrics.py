@@ -52,8 +52,7 @@ def _count_calls(invoker: Invoker, registry: CollectorRegistry) -> None:
 
 
 class _DatabaseCollector(Collector):
-    """Reads gauges from the database at each scrape, so every server gives the same. Finished work costs
-    nothing."""
+    """Reads gauges from the database at each scrape, so all servers agree. Finished work costs nothing."""
 
     def __init__(self, services: Services) -> None:
         self._services = services

@@ -40,9 +40,8 @@ def build(
             raise MCPError(types.INVALID_PARAMS, message, {"code": "NOT_FOUND", "request_id": request_id})
         try:
             caller = await caller_of(ctx)
-            return tools.success_result(
-                await invoker.call(caller, params.name, params.arguments or {}, request_id)
-            )
+            result = await invoker.call(caller, params.name, params.arguments or {}, request_id)
+            return tools.success_result(result)
         except Refusal as refusal:
             if ctx.request is not None:
                 http.add_retry_after(refusal, ctx.request)

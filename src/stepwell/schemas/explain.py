@@ -111,11 +111,10 @@ class Explainer:
         count = sum(self._accepts(part["contains"], item) for item in value if self._budget >= 0)
         least, most = part.get("minContains", 1), part.get("maxContains", len(value))
         if self._budget >= 0 and not least <= count <= most:
-            bound = (
-                Message("schemas.at_least", "at least {number}", number=least)
-                if count < least
-                else Message("schemas.at_most", "at most {number}", number=most)
-            )
+            if count < least:
+                bound = Message("schemas.at_least", "at least {number}", number=least)
+            else:
+                bound = Message("schemas.at_most", "at most {number}", number=most)
             message = Message(
                 "schemas.contains",
                 "must have {bound} of its items fit {schema}, but has {actual}",
@@ -229,12 +228,9 @@ def _unexplained(part: JsonObject, value: Json) -> Message:
 def _missing(part: JsonObject, value: JsonObject, path: Path) -> Iterator[Problem]:
     for key in part.get("required", ()):
         if key not in value:
-            inner = _dereferenced(part.get("properties", {}).get(key, {}))
-            about = (
-                Message("schemas.its_schema", ". Its schema: {schema}", schema=_excerpt(inner))
-                if inner
-                else ""
-            )
+            about = ""
+            if inner := _dereferenced(part.get("properties", {}).get(key, {})):
+                about = Message("schemas.its_schema", ". Its schema: {schema}", schema=_excerpt(inner))
             message = Message("schemas.required", "is required, but missing{about}", about=about)
             yield Problem((*path, key), message)
     for given, keys in part.get("dependentRequired", {}).items():
@@ -249,10 +245,8 @@ def _missing(part: JsonObject, value: JsonObject, path: Path) -> Iterator[Proble
 
 
 def _covers(part: JsonObject, key: str, closing: JsonObject) -> bool:
-    takes_the_rest = part is not closing and (
-        "additionalProperties" in part or "unevaluatedProperties" in part
-    )
-    return takes_the_rest or bool(member_schemas(part, key))
+    takes_the_rest = "additionalProperties" in part or "unevaluatedProperties" in part
+    return (takes_the_rest and part is not closing) or bool(member_schemas(part, key))
 
 
 def _unknown_key(key: str, declaring: list[JsonObject], value: JsonObject) -> Message:
@@ -307,6 +301,5 @@ def _excerpt(part: Json) -> str:
     """Quotes a part with its subschemas but not theirs, since the graph may have cycles."""
     if not isinstance(part, dict):
         return brief(part)
-    return brief(
-        map_subschemas(part, lambda inner: map_subschemas(_dereferenced(inner), lambda _: "...")), 160
-    )
+    shallow = map_subschemas(part, lambda inner: map_subschemas(_dereferenced(inner), lambda _: "..."))
+    return brief(shallow, 160)

@@ -75,8 +75,7 @@ class Embedder:
         return self.model.embed(split_identifiers(text)) if self.model else None
 
     def embed_document(self, texts: Sequence[str]) -> Numbers | None:
-        """Embeds a document. Its description counts twice, so that an odd name or many examples cannot drown
-        it."""
+        """Embeds a document. Its description counts twice, lest an odd name or many examples drown it."""
         name, description, *more = texts
         whole, core = self.embed(" ".join([f"{name}:", description, *more])), self.embed(description)
         return None if whole is None or core is None else (whole + core) / np.linalg.norm(whole + core)

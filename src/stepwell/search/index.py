@@ -50,8 +50,7 @@ class Index(Generic[K]):
         self._waiting: set[int] = set()
 
     def put(self, key: K, texts: Sequence[str], partition: Hashable) -> None:
-        """Adds or replaces a document. `texts` are a name, a description and any more; the model reads their
-        start."""
+        """Adds or replaces a document: a name, a description and any more. The model reads their start."""
         with self._lock:
             slot = self._slots[key] if key in self._slots else self._new_slot(key)
             self._partitions.remove(slot)

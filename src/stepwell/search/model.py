@@ -50,8 +50,7 @@ class Model:
 
 
 def fetch(source: str) -> tuple[Path, Path]:
-    """Returns the paths of the tokenizer and the weights, downloading them first if `source` is not a
-    folder."""
+    """Returns the paths of the tokenizer and the weights, which it downloads unless `source` is a folder."""
     folder = Path(source).expanduser()
     if not folder.is_dir():
         revision = DEFAULT_MODEL_REVISION if source == DEFAULT_MODEL else None

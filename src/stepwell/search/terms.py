@@ -32,8 +32,7 @@ _local = threading.local()
 
 
 def terms(text: str) -> list[str]:
-    """Returns a text's stems, without case or accents. English stop words go, unless they are all there
-    is."""
+    """Returns a text's stems, without case or accents. English stop words go, unless it has no others."""
     found = words(split_identifiers(text))
     if is_vietnamese(text) or _STOP_WORDS.issuperset(found):
         # Without their accents many of its syllables spell a stop word, and most of its words are two.

@@ -60,8 +60,7 @@ def find(ctx: Context, client_id: str) -> Client | None:
 
 
 def register(services: Services, info: OAuthClientInformationFull) -> None:
-    """Stores a client, or raises RegistrationError. Corrects `info` to match, as the client is sent it
-    back."""
+    """Stores a client, or raises RegistrationError. Corrects `info` to match, as the client gets it back."""
     uris = info.redirect_uris or []
     if not 0 < len(uris) <= _MOST_REDIRECTS or not all(map(_is_safe_redirect, uris)):
         raise RegistrationError(
@@ -126,9 +125,8 @@ def _fetch_metadata(services: Services, url: str) -> Client:
         described = {name: document.get(name) for name in ("client_id", "client_name", "redirect_uris")}
         return Client.model_validate(described | {"token_endpoint_auth_method": "none"})
     except ValidationError:
-        raise _unusable_metadata(
-            "Its client_name must be text, and its redirect_uris a list of URIs."
-        ) from None
+        why = "Its client_name must be text, and its redirect_uris a list of URIs."
+        raise _unusable_metadata(why) from None
 
 
 def _unusable_metadata(why: str) -> Refusal:

@@ -148,8 +148,7 @@ def _own(ctx: Context) -> Select:
 
 
 def _next_refresh_token(ctx: Context, previous: str | None) -> str:
-    """Derives a token from the previous one, so that all who refresh with it get the same and none is
-    stored."""
+    """Derives a token from the previous one, so all who refresh with it get the same and none is stored."""
     if previous is None:
         return f"swr_{secrets.token_urlsafe(24)}.{secrets.token_urlsafe(32)}"
     return f"{_family(previous)}.{ctx.services.vault.fingerprint('refresh', previous)}"
