@@ -60,6 +60,7 @@ def test_a_review_as_an_older_client(lite, serve, repository):
     assert "Connected with MCP 2025-06-18" in printed
 
 
+@pytest.mark.slow
 def test_a_review_over_stdio_is_done_by_the_local_owner(lite, repository):
     review(lite, repository, "--stdio")
     [run] = lite.operator.call("find_runs")["runs"]

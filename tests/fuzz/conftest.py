@@ -18,8 +18,8 @@ LENGTH = int(os.environ.get("STEPWELL_TEST_FUZZ", "1"))
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if LENGTH > 1 and "fuzz" in item.fixturenames:
-            item.add_marker(pytest.mark.timeout(0))
+        if "fuzz" in item.fixturenames:
+            item.add_marker(pytest.mark.timeout(1200 if LENGTH == 1 else 0))
 
 
 class Fuzz(logging.Handler):

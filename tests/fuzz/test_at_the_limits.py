@@ -49,6 +49,7 @@ def test_the_deepest_nesting(world, serve):
     assert assistant.call("get_evidence", **run)
 
 
+@pytest.mark.slow
 def test_an_entity_cannot_run_out_of_columns(world):
     for letter, count in zip("abcd", (200, 200, 200, 190), strict=True):
         define(world, "wide", *(field(f"{letter}{n}") for n in range(count)))

@@ -162,6 +162,7 @@ def test_only_the_first_of_many_unknown_names_get_a_hint(lite):
     [("rest", "/runs", 4), ("mcp", "/mcp", 4), ("rest", "/entities/thing/import", 200)],
 )
 @pytest.mark.parametrize("chunked", [True, False])
+@pytest.mark.slow
 def test_a_body_larger_than_the_servers_memory(capped, channel, path, limit, chunked):
     blocks = 2 * HEADROOM // MIB
     headers = {} if chunked else {"content-length": str(blocks * MIB)}

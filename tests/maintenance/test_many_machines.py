@@ -165,6 +165,7 @@ def test_the_work_of_a_killed_server_is_taken_over(fleet, site):
         caller.start()
 
 
+@pytest.mark.slow
 def test_assistants_over_stdio_and_a_server_share_one_new_folder(site, tmp_path):
     site.seen.clear()
     new = SimpleNamespace(settings=Settings(tmp_path / "data", allow_outbound=(site.place,)))
