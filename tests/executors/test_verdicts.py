@@ -10,9 +10,11 @@ from stepwell.db.schema import metadata
 from stepwell.engine.evidence.verify import verify
 from stepwell.engine.machine.admission import output_hash
 from stepwell.executors.tables import jobs, questions, submissions
+from stepwell.runs.timers import ring_timer
 from tests.support.graphs import graph_document
 from tests.support.sites import HANG, reply
 from tests.support.steps import busy, read, save_workflow, site, start  # noqa: F401
+from tests.support.time_travel import later
 from tests.support.world import eventually, race
 from tests.tasks.test_evidence import forged
 
@@ -233,6 +235,18 @@ def test_a_cancel_or_a_loop_during_checking_drops_it_and_a_late_verdict_admits_n
     assert "claim" not in [each["step_id"] for each in desk.read()["admitted"]] and verify(
         desk.evidence(), None
     )
+
+
+def test_a_timeout_during_checking_drops_it(desk, monkeypatch):
+    desk.start(claim(JUDGED, timeout="PT1H"))
+    desk.submit("Water is wet")
+    job = desk.take()
+    later(monkeypatch, hours=2)
+    ring_timer(
+        desk.world.services, {"run_id": desk.run_id, "step_id": "claim", "round": 1, "event": "timed_out"}
+    )
+    assert desk.worker.refused("finish_job", job_id=job["job_id"], output=PASS).code == "NOT_FOUND"
+    assert (desk.read()["status"], desk.read()["admitted"], desk.held()) == ("failed", [], [])
 
 
 def test_racing_verdicts_admit_once(desk):

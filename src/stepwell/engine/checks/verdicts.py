@@ -16,7 +16,7 @@ from stepwell.cel.syntax import ExpressionError
 from stepwell.core import limits
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, canonical, dumps, exceeds, sha256
-from stepwell.core.messages import Message, joined, message_of, verbatim
+from stepwell.core.messages import Message, joined, message_of
 from stepwell.core.shapes import Id
 from stepwell.engine.checks.base import BaseCheck, CheckContext, EachCheck, Fault
 from stepwell.engine.values.bindings import BindingError, resolve
@@ -122,7 +122,7 @@ class Tested(VerdictCheck):
         return [Question(self, (), resolve(self.templates["input"], context.scope))]
 
     def objection(self, verdict: JsonObject, context: CheckContext) -> Message | None:
-        result, cause = verdict.get("result"), verbatim("")
+        result, cause = verdict.get("result"), ""
         try:
             holds = "result" not in verdict or context.rules.cel.holds(
                 self.expr, context.with_root("result", result).scope
