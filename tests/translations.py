@@ -66,7 +66,11 @@ def calls():
 def declarations():
     found = []
     for file, call in calls():
-        if name_of(call) == "Message" and len(call.args) == 2 and file != "core/messages.py":
+        if (
+            name_of(call) in ("Message", "InvalidValue")
+            and len(call.args) == 2
+            and file != "core/messages.py"
+        ):
             try:
                 code, english = map(ast.literal_eval, call.args)
             except ValueError:

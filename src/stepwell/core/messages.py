@@ -45,3 +45,10 @@ def joined(separator: str, parts: Iterable[str]) -> Message:
     """Joins the parts that are not empty, so that each is still translated."""
     params = {f"part{index}": part for index, part in enumerate(parts) if part}
     return Message("", separator.join(f"{{{name}}}" for name in params), **params)
+
+
+class InvalidValue(ValueError):
+    """A ValueError whose message is declared in place, with the arguments of `Message`."""
+
+    def __init__(self, code: str, template: Template, /, **params: Any) -> None:
+        super().__init__(Message(code, template, **params))

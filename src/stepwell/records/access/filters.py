@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from stepwell.core.errors import Path, Problem, Refusal, invalid
 from stepwell.core.jsondata import Json, brief
-from stepwell.core.messages import Message, message_of
+from stepwell.core.messages import InvalidValue, Message, message_of
 from stepwell.core.text import fold, words
 from stepwell.records.access.relation import Predicate, Relation
 from stepwell.records.entities.documents import Condition, Filter
@@ -168,38 +168,29 @@ class _Compiler:
             try:
                 return self._test(field, condition.op, condition.value)
             except ValueError as error:
-                self.problems.append(
-                    Problem(
-                        (*at, "value"),
-                        Message(
-                            "filters.bad_value",
-                            "for {name}, {cause}",
-                            name=field.name,
-                            cause=message_of(error),
-                        ),
-                    )
+                message = Message(
+                    "filters.bad_value", "for {name}, {cause}", name=field.name, cause=message_of(error)
                 )
+                self.problems.append(Problem((*at, "value"), message))
         return sa.false()
 
     def _test(self, field: Field, op: str, value: Json) -> Predicate:
         column = self.view.value(field)
         if op in EMPTINESS:
             if value is not None and value is not True:
-                raise ValueError(Message("filters.takes_no_value", "{op} takes no value", op=op))
+                raise InvalidValue("filters.takes_no_value", "{op} takes no value", op=op)
             return column.is_(None) if op == "is_empty" else column.is_not(None)
         if op in TEXT_MATCHES:
             return self._text_match(field, op, value)
         if op == "in" and not isinstance(value, list):
-            message = Message(
+            raise InvalidValue(
                 "filters.not_a_list", "expected a list of values, not {value}", value=brief(value, 60)
             )
-            raise ValueError(message)
         values = value if op == "in" else [value]
         if any(each in (None, "") for each in values):
-            message = Message(
+            raise InvalidValue(
                 "filters.value_needed", "a value is needed; is_empty finds the records that have none"
             )
-            raise ValueError(message)
         stored = field.type.operands(self.view.lookup, field, values, self.is_rule)
         if op in _COMPARISONS:
             return _COMPARISONS[op](column, stored[0])  # type: ignore[no-any-return]

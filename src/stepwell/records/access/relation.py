@@ -51,13 +51,11 @@ class Relation:
         return field
 
     def unknown(self, name: str, at: Path, also: Iterable[str] = ()) -> Problem:
-        return Problem(
-            at,
-            Message(
-                "records.unknown_field",
-                '{entity} has no field "{name}". {hint}',
-                entity=self.entity.name,
-                name=name[:80],
-                hint=hint(name, [*self.fields, *also]),
-            ),
+        message = Message(
+            "records.unknown_field",
+            '{entity} has no field "{name}". {hint}',
+            entity=self.entity.name,
+            name=name[:80],
+            hint=hint(name, [*self.fields, *also]),
         )
+        return Problem(at, message)

@@ -59,13 +59,11 @@ def save_role(ctx: Context, args: SaveRole) -> SavedRole:
     its holders from their next call. Confirm with your user first."""
     role, account_id = args.role, ctx.caller.account_id
     if role.key == ADMIN:
-        raise Refusal(
-            "FORBIDDEN",
-            Message(
-                "grants.admin_is_built_in",
-                "The admin role is built in and cannot be changed. Choose another key.",
-            ),
+        message = Message(
+            "grants.admin_is_built_in",
+            "The admin role is built in and cannot be changed. Choose another key.",
         )
+        raise Refusal("FORBIDDEN", message)
     if sum(rule_terms(grant.rows) for grant in role.grants if grant.rows) > MOST_RULE_TERMS:
         advice = Message(
             "grants.rules_too_large",

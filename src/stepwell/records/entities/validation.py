@@ -15,23 +15,19 @@ _RESERVED = ("record_id", "version", *SYSTEM_FIELDS)
 
 def entity_problems(document: EntityDocument, entity_keys: Collection[str]) -> Iterator[Problem]:
     if document.key == TASK_ENTITY:
-        yield Problem(
-            ("key",),
-            Message(
-                "entities.built_in",
-                "{key} is built in and cannot be changed; choose another key",
-                key=TASK_ENTITY,
-            ),
+        message = Message(
+            "entities.built_in",
+            "{key} is built in and cannot be changed; choose another key",
+            key=TASK_ENTITY,
         )
+        yield Problem(("key",), message)
     fields: dict[str, Field] = {}
     for index, each in enumerate(document.fields):
         if each.name.lower() in map(str.lower, fields):
-            yield Problem(
-                ("fields", index, "name"),
-                Message(
-                    "entities.field_twice", "there is already a field {name}; rename one", name=each.name
-                ),
+            message = Message(
+                "entities.field_twice", "there is already a field {name}; rename one", name=each.name
             )
+            yield Problem(("fields", index, "name"), message)
         field = fields[each.name] = build_field(each, index, each.name == document.key_field)
         faults = [*_setting_faults(each, [*entity_keys, document.key])] or [*_flag_faults(field)]
         yield from (Problem(("fields", index, key), message) for key, message in faults)
@@ -43,70 +39,56 @@ def entity_problems(document: EntityDocument, entity_keys: Collection[str]) -> I
 
 def _setting_faults(field: FieldDocument, entity_keys: list[str]) -> Iterator[tuple[str, Message]]:
     if field.name in _RESERVED:
-        yield (
-            "name",
-            Message(
-                "entities.reserved_name",
-                "every record already has {name}; choose another name",
-                name=field.name,
-            ),
+        message = Message(
+            "entities.reserved_name", "every record already has {name}; choose another name", name=field.name
         )
+        yield ("name", message)
     own = TYPES[field.type].setting
     if own and getattr(field, own) is None:
-        yield (
-            own,
-            Message("entities.setting_required", "is required for a field of type {type}", type=field.type),
+        message = Message(
+            "entities.setting_required", "is required for a field of type {type}", type=field.type
         )
+        yield (own, message)
     for other in TYPES.values():
         if other.setting and other.setting != own and getattr(field, other.setting) is not None:
-            yield (
-                other.setting,
-                Message(
-                    "entities.setting_misplaced",
-                    "belongs to the type {type}; remove it, or change the type",
-                    type=other.name,
-                ),
+            message = Message(
+                "entities.setting_misplaced",
+                "belongs to the type {type}; remove it, or change the type",
+                type=other.name,
             )
+            yield (other.setting, message)
     if field.options and len(set(field.options)) < len(field.options):
         yield "options", Message("entities.option_twice", "lists an option twice")
     if field.entity and field.entity not in entity_keys:
-        yield (
-            "entity",
-            Message(
-                "entities.no_target",
-                'there is no entity "{key}"; save it first. {hint}',
-                key=field.entity,
-                hint=hint(field.entity, entity_keys),
-            ),
+        message = Message(
+            "entities.no_target",
+            'there is no entity "{key}"; save it first. {hint}',
+            key=field.entity,
+            hint=hint(field.entity, entity_keys),
         )
+        yield ("entity", message)
 
 
 def _flag_faults(field: Field) -> Iterator[tuple[str, Message]]:
     if not field.type.operators and (field.unique or field.indexed):
-        yield (
-            "type",
-            Message(
-                "entities.not_indexable", "a {type} field cannot be unique or indexed", type=field.type.name
-            ),
+        message = Message(
+            "entities.not_indexable", "a {type} field cannot be unique or indexed", type=field.type.name
         )
+        yield ("type", message)
     if field.sensitive and field.unique:
-        yield (
-            "sensitive",
-            Message(
-                "entities.sensitive_unique",
-                "{name} cannot also be unique or the key field: a clash would betray its values",
-                name=field.name,
-            ),
+        message = Message(
+            "entities.sensitive_unique",
+            "{name} cannot also be unique or the key field: a clash would betray its values",
+            name=field.name,
         )
+        yield ("sensitive", message)
     if field.sensitive and field.required and field.default in (None, "", ME):
-        yield (
-            "sensitive",
-            Message(
-                "entities.sensitive_required",
-                "{name} is required, so it needs a default for those who cannot see it",
-                name=field.name,
-            ),
+        message = Message(
+            "entities.sensitive_required",
+            "{name} is required, so it needs a default for those who cannot see it",
+            name=field.name,
         )
+        yield ("sensitive", message)
     yield from field.type.problems(field)
 
 
@@ -114,17 +96,10 @@ def _use_problems(fields: dict[str, Field], at: Path, name: str | None, use: Use
     if name is None:
         return []
     if name not in fields:
-        return [
-            Problem(
-                at,
-                Message(
-                    "entities.no_field",
-                    'there is no field "{name}". {hint}',
-                    name=name,
-                    hint=hint(name, fields),
-                ),
-            )
-        ]
+        message = Message(
+            "entities.no_field", 'there is no field "{name}". {hint}', name=name, hint=hint(name, fields)
+        )
+        return [Problem(at, message)]
     return [Problem(at, fault)] if (fault := misuse(fields[name], use)) else []
 
 

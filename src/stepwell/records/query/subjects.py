@@ -30,14 +30,12 @@ def matching_ids(rights: Rights, entity_key: str, filter: Filter | None, at: Pat
     query = view.select(view.table.c.n).where(predicate(view, filter, at)).order_by(view.table.c.n)
     ns = rights.ctx.db.scalars(query.limit(limits.BATCH_RECORDS + 1)).all()
     if len(ns) > limits.BATCH_RECORDS:
-        raise Refusal(
-            "TOO_LARGE",
-            Message(
-                "records.too_many_matches",
-                "The filter matches more than the limit of {limit:,} records. Narrow it.",
-                limit=limits.BATCH_RECORDS,
-            ),
+        message = Message(
+            "records.too_many_matches",
+            "The filter matches more than the limit of {limit:,} records. Narrow it.",
+            limit=limits.BATCH_RECORDS,
         )
+        raise Refusal("TOO_LARGE", message)
     return [rights.model.record_id(view.entity, n) for n in ns]
 
 

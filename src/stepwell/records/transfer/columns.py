@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from stepwell.core import limits
 from stepwell.core.jsondata import Json, brief, dumps
-from stepwell.core.messages import Message, joined, message_of
+from stepwell.core.messages import InvalidValue, Message, joined, message_of
 from stepwell.operations.context import Context
 from stepwell.records.transfer.escaping import escape_if_needed, unescape
 from stepwell.records.transfer.options import ImportOptions
@@ -154,14 +154,13 @@ class Column:
 
     def _narrow(self, cell: _OpenCell) -> None:
         if not (left := [each for each in self._format.conventions if each in cell.readings]):
-            message = Message(
+            raise InvalidValue(
                 "cells.mixed",
                 "{value} is written {convention}, but {reason}. Write the column one way",
                 value=brief(cell.text),
                 convention=_CONVENTIONS[next(iter(cell.readings))],
                 reason=self._reason,
             )
-            raise ValueError(message)
         if len(left) < len(self._format.conventions):
             self._format.conventions = left
             self._reason = Message(

@@ -146,16 +146,14 @@ def _has_content(cell: Any) -> bool:
 def _require_one_column_each(header: Header, known: Mapping[str, str]) -> None:
     for at, name in enumerate(header.names):
         if name and (field := _field(name, known)) and header.fields[field] != at:
-            raise bad_line(
-                header.line,
-                Message(
-                    "import.column_twice",
-                    "the columns {one} and {other} both fill {field}. Remove or rename one",
-                    one=brief(name),
-                    other=brief(header.names[header.fields[field]]),
-                    field=field,
-                ),
+            message = Message(
+                "import.column_twice",
+                "the columns {one} and {other} both fill {field}. Remove or rename one",
+                one=brief(name),
+                other=brief(header.names[header.fields[field]]),
+                field=field,
             )
+            raise bad_line(header.line, message)
 
 
 def _no_match(header: Header, titles: Mapping[str, str]) -> Exception:

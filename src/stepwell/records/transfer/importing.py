@@ -98,13 +98,11 @@ def import_records(transfer: Transfer, args: ImportRecords) -> Report:
             except sa.exc.DBAPIError as error:
                 if not is_transaction_conflict(error):
                     raise
-    raise Refusal(
-        "CONFLICT",
-        Message(
-            "import.kept_changing",
-            "Nothing was imported: others kept changing the same records while the file was read. Try again.",
-        ),
+    message = Message(
+        "import.kept_changing",
+        "Nothing was imported: others kept changing the same records while the file was read. Try again.",
     )
+    raise Refusal("CONFLICT", message)
 
 
 @dataclass(frozen=True)
@@ -176,10 +174,8 @@ class _Attempt:
 def _reload_caller(ctx: Context) -> Caller:
     """Loads the caller afresh, since an import takes long enough for their roles to change."""
     if (now := load_caller(ctx.db, ctx.caller.id, ctx.caller.channel)) is None:
-        raise Refusal(
-            "UNAUTHENTICATED",
-            Message("import.access_withdrawn", "Nothing was imported: your access has been withdrawn."),
-        )
+        message = Message("import.access_withdrawn", "Nothing was imported: your access has been withdrawn.")
+        raise Refusal("UNAUTHENTICATED", message)
     return replace(now, client=ctx.caller.client)
 
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import field_validator
 
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Name, Shape
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
@@ -38,8 +38,9 @@ class ImportOptions(Shape):
         try:
             return name and ZoneInfo(name).key
         except (KeyError, ValueError, OSError):
-            message = Message("import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC")
-            raise ValueError(message) from None
+            raise InvalidValue(
+                "import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC"
+            ) from None
 
     @field_validator("encoding")
     @classmethod
@@ -47,8 +48,7 @@ class ImportOptions(Shape):
         try:
             "a".encode(name or "utf-8")
         except (LookupError, ValueError):
-            message = Message(
+            raise InvalidValue(
                 "import.unknown_encoding", "expected an encoding such as utf-8, utf-16 or windows-1252"
-            )
-            raise ValueError(message) from None
+            ) from None
         return name

@@ -201,11 +201,8 @@ class Plan:
             old = match.values[field.name]
             if field.name in match.hidden:
                 if cell is not None and cell is not MISSING:
-                    self.faults.add(
-                        line,
-                        self.column_name(field.name),
-                        Message("import.hidden", "is hidden from you on this record. Leave it empty"),
-                    )
+                    message = Message("import.hidden", "is hidden from you on this record. Leave it empty")
+                    self.faults.add(line, self.column_name(field.name), message)
             elif cell != old and not self._keeps(field, cell, old):
                 changes[field.name] = (old, self._checked(field, cell, line))
         if not changes:

@@ -50,22 +50,14 @@ class Saver:
         plan, key_field = self._plan, self._entity.key_field
         key = plan.column_name(key_field.name) if key_field else None
         for line, first in self._repeats(plan.stage.matched, "n"):
-            plan.faults.add(
-                line,
-                key,
-                Message(
-                    "import.same_record",
-                    "names the same record as line {line}. Keep one of the rows",
-                    line=first,
-                ),
+            message = Message(
+                "import.same_record", "names the same record as line {line}. Keep one of the rows", line=first
             )
+            plan.faults.add(line, key, message)
         for field in self._unique:
             for line, first in self._repeats(self._stage, field.column):
-                plan.faults.add(
-                    line,
-                    plan.column_name(field.name),
-                    Message("import.repeated", "must be unique, and line {line} has it too", line=first),
-                )
+                message = Message("import.repeated", "must be unique, and line {line} has it too", line=first)
+                plan.faults.add(line, plan.column_name(field.name), message)
 
     def find_clashes(self) -> None:
         table, stage = self._table, self._stage

@@ -61,10 +61,8 @@ def bad_line(line: int, cause: Message) -> Refusal:
 
 
 def too_large(what: Message) -> Refusal:
-    return Refusal(
-        "TOO_LARGE",
-        _nothing_imported(Message("import.split", "{what} Split it into smaller files.", what=what)),
-    )
+    message = Message("import.split", "{what} Split it into smaller files.", what=what)
+    return Refusal("TOO_LARGE", _nothing_imported(message))
 
 
 class Faults:

@@ -98,18 +98,16 @@ class _Lines:
                 size = size + len(line) if pending else len(line)
                 if size > ROW_CHARACTERS:
                     start = self.number - len(pending)
-                    raise bad_line(
-                        start,
-                        Message(
-                            "import.row_too_long",
-                            "this row is longer than the limit of 4 MiB. Is a quote left open?",
-                        ),
+                    message = Message(
+                        "import.row_too_long",
+                        "this row is longer than the limit of 4 MiB. Is a quote left open?",
                     )
+                    raise bad_line(start, message)
                 if "\0" in line:
-                    raise bad_line(
-                        self.number,
-                        Message("import.nul", "has a NUL character. Remove it. {advice}", advice=_NO_TEXT),
+                    message = Message(
+                        "import.nul", "has a NUL character. Remove it. {advice}", advice=_NO_TEXT
                     )
+                    raise bad_line(self.number, message)
                 if not line.isascii():
                     line.encode()
                 pending.append(line)
@@ -195,19 +193,13 @@ def _json_objects(lines: _Lines) -> Iterator[tuple[int, dict[str, Any]]]:
                 if isinstance(error, json.JSONDecodeError)
                 else Message("import.too_deep", "too long or too deep")
             )
-            raise bad_line(
-                lines.number,
-                Message(
-                    "import.bad_json_line",
-                    "expected one whole JSON object on each line ({cause})",
-                    cause=cause,
-                ),
-            ) from None
-        if not isinstance(value, dict):
-            raise bad_line(
-                lines.number,
-                Message("import.not_an_object", 'expected a JSON object, such as {{"name": "Ann"}}'),
+            message = Message(
+                "import.bad_json_line", "expected one whole JSON object on each line ({cause})", cause=cause
             )
+            raise bad_line(lines.number, message) from None
+        if not isinstance(value, dict):
+            message = Message("import.not_an_object", 'expected a JSON object, such as {{"name": "Ann"}}')
+            raise bad_line(lines.number, message)
         yield lines.number, value
 
 
@@ -216,14 +208,12 @@ def _json_keys(lines: _Lines) -> list[str]:
     for line, value in _json_objects(lines):
         keys.update(dict.fromkeys(value))
         if len(keys) > 5 * limits.FIELDS:
-            raise bad_line(
-                line,
-                Message(
-                    "import.too_many_keys",
-                    "the file has more than {limit:,} different keys. Keep the fields",
-                    limit=5 * limits.FIELDS,
-                ),
+            message = Message(
+                "import.too_many_keys",
+                "the file has more than {limit:,} different keys. Keep the fields",
+                limit=5 * limits.FIELDS,
             )
+            raise bad_line(line, message)
     return list(keys)
 
 

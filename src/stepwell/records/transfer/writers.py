@@ -54,14 +54,12 @@ def write_xlsx(
             writers = [_cell_writer(book, sheet, field) for field in fields]
             for line, row in enumerate((row for chunk in chunks for row in chunk), 1):
                 if line == _SHEET_ROWS:
-                    raise Refusal(
-                        "TOO_LARGE",
-                        Message(
-                            "export.too_many_rows",
-                            "A sheet holds at most {limit:,} records. Export as CSV instead.",
-                            limit=_SHEET_ROWS - 1,
-                        ),
+                    message = Message(
+                        "export.too_many_rows",
+                        "A sheet holds at most {limit:,} records. Export as CSV instead.",
+                        limit=_SHEET_ROWS - 1,
                     )
+                    raise Refusal("TOO_LARGE", message)
                 for at, value in enumerate(row):
                     if value is not None:
                         writers[at](line, at, value)
@@ -79,14 +77,12 @@ def _cell_writer(book: Any, sheet: Any, field: Field) -> Callable[[int, int, Jso
         elif len(text := field.type.cell_text(value, escape_if_needed)) <= _CELL_CHARACTERS:
             sheet.write_string(line, at, text, text_style)
         else:
-            raise Refusal(
-                "TOO_LARGE",
-                Message(
-                    "export.cell_too_long",
-                    "A value of {name} is longer than a cell's {limit:,} characters. Export as CSV instead.",
-                    name=field.name,
-                    limit=_CELL_CHARACTERS,
-                ),
+            message = Message(
+                "export.cell_too_long",
+                "A value of {name} is longer than a cell's {limit:,} characters. Export as CSV instead.",
+                name=field.name,
+                limit=_CELL_CHARACTERS,
             )
+            raise Refusal("TOO_LARGE", message)
 
     return write

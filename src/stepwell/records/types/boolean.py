@@ -5,7 +5,7 @@ from collections.abc import Callable
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject, brief, dumps
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.text import fold
 from stepwell.records.types.base import Field, FieldType
 from stepwell.records.types.cells import ColumnFormat
@@ -23,8 +23,9 @@ class Boolean(FieldType):
     def parse(self, field: Field, value: Json) -> bool:
         if isinstance(value, bool):
             return value
-        message = Message("fields.not_boolean", "expected true or false, not {value}", value=brief(value, 60))
-        raise ValueError(message)
+        raise InvalidValue(
+            "fields.not_boolean", "expected true or false, not {value}", value=brief(value, 60)
+        )
 
     def schema(self, field: Field) -> JsonObject:
         return {"type": "boolean"}
@@ -32,12 +33,11 @@ class Boolean(FieldType):
     def read_cell(self, field: Field, text: str, format: ColumnFormat) -> bool:
         if (value := _SPELLINGS.get(fold(text))) is not None:
             return value
-        message = Message(
+        raise InvalidValue(
             "cells.not_boolean",
             "expected true or false, yes or no, 1 or 0, not {value}",
             value=brief(text, 60),
         )
-        raise ValueError(message)
 
     def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
         return dumps(value)

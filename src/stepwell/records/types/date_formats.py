@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.text import fold, words
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -40,16 +40,15 @@ def in_utc(moment: datetime, zone: tzinfo) -> datetime:
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=zone)
         if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            message = Message(
+            raise InvalidValue(
                 "cells.clock_change",
                 "the clocks change at this time in {zone}. Add its offset, such as +01:00",
                 zone=str(zone),
             )
-            raise ValueError(message)
     try:
         return moment.astimezone(UTC)
     except OverflowError:
-        raise ValueError(Message("cells.year_range", "the year is out of range")) from None
+        raise InvalidValue("cells.year_range", "the year is out of range") from None
 
 
 def _time(match: re.Match[str]) -> time:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from stepwell.core.jsondata import Json, JsonObject, brief, dumps
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.records.types.base import Field, FieldType
 from stepwell.records.types.cells import ColumnFormat, why_unstorable
 
@@ -27,12 +27,11 @@ class JsonValue(FieldType):
         try:
             value = json.loads(text.lower() if text in ("TRUE", "FALSE") else text)
         except (ValueError, RecursionError):
-            message = Message(
+            raise InvalidValue(
                 "cells.not_json",
                 'expected JSON such as {{"a": 1}} or "text in quotes", not {value}',
                 value=brief(text, 60),
-            )
-            raise ValueError(message) from None
+            ) from None
         if cause := why_unstorable(value):
             raise ValueError(cause)
         return value

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 
 _GAPS = " \u00a0\u202f\u2009'’"
 _TO_ASCII = str.maketrans("−–－＋．，０１２３４５６７８９", "---+.,0123456789")
@@ -44,11 +44,10 @@ def readings(text: str) -> dict[str, str]:
             elif power <= len(fraction) or power < _SHORTENED_POWER:
                 found[mark] = without_exponent(f"{plain}e{power}")
             else:
-                message = Message(
+                raise InvalidValue(
                     "cells.shortened_number",
                     "a spreadsheet may have cut digits off this number. Write it out in full",
                 )
-                raise ValueError(message)
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.operations.context import Context
 from stepwell.records.types import number_formats
 from stepwell.records.types.base import ORDERED, Expression, Field, FieldType, Stored, Use
@@ -53,19 +53,17 @@ class Numeric(FieldType):
         ):
             return text
         if not (found := number_formats.readings(text)):
-            message = Message("cells.not_a_number", "expected a number, not {value}", value=brief(text, 60))
-            raise ValueError(message)
+            raise InvalidValue("cells.not_a_number", "expected a number, not {value}", value=brief(text, 60))
         if sign := number_formats.currency(text):
             format.currency = format.currency or sign
             if sign != format.currency:
-                message = Message(
+                raise InvalidValue(
                     "cells.other_currency",
                     "{value} is in {sign}, and other cells are in {other}",
                     value=brief(text),
                     sign=sign,
                     other=format.currency,
                 )
-                raise ValueError(message)
         return found["point"] if found.get("point") == found.get("comma") else Readings(found)
 
     def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
@@ -88,13 +86,12 @@ class Integer(Numeric):
         if type(value) is not int and not (type(value) is float and value.is_integer()):
             raise _not_whole(value)
         if abs(value) > LARGEST:
-            message = Message(
+            raise InvalidValue(
                 "fields.integer_too_large",
                 "expected a whole number between -{limit} and {limit}, not {value}",
                 limit=LARGEST,
                 value=brief(value, 60),
             )
-            raise ValueError(message)
         return int(value)
 
     def parse_key(self, field: Field, value: Json) -> Stored:
@@ -132,39 +129,35 @@ class FixedPoint(Numeric):
     def parse(self, field: Field, value: Json) -> int:
         text = format(Decimal(repr(value)), "f") if type(value) in (int, float) else value
         if not (isinstance(text, str) and (match := _DECIMAL.fullmatch(text))):
-            message = Message(
+            raise InvalidValue(
                 "fields.not_decimal",
                 'expected a number, such as "{example}", not {value}',
                 example=self.to_wire(field, 32 * 10**field.scale),
                 value=brief(value, 60),
             )
-            raise ValueError(message)
         if (
             type(value) is float
             and _significant_digits(text) > _DOUBLE_DIGITS
             and len(match[3] or "") <= field.scale
         ):
-            advice = Message(
+            raise InvalidValue(
                 "fields.inexact", "a JSON number of over 15 digits may have lost some. Send it as text"
             )
-            raise ValueError(advice)
         sign, whole, fraction = match[1], match[2].lstrip("0"), (match[3] or "").rstrip("0")
         if len(fraction) > field.scale:
-            message = Message(
+            raise InvalidValue(
                 "fields.too_many_places",
                 "expected a number with at most {count} digits after the point, not {value}",
                 count=field.scale,
                 value=brief(value, 60),
             )
-            raise ValueError(message)
         if len(whole) > _DIGITS - field.scale:
-            message = Message(
+            raise InvalidValue(
                 "fields.too_many_digits",
                 "expected a number with at most {count} digits before the point, not {value}",
                 count=_DIGITS - field.scale,
                 value=brief(value, 60),
             )
-            raise ValueError(message)
         return int(f"{sign}0{whole}{fraction.ljust(field.scale, '0')}")
 
     def to_wire(self, field: Field, stored: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.records.types.base import ME, Field, Lookup, Stored
@@ -24,19 +24,17 @@ class Person(Email):
 
     def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
         if value == ME and lookup.my_email is None:
-            message = Message(
+            raise InvalidValue(
                 "fields.me_is_a_service",
                 "$me stands for a person, and this is a service key; give an email",
             )
-            raise ValueError(message)
         email = lookup.my_email if value == ME else field.to_stored(value)
         if email and self.dangling(lookup.ctx, [email]):
-            message = Message(
+            raise InvalidValue(
                 "fields.not_a_member",
                 "{email} is not a person of this account; an administrator can add them",
                 email=email,
             )
-            raise ValueError(message)
         return email
 
     def default(self, lookup: Lookup, field: Field) -> Stored:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.records.types.base import Expression, Field, FieldType, Lookup, Stored
 
 
@@ -27,11 +27,10 @@ class Reference(FieldType):
         if (n := named_row(lookup, field, value)) is not None and n == current():
             return n
         if (n := resolve(lookup, field, [value], lock=True)[0]) is None:
-            message = Message(
+            raise InvalidValue(
                 "fields.no_target",
                 "names no record that you can read; give its record id, or its key field's value",
             )
-            raise ValueError(message)
         return n
 
     def show(self, lookup: Lookup, field: Field, stored: Sequence[Stored]) -> list[Json]:
@@ -103,10 +102,9 @@ def _require_form(value: Json) -> None:
     else:
         fits = type(value) in (str, int, float)
     if not fits:
-        message = Message(
+        raise InvalidValue(
             "fields.not_reference",
             'expected a record id, {{"record_id": ...}}, or the value of the target\'s key field, not '
             "{value}",
             value=brief(value, 60),
         )
-        raise ValueError(message)

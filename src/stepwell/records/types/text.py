@@ -7,7 +7,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.text import fold, hint
 from stepwell.identity.principals import normal_email
 from stepwell.operations.context import Context
@@ -33,7 +33,7 @@ _URL = re.compile(r"https?://[^\s/?#]+([/?#]\S*)?", re.IGNORECASE)
 
 def require_text(value: Json) -> str:
     if not isinstance(value, str):
-        raise ValueError(Message("fields.not_text", "expected text, not {value}", value=brief(value, 60)))
+        raise InvalidValue("fields.not_text", "expected text, not {value}", value=brief(value, 60))
     return value
 
 
@@ -73,12 +73,11 @@ class Textual(FieldType):
     def parse(self, field: Field, value: Json) -> str:
         text = require_text(value)
         if (field.indexed or field.unique) and len(text.encode()) > _INDEXED_BYTES:
-            message = Message(
+            raise InvalidValue(
                 "fields.too_long_to_index",
                 "is longer than {limit:,} bytes, the limit of an indexed or unique field",
                 limit=_INDEXED_BYTES,
             )
-            raise ValueError(message)
         return text
 
     def operands(self, lookup: Lookup, field: Field, values: list[Json], in_rule: bool) -> list[Stored]:
@@ -112,12 +111,11 @@ class Email(Textual):
         if isinstance(value, str):
             with suppress(ValueError):
                 return normal_email(value)
-        message = Message(
+        raise InvalidValue(
             "fields.not_email",
             "expected an email address, such as name@example.com, not {value}",
             value=brief(value, 60),
         )
-        raise ValueError(message)
 
 
 class Url(Textual):
@@ -126,12 +124,11 @@ class Url(Textual):
     def parse(self, field: Field, value: Json) -> str:
         if isinstance(value, str) and _URL.fullmatch(value):
             return super().parse(field, value)
-        message = Message(
+        raise InvalidValue(
             "fields.not_url",
             "expected an address that starts with https:// or http://, not {value}",
             value=brief(value, 60),
         )
-        raise ValueError(message)
 
 
 class Choice(Textual):
@@ -148,13 +145,12 @@ class Choice(Textual):
     def parse(self, field: Field, value: Json) -> str:
         if isinstance(value, str) and value in field.options:
             return value
-        message = Message(
+        raise InvalidValue(
             "fields.not_an_option",
             "{value} is not one of the options. {hint}",
             value=brief(value, 60),
             hint=hint(str(value), field.options),
         )
-        raise ValueError(message)
 
     def schema(self, field: Field) -> JsonObject:
         return {"type": "string", "enum": list(field.options)}

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from stepwell.core import clock
 from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.records.types import date_formats
 from stepwell.records.types.base import ORDERED, Expression, Field, FieldType
 from stepwell.records.types.cells import ColumnFormat, Readings
@@ -36,12 +36,11 @@ class Temporal(FieldType):
     ambiguity = ("date_order", date_formats.ORDERS)
 
     def read_number_cell(self, field: Field, digits: str, format: ColumnFormat) -> Json:
-        message = Message(
+        raise InvalidValue(
             "cells.number_for_date",
             "expected a date, not the number {value}. Format the cell as a date",
             value=digits,
         )
-        raise ValueError(message)
 
 
 class Date(Temporal):
@@ -53,10 +52,9 @@ class Date(Temporal):
             with suppress(ValueError):
                 date.fromisoformat(value)
                 return value
-        message = Message(
+        raise InvalidValue(
             "fields.not_date", "expected a date, such as 2026-12-25, not {value}", value=brief(value, 60)
         )
-        raise ValueError(message)
 
     def schema(self, field: Field) -> JsonObject:
         return {"type": "string", "format": "date"}
@@ -72,17 +70,15 @@ class Date(Temporal):
 
     def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
         if not (found := date_formats.readings(text)):
-            message = Message(
+            raise InvalidValue(
                 "cells.not_date", "expected a date such as 2026-12-25, not {value}", value=brief(text, 60)
             )
-            raise ValueError(message)
         if any(moment.time() != time() for moment in found.values()):
-            message = Message(
+            raise InvalidValue(
                 "cells.date_with_time",
                 "expected a date, and {value} has a time of day. Remove the time",
                 value=brief(text),
             )
-            raise ValueError(message)
         return _by_order({order: moment.date().isoformat() for order, moment in found.items()})
 
     def native_cell(self, value: Json) -> date | None:
@@ -101,12 +97,11 @@ class DateTime(Temporal):
         if isinstance(value, str):
             with suppress(ValueError):
                 return to_micros(clock.parse_time(value))
-        message = Message(
+        raise InvalidValue(
             "fields.not_datetime",
             "expected a time with its zone, such as 2026-12-25T09:00:00Z, not {value}",
             value=brief(value, 60),
         )
-        raise ValueError(message)
 
     def to_wire(self, field: Field, stored: int) -> str:
         return clock.format_time(from_micros(stored)).replace(".000000Z", "Z")
@@ -128,12 +123,11 @@ class DateTime(Temporal):
 
     def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
         if not (found := date_formats.readings(text)):
-            message = Message(
+            raise InvalidValue(
                 "cells.not_datetime",
                 "expected a time such as 2026-12-25 09:00, not {value}",
                 value=brief(text, 60),
             )
-            raise ValueError(message)
         format.used_zone |= any(moment.tzinfo is None for moment in found.values())
         in_utc = {order: date_formats.in_utc(moment, format.zone) for order, moment in found.items()}
         return _by_order({order: clock.format_time(moment) for order, moment in in_utc.items()})

@@ -60,10 +60,7 @@ def _require_working_grants(rights: Rights, key: str) -> None:
         for problem in grant_problems(rights, grant, ("grants", index))
     ]
     if problems:
-        raise Refusal(
-            "CONFLICT",
-            Message(
-                "entities.breaks_grants", "Nothing was changed. This would break grants; change them first:"
-            ),
-            problems,
+        message = Message(
+            "entities.breaks_grants", "Nothing was changed. This would break grants; change them first:"
         )
+        raise Refusal("CONFLICT", message, problems)

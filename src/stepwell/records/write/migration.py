@@ -24,13 +24,10 @@ def store_entity(ctx: Context, old: Entity | None, document: EntityDocument) -> 
     """Saves the entity, migrates its table and returns the new model. Call `model_to_change` first."""
     new = _assign_slots(old, document)
     if old and (problems := list(_losses(ctx, old, new))):
-        raise Refusal(
-            "CONFLICT",
-            Message(
-                "entities.loses_values", "Nothing was changed. This would lose or invalidate stored values:"
-            ),
-            problems,
+        message = Message(
+            "entities.loses_values", "Nothing was changed. This would lose or invalidate stored values:"
         )
+        raise Refusal("CONFLICT", message, problems)
     upsert(
         ctx.db,
         tables.entities,
@@ -62,15 +59,13 @@ def _assign_slots(old: Entity | None, document: EntityDocument) -> Entity:
         else:
             slots[each.name], next_slot = next_slot, next_slot + 1
     if next_slot - 1 > _MOST_SLOTS:
-        raise Refusal(
-            "TOO_LARGE",
-            Message(
-                "entities.too_many_slots",
-                "The limit is {limit} fields over an entity's life, counting those that were removed or "
-                "given another type. Save it under a new key, and import its records there.",
-                limit=_MOST_SLOTS,
-            ),
+        message = Message(
+            "entities.too_many_slots",
+            "The limit is {limit} fields over an entity's life, counting those that were removed or "
+            "given another type. Save it under a new key, and import its records there.",
+            limit=_MOST_SLOTS,
         )
+        raise Refusal("TOO_LARGE", message)
     return Entity(old.id if old else new_id(), document, slots, next_slot)
 
 
@@ -102,65 +97,47 @@ def _obstacles(ctx: Context, old: Entity, new: Entity) -> Iterator[tuple[str, in
     for name, each in old.fields.items():
         filled = old.table.c[each.column].is_not(None)
         if name not in new.fields:
-            yield (
-                name,
-                count(filled),
-                Message(
-                    "entities.field_left_out",
-                    "a value in {name}, which is left out; put the field back, or clear them first",
-                    name=name,
-                ),
+            message = Message(
+                "entities.field_left_out",
+                "a value in {name}, which is left out; put the field back, or clear them first",
+                name=name,
             )
+            yield (name, count(filled), message)
         elif not _kept(old, new.fields[name]):
-            yield (
-                name,
-                count(filled),
-                Message(
-                    "entities.type_changed",
-                    "a value in {name} that the new type cannot hold; add a field under another name",
-                    name=name,
-                ),
+            message = Message(
+                "entities.type_changed",
+                "a value in {name} that the new type cannot hold; add a field under another name",
+                name=name,
             )
+            yield (name, count(filled), message)
     for name, field in new.fields.items():
         if (before := _kept(old, field)) is None:
             if field.required and (field.default in (None, "", ME) or field.unique):
-                yield (
-                    name,
-                    count(sa.true()),
-                    Message(
-                        "entities.new_required",
-                        "no value for the new required field {name}; give it a default, or fill it in first",
-                        name=name,
-                    ),
+                message = Message(
+                    "entities.new_required",
+                    "no value for the new required field {name}; give it a default, or fill it in first",
+                    name=name,
                 )
+                yield (name, count(sa.true()), message)
             continue
         column = old.table.c[field.column]
         if field.required and not before.required:
-            yield (
-                name,
-                count(column.is_(None)),
-                Message("entities.now_required", "no value in {name}; fill them in first", name=name),
-            )
+            message = Message("entities.now_required", "no value in {name}; fill them in first", name=name)
+            yield (name, count(column.is_(None)), message)
         if field.unique and not before.unique:
             shared = sa.select(column).group_by(column).having(sa.func.count() > 1).correlate(None)
-            yield (
-                name,
-                count(column.in_(shared)),
-                Message(
-                    "entities.now_unique",
-                    "a value in {name} that another shares; make them differ first",
-                    name=name,
-                ),
-            )
-        yield (
-            name,
-            field.type.count_unfit(ctx, column, before, field),
-            Message(
-                "entities.now_invalid",
-                "a value in {name} that would no longer be valid; change those values first",
+            message = Message(
+                "entities.now_unique",
+                "a value in {name} that another shares; make them differ first",
                 name=name,
-            ),
+            )
+            yield (name, count(column.in_(shared)), message)
+        message = Message(
+            "entities.now_invalid",
+            "a value in {name} that would no longer be valid; change those values first",
+            name=name,
         )
+        yield (name, field.type.count_unfit(ctx, column, before, field), message)
 
 
 def _lasting_indexes(db: sa.Connection, model: Model, old: Entity, new: Entity) -> set[str]:

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core import clock
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Shape
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
@@ -93,10 +93,9 @@ class UpdateRecord(RecordRef):
     @model_validator(mode="after")
     def _says_what_was_read(self) -> "UpdateRecord":
         if self.version is None and self.updated_at is None:
-            message = Message(
+            raise InvalidValue(
                 "records.version_needed", "Give `version` or `updated_at`, as get_record last showed it."
             )
-            raise ValueError(message)
         return self
 
 

@@ -112,15 +112,13 @@ def _lock_for_update(
     before = _matches(view, "update", known, row.n)
     _require_grant(view, "update", known, [before])
     if version not in (None, row.version) or (updated_at and to_micros(updated_at) != row.updated_at):
-        raise Refusal(
-            "STALE_VERSION",
-            Message(
-                "records.stale",
-                "The record has changed since you read it, and is now at version {version}. Nothing was "
-                "changed. Read it again with get_record, then repeat the change if it still applies.",
-                version=row.version,
-            ),
+        message = Message(
+            "records.stale",
+            "The record has changed since you read it, and is now at version {version}. Nothing was "
+            "changed. Read it again with get_record, then repeat the change if it still applies.",
+            version=row.version,
         )
+        raise Refusal("STALE_VERSION", message)
     return view, row, before
 
 
@@ -130,13 +128,11 @@ def delete(rights: Rights, record_id: str) -> None:
     for entity in rights.model.entities.values():
         for field in entity.fields.values():
             if field.target == view.entity.key and _refers(rights.ctx.db, entity, field, view.entity, row.n):
-                raise Refusal(
-                    "CONFLICT",
-                    Message(
-                        "records.referred_to",
-                        "Other records refer to this one. Change or delete them first, then try again.",
-                    ),
+                message = Message(
+                    "records.referred_to",
+                    "Other records refer to this one. Change or delete them first, then try again.",
                 )
+                raise Refusal("CONFLICT", message)
     rows.remove(rights.ctx.db, view.entity, row.n)
 
 
@@ -195,15 +191,13 @@ def _require_grant(
         if action != "create" and len(moments) == 1
         else Message("records.these_values", "a record with these values")
     )
-    raise Refusal(
-        "FORBIDDEN",
-        Message(
-            "records.not_covered",
-            "Your grants to {scope} do not cover {which}. Nothing changed.",
-            scope=grant_scope(view, action, sensitive),
-            which=which,
-        ),
+    message = Message(
+        "records.not_covered",
+        "Your grants to {scope} do not cover {which}. Nothing changed.",
+        scope=grant_scope(view, action, sensitive),
+        which=which,
     )
+    raise Refusal("FORBIDDEN", message)
 
 
 def grant_scope(view: View, action: Action, sensitive: Collection[str]) -> Message:
@@ -233,11 +227,8 @@ def _write_or_undo(view: View, values: rows.Values, n: int | None, write: Callab
             and values.get(name) is not None
             and db.scalar(others.where(table.c[field.column] == values[name]))
         ]
-        raise Refusal(
-            "CONFLICT",
-            Message("records.value_in_use", "Nothing was changed. A value is already in use:"),
-            clashes,
-        ) from None
+        message = Message("records.value_in_use", "Nothing was changed. A value is already in use:")
+        raise Refusal("CONFLICT", message, clashes) from None
 
 
 def _refers(db: sa.Connection, entity: Entity, field: Field, target: Entity, n: int) -> bool:
