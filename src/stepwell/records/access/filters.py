@@ -95,23 +95,22 @@ def _too_large(filter: Filter) -> Message | None:
 def rule_terms(rule: Filter) -> int:
     """Counts the values, conditions and words of a row rule."""
     searched = sum(len(words(part.search or "")) for part, _ in rule.parts())
-    return searched + sum(
-        len(each.value) if isinstance(each.value, list) else 1 for each in rule.conditions()
-    )
+    return searched + sum(_terms(each.value) for each in rule.conditions())
+
+
+def _terms(value: object) -> int:
+    return len(value) if isinstance(value, list) else 1
 
 
 def _has_more_terms(built: Predicate, most: int) -> bool:
     """Counts a statement's values against a limit. Each use of a partly hidden field repeats its rules."""
     nodes = (getattr(node, "value", None) for node in sa.sql.visitors.iterate(built))
-    return any(
-        total > most for total in accumulate(len(each) if isinstance(each, list) else 1 for each in nodes)
-    )
+    return any(total > most for total in accumulate(map(_terms, nodes)))
 
 
 class _Compiler:
     def __init__(self, view: Relation, is_rule: bool) -> None:
         self.view = view
-        self.db = view.lookup.ctx.db
         self.is_rule = is_rule
         self.problems: list[Problem] = []
 
@@ -138,7 +137,7 @@ class _Compiler:
         partly = [(shown, fields) for shown, fields in groups if fields]
 
         def has(some: list[str], fields: Sequence[Field | None]) -> Predicate:
-            return view.table.c.n.in_(matching_rows(self.db, view.entity, some, fields))
+            return view.table.c.n.in_(matching_rows(self.view.db, view.entity, some, fields))
 
         anywhere = has(wanted, [None, *sensitive])
         if not partly:
@@ -205,6 +204,6 @@ class _Compiler:
         text: Expression = sa.func.lower(table.c[field.column])
         if field.folded:
             text = sa.func.coalesce(table.c[field.folded], text)
-        find = sa.func.instr if self.db.dialect.name == "sqlite" else sa.func.strpos
+        find = sa.func.instr if self.view.db.dialect.name == "sqlite" else sa.func.strpos
         position = find(self.view.masked(field, text), fold(require_text(value)))
         return position > 0 if op == "contains" else position == 1

@@ -20,6 +20,7 @@ class Relation:
 
     def __init__(self, lookup: Lookup, entity: Entity, table: sa.FromClause) -> None:
         self.lookup = lookup
+        self.db = lookup.ctx.db
         self.entity = entity
         self.table = table
         self.fields = entity.fields

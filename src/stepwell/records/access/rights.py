@@ -154,7 +154,7 @@ class View(Relation):
 
     def allows(self, action: Action, n: int) -> bool:
         query = sa.select(self.table.c.n).where(self.table.c.n == n)
-        return self.can(action) and self.rights.ctx.db.scalar(query.where(self.rows(action))) is not None
+        return self.can(action) and self.db.scalar(query.where(self.rows(action))) is not None
 
     def defaults(self) -> dict[str, Stored]:
         """Returns the values that a new record starts with, also in fields that the caller cannot see."""
@@ -197,9 +197,7 @@ class View(Relation):
         """Runs a query for the rows whose column has one of the values, however many those are."""
         wanted = list(set(values) - {None})
         for start in range(0, len(wanted), _CHUNK):
-            yield from self.rights.ctx.db.execute(
-                query.where(self.table.c[column].in_(wanted[start : start + _CHUNK]))
-            )
+            yield from self.db.execute(query.where(self.table.c[column].in_(wanted[start : start + _CHUNK])))
 
     def rows_by(self, column: str, values: Iterable[Stored], lock: bool) -> dict[Stored, int]:
         query = self.select(self.table.c[column].label("value"), self.table.c.n)
@@ -217,9 +215,8 @@ class View(Relation):
     def label_fields(self) -> list[Field]:
         """A record is labelled by the first of these that has a value."""
         names = dict.fromkeys([self.entity.document.label_field, self.entity.document.key_field])
-        plain = [
-            each for each in self.fields.values() if "default_label" in each.type.uses and not each.sensitive
-        ]
+        plain = [each for each in self.fields.values() if "default_label" in each.type.uses]
+        plain = [each for each in plain if not each.sensitive]
         return [self.fields[name] for name in names if name in self.fields] or plain[:1]
 
     def label(self, n: int, stored: Iterable[Stored]) -> str:
@@ -228,11 +225,14 @@ class View(Relation):
             if (value := field.to_wire(each)) is not None:
                 text = value if isinstance(value, str) else dumps(value)
                 return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
-        return f"{self.entity.name} {self.rights.model.record_id(self.entity, n)[:8]}"
+        return f"{self.entity.name} {self.record_id(n)[:8]}"
 
     def labels(self, ns: Iterable[int]) -> dict[int, str]:
         query = self.select(self.table.c.n, *map(self.value, self.label_fields))
         return {n: self.label(n, stored) for n, *stored in self.rows_where_in(query, "n", ns)}
+
+    def record_id(self, n: int) -> str:
+        return self.rights.model.record_id(self.entity, n)
 
     def label_sql(self, n: Expression) -> Expression:
         """Builds a subquery for the value by which row `n` sorts among labels."""

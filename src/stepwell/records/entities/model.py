@@ -101,6 +101,10 @@ class Model:
     def entity(self, id_or_key: str) -> Entity | None:
         return self.entities.get(id_or_key) or self._by_id.get(id_or_key)
 
+    def references_to(self, target: Entity) -> list[tuple[Entity, Field]]:
+        fields = ((entity, field) for entity in self.entities.values() for field in entity.fields.values())
+        return [(entity, field) for entity, field in fields if field.target == target.key]
+
     def record_id(self, entity: Entity, n: int) -> str:
         with self._lock:
             text = self._encipher.update(entity.tag + n.to_bytes(8)).hex()

@@ -93,6 +93,5 @@ def _rule_fields(model: Model, entity: Entity) -> list[Field]:
     grants = (grant for role in model.grants.values() for grant in role if grant.entity == entity.key)
     names = {each.field for grant in grants if grant.rows for each in grant.rows.conditions()}
     fields = (*entity.fields.values(), *SYSTEM_FIELDS.values())
-    return [field for field in fields if field.name in names and field.type.indexed_for_rules][
-        :_MOST_RULE_FIELDS
-    ]
+    ruled = [field for field in fields if field.name in names and field.type.indexed_for_rules]
+    return ruled[:_MOST_RULE_FIELDS]

@@ -109,21 +109,12 @@ def describe_entity(ctx: Context, args: EntityRef) -> EntityDescription:
     """List the fields of an entity that you may see, with their types, so that you can filter and sort with
     search_records. Records can also be filtered and sorted by created_by, created_at and updated_at."""
     view = Rights.of(ctx).view(args.entity_id)
-    fields: list[DescribedField] = [
-        {
-            **_field_view(view, field),
-            "filterable": bool(field.type.operators),
-            "sortable": bool(field.type.operators),
-        }
-        for field in view.fields.values()
-    ]
-    label = next((field.name for field in view.label_fields), None)
-    return {
-        **_summary(view),
-        "label_field": label,
-        "key_field": view.entity.document.key_field,
-        "fields": fields,
-    }
+    fields: list[DescribedField] = []
+    for field in view.fields.values():
+        is_usable = bool(field.type.operators)
+        fields.append({**_field_view(view, field), "filterable": is_usable, "sortable": is_usable})
+    label, key = next((field.name for field in view.label_fields), None), view.entity.document.key_field
+    return {**_summary(view), "label_field": label, "key_field": key, "fields": fields}
 
 
 class FormField(FieldView):

@@ -84,7 +84,7 @@ def _changes(view: View, record: Record, by_slot: JsonObject) -> list[Change]:
 
 def _creation(view: View, record: Record, later: Select) -> Entry:
     first = dict(record.fields)
-    for row in view.rights.ctx.db.execute(later.order_by(history.c.version.desc())):
+    for row in view.db.execute(later.order_by(history.c.version.desc())):
         first |= {change["field"]: change["before"] for change in _changes(view, record, row.changes)}
     changes: list[Change] = [
         {"field": name, "before": None, "after": value} for name, value in first.items() if value is not None

@@ -44,7 +44,7 @@ def read(
         columns[field.name] = list(map(field.type.for_run, shown)) if for_run else shown
     return [
         Record(
-            record_id=view.rights.model.record_id(view.entity, row["_n"]),
+            record_id=view.record_id(row["_n"]),
             n=row["_n"],
             version=row["version"],
             created_by=row["created_by"],
@@ -63,9 +63,7 @@ def read_one(
 ) -> tuple[View, Record]:
     view, n = rights.locate(record_id)
     # A record out of reach is answered as missing before anything is said of its entity's fields.
-    known = (
-        names if names is None else [name for name in names if name in view.fields or name in SYSTEM_FIELDS]
-    )
+    known = names and [name for name in names if name in view.fields or name in SYSTEM_FIELDS]
     if not (found := read(view, [n], known, for_run)):
         raise no_such_record()
     named_fields(view, names or ())

@@ -60,19 +60,17 @@ def search(
     rows: list[Sequence[Stored]] = []
     for where, order in _segments(keys, start):
         if len(rows) <= limit:
-            rows += view.rights.ctx.db.execute(
-                query.where(where).order_by(*order).limit(limit + 1 - len(rows))
-            )
-    return Found(
-        [row[-1] for row in rows[:limit]], _position(view, rows[limit - 1]) if rows[limit:] else None
-    )
+            segment = query.where(where).order_by(*order).limit(limit + 1 - len(rows))
+            rows += view.db.execute(segment)
+    position = _position(view, rows[limit - 1]) if rows[limit:] else None
+    return Found([row[-1] for row in rows[:limit]], position)
 
 
 def count(view: View, filter: Filter | None) -> tuple[int, bool]:
     """Returns the number of matches, and whether counting stopped short of it."""
     matching = view.select(sa.literal_column("1")).where(predicate(view, filter, ("filter",)))
     counted = sa.select(sa.func.count()).select_from(matching.limit(MOST_COUNTED + 1).subquery())
-    total = view.rights.ctx.db.execute(counted).scalar_one()
+    total = view.db.execute(counted).scalar_one()
     return min(total, MOST_COUNTED), total > MOST_COUNTED
 
 
@@ -84,9 +82,8 @@ def _newest_first(view: View, filter: Filter | None) -> _Key:
     """
     conditions = (filter and filter.field_filters) or ()
     ranged = (view.fields.get(each.field) for each in conditions if each.op in _RANGES)
-    is_narrow = (
-        any(field and (field.indexed or field.unique) for field in ranged) and not count(view, filter)[1]
-    )
+    has_index = any(field and (field.indexed or field.unique) for field in ranged)
+    is_narrow = has_index and not count(view, filter)[1]
     return _Key(view.table.c.n + 0 if is_narrow else view.table.c.n, descending=True)
 
 
@@ -123,22 +120,22 @@ def _after(keys: list[_Key], start: list[Stored]) -> Predicate:
 def _position(view: View, row: Sequence[Stored]) -> list[Json]:
     """Values too long for a cursor are left out, and read from the record when the cursor comes back."""
     values = list(row[:-1])
-    record_id = view.rights.model.record_id(view.entity, row[-1])
+    record_id = view.record_id(row[-1])
     return [record_id, values if size(values) <= _POSITION_BYTES else None]
 
 
 def _start(view: View, keys: list[_Key], after: list[Json]) -> list[Stored]:
     record_id, values = after if len(after) == 2 else (None, None)
-    place = view.rights.model.locate(record_id) if isinstance(record_id, str) else None
-    if place is None or place[0].id != view.entity.id:
+    n = view.rights.row_number(view.entity.key, record_id) if isinstance(record_id, str) else None
+    if n is None:
         raise bad_cursor()
     if values is None:
-        query = view.select(*(key.value.label(None) for key in keys)).where(view.table.c.n == place[1])
-        row = view.rights.ctx.db.execute(query).first()
+        query = view.select(*(key.value.label(None) for key in keys)).where(view.table.c.n == n)
+        row = view.db.execute(query).first()
         values = row and list(row[:-1])
     if not (isinstance(values, list) and len(values) == len(keys) - 1 and all(map(_fits, keys, values))):
         raise bad_cursor()
-    return [*values, place[1]]
+    return [*values, n]
 
 
 def _fits(key: _Key, value: Json) -> bool:

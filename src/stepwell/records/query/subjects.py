@@ -36,7 +36,7 @@ def matching_ids(rights: Rights, entity_key: str, filter: Filter | None, at: Pat
             limit=limits.BATCH_RECORDS,
         )
         raise Refusal("TOO_LARGE", message)
-    return [rights.model.record_id(view.entity, n) for n in ns]
+    return [view.record_id(n) for n in ns]
 
 
 def record_schema(view: View) -> JsonObject:
@@ -52,6 +52,5 @@ def sensitive_names(view: View) -> frozenset[str]:
 def _read(rights: Rights, entity_key: str, record_ids: Sequence[str], names: Sequence[str]) -> list[Record]:
     if (view := rights.find(entity_key)) is None:
         return []
-    places = (rights.model.locate(record_id) for record_id in record_ids)
-    ns = [place[1] for place in places if place and place[0] is view.entity]
+    ns = [n for each in record_ids if (n := rights.row_number(view.entity.key, each)) is not None]
     return read(view, ns, [name for name in names if name in view.fields], for_run=True)

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Work
-from stepwell.records.query.reading import Record, read
-from stepwell.records.types.base import Field
+from stepwell.records.query.reading import read
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -43,14 +42,9 @@ def _assigned(view: View, work: Work, done: bool, limit: int) -> list[WorkRecord
     )
     due = view.fields.get(work.due_field or "")
     soonest = [] if due is None else [view.value(due).asc().nulls_last()]
-    ns = view.rights.ctx.db.scalars(query.order_by(*soonest, view.table.c.n).limit(limit)).all()
-    return [
-        WorkRecord(record.record_id, view.entity.id, view.entity.name, record.label, _due_at(record, due))
-        for record in read(view, ns, [due.name] if due else [])
-    ]
-
-
-def _due_at(record: Record, due: Field | None) -> datetime | None:
-    if due is None or (value := record.fields.get(due.name)) is None:
-        return None
-    return due.type.deadline(value)
+    ns = view.db.scalars(query.order_by(*soonest, view.table.c.n).limit(limit)).all()
+    found = []
+    for record in read(view, ns, [due.name] if due else []):
+        due_at = due.type.deadline(value) if due and (value := record.fields.get(due.name)) else None
+        found.append(WorkRecord(record.record_id, view.entity.id, view.entity.name, record.label, due_at))
+    return found

@@ -15,8 +15,8 @@ from stepwell.records.transfer.escaping import escape_if_needed, unescape
 from stepwell.records.transfer.options import ImportOptions
 from stepwell.records.transfer.sheets import MISSING, Ambiguity, Cell, Faults, Number, Unreadable
 from stepwell.records.transfer.text_files import WrittenFloat
-from stepwell.records.types.base import Field
-from stepwell.records.types.cells import ColumnFormat, Readings, why_unstorable
+from stepwell.records.types.base import ColumnFormat, Field, Readings
+from stepwell.records.types.json_value import why_unstorable
 from stepwell.records.types.number_formats import without_exponent
 
 BAD = object()
@@ -94,12 +94,8 @@ class Column:
                 value=brief(cell.text),
                 choices=either,
             )
-            faults.add(
-                line,
-                self.name,
-                cause,
-                partial(Ambiguity, cell=cell.text, option=self._option, readings=readings),
-            )
+            kind = partial(Ambiguity, cell=cell.text, option=self._option, readings=readings)
+            faults.add(line, self.name, cause, kind)
 
     @property
     def read_as(self) -> str | None:

@@ -1,6 +1,6 @@
 """The operation that exports records. The file is one snapshot, written a part at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import sqlalchemy as sa
@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from stepwell.core.jsondata import Json
 from stepwell.core.shapes import Id, Shape
 from stepwell.operations.context import Context
-from stepwell.operations.files import Attachment, Download, Progress, Transfer
+from stepwell.operations.files import Attachment, Download, Transfer
 from stepwell.operations.operation import operation
 from stepwell.records.access import filters
 from stepwell.records.access.relation import Predicate
@@ -58,7 +58,7 @@ def export_records(transfer: Transfer, args: ExportRecords) -> Exported:
         count = ctx.db.execute(view.select(sa.func.count()).where(wanted)).scalar_one()
         with_ids = _needs_ids(view, wanted)
         fields = [*view.fields.values(), *([RECORD_ID] if with_ids else [])]
-        chunks = _reported(_chunks(view, wanted, with_ids), count, transfer.progress)
+        chunks = _chunks(view, wanted, with_ids, lambda done: transfer.progress("Exporting", done / count))
         if args.format == "csv":
             write_csv(transfer.file, fields, chunks)
         else:
@@ -72,13 +72,15 @@ def _needs_ids(view: View, wanted: Predicate) -> bool:
     if (key_field := view.entity.key_field) is None:
         return True
     keyless = view.select(view.table.c.n).where(wanted, view.value(key_field).is_(None))
-    return view.rights.ctx.db.scalar(keyless.limit(1)) is not None
+    return view.db.scalar(keyless.limit(1)) is not None
 
 
-def _chunks(view: View, wanted: Predicate, with_ids: bool) -> Iterator[list[list[Json]]]:
-    fields, n = list(view.fields.values()), view.table.c.n
+def _chunks(
+    view: View, wanted: Predicate, with_ids: bool, report: Callable[[int], object]
+) -> Iterator[list[list[Json]]]:
+    fields, n, done = list(view.fields.values()), view.table.c.n, 0
     query = view.select(n, *map(view.value, fields)).where(wanted).order_by(n)
-    with view.rights.ctx.db.execute(query.execution_options(yield_per=CHUNK_ROWS)) as result:
+    with view.db.execute(query.execution_options(yield_per=CHUNK_ROWS)) as result:
         for chunk in result.partitions():
             ns, *stored = zip(*chunk, strict=True)
             columns = [
@@ -86,15 +88,6 @@ def _chunks(view: View, wanted: Predicate, with_ids: bool) -> Iterator[list[list
                 for field, values in zip(fields, stored, strict=True)
             ]
             if with_ids:
-                columns.append([view.rights.model.record_id(view.entity, each) for each in ns])
+                columns.append([view.record_id(each) for each in ns])
             yield [list(row) for row in zip(*columns, strict=True)]
-
-
-def _reported(
-    chunks: Iterator[list[list[Json]]], total: int, progress: Progress
-) -> Iterator[list[list[Json]]]:
-    done = 0
-    for chunk in chunks:
-        yield chunk
-        done += len(chunk)
-        progress("Exporting", done / total)
+            report(done := done + len(chunk))

@@ -73,11 +73,9 @@ class ForeignKeyColumn(Column):
 
     def _record_id(self, cell: Any) -> str | None:
         text = cell.get("record_id") if type(cell) is dict else cell
-        return (
-            text.strip()
-            if type(text) is str and len(text) >= _ID_LENGTH and self._row(text.strip())
-            else None
-        )
+        if type(text) is str and len(text) >= _ID_LENGTH and self._row(text.strip()):
+            return text.strip()
+        return None
 
     def _row(self, record_id: str) -> int | None:
         return reference.named_row(self._view.rights, self._reference, record_id)

@@ -24,7 +24,7 @@ class Match(NamedTuple):
 
 class Matcher:
     def __init__(self, view: View, fields: Sequence[Field], defaults: dict[str, Stored]) -> None:
-        self._view, self._fields, self._db = view, fields, view.rights.ctx.db
+        self._view, self._fields, self._db = view, fields, view.db
         self._defaults = [defaults.get(field.name) for field in fields]
         self._partly = {field.name: rows for field in fields if (rows := view.shown(field)) is not None}
         self._is_empty = self._db.scalar(sa.select(view.table.c.n).limit(1)) is None
@@ -63,8 +63,8 @@ class Matcher:
         return [found.get(each) for each in wanted]
 
     def _row(self, record_id: Any) -> int | None:
-        place = self._view.rights.model.locate(record_id) if type(record_id) is str else None
-        return place[1] if place and place[0] is self._view.entity and 0 < place[1] <= LARGEST else None
+        n = type(record_id) is str and self._view.rights.row_number(self._view.entity.key, record_id)
+        return n if n and 0 < n <= LARGEST else None
 
     @cached_property
     def _keyless(self) -> Counter[int]:

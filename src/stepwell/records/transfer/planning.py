@@ -63,8 +63,7 @@ class Plan:
         undecided = Faults()
         for column in self.columns.values():
             column.settle(undecided)
-        guessed = not undecided.count and any(column.guessed for column in self.columns.values())
-        if guessed:
+        if not undecided.count and any(column.guessed for column in self.columns.values()):
             self._read_again(progress)
         if any(column.missed for column in self._own.values()):
             self._read_again(progress)
@@ -119,17 +118,14 @@ class Plan:
             )
         outcomes: list[Outcome | None] = []
         new, changed = [], []
-        for at, (match, row) in enumerate(
-            zip(matches, zip(lines, *values.values(), strict=True), strict=True)
-        ):
+        given = zip(lines, *values.values(), strict=True)
+        for row, match, key in zip(given, matches, keys or [None] * len(lines), strict=True):
             if BAD in row:
                 outcomes.append(None)
             elif match:
                 changed.append(staged := self._changed(row[0], row[1:], match))
                 outcomes.append("update" if staged else "unchanged")
-            elif (keys is None or keys[at] is None or keys[at] is MISSING) and self._matcher.take_equal(
-                row[1:]
-            ):
+            elif (key is None or key is MISSING) and self._matcher.take_equal(row[1:]):
                 outcomes.append("unchanged")
             else:
                 new.append(row)
@@ -154,11 +150,8 @@ class Plan:
                 name=self._lacking.pop(),
             )
             self.faults.add(lines[0], None, cause)
-        cells, entity, nothing = (
-            dict(zip(self._names, given, strict=True)),
-            self.view.entity,
-            [None] * len(new),
-        )
+        cells = dict(zip(self._names, given, strict=True))
+        entity, nothing = self.view.entity, [None] * len(new)
         values = {name: self._filled(field, cells.get(name), lines) for name, field in entity.fields.items()}
         words = words_of_each(entity, values, len(new))
         revealing = [""] * len(new)
@@ -208,9 +201,8 @@ class Plan:
         if not changes:
             return None
         after = match.values | {name: new for name, (_, new) in changes.items()}
-        words = (
-            words_of(entity, after) if any(entity.fields[name].type.searched for name in changes) else None
-        )
+        words_differ = any(entity.fields[name].type.searched for name in changes)
+        words = words_of(entity, after) if words_differ else None
         revealing = "".join(f" {name}" for name in self._sensitive if name in changes)
         history = None
         if any((after[name] or 0) < 0 for name in self._own):

@@ -35,7 +35,7 @@ class Saver:
         if view.rights.model.revision != plan.view.rights.model.revision:
             raise StalePlan
         self._plan, self._view, self._entity = plan, view, view.entity
-        self._ctx, self._db = view.rights.ctx, view.rights.ctx.db
+        self._ctx, self._db = view.rights.ctx, view.db
         self._table, self._stage = view.entity.table, plan.stage.rows
         self._is_new, self._is_change = self._stage.c.n < 0, self._stage.c.n > 0
         self._unique = [field for field in view.fields.values() if field.unique]
@@ -127,12 +127,8 @@ class Saver:
             if field.target:
                 target, column = self._view.rights.model.entities[field.target].table, stage.c[field.column]
                 wanted = sa.select(column).where(column > 0).distinct()
-                held = (
-                    sa.select(target.c.n)
-                    .where(target.c.n.in_(wanted))
-                    .with_for_update(read=True, key_share=True)
-                )
-                if self._count(held) != self._count(wanted):
+                held = sa.select(target.c.n).where(target.c.n.in_(wanted))
+                if self._count(held.with_for_update(read=True, key_share=True)) != self._count(wanted):
                     raise StalePlan
 
     def _count(self, query: sa.Select[Any]) -> int:
@@ -195,21 +191,13 @@ class Saver:
 
     def _insert(self) -> None:
         # Building an index in one go is much faster. On PostgreSQL, dropping one would stop readers.
-        is_bulk = (
-            self._db.dialect.name == "sqlite"
-            and self._plan.counts["create"] >= _MANY_ROWS
-            and self._is_empty()
-        )
+        is_many = self._plan.counts["create"] >= _MANY_ROWS
+        is_bulk = self._db.dialect.name == "sqlite" and is_many and self._is_empty()
         if is_bulk:
             storage.drop_indexes(self._db, self._entity, keep=set())
         now = sa.literal(to_micros(self._ctx.now), sa.BigInteger)
-        system = {
-            "n": self._final(self._stage.c.n),
-            "version": sa.literal(1),
-            "created_at": now,
-            "updated_at": now,
-        }
-        author = {"created_by": sa.literal(self._view.rights.actor)}
+        system = {"n": self._final(self._stage.c.n), "version": sa.literal(1)}
+        author = {"created_by": sa.literal(self._view.rights.actor), "created_at": now, "updated_at": now}
         self._copy(self._table, system | author | self._values(self._entity.fields.values()), self._is_new)
         if is_bulk:
             for index in storage.wanted_indexes(self._view.rights.model, self._entity, "sqlite").values():

@@ -188,11 +188,7 @@ def _json_objects(lines: _Lines) -> Iterator[tuple[int, dict[str, Any]]]:
         try:
             value = _JSON.decode(line)
         except (ValueError, RecursionError) as error:
-            cause = (
-                error.msg
-                if isinstance(error, json.JSONDecodeError)
-                else Message("import.too_deep", "too long or too deep")
-            )
+            cause = getattr(error, "msg", None) or Message("import.too_deep", "too long or too deep")
             message = Message(
                 "import.bad_json_line", "expected one whole JSON object on each line ({cause})", cause=cause
             )

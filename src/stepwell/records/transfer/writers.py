@@ -18,21 +18,18 @@ _CELL_CHARACTERS = 32_767
 
 def write_csv(out: IO[bytes], fields: Sequence[Field], chunks: Iterable[list[list[Json]]]) -> None:
     """Writes CSV with a byte-order mark, without which Excel does not take it for UTF-8."""
-    spellers = [field.type.cell_text for field in fields]
     out.write(b"\xef\xbb\xbf" + _csv([[field.name for field in fields]], csv.QUOTE_MINIMAL))
     for chunk in chunks:
-        rows = (
-            [
-                "" if value is None else spell(value, escape)
-                for spell, value in zip(spellers, row, strict=True)
-            ]
-            for row in chunk
-        )
+        rows = (map(_csv_cell, fields, row) for row in chunk)
         # All are quoted, or a spreadsheet that splits at semicolons would find a formula in `a;=1+1`.
         out.write(_csv(rows, csv.QUOTE_ALL))
 
 
-def _csv(rows: Iterable[list[str]], quoting: Any) -> bytes:
+def _csv_cell(field: Field, value: Json) -> str:
+    return "" if value is None else field.type.cell_text(value, escape)
+
+
+def _csv(rows: Iterable[Iterable[str]], quoting: Any) -> bytes:
     text = io.StringIO()
     csv.writer(text, quoting=quoting).writerows(rows)
     return text.getvalue().encode()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -12,7 +12,6 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message, message_of
 from stepwell.db.schema import Text
 from stepwell.operations.context import Context
-from stepwell.records.types.cells import ColumnFormat
 
 Stored: TypeAlias = Any
 """What a column holds: text, a whole number, a boolean or None."""
@@ -25,6 +24,22 @@ ME = "$me"
 COMPARISONS = ("lt", "lte", "gt", "gte")
 EMPTINESS = ("is_empty", "is_not_empty")
 ORDERED = ("eq", "ne", *COMPARISONS, "in", *EMPTINESS)
+
+
+class Readings(dict[str, Any]):
+    """A cell's value under each convention that can read it, such as day first and month first."""
+
+
+@dataclass
+class ColumnFormat:
+    """What is known so far of how one column is written."""
+
+    conventions: list[str]
+    """The conventions that fit every cell so far."""
+    zone: tzinfo
+    currency: str = ""
+    used_convention: bool = False
+    used_zone: bool = False
 
 
 class Target(Protocol):
@@ -159,6 +174,9 @@ class FieldType:
 
     # Reading
 
+    json_type = "string"
+    json_format: str | None = None
+
     def to_wire(self, field: Field, stored: Stored) -> Json:
         return stored
 
@@ -172,7 +190,8 @@ class FieldType:
 
     def schema(self, field: Field) -> JsonObject:
         """The JSON Schema of the value in a run, against which workflows are linted."""
-        return {"type": "string"}
+        schema = {"type": self.json_type, "format": self.json_format, "enum": list(field.options)}
+        return {keyword: value for keyword, value in schema.items() if value}
 
     def to_history(self, lookup: Lookup, field: Field, stored: Stored) -> Json:
         """A form of the value that still reads right after the field's type or scale has changed."""

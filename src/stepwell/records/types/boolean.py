@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from stepwell.core.jsondata import Json, JsonObject, brief, dumps
+from stepwell.core.jsondata import Json, brief, dumps
 from stepwell.core.messages import InvalidValue
 from stepwell.core.text import fold
-from stepwell.records.types.base import Field, FieldType
-from stepwell.records.types.cells import ColumnFormat
+from stepwell.records.types.base import ColumnFormat, Field, FieldType
 
 _TRUE = ("true", "t", "yes", "y", "1", "x", "on", "wahr", "ja", "vrai", "oui", "verdadero", "si", "co")
 _FALSE = ("false", "f", "no", "n", "0", "off", "falsch", "nein", "faux", "non", "falso", "khong")
@@ -19,6 +18,7 @@ class Boolean(FieldType):
     name = "boolean"
     uses = ("state",)
     sql_type = sa.Boolean()
+    json_type = "boolean"
 
     def parse(self, field: Field, value: Json) -> bool:
         if isinstance(value, bool):
@@ -26,9 +26,6 @@ class Boolean(FieldType):
         raise InvalidValue(
             "fields.not_boolean", "expected true or false, not {value}", value=brief(value, 60)
         )
-
-    def schema(self, field: Field) -> JsonObject:
-        return {"type": "boolean"}
 
     def read_cell(self, field: Field, text: str, format: ColumnFormat) -> bool:
         if (value := _SPELLINGS.get(fold(text))) is not None:

@@ -1,6 +1,7 @@
 """Dates and times as people write them."""
 
 import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
@@ -98,24 +99,16 @@ def _day(order: str, parts: list[str]) -> date:
 def _months() -> dict[str, int]:
     from babel.dates import get_month_names
 
-    return {"mrz": 3} | {
-        "".join(words(name)): number
-        for language in _LANGUAGES
-        for names in (
-            get_month_names("wide", locale=language),
-            get_month_names("abbreviated", locale=language),
-        )
-        for number, name in names.items()
-    }
+    return {"mrz": 3} | _numbers_by_name(get_month_names)
 
 
 @cache
-def _weekdays() -> set[str]:
+def _weekdays() -> dict[str, int]:
     from babel.dates import get_day_names
 
-    return {
-        "".join(words(name))
-        for language in _LANGUAGES
-        for names in (get_day_names("wide", locale=language), get_day_names("abbreviated", locale=language))
-        for name in names.values()
-    }
+    return _numbers_by_name(get_day_names)
+
+
+def _numbers_by_name(names: Callable[..., Mapping[int, str]]) -> dict[str, int]:
+    lists = (names(width, locale=language) for language in _LANGUAGES for width in ("wide", "abbreviated"))
+    return {"".join(words(name)): number for each in lists for number, name in each.items()}

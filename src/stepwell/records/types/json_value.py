@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable
 
-from stepwell.core.jsondata import Json, JsonObject, brief, dumps
+from stepwell.core.errors import Refusal
+from stepwell.core.jsondata import Json, JsonObject, brief, dumps, require_storable
 from stepwell.core.messages import InvalidValue
-from stepwell.records.types.base import Field, FieldType
-from stepwell.records.types.cells import ColumnFormat, why_unstorable
+from stepwell.records.types.base import ColumnFormat, Field, FieldType
 
 
 class JsonValue(FieldType):
@@ -41,3 +41,11 @@ class JsonValue(FieldType):
 
     def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
         return escape(dumps(value))
+
+
+def why_unstorable(value: Json) -> str | None:
+    try:
+        require_storable(value, "")
+    except Refusal as refusal:
+        return refusal.problems[0].message
+    return None

@@ -8,12 +8,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import InvalidValue, Message
+from stepwell.core.jsondata import Json, brief
+from stepwell.core.messages import InvalidValue
 from stepwell.operations.context import Context
 from stepwell.records.types import number_formats
-from stepwell.records.types.base import ORDERED, Expression, Field, FieldType, Stored, Use
-from stepwell.records.types.cells import ColumnFormat, Readings
+from stepwell.records.types.base import (
+    ORDERED,
+    ColumnFormat,
+    Expression,
+    Field,
+    FieldType,
+    Readings,
+    Stored,
+    Use,
+)
 
 LARGEST = 2**63 - 1
 _DIGITS = 18
@@ -44,13 +52,8 @@ class Numeric(FieldType):
         return ctx.db.execute(sa.select(sa.func.count(column)).where(unfit)).scalar_one()
 
     def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
-        if text.isascii() and text.isdigit():
-            return text
-        if (
-            format.conventions == ["point"]
-            and format.used_convention
-            and number_formats.PLAIN.fullmatch(text)
-        ):
+        is_settled = format.conventions == ["point"] and format.used_convention
+        if (text.isascii() and text.isdigit()) or (is_settled and number_formats.PLAIN.fullmatch(text)):
             return text
         if not (found := number_formats.readings(text)):
             raise InvalidValue("cells.not_a_number", "expected a number, not {value}", value=brief(text, 60))
@@ -79,7 +82,7 @@ class Numeric(FieldType):
 
 
 class Integer(Numeric):
-    name = "integer"
+    name = json_type = "integer"
     uses = ("name", "sum", "state")
 
     def parse(self, field: Field, value: Json) -> int:
@@ -98,9 +101,6 @@ class Integer(Numeric):
         """Also takes digits as text, which is all that forms and query strings can send."""
         return field.to_stored(int(value) if isinstance(value, str) else value)
 
-    def schema(self, field: Field) -> JsonObject:
-        return {"type": "integer"}
-
     def average(self, field: Field, total: int, count: int) -> float:
         return total / count
 
@@ -117,14 +117,14 @@ class Integer(Numeric):
         return _whole(digits, digits)
 
     def read_plain_column(self, cells: Sequence[Any]) -> list[Stored] | None:
-        return (
-            list(map(int, cells)) if all(type(each) is str and _is_digits(each) for each in cells) else None
-        )
+        is_plain = all(type(each) is str and _is_digits(each) for each in cells)
+        return list(map(int, cells)) if is_plain else None
 
 
 class FixedPoint(Numeric):
     name = "decimal"
     setting = "scale"
+    json_type = "number"
 
     def parse(self, field: Field, value: Json) -> int:
         text = format(Decimal(repr(value)), "f") if type(value) in (int, float) else value
@@ -135,15 +135,12 @@ class FixedPoint(Numeric):
                 example=self.to_wire(field, 32 * 10**field.scale),
                 value=brief(value, 60),
             )
-        if (
-            type(value) is float
-            and _significant_digits(text) > _DOUBLE_DIGITS
-            and len(match[3] or "") <= field.scale
-        ):
+        sign, whole, fraction = match[1], match[2].lstrip("0"), (match[3] or "").rstrip("0")
+        is_inexact = type(value) is float and _significant_digits(text) > _DOUBLE_DIGITS
+        if is_inexact and len(match[3] or "") <= field.scale:
             raise InvalidValue(
                 "fields.inexact", "a JSON number of over 15 digits may have lost some. Send it as text"
             )
-        sign, whole, fraction = match[1], match[2].lstrip("0"), (match[3] or "").rstrip("0")
         if len(fraction) > field.scale:
             raise InvalidValue(
                 "fields.too_many_places",
@@ -169,9 +166,6 @@ class FixedPoint(Numeric):
         """Gives a number, or leaves as text what has more digits than a number is sure to keep."""
         return shown if shown is None or _significant_digits(shown) > _DOUBLE_DIGITS else float(shown)
 
-    def schema(self, field: Field) -> JsonObject:
-        return {"type": "number"}
-
     def average(self, field: Field, total: int, count: int) -> str:
         return self.to_wire(field, round(Fraction(total, count)))
 
@@ -190,8 +184,7 @@ def _whole(plain: str, written: str) -> int:
 
 
 def _not_whole(value: Json) -> ValueError:
-    message = Message("fields.not_whole", "expected a whole number, not {value}", value=brief(value, 60))
-    return ValueError(message)
+    return InvalidValue("fields.not_whole", "expected a whole number, not {value}", value=brief(value, 60))
 
 
 def _significant_digits(number: str) -> int:

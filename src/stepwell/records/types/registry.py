@@ -10,21 +10,8 @@ from stepwell.records.types.reference import Reference
 from stepwell.records.types.text import Choice, Email, LongText, Text, Url
 from stepwell.records.types.times import Date, DateTime
 
-_CLASSES = (
-    Text,
-    LongText,
-    Email,
-    Url,
-    Integer,
-    Boolean,
-    FixedPoint,
-    Date,
-    DateTime,
-    Choice,
-    Person,
-    Reference,
-    JsonValue,
-)
+_TEXTS = (Text, LongText, Email, Url)
+_CLASSES = (*_TEXTS, Integer, Boolean, FixedPoint, Date, DateTime, Choice, Person, Reference, JsonValue)
 TYPES: dict[str, FieldType] = {each.name: each() for each in _CLASSES}
 
 SYSTEM_FIELDS = {

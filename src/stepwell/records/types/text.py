@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import sqlalchemy as sa
 
-from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import InvalidValue
 from stepwell.core.text import fold, hint
 from stepwell.identity.principals import normal_email
@@ -15,6 +15,7 @@ from stepwell.records.types.base import (
     COMPARISONS,
     EMPTINESS,
     ME,
+    ColumnFormat,
     Expression,
     Field,
     FieldType,
@@ -22,7 +23,6 @@ from stepwell.records.types.base import (
     Stored,
     Use,
 )
-from stepwell.records.types.cells import ColumnFormat
 
 TEXT_MATCHES = ("contains", "starts_with")
 # A PostgreSQL index entry cannot be much larger.
@@ -152,13 +152,10 @@ class Choice(Textual):
             hint=hint(str(value), field.options),
         )
 
-    def schema(self, field: Field) -> JsonObject:
-        return {"type": "string", "enum": list(field.options)}
-
     def read_cell(self, field: Field, text: str, format: ColumnFormat) -> str:
-        alike = (
-            [text] if text in field.options else [each for each in field.options if fold(each) == fold(text)]
-        )
+        if text in field.options:
+            return text
+        alike = [each for each in field.options if fold(each) == fold(text)]
         return alike[0] if len(alike) == 1 else text
 
     def json_cell(self, value: Json, escape: Callable[[str], str]) -> Json:

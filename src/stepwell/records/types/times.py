@@ -8,11 +8,10 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from stepwell.core import clock
-from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import InvalidValue
 from stepwell.records.types import date_formats
-from stepwell.records.types.base import ORDERED, Expression, Field, FieldType
-from stepwell.records.types.cells import ColumnFormat, Readings
+from stepwell.records.types.base import ORDERED, ColumnFormat, Expression, Field, FieldType, Readings
 from stepwell.records.types.zones import day_sql
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -44,7 +43,7 @@ class Temporal(FieldType):
 
 
 class Date(Temporal):
-    name = "date"
+    name = json_format = "date"
     cached_cells = 8192
 
     def parse(self, field: Field, value: Json) -> str:
@@ -55,9 +54,6 @@ class Date(Temporal):
         raise InvalidValue(
             "fields.not_date", "expected a date, such as 2026-12-25, not {value}", value=brief(value, 60)
         )
-
-    def schema(self, field: Field) -> JsonObject:
-        return {"type": "string", "format": "date"}
 
     def local_day(self, column: str, zone: str) -> Expression:
         return sa.literal_column(column, self.sql_type)
@@ -90,6 +86,7 @@ class Date(Temporal):
 
 class DateTime(Temporal):
     name = "datetime"
+    json_format = "date-time"
     sql_type = sa.BigInteger()
     cell_width = 28
 
@@ -105,9 +102,6 @@ class DateTime(Temporal):
 
     def to_wire(self, field: Field, stored: int) -> str:
         return clock.format_time(from_micros(stored)).replace(".000000Z", "Z")
-
-    def schema(self, field: Field) -> JsonObject:
-        return {"type": "string", "format": "date-time"}
 
     def local_day(self, column: str, zone: str) -> Expression:
         return sa.literal_column(day_sql(column, zone), sa.BigInteger)

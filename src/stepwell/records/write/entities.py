@@ -47,20 +47,15 @@ def save_entity(ctx: Context, args: SaveEntity) -> SavedEntity:
 
 
 def _require_working_grants(rights: Rights, key: str) -> None:
-    problems = [
-        Problem(
-            ("entity",),
-            Message(
-                "entities.in_role", "in the role {role}, {problem}", role=role, problem=problem.with_path
-            ),
-        )
+    causes = [
+        Message("entities.in_role", "in the role {role}, {problem}", role=role, problem=problem.with_path)
         for role, grants in rights.model.grants.items()
         for index, grant in enumerate(grants)
         if grant.entity == key
         for problem in grant_problems(rights, grant, ("grants", index))
     ]
-    if problems:
+    if causes:
         message = Message(
             "entities.breaks_grants", "Nothing was changed. This would break grants; change them first:"
         )
-        raise Refusal("CONFLICT", message, problems)
+        raise Refusal("CONFLICT", message, [Problem(("entity",), cause) for cause in causes])

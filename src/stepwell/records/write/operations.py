@@ -11,7 +11,7 @@ from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Shape
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
-from stepwell.records.access.rights import Rights, View, no_such_record
+from stepwell.records.access.rights import Rights, no_such_record
 from stepwell.records.entities.documents import Action
 from stepwell.records.query.operations import EntityId, RecordRef, RecordView, record_view
 from stepwell.records.query.reading import read
@@ -25,10 +25,6 @@ def _written(rights: Rights, record_id: str) -> RecordView:
     view = rights.view(place[0].key)
     if found := read(view, [place[1]]):
         return record_view(view, found[0])
-    return _unread(view, record_id)
-
-
-def _unread(view: View, record_id: str) -> RecordView:
     return {
         "record_id": record_id,
         "entity_id": view.entity.id,
@@ -50,9 +46,8 @@ def _replay_written(action: Action) -> Idempotency:
         rights = Rights.of(ctx)
         result = _written(rights, kept["record_id"])
         # What could be read at first and cannot now is out of reach. What never could must still be writable.
-        if result["version"] is None and (
-            kept["version"] is not None or not rights.allows(action, kept["record_id"])
-        ):
+        was_read = kept["version"] is not None
+        if result["version"] is None and (was_read or not rights.allows(action, kept["record_id"])):
             raise no_such_record()
         return result
 

@@ -77,11 +77,9 @@ def remove(db: sa.Connection, entity: Entity, n: int) -> None:
 def history_entry(
     rights: Rights, entity: Entity, n: int, version: int, changes: Mapping[str, tuple[Stored, Stored]]
 ) -> JsonObject:
-    kept = {
-        str((field := entity.fields[name]).slot): [
-            field.type.to_history(rights, field, each) for each in pair
-        ]
-        for name, pair in changes.items()
-    }
+    kept = {}
+    for name, pair in changes.items():
+        field = entity.fields[name]
+        kept[str(field.slot)] = [field.type.to_history(rights, field, each) for each in pair]
     origin = {"by": rights.actor, "channel": rights.ctx.caller.channel, "at": rights.ctx.now}
     return {"entity_id": entity.id, "n": n, "version": version, "changes": kept, **origin}

@@ -125,14 +125,12 @@ def _lock_for_update(
 def delete(rights: Rights, record_id: str) -> None:
     view, row = _lock(rights, record_id, "delete")
     _require_grant(view, "delete", (), [_matches(view, "delete", (), row.n)])
-    for entity in rights.model.entities.values():
-        for field in entity.fields.values():
-            if field.target == view.entity.key and _refers(rights.ctx.db, entity, field, view.entity, row.n):
-                message = Message(
-                    "records.referred_to",
-                    "Other records refer to this one. Change or delete them first, then try again.",
-                )
-                raise Refusal("CONFLICT", message)
+    if any(_refers(view.db, *each, view.entity, row.n) for each in rights.model.references_to(view.entity)):
+        message = Message(
+            "records.referred_to",
+            "Other records refer to this one. Change or delete them first, then try again.",
+        )
+        raise Refusal("CONFLICT", message)
     rows.remove(rights.ctx.db, view.entity, row.n)
 
 
@@ -150,7 +148,7 @@ def _stored(view: View, fields: JsonObject, n: int | None = None) -> dict[str, S
     """Converts the values for row `n`, or for a new record, or refuses them with all their problems."""
 
     def current(field: Field) -> Stored:
-        return n and view.rights.ctx.db.scalar(view.select(view.value(field)).where(view.table.c.n == n))
+        return n and view.db.scalar(view.select(view.value(field)).where(view.table.c.n == n))
 
     require_size(fields, "The record")
     values, problems = dict[str, Stored](), list[Problem]()
@@ -172,7 +170,7 @@ def _stored(view: View, fields: JsonObject, n: int | None = None) -> dict[str, S
 
 def _matches(view: View, action: Action, names: Collection[str], n: int) -> list[list[bool]]:
     """Tells which of the rules in `view.permits` the row matches now."""
-    db, here = view.rights.ctx.db, view.table.c.n == n
+    db, here = view.db, view.table.c.n == n
     return [
         [db.scalar(sa.select(view.table.c.n).where(here, rule)) is not None for rule in rules]
         for rules in view.permits(action, names)
@@ -205,16 +203,14 @@ def grant_scope(view: View, action: Action, sensitive: Collection[str]) -> Messa
     scope = Message(
         "records.scope", "{action} {entity} records", action=VERBS[action], entity=view.entity.name
     )
-    return (
-        Message("records.scope_with", "{scope} with {names}", scope=scope, names=", ".join(sensitive))
-        if sensitive
-        else scope
-    )
+    if not sensitive:
+        return scope
+    return Message("records.scope_with", "{scope} with {names}", scope=scope, names=", ".join(sensitive))
 
 
 def _write_or_undo(view: View, values: rows.Values, n: int | None, write: Callable[[], T]) -> T:
     """Runs `write` in a savepoint, since rules and unique indexes judge the row as written."""
-    db, table = view.rights.ctx.db, view.table
+    db, table = view.db, view.table
     try:
         with db.begin_nested():
             return write()

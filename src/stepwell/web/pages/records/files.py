@@ -86,10 +86,7 @@ def take_file(request: PageRequest) -> Response:
     )
     if report["dry_run"]:
         return import_page(request, report)
-    created, updated, unchanged = map(
-        request.locale.number, (report["created"], report["updated"], report["unchanged"])
-    )
-    counts = {"created": created, "updated": updated, "unchanged": unchanged}
+    counts = {name: request.locale.number(report[name]) for name in ("created", "updated", "unchanged")}
     told = request.t("Imported: {created} new, {updated} changed, {unchanged} unchanged.", **counts)
     return request.redirect(entity.url, told)
 

@@ -83,9 +83,8 @@ def add_condition(request: PageRequest) -> Response:
         raise not_found("field")
     condition = {"field": field["name"], "op": request.form.text("op")}
     if not condition["op"].startswith("is_"):
-        condition["value"] = values_of([typed(request, ("value",), field)], request.form_locale)[
-            field["name"]
-        ]
+        values = values_of([typed(request, ("value",), field)], request.form_locale)
+        condition["value"] = values[field["name"]]
         if condition["value"] is None:
             message = Message("web.no_value", "Give a value, or choose “is empty”.")
             raise invalid("the filter", [Problem(("value",), message)])
