@@ -42,13 +42,13 @@ def _setting_faults(field: FieldDocument, entity_keys: list[str]) -> Iterator[tu
         message = Message(
             "entities.reserved_name", "every record already has {name}; choose another name", name=field.name
         )
-        yield ("name", message)
+        yield "name", message
     own = TYPES[field.type].setting
     if own and getattr(field, own) is None:
         message = Message(
             "entities.setting_required", "is required for a field of type {type}", type=field.type
         )
-        yield (own, message)
+        yield own, message
     for other in TYPES.values():
         if other.setting and other.setting != own and getattr(field, other.setting) is not None:
             message = Message(
@@ -56,7 +56,7 @@ def _setting_faults(field: FieldDocument, entity_keys: list[str]) -> Iterator[tu
                 "belongs to the type {type}; remove it, or change the type",
                 type=other.name,
             )
-            yield (other.setting, message)
+            yield other.setting, message
     if field.options and len(set(field.options)) < len(field.options):
         yield "options", Message("entities.option_twice", "lists an option twice")
     if field.entity and field.entity not in entity_keys:
@@ -66,7 +66,7 @@ def _setting_faults(field: FieldDocument, entity_keys: list[str]) -> Iterator[tu
             key=field.entity,
             hint=hint(field.entity, entity_keys),
         )
-        yield ("entity", message)
+        yield "entity", message
 
 
 def _flag_faults(field: Field) -> Iterator[tuple[str, Message]]:
@@ -74,21 +74,21 @@ def _flag_faults(field: Field) -> Iterator[tuple[str, Message]]:
         message = Message(
             "entities.not_indexable", "a {type} field cannot be unique or indexed", type=field.type.name
         )
-        yield ("type", message)
+        yield "type", message
     if field.sensitive and field.unique:
         message = Message(
             "entities.sensitive_unique",
             "{name} cannot also be unique or the key field: a clash would betray its values",
             name=field.name,
         )
-        yield ("sensitive", message)
+        yield "sensitive", message
     if field.sensitive and field.required and field.default in (None, "", ME):
         message = Message(
             "entities.sensitive_required",
             "{name} is required, so it needs a default for those who cannot see it",
             name=field.name,
         )
-        yield ("sensitive", message)
+        yield "sensitive", message
     yield from field.type.problems(field)
 
 

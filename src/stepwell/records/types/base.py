@@ -221,20 +221,21 @@ class FieldType:
         """The label of a group of records, and the operand that finds them, if there is one."""
         return shown, shown
 
+    # Needed only by a type with the use `sum`, or else `time`
+
     def average(self, field: Field, total: int, count: int) -> Json:
-        """Needed for the use `sum`."""
         raise NotImplementedError
 
     def local_day(self, column: str, zone: str) -> Expression:
-        """SQL for the day of a value in a time zone, as a date or an ordinal. Needed for the use `time`."""
+        """SQL for the day of a value in a time zone, as a date or an ordinal."""
         raise NotImplementedError
 
     def between(self, first: date, last: date, zone: str) -> list[tuple[str, Json]]:
-        """The operators and operands that select these days. Needed for the use `time`."""
+        """The operators and operands that select these days."""
         raise NotImplementedError
 
     def deadline(self, shown: Json) -> datetime:
-        """The moment at which work with this due value becomes late. Needed for the use `time`."""
+        """The moment at which work with this due value becomes late."""
         raise NotImplementedError
 
     # Import

@@ -25,8 +25,7 @@ class Person(Email):
     def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
         if value == ME and lookup.my_email is None:
             raise InvalidValue(
-                "fields.me_is_a_service",
-                "$me stands for a person, and this is a service key; give an email",
+                "fields.me_is_a_service", "$me stands for a person, and this is a service key; give an email"
             )
         email = lookup.my_email if value == ME else field.to_stored(value)
         if email and self.dangling(lookup.ctx, [email]):

@@ -102,14 +102,14 @@ def _obstacles(ctx: Context, old: Entity, new: Entity) -> Iterator[tuple[str, in
                 "a value in {name}, which is left out; put the field back, or clear them first",
                 name=name,
             )
-            yield (name, count(filled), message)
+            yield name, count(filled), message
         elif not _kept(old, new.fields[name]):
             message = Message(
                 "entities.type_changed",
                 "a value in {name} that the new type cannot hold; add a field under another name",
                 name=name,
             )
-            yield (name, count(filled), message)
+            yield name, count(filled), message
     for name, field in new.fields.items():
         if (before := _kept(old, field)) is None:
             if field.required and (field.default in (None, "", ME) or field.unique):
@@ -118,12 +118,12 @@ def _obstacles(ctx: Context, old: Entity, new: Entity) -> Iterator[tuple[str, in
                     "no value for the new required field {name}; give it a default, or fill it in first",
                     name=name,
                 )
-                yield (name, count(sa.true()), message)
+                yield name, count(sa.true()), message
             continue
         column = old.table.c[field.column]
         if field.required and not before.required:
             message = Message("entities.now_required", "no value in {name}; fill them in first", name=name)
-            yield (name, count(column.is_(None)), message)
+            yield name, count(column.is_(None)), message
         if field.unique and not before.unique:
             shared = sa.select(column).group_by(column).having(sa.func.count() > 1).correlate(None)
             message = Message(
@@ -131,13 +131,13 @@ def _obstacles(ctx: Context, old: Entity, new: Entity) -> Iterator[tuple[str, in
                 "a value in {name} that another shares; make them differ first",
                 name=name,
             )
-            yield (name, count(column.in_(shared)), message)
+            yield name, count(column.in_(shared)), message
         message = Message(
             "entities.now_invalid",
             "a value in {name} that would no longer be valid; change those values first",
             name=name,
         )
-        yield (name, field.type.count_unfit(ctx, column, before, field), message)
+        yield name, field.type.count_unfit(ctx, column, before, field), message
 
 
 def _lasting_indexes(db: sa.Connection, model: Model, old: Entity, new: Entity) -> set[str]:
