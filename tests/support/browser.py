@@ -77,8 +77,10 @@ def browse(chromium, sweeping):
     def on_console(message):
         # Chromium logs the status of a refused form or a missing page, which is no fault of the page.
         refused = "status of 4" in message.text and "/static/" not in message.location["url"]
-        # Only other servers' pages, such as a client's callback, make it ask for this icon.
-        if message.type == "error" and not refused and not message.location["url"].endswith("/favicon.ico"):
+        # Only other servers' pages, such as a client's callback, make it ask for this icon. If it asks
+        # late, the next page's policy blocks the request.
+        icon = message.location["url"].endswith("/favicon.ico") or "/favicon.ico' violates" in message.text
+        if message.type == "error" and not refused and not icon:
             faults.append(f"{message.location['url']}: {message.text}")
 
     def open_page(server, actor=None, *, phone=False, locale="en-US", timezone="UTC"):
