@@ -96,16 +96,20 @@ def build(node: Node, declared: Declarations) -> Program:
         program = _loop(node, declared)
     else:
         program = _call(node, [build(arg, declared) for arg in node.args], declared.functions)
-    return _once(program) if declared.variables and _names(node).isdisjoint(declared.variables) else program
+    return (
+        _once(program) if declared.variables and free_names(node).isdisjoint(declared.variables) else program
+    )
 
 
-def _names(node: Node) -> set[str]:
+def free_names(node: Node) -> set[str]:
     """Lists the names that a node takes from outside itself."""
     if isinstance(node, Name):
         return {node.name}
     if isinstance(node, Loop):
-        return _names(node.over).union(*(_names(part) - {node.variable} for part in children(node)[1:]))
-    return set().union(*map(_names, children(node)))
+        return free_names(node.over).union(
+            *(free_names(part) - {node.variable} for part in children(node)[1:])
+        )
+    return set().union(*map(free_names, children(node)))
 
 
 def _once(program: Program) -> Program:

@@ -9,10 +9,26 @@ from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, loads, require_storable
 from stepwell.core.messages import verbatim
+from stepwell.engine.evidence.assurance import OutputAssurance
 from stepwell.engine.evidence.verify import verify as verify_evidence
 
 # A history entry wraps outputs and bindings, which may each nest to the limit.
 _NESTING = 3 * limits.NESTING
+_AGAINST = {
+    "input": "the input",
+    "source": "a source",
+    "tool": "a tool's verdict",
+    "judge": "a judge's verdict",
+}
+_ORIGINS = {
+    "input": "the input",
+    "record": "records",
+    "tool": "a tool",
+    "person": "a person",
+    "ai": "an AI",
+    "replaced_tool": "someone in a tool's place",
+    "through_assistant": "a task answered outside the browser",
+}
 
 
 def evidence(run_id: str, /, *, target: Target = TARGET) -> None:
@@ -46,6 +62,7 @@ def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) 
         "replaced_tools": [
             {key: each[key] for key in ("step_id", "round", "by", "at")} for each in verified.replaced_tools
         ],
+        "assurance": verified.assurance,
         "verdicts_as_recorded": len(verified.verdicts),
         "entries_under_rules_1": verified.under_rules_1,
         "public_key": document["public_key"],
@@ -76,6 +93,7 @@ def _print(result: JsonObject, as_json: bool) -> None:
             'The output of step "{step_id}", round {round}, is not the tool\'s: {by} gave it.'.format(**each)
             for each in result["replaced_tools"]
         ),
+        *map(_assurance_line, result["assurance"]),
     ]
     if verdicts := result["verdicts_as_recorded"]:
         lines.append(
@@ -87,6 +105,19 @@ def _print(result: JsonObject, as_json: bool) -> None:
             "number, and arithmetic was binary."
         )
     print("\n".join("".join(filter(str.isprintable, line)) for line in lines))
+
+
+def _assurance_line(row: OutputAssurance) -> str:
+    said = "has no output"
+    if "skipped" not in row:
+        origins = " and ".join(_ORIGINS[each] for each in row.get("origin", ["ai"])) or "the workflow"
+        against = " and ".join(_AGAINST[each] for each in row["against"])
+        said = f"is from {origins}" + (f", and was checked against {against}" if against else "")
+        if not against and "origin" not in row:
+            said = "is an AI's word: no check held it to anything but its form, or an AI's other statements"
+    listed = {"Not applied": row["not_applied"], "Failed": row.get("failed", [])}
+    checks = (f' {label}: "{says}".' for label, every in listed.items() for says in every)
+    return f'Step "{row["step_id"]}" {said}.' + "".join(checks)
 
 
 def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:

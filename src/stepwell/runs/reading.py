@@ -13,6 +13,7 @@ from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.core.text import fold
 from stepwell.db.schema import Select
+from stepwell.engine.evidence.assurance import Outcome, OutputAssurance, ValueAssurance
 from stepwell.engine.machine.entries import Admitted, Status
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
@@ -66,6 +67,7 @@ class Reading(TypedDict, total=False):
     open_steps: list[OpenStep]
     next_call: NextCall | None
     result: JsonObject | None
+    assurance: list[OutputAssurance]
     replaced_tools: list[ReplacedTool]
     input: JsonObject
     admitted: list[AdmittedView]
@@ -80,7 +82,7 @@ class Reading(TypedDict, total=False):
 def read_workflow_run(ctx: Context, args: ReadRun) -> Reading | Waiting[Reading]:
     """Pick a run up, or wait for it. Shows its open `step`, its `input`, and every output `admitted` so far;
     a large output is cut to its `opening`, with the call that reads it whole. With `wait_seconds` it returns
-    as soon as the run needs you or has ended.
+    as soon as the run needs you or has ended. `assurance` says what each output was checked against.
 
     With no `run_id` it lists your runs in progress, each with its step. If `complete` is false, tell your
     user that the list is partial; find_runs has the rest."""
@@ -90,6 +92,8 @@ def read_workflow_run(ctx: Context, args: ReadRun) -> Reading | Waiting[Reading]
     if args.step_id is not None:
         return _output(run, args.step_id, args.round)
     reading: Reading = {**run_view(run), "input": run.started["input"], "admitted": admitted(run)}  # type: ignore[typeddict-item]
+    if "assurance" not in reading:
+        reading["assurance"] = run.assurance().rows()
     if args.wait_seconds and run.state.status == "running" and first_answerable(run) is None:
         return Waiting(
             reading, run.id, args.wait_seconds, lambda later: read_workflow_run.handler(later, args)
@@ -207,6 +211,11 @@ class History(TypedDict):
     history: list[JsonObject]
     steps: dict[str, StepProgress]
     edges_taken: list[int]
+    assurance: list[OutputAssurance]
+    checks: dict[str, list[Outcome]]
+    """What became of each rule of each check step, on the output that stands."""
+    computed: dict[str, dict[str, ValueAssurance]]
+    """The assurance of each computed value that stands, by its step's id; under "" for the run's output."""
     can_cancel: bool
     can_retry: bool
     batch_id: str | None
@@ -219,6 +228,7 @@ def get_run_history(ctx: Context, args: GetHistory) -> History:
     of each step. `edges_taken` are positions among the edges of the workflow's graph."""
     run = readable(ctx, args.run_id)
     acts, status, entries = may_act(ctx.caller, run), run.state.status, run.entries()
+    assurance = run.assurance()
     return {
         "run_id": run.id,
         "name": run.row["name"],
@@ -227,6 +237,9 @@ def get_run_history(ctx: Context, args: GetHistory) -> History:
         "history": list(map(dict, entries)),
         "steps": step_progress(run, entries),
         "edges_taken": edges_taken(run, entries),
+        "assurance": assurance.rows(),
+        "checks": assurance.outcomes(),
+        "computed": assurance.of_computed(),
         "can_cancel": acts and status == "running",
         "can_retry": acts and bool(stuck_steps(run) or (status == "failed" and not run.row["retried_as"])),
         "batch_id": run.row["batch_id"],

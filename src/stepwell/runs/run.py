@@ -15,6 +15,7 @@ from stepwell.core.clock import format_time
 from stepwell.core.jsondata import JsonObject
 from stepwell.db.prepared import Prepared
 from stepwell.db.schema import Row
+from stepwell.engine.evidence.assurance import Assurance
 from stepwell.engine.evidence.chain import chain
 from stepwell.engine.machine.admission import is_absent
 from stepwell.engine.machine.advance import advance
@@ -32,7 +33,7 @@ from stepwell.engine.machine.entries import (
     about,
 )
 from stepwell.engine.machine.scope import RunScope
-from stepwell.engine.machine.state import State
+from stepwell.engine.machine.state import STANDS, State
 from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Cause, Context
 from stepwell.runs import lookups
@@ -104,15 +105,30 @@ class Run:
         """Loads history entries, oldest first, each with its `hash`."""
         query = sa.select(history.c.entry, history.c.hash).where(history.c.run_id == self.id, *where)
         rows = self.ctx.db.execute(query.order_by(history.c.seq))
-        return [json.loads(row.entry) | {"hash": row.hash} for row in rows]
+        entries = [json.loads(row.entry) | {"hash": row.hash} for row in rows]
+        self._entries |= {entry["seq"]: entry for entry in entries}
+        return entries
 
     def admissions(self, *where: sa.ColumnElement[bool]) -> list[Admitted]:
         return cast(list[Admitted], self.entries(history.c.kind == "admitted", *where))
 
-    def admissions_at(self, seqs: list[int]) -> list[Admitted]:
-        """Loads the admitted outputs at these positions, oldest first."""
-        texts = self.ctx.db.scalars(_SOME, {"run_id": self.id, "seqs": seqs})
-        return sorted(map(json.loads, texts), key=lambda entry: entry["seq"])
+    def standing(self) -> list[Admitted]:
+        """Loads the outputs that stand, oldest first."""
+        answers = zip(self.state.answers, self.state.phases, strict=True)
+        seqs = sorted(seq for seq, phase in answers if phase == STANDS)
+        if missing := [seq for seq in seqs if seq not in self._entries]:
+            texts = self.ctx.db.scalars(_SOME, {"run_id": self.id, "seqs": missing})
+            self._entries |= {entry["seq"]: entry for entry in map(json.loads, texts)}
+        return [cast(Admitted, self._entries[seq]) for seq in seqs]
+
+    def outline(self) -> list[tuple[int, str, str | None]]:
+        query = sa.select(history.c.seq, history.c.kind, history.c.step_id).filter_by(run_id=self.id)
+        return [
+            (row.seq, row.kind, row.step_id) for row in self.ctx.db.execute(query.order_by(history.c.seq))
+        ]
+
+    def assurance(self) -> Assurance:
+        return Assurance(self.graph, self.state, self)
 
     @property
     def started(self) -> Started:

@@ -8,9 +8,9 @@ from stepwell.core import limits
 from stepwell.core.errors import Problem
 from stepwell.core.jsondata import Json, JsonObject, dumps, size
 from stepwell.core.messages import verbatim
+from stepwell.engine.evidence.assurance import OutputAssurance
 from stepwell.engine.machine.admission import refusal
 from stepwell.engine.machine.entries import Admitted, Ended, Opened, Status, Submitted
-from stepwell.engine.machine.state import STANDS
 from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Waiting
@@ -42,6 +42,7 @@ class RunView(TypedDict):
     next_call: NextCall | None
     result: JsonObject | None
     output: NotRequired[JsonObject]
+    assurance: NotRequired[list[OutputAssurance]]
     replaced_tools: NotRequired[list[ReplacedTool]]
     repeated: NotRequired[bool]
     already_started: NotRequired[bool]
@@ -79,6 +80,8 @@ def run_view(run: Run) -> RunView:
     }
     if run.graph.output and run.state.status == "completed":
         view["output"] = cast(Ended, run.entry(run.state.length - 1)).get("output", {})
+    if run.state.status == "completed":
+        view["assurance"] = run.assurance().rows()
     if not steps and (replaced := replaced_tools(run, run.state.length)):
         view["replaced_tools"] = replaced
     return view
@@ -185,10 +188,7 @@ def _next_call(run: Run, mine: Step | None) -> NextCall:
 
 
 def _result(run: Run) -> JsonObject:
-    standing = [
-        seq for seq, phase in zip(run.state.answers, run.state.phases, strict=True) if phase == STANDS
-    ]
-    entries = run.admissions_at(standing)
+    entries = run.standing()
     result = {entry["step_id"]: entry["output"] for entry in entries}
     if (excess := size(result) - _RESULT_BYTES) > 0:
         for entry in sorted(entries, key=lambda each: -size(each["output"])):

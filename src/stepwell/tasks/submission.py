@@ -4,7 +4,7 @@ from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, invalid
 from stepwell.core.jsondata import JsonObject, brief, require_size
 from stepwell.core.messages import Message
-from stepwell.engine.steps.human import ACTION, Action, signed_digest
+from stepwell.engine.steps.human import ACTION, BROWSER, Action, signed_digest
 from stepwell.identity.sessions import confirm_password
 from stepwell.operations.context import Context
 from stepwell.operations.invoke import Invoker
@@ -40,8 +40,8 @@ def submit_task(ctx: Context, args: SubmitTask) -> TaskView:
     """Finish a task as your user. It is their decision, and it cannot be undone: show them the evidence from
     get_task, and confirm the action and every value with them first. Never choose for them.
 
-    Put the chosen action's id in `payload._action`. An action that needs a signature is refused with the
-    link at which your user can sign it."""
+    Put the chosen action's id in `payload._action`. An action that needs a signature, and any answer to a
+    task that is `in_person`, is refused with the link at which your user can give it."""
     task = claim(ctx, args.record_id)
     action = _chosen_action(task, args.payload)
     if action is not None and action.sign:
@@ -50,6 +50,14 @@ def submit_task(ctx: Context, args: SubmitTask) -> TaskView:
             '"{label}" needs a signature, which the person gives in the browser. Send them to '
             "{url}/tasks/{id}",
             label=action.label,
+            url=ctx.services.settings.public_url,
+            id=task.id,
+        )
+        raise Refusal("SIGNATURE_REQUIRED", message)
+    if task.step.in_person and ctx.caller.channel != BROWSER:
+        message = Message(
+            "tasks.needs_person",
+            "This task is answered in person, in the browser. Send them to {url}/tasks/{id}",
             url=ctx.services.settings.public_url,
             id=task.id,
         )

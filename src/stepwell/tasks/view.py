@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core.clock import format_optional, format_time
 from stepwell.core.jsondata import JsonObject
+from stepwell.engine.evidence.assurance import ValueAssurance
 from stepwell.records.write.task_records import task_entity_id
 from stepwell.runs.access import may_read
 from stepwell.runs.replacements import ReplacedTool, replaced_tools
@@ -36,6 +37,8 @@ class TaskView(TypedDict):
     can_read_run: bool
     contents_readable: bool
     shown: JsonObject
+    assurance: dict[str, ValueAssurance]
+    """For each value in `shown`: where it comes from, and what it was checked against."""
     replaced_tools: list[ReplacedTool]
     feedback: JsonObject | None
     form: JsonObject
@@ -45,6 +48,7 @@ class TaskView(TypedDict):
     actions: list[ActionView]
     has_actions: bool
     """True with no `actions` when all of them are for other roles."""
+    in_person: bool
     signed_action_id: str | None
     formless_action_ids: list[str]
     taken_action_id: str | None
@@ -59,6 +63,7 @@ def workflow_name(run: Run) -> str:
 def task_view(task: Task) -> TaskView:
     row, caller = task.row, task.ctx.caller
     actions = task.actions_for(caller)
+    shown: JsonObject = task.opening.get("given", {})
     return {
         "record_id": task.id,
         "entity_id": task_entity_id(task.ctx),
@@ -76,7 +81,8 @@ def task_view(task: Task) -> TaskView:
         "can_assign": task.is_open and task.caller_may_assign(),
         "can_read_run": may_read(caller, task.run),
         "contents_readable": True,
-        "shown": task.opening.get("given", {}),
+        "shown": shown,
+        "assurance": task.run.assurance().of_values(task.step.given, shown, row["opened_by_entry"]),
         "replaced_tools": replaced_tools(task.run, row["opened_by_entry"]),
         "feedback": dict(task.opening["feedback"]) if "feedback" in task.opening else None,
         "form": task.step.submit or {},
@@ -85,6 +91,7 @@ def task_view(task: Task) -> TaskView:
         "prefill": row["prefill"],
         "actions": [{"id": action.id, "label": action.label} for action in actions],
         "has_actions": bool(task.step.actions),
+        "in_person": task.step.in_person,
         "signed_action_id": next((action.id for action in actions if action.sign), None),
         "formless_action_ids": [action.id for action in actions if action.skip_form],
         "taken_action_id": row["action"],

@@ -5,6 +5,7 @@ from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar, Self, TypeAlias, cast, get_args
 
 from pydantic import PrivateAttr
@@ -16,13 +17,17 @@ from stepwell.core.shapes import Shape
 from stepwell.engine.checks.rules import RULES, Rules
 from stepwell.engine.values.bindings import Form, compile_named, paths_in
 from stepwell.engine.values.expressions import CEL
-from stepwell.engine.values.paths import EACH, Scope, is_path, items_at
+from stepwell.engine.values.paths import EACH, Scope, is_path, items_at, several
 from stepwell.engine.values.validators import HOLDS_EXPRESSION, HOLDS_PATHS, HOLDS_TEMPLATE, OnePath, Text
 
 Exists: TypeAlias = Callable[[str, list[str]], Collection[str]]
 """Given a catalog and ids, returns those of the ids that exist."""
 Fault: TypeAlias = tuple[Path, Message]
 """Where a check fails, as a path from a root, and why."""
+IsOwn: TypeAlias = Callable[[Path], bool]
+"""Tells whether a path leads into the output under check."""
+Comparison: TypeAlias = tuple[list[Path], list[Path]]
+"""Paths into the output under check, and the paths with any one of which it had to agree."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,14 @@ class BaseCheck(Shape):
             is_shown = all(map(context.shows, self.quoted_paths()))
             problems[self.failure(at, fault if is_shown else None)] = None
         return list(problems)
+
+    def finds_anything(self, context: CheckContext) -> bool:
+        """Tells whether the check has anything to be applied to, which is by default at its first path."""
+        return all(any(items_at(list(path), context.scope)) for _, path in islice(self.paths(), 1))
+
+    def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterable[Comparison]:
+        """Yields what a check that passed held the output to. One that looks only at its form yields none."""
+        return ()
 
     def failure(self, at: Path, fault: Message | None) -> Problem:
         said = Message("check.fails_unsaid", 'fails the check "{says}"', says=self.says)
@@ -124,10 +137,23 @@ class EachCheck(BaseCheck):
     def reads(self) -> list[Path]:
         if self.each is None:
             return super().reads()
-        items = (*self.each, EACH) if self.each[-1] != EACH else tuple(self.each)
         _, *named = super().reads()
-        within = [(*items, *path[1:]) if path[0] == "each" else path for path in named]
+        within = list(map(self.rooted, named))
         return within if any(path[0] == "each" for path in named) else [tuple(self.each), *within]
+
+    def rooted(self, path: Path) -> Path:
+        """Gives a path that starts at `each` as a path into the run's data."""
+        if self.each is None or path[0] != "each":
+            return path
+        return (*self.each, *([] if self.each[-1] == EACH else [EACH]), *path[1:])
+
+
+def found_among(path: Json, others: Json, is_own: IsOwn) -> Iterator[Comparison]:
+    """Yields the comparison of a check that looks for every value at one path among those at others."""
+    if is_own(tuple(path)):
+        yield [tuple(path)], several(others)
+    elif all(map(is_own, several(others))):
+        yield several(others), [tuple(path)]
 
 
 def _is_marked(annotations: Iterable[Any], marker: object) -> bool:

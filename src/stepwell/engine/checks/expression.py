@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
 
+from stepwell.cel.grounds import grounds
 from stepwell.cel.syntax import ExpressionError
 from stepwell.cel.values import Meter
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import brief
 from stepwell.core.messages import Message, joined, message_of
-from stepwell.engine.checks.base import CheckContext, EachCheck, Fault
+from stepwell.engine.checks.base import CheckContext, Comparison, EachCheck, Fault, IsOwn
 from stepwell.engine.checks.reporting import OWN_PROBLEMS, same_goes_for, some, spell, stem
 from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH, STEP_ROOTS, Scope, values_at
@@ -41,6 +42,12 @@ class Expr(EachCheck):
                 return
         if rest := failing[OWN_PROBLEMS:]:
             yield stem(self.each or ()), same_goes_for(some(rest, lambda at: spell(list(at))))
+
+    def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterator[Comparison]:
+        scopes = (item.scope for _, item in self.items(context))
+        for compared in grounds(self.expr, context.rules.cel.declared, scopes):
+            paths = list(map(self.rooted, compared))
+            yield list(filter(is_own, paths)), [path for path in paths if not is_own(path)]
 
     def _is_false(self, scope: Scope) -> Message:
         named = []

@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 
 from stepwell.core.jsondata import Json, brief, canonical
 from stepwell.core.messages import Message
-from stepwell.engine.checks.base import BaseCheck, CheckContext, Fault
+from stepwell.engine.checks.base import BaseCheck, CheckContext, Comparison, Fault, IsOwn, found_among
 from stepwell.engine.checks.reporting import each_offender, located, some, spell, stem
 from stepwell.engine.matcher.folding import composed
-from stepwell.engine.values.paths import items_at
+from stepwell.engine.values.paths import items_at, several
 from stepwell.engine.values.validators import OnePath, SomePaths
 
 
@@ -33,6 +33,9 @@ class SubsetOf(BaseCheck):
                 choices=choices or Message("check.nothing", "nothing"),
             )
             yield from each_offender(self.path, strangers, lambda _: fault)
+
+    def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterator[Comparison]:
+        return found_among(self.path, self.of, is_own)
 
 
 class Covers(BaseCheck):
@@ -60,6 +63,11 @@ class Covers(BaseCheck):
                 "check.missing", "{path} is missing {values}", path=spell(self.path), values=named
             )
             yield stem(self.path), fault
+
+    def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterator[Comparison]:
+        for wanted in several(self.of or []):
+            if any(items_at(list(wanted), context.scope)):
+                yield from found_among(wanted, self.path, is_own)
 
 
 class DistinctAtLeast(BaseCheck):

@@ -8,7 +8,7 @@ from pydantic import Field
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, dumps
 from stepwell.core.messages import Message, joined
-from stepwell.engine.checks.base import BaseCheck, CheckContext, Fault
+from stepwell.engine.checks.base import BaseCheck, CheckContext, Comparison, Fault, IsOwn, found_among
 from stepwell.engine.checks.reporting import each_offender, spell
 from stepwell.engine.matcher.nearest import SEARCHED_CHARACTERS, Passage, nearest_passage
 from stepwell.engine.matcher.quotations import is_number, spell_number
@@ -36,6 +36,9 @@ class MentionedIn(BaseCheck):
         found = context.rules.mentioned([value for _, value in quotes], sources, self.within_words)
         if invented := [quote for quote, mentioned in zip(quotes, found, strict=True) if not mentioned]:
             yield from each_offender(self.path, invented, self._explainer(context))
+
+    def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterator[Comparison]:
+        return found_among(self.path, self.in_, is_own)
 
     def quoted_paths(self) -> list[Path]:
         return [tuple(self.path)]

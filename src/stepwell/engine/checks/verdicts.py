@@ -18,8 +18,9 @@ from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, canonical, dumps, exceeds, sha256
 from stepwell.core.messages import Message, joined, message_of
 from stepwell.core.shapes import Id
-from stepwell.engine.checks.base import BaseCheck, CheckContext, EachCheck, Fault
-from stepwell.engine.values.bindings import BindingError, resolve
+from stepwell.engine.checks.base import BaseCheck, CheckContext, Comparison, EachCheck, Fault, IsOwn
+from stepwell.engine.values.bindings import BindingError, paths_in, resolve
+from stepwell.engine.values.paths import values_at
 from stepwell.engine.values.validators import Expression, Template
 
 MOST_JUDGED = 100
@@ -95,6 +96,14 @@ class Judged(VerdictCheck, EachCheck):
         show = self.templates["show"]
         return [Question(self, at, resolve(show, item.scope)) for at, item in self.items(context)]
 
+    def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterator[Comparison]:
+        named = [path for path in paths_in(self.templates) if is_own(self.rooted(path))]
+        items = [item for _, item in self.items(context)]
+        yield (
+            [self.rooted(path) for path in named if any(any(values_at(path, each.scope)) for each in items)],
+            [],
+        )
+
     def objection(self, verdict: JsonObject, context: CheckContext) -> Message | None:
         if verdict["pass"] is True:
             return None
@@ -120,6 +129,10 @@ class Tested(VerdictCheck):
 
     def questions(self, context: CheckContext) -> list[Question]:
         return [Question(self, (), resolve(self.templates["input"], context.scope))]
+
+    def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterator[Comparison]:
+        # Tests that are given nothing of the output check the work that it reports.
+        yield list(filter(is_own, self.reads())) or [("this",)], []
 
     def objection(self, verdict: JsonObject, context: CheckContext) -> Message | None:
         result, cause = verdict.get("result"), ""

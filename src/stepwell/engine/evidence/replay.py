@@ -15,7 +15,7 @@ from stepwell.engine.machine.state import State
 from stepwell.engine.machine.step import RunFailure
 from stepwell.engine.machine.transitions import TRANSITIONS, InvalidTransition, Role
 
-_RULES = {rules.number: rules for rules in (RULES_1, RULES)}
+RULES_BY_NUMBER = {rules.number: rules for rules in (RULES_1, RULES)}
 _CONSEQUENCES = [kind for kind, role in TRANSITIONS.items() if role is Role.FOLLOWS]
 
 
@@ -57,9 +57,9 @@ def _take_again(graph: Graph, state: State, history: Sequence[JsonObject]) -> Mo
     event = cast(Event, _without(history[seq], "seq", "previous", "hash", "rules"))
     try:
         number = history[seq].get("rules", state.rules)
-        if number not in _RULES or number < state.rules:
+        if number not in RULES_BY_NUMBER or number < state.rules:
             raise InvalidTransition(f"this release cannot go from rules {state.rules} to rules {number}")
-        return advance(graph, state, event, _Recorded(history, seq), _RULES[number])
+        return advance(graph, state, event, _Recorded(history, seq), RULES_BY_NUMBER[number])
     except (InvalidTransition, VerdictsNeeded) as error:
         raise BrokenHistory(seq, str(error)) from None
     except Refusal as refusal:

@@ -12,9 +12,12 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, dumps, sha256
 from stepwell.core.shapes import Shape, parse
 from stepwell.engine.document.compiler import Workflow, compile_workflow
+from stepwell.engine.evidence.assurance import Assurance, OutputAssurance
+from stepwell.engine.evidence.origins import WholeHistory
 from stepwell.engine.evidence.replay import BrokenHistory, replay
 from stepwell.engine.evidence.seal import FORMAT, KEY_PREFIX
 from stepwell.engine.machine.entries import Admitted, Entry, Opened, Started
+from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import State
 from stepwell.engine.machine.step import Answered
 from stepwell.schemas.validation import output_problems
@@ -43,6 +46,7 @@ class Verified:
     """The entries with a judge's or a tool's verdict, which are taken as recorded."""
     under_rules_1: int
     """How many entries, from the first on, were made and verified under rules 1."""
+    assurance: list[OutputAssurance]
 
 
 def verify(evidence: Json, trusted_key: str | None) -> Verified:
@@ -55,7 +59,7 @@ def verify(evidence: Json, trusted_key: str | None) -> Verified:
     if sha256(dumps(file.workflow)) != file.version_id:
         raise _broken("The workflow is not the version that it names.")
     try:
-        state = _check_history(file)
+        graph, state = _check_history(file)
     except BrokenHistory as error:
         raise _broken(f"{error}.") from None
     _check_signature(evidence)
@@ -63,10 +67,11 @@ def verify(evidence: Json, trusted_key: str | None) -> Verified:
     replaced = [entry for entry in file.history if entry.get("replaced_tool")]
     older = next((entry["seq"] for entry in file.history if "rules" in entry), state.length)
     verdicts = [entry for entry in file.history if entry["kind"] == "verdict"]
-    return Verified(state, signed, replaced, verdicts, older)
+    assurance = Assurance(graph, state, WholeHistory(cast(list[Entry], file.history)))
+    return Verified(state, signed, replaced, verdicts, older, assurance.rows())
 
 
-def _check_history(file: _File) -> State:
+def _check_history(file: _File) -> tuple[Graph, State]:
     try:
         workflow = compile_workflow(file.workflow)
     except KeyError as error:
@@ -78,7 +83,7 @@ def _check_history(file: _File) -> State:
     if problems := output_problems(workflow.document.input_schema or {}, file.input):
         raise BrokenHistory(0, f"the input does not fit its schema: {problems[0]}")
     _check_answers(workflow, cast(list[Entry], file.history))
-    return state
+    return workflow.graph, state
 
 
 def _check_answers(workflow: Workflow, history: list[Entry]) -> None:

@@ -17,6 +17,7 @@ from stepwell.engine.values.paths import EACH, STEP_ROOTS
 from stepwell.schemas.validation import Schema
 
 EdgeKind = Literal["always", "when", "action", "otherwise", "failed", "timeout", "error"]
+Origin = Literal["input", "record", "tool", "person", "ai", "replaced_tool", "through_assistant"]
 DEFAULT_MAX_ROUNDS = 10
 DEFAULT_MAX_TRIES = 5
 
@@ -139,6 +140,18 @@ class Step:
     def sources(self, template: Json) -> set[str]:
         """Gives the ids of the steps whose outputs reach this one, through a part of `given` or otherwise."""
         return {str(path[1]) for path in paths_in(template) if path[0] in STEP_ROOTS and path[1:]}
+
+    def origin(self, admitted: Admitted, within: Path) -> Origin | None:
+        """Says who made the values at a path within an output, or None if the step only passed them on."""
+        return "ai"
+
+    def passes_on(self, admitted: Admitted, within: Path) -> Json:
+        """Gives the template whose values come out again at a path within an output."""
+        return None
+
+    def writes(self) -> Json:
+        """Gives the template whose values it writes into the record that its output names, if any."""
+        return None
 
     def choice(self, output: Json) -> str | None:
         """Gives the id of the action that an output chose."""

@@ -25,7 +25,7 @@ from stepwell.engine.lint.references import (
 from stepwell.engine.machine.commands import CloseTask, Command, OpenTask, UpdateBars
 from stepwell.engine.machine.entries import Admitted, Started, StepEntry
 from stepwell.engine.machine.graph import Edge
-from stepwell.engine.machine.step import Answered, Opens
+from stepwell.engine.machine.step import Answered, Opens, Origin
 from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.engine.steps.ai import AgentCall, Ai
 from stepwell.engine.steps.base import (
@@ -44,6 +44,8 @@ from stepwell.schemas.validation import Schema
 ACTION = "_action"
 """The key of the output that holds the id of the chosen action."""
 STARTER = "starter"
+BROWSER = "web"
+"""The channel of an answer that a person gave themselves."""
 MAX_ACTIONS = 20
 
 
@@ -80,6 +82,7 @@ class Human(CompiledStep):
     actions: tuple[Action, ...]
     due: timedelta | None
     escalate_to: Audience | None
+    in_person: bool
 
     @property
     def instruction(self) -> str | None:
@@ -99,6 +102,9 @@ class Human(CompiledStep):
     def skips_checks(self, output: Json) -> bool:
         action = self.action(output)
         return bool(self.actions) and (action is None or action.skip_form)
+
+    def origin(self, admitted: Admitted, within: Path) -> Origin:
+        return "person" if admitted.get("channel") == BROWSER else "through_assistant"
 
     def problems(self, output: Json) -> list[Problem]:
         if not self.actions:
@@ -139,6 +145,8 @@ class Human(CompiledStep):
         entry = answered.entry
         if entry["by"] in self.barred(answered.started, answered.earlier):
             return f"not_by bars {entry['by']} from this step"
+        if self.in_person and entry.get("channel") != BROWSER:
+            return "it was not answered in the browser, as in_person demands"
         if (action := self.action(entry["output"])) and action.sign:
             digest = signed_digest(answered.opening.get("given", {}), entry["output"])
             signature = {"kind": "signed", "action": action.id, "digest": digest}
@@ -334,6 +342,8 @@ class _Task(Shape):
     """An ISO 8601 duration, such as P2D."""
     escalate_to: Group | None = None
     """Once overdue, it is offered to these too."""
+    in_person: bool = False
+    """It can be answered only in the browser, and so not by an assistant. No password is asked."""
 
 
 class GraphTask(_Task):
@@ -364,6 +374,7 @@ def compile_task(common: Common, task: GraphTask | ListTask, form: Form) -> Huma
         given=compile_named(task.show, form),
         assignees=audience(task.assignees, task.assignees.starter),
         not_by=tuple(task.not_by),
+        in_person=task.in_person,
         description=task.description,
         prefill_from=task.prefill_from,
         actions=tuple(Action(**dict(each)) for each in task.actions),

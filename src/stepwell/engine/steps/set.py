@@ -7,14 +7,16 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from stepwell.core.errors import Path, Problem
-from stepwell.core.jsondata import JsonObject
+from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
 from stepwell.engine.lint.references import named_value_faults
+from stepwell.engine.machine.entries import Admitted
 from stepwell.engine.machine.step import Computes
 from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep
-from stepwell.engine.values.bindings import compile_named
+from stepwell.engine.values.bindings import PathBinding, compile_named
+from stepwell.engine.values.paths import EACH
 
 Values: TypeAlias = Annotated[JsonObject, Field(min_length=1)]
 
@@ -29,6 +31,17 @@ class SetValues(CompiledStep):
 
     def arrive(self, context: CheckContext, at: str) -> Computes:
         return Computes(self.given)
+
+    def origin(self, admitted: Admitted, within: Path) -> None:
+        return None
+
+    def passes_on(self, admitted: Admitted, within: Path) -> Json:
+        template = self.given
+        while within and isinstance(template, dict) and within[0] != EACH:
+            template, within = template.get(within[0]), within[1:]
+        if isinstance(template, PathBinding) and not template.take_all:
+            return PathBinding((*template.path, *within))
+        return template
 
     def declared_output(self, draft: Draft) -> JsonObject:
         return {"type": "object", "properties": {name: {} for name in self.given}}

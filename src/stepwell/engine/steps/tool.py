@@ -12,7 +12,9 @@ from stepwell.core.messages import Message, verbatim
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.lint.draft import RECORD_KEYS, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
+from stepwell.engine.machine.entries import Admitted
 from stepwell.engine.machine.graph import Graph
+from stepwell.engine.machine.step import Origin
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
 from stepwell.engine.values.bindings import Form, PathBinding, bindings_in, compile_template, paths_in
@@ -24,6 +26,8 @@ from stepwell.schemas.validation import output_problems, schema_faults
 RECORD_TOOLS = "tool:records."
 TEXT_SPLIT = "tool:text.split"
 WEB_FETCH = "tool:web.fetch"
+_RECORD_WRITERS = (f"{RECORD_TOOLS}create", f"{RECORD_TOOLS}update")
+_ABOUT_THE_ADDRESS = (("url",), ("error",))
 _ON_EVERY_RECORD = (*RECORD_KEYS, "created_by", "created_at", "updated_at")
 # What these say of one key can hang on another, whose value only the run knows.
 _CONDITIONAL = ("if", "then", "else", "allOf", "anyOf", "oneOf", "not", "dependentSchemas")
@@ -44,6 +48,24 @@ class ToolCall(Call):
     def is_irreplaceable(self) -> bool:
         """Whether nobody may ever answer in its tool's place."""
         return self.target.startswith(RECORD_TOOLS) or self.target == TEXT_SPLIT
+
+    def origin(self, admitted: Admitted, within: Path) -> Origin | None:
+        if admitted.get("replaced_tool"):
+            return "replaced_tool"
+        if self.target == TEXT_SPLIT or (self.target == WEB_FETCH and within[2:] in _ABOUT_THE_ADDRESS):
+            return None
+        return "record" if self.target.startswith(RECORD_TOOLS) else "tool"
+
+    def passes_on(self, admitted: Admitted, within: Path) -> Json:
+        # A fetched page has its address as it was given, whether or not anything is there.
+        has_address = self.target == WEB_FETCH and within[2:] in ((), (EACH,), *_ABOUT_THE_ADDRESS)
+        is_passed_on = self.target == TEXT_SPLIT or has_address
+        return self.given if is_passed_on and not admitted.get("replaced_tool") else None
+
+    def writes(self) -> Json:
+        if self.target not in _RECORD_WRITERS:
+            return None
+        return self.given.get("fields") if isinstance(self.given, dict) else self.given
 
     def schema_place(self, form: Form) -> Path:
         return ("submit",) if form == "list" else ("config", "submit")

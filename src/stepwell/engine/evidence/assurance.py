@@ -1,0 +1,247 @@
+"""Assurance: how much of a run was checked, and against what.
+
+It is worked out from the history when someone asks, so a move costs nothing for it and older runs have it
+too. It may say less than was checked, and never more.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple, NotRequired, cast, get_args
+
+from typing_extensions import TypedDict
+
+from stepwell.cel.syntax import ExpressionError
+from stepwell.core import limits
+from stepwell.core.errors import Path
+from stepwell.core.jsondata import Json, JsonObject
+from stepwell.engine.checks.base import BaseCheck, CheckContext
+from stepwell.engine.checks.verdicts import VerdictCheck
+from stepwell.engine.evidence.origins import UNCONFIRMED, History, Origins, Part
+from stepwell.engine.evidence.replay import RULES_BY_NUMBER
+from stepwell.engine.machine.admission import is_absent
+from stepwell.engine.machine.entries import Admitted, Checked, Started
+from stepwell.engine.machine.graph import Graph
+from stepwell.engine.machine.scope import RunScope
+from stepwell.engine.machine.state import CLOSED, PENDING, STANDS, State
+from stepwell.engine.machine.step import Origin, Step
+from stepwell.engine.values.bindings import paths_in
+from stepwell.engine.values.expressions import CEL
+from stepwell.engine.values.paths import EACH
+
+Against = Literal["input", "source", "tool", "judge"]
+Outcome = Literal["passed", "failed", "not_applied"]
+_STANDING = ("steps", "answered")
+
+
+class OutputAssurance(TypedDict):
+    step_id: str
+    against: list[Against]
+    """What checks that were applied held it to. With none, and no `origin`, it is only an AI's word."""
+    not_applied: list[str]
+    origin: NotRequired[list[Origin]]
+    """Where it comes from, unless that is an AI alone."""
+    failed: NotRequired[list[str]]
+    """The checks of a check step that it did not pass."""
+    replaced_tool: NotRequired[bool]
+    through_assistant: NotRequired[bool]
+    skipped: NotRequired[bool]
+    """The step has no output, so its checks had nothing to check."""
+
+
+class ValueAssurance(TypedDict):
+    origin: list[Origin]
+    against: list[Against]
+    """What checks held each unconfirmed part of it to, in whole or in part."""
+    lacks: list[Against]
+    """The kinds of verdict that optional checks of it had to do without."""
+
+
+class _Finding(NamedTuple):
+    """What one check did for one output."""
+
+    check_id: str
+    rule: BaseCheck
+    outcome: Outcome
+    held: tuple[tuple[Path, Against], ...] = ()
+    """Paths within the output, each with what it was held to."""
+
+
+class Assurance:
+    """The assurance of one run, as it stands. It reads only the entries that an answer needs."""
+
+    def __init__(self, graph: Graph, state: State, history: History) -> None:
+        self._graph, self._state, self._history = graph, state, history
+        self._origins = Origins(graph, state, history)
+        self._found: dict[str, list[_Finding]] = {}
+
+    def rows(self) -> list[OutputAssurance]:
+        """Gives a row for each output that stands, and for each step that its checks found without one."""
+        state, order = self._state, self._graph.order
+        return [
+            self._row(step)
+            for step, phase in zip(self._graph.steps.values(), state.phases, strict=True)
+            if phase == STANDS
+            or (phase == CLOSED and any(state.rounds[order[each.id]] for each in self._checks(step)))
+        ]
+
+    def outcomes(self) -> dict[str, list[Outcome]]:
+        """Gives what became of each rule of each check step, by that step's id."""
+        outcomes: dict[str, list[Outcome]] = {}
+        for step in self._graph.steps.values():
+            for finding in self._findings(step):
+                outcomes.setdefault(finding.check_id, []).append(finding.outcome)
+        return outcomes
+
+    def of_values(self, template: JsonObject, names: Iterable[str], at: int) -> dict[str, ValueAssurance]:
+        """Describes the named values that a template gave at a position, to one who may see nothing else.
+
+        So it names no step and no check, and counts no check with a condition, which would give that away.
+        """
+        return {name: self._of_value(template[name], at) for name in names}
+
+    def of_computed(self) -> dict[str, dict[str, ValueAssurance]]:
+        """Describes each computed value that stands, by its step's id; under "" for the run's output."""
+        places = [
+            (step.id, step.given, self._origins.standing(step.id)) for step in self._graph.steps.values()
+        ]
+        return {
+            key: self.of_values(template, entry.get("output", ()), at)
+            for key, template, at in [*places, ("", self._graph.output or {}, self._state.length - 1)]
+            if (entry := self._history.entry(at))["kind"] == ("computed" if key else "ended")
+        }
+
+    def _of_value(self, template: Json, at: int) -> ValueAssurance:
+        parts = self._origins.parts(paths_in(template), at)
+        against, lacks = list[set[Against]](), set[Against]()
+        for part in (each for each in parts if each.origin in UNCONFIRMED):
+            step = self._graph.steps[cast(Admitted, self._history.entry(part.seq))["step_id"]]
+            findings = self._findings(step) if part.seq == self._origins.standing(step.id) else []
+            findings = [each for each in findings if self._graph.steps[each.check_id].condition is None]
+            against.append({to for each in findings for path, to in each.held if _overlap(path, part.within)})
+            lacks |= {_verdict_of(each.rule) for each in findings if self._is_absent(each.rule)}
+        common = set.intersection(*against) if against else set()
+        return {"origin": _origins_of(parts), "against": _in_order(common), "lacks": _in_order(lacks)}
+
+    def _row(self, step: Step) -> OutputAssurance:
+        findings, seq = self._findings(step), self._origins.standing(step.id)
+        row: OutputAssurance = {
+            "step_id": step.id,
+            "against": _in_order({to for each in findings for _, to in each.held}),
+            "not_applied": [each.rule.says for each in findings if each.outcome == "not_applied"],
+        }
+        if not seq:
+            return {**row, "skipped": True}
+        if (origin := _origins_of(self._origins.parts_of(step, seq))) != ["ai"]:
+            row["origin"] = origin
+        if failed := [each.rule.says for each in findings if each.outcome == "failed"]:
+            row["failed"] = failed
+        own = step.origin(cast(Admitted, self._history.entry(seq)), ())
+        if own == "replaced_tool" or own == "through_assistant":
+            row[own] = True
+        return row
+
+    def _checks(self, step: Step) -> list[Step]:
+        return [*self._graph.gates.get(step.id, ()), *self._graph.later_checks.get(step.id, ())]
+
+    def _findings(self, step: Step) -> list[_Finding]:
+        if step.id not in self._found:
+            self._found[step.id] = [each for check in self._checks(step) for each in self._apply(check, step)]
+        return self._found[step.id]
+
+    def _apply(self, check: Step, step: Step) -> Iterator[_Finding]:
+        at = self._applied_at(check, step)
+        context = self._context(step, at) if at else None
+        problems = cast(Checked, self._history.entry(at)).get("problems", ()) if at else ()
+        for rule in check.rules:
+            # A long list of problems is cut short, so a rule that it does not name may have failed too.
+            if len(problems) >= limits.LISTED_PROBLEMS or any(
+                each.get("says") == rule.says for each in problems
+            ):
+                yield _Finding(check.id, rule, "failed")
+            elif context is None or self._is_absent(rule) or not rule.finds_anything(context):
+                yield _Finding(check.id, rule, "not_applied")
+            elif problems:
+                yield _Finding(check.id, rule, "passed")
+            else:
+                yield _Finding(check.id, rule, "passed", tuple(self._held(rule, step, context, at)))
+
+    def _applied_at(self, check: Step, step: Step) -> int:
+        """Gives the position at which a check step was last applied to the output that stands, or 0."""
+        if not (seq := self._origins.standing(step.id)):
+            return 0
+        if check.id not in self._graph.gate_ids:
+            checked = self._origins.last_before("checked", check.id, self._state.length)
+            return checked if checked > seq else 0
+        if step.skips_checks(cast(Admitted, self._history.entry(seq))["output"]):
+            return 0
+        return seq if check.condition is None or self._was_true(check.condition, step, seq) else 0
+
+    def _was_true(self, condition: str, step: Step, at: int) -> bool:
+        origins, context = self._origins, self._context(step, at)
+        named = {path[1] if path[1:] else EACH for path in CEL.reads(condition) if path[0] in _STANDING}
+        for other in self._graph.steps.keys() if EACH in named else self._graph.steps.keys() & named:
+            # A loop has since reset that output, and the history does not say when.
+            if origins.answer_before(other, at + 1) not in (0, origins.standing(other)):
+                return False
+        try:
+            return context.rules.cel.holds(condition, context.scope)
+        except ExpressionError:
+            return False
+
+    def _context(self, step: Step, at: int) -> CheckContext:
+        """Gives the run's data as it was at a position, without the outputs that no longer stand."""
+        state, origins = self._state, self._origins
+        steps = list(zip(self._graph.steps, state.answers, state.phases, strict=True))
+        previous = [seq if seq < at else origins.answer_before(step_id, at) for step_id, seq, _ in steps]
+        phases = [phase if seq <= at else PENDING for _, seq, phase in steps]
+        then = replace(state, phases=phases, subject_at=origins.subject_before(at))
+        scope = RunScope(self._graph, then, self._history.entry, step.id, previous)
+        return CheckContext(scope, lambda *_: (), RULES_BY_NUMBER[self._rules_at(at)])
+
+    def _rules_at(self, at: int) -> int:
+        if self._history.entry(0).get("rules", 1) == self._state.rules:
+            return self._state.rules
+        return next(filter(None, (self._history.entry(seq).get("rules") for seq in range(at, -1, -1))), 1)
+
+    def _held(
+        self, rule: BaseCheck, step: Step, context: CheckContext, at: int
+    ) -> Iterator[tuple[Path, Against]]:
+        """Yields the paths within an output that a check held to something, each with what that was."""
+
+        def is_own(path: Path) -> bool:
+            return path[0] == "this" or path[:2] == ("steps", step.id)
+
+        if all(map(is_own, rule.reads())) and not isinstance(rule, VerdictCheck):
+            return
+        for own, others in rule.comparisons(context, is_own):
+            against = set[Against]()
+            if isinstance(rule, VerdictCheck):
+                # An agent that judges its own answer only gives its word again.
+                against = {_verdict_of(rule)} if rule.target != step.target else against
+            elif own and not any(map(is_own, others)):
+                parts, itself = self._origins.parts(others, at), self._origins.standing(step.id)
+                origins = {part.origin for part in parts}
+                # Any one of the others may be what it agreed with, so the weakest of them counts.
+                if origins.isdisjoint(UNCONFIRMED) and all(part.seq != itself for part in parts):
+                    against = {"input" if each == "input" else "source" for each in origins}
+            yield from ((path[1 if path[0] == "this" else 2 :], to) for path in own for to in against)
+
+    def _is_absent(self, rule: BaseCheck) -> bool:
+        return is_absent(rule, cast(Started, self._history.entry(0)).get("absent", ()))
+
+
+def _verdict_of(rule: BaseCheck) -> Against:
+    return "tool" if cast(VerdictCheck, rule).callee_kind == "tool" else "judge"
+
+
+def _in_order(against: set[Against]) -> list[Against]:
+    return [each for each in get_args(Against) if each in against]
+
+
+def _origins_of(parts: Iterable[Part]) -> list[Origin]:
+    origins = {part.origin for part in parts}
+    return [each for each in get_args(Origin) if each in origins]
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return all(left == right or EACH in (left, right) for left, right in zip(one, other, strict=False))

@@ -1,0 +1,170 @@
+"""Where the values of a run come from, traced back through whatever only passed them on."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple, Protocol, cast
+
+from stepwell.core.errors import Path
+from stepwell.core.jsondata import Json, JsonObject, dumps
+from stepwell.engine.machine.entries import Admitted, Entry
+from stepwell.engine.machine.graph import Graph
+from stepwell.engine.machine.state import STANDS, State
+from stepwell.engine.machine.step import Origin, Step
+from stepwell.engine.values.bindings import paths_in
+from stepwell.engine.values.paths import EACH, STEP_ROOTS, values_at
+
+UNCONFIRMED: frozenset[Origin] = frozenset({"ai", "replaced_tool", "through_assistant"})
+"""The origins that are only somebody's word."""
+
+
+class History(Protocol):
+    def entry(self, seq: int) -> Entry: ...
+
+    def outline(self) -> Iterable[tuple[int, str, str | None]]:
+        """Gives the position, the kind and the step of every entry, oldest first."""
+
+
+class WholeHistory(NamedTuple):
+    entries: list[Entry]
+
+    def entry(self, seq: int) -> Entry:
+        return self.entries[seq]
+
+    def outline(self) -> Iterable[tuple[int, str, str | None]]:
+        return ((each["seq"], each["kind"], cast(JsonObject, each).get("step_id")) for each in self.entries)
+
+
+class Part(NamedTuple):
+    """The values at a path inside one history entry's data, and whose they are."""
+
+    origin: Origin
+    seq: int
+    within: Path
+
+
+class _Reading(NamedTuple):
+    path: Path
+    at: int
+    """The position in the history at which the path was read."""
+    is_sure: bool = True
+    """False if it may have found nothing, as a loop had reset an output on the way to it."""
+
+
+class Origins:
+    def __init__(self, graph: Graph, state: State, history: History) -> None:
+        self.graph, self.state, self.history = graph, state, history
+
+    def parts(self, paths: Iterable[Path], at: int) -> set[Part]:
+        """Traces what some paths held at a position in the history.
+
+        Where that is in doubt, it keeps what would weaken the values, and drops what would strengthen them.
+        """
+        pending = [_Reading(path, at) for path in paths]
+        seen, found = set(pending), set[Part]()
+        while pending:
+            reading = pending.pop()
+            for each, is_sure in self._follow(reading):
+                if isinstance(each, Part):
+                    found |= {each} if is_sure or each.origin in UNCONFIRMED else set()
+                elif (each := each._replace(is_sure=is_sure)) not in seen:
+                    seen.add(each)
+                    pending.append(each)
+        return found
+
+    def parts_of(self, step: Step, seq: int) -> set[Part]:
+        """Traces a step's whole output, which is at a position."""
+        own = step.origin(cast(Admitted, self.history.entry(seq)), ())
+        return self.parts([("steps", step.id)], seq + 1) | ({Part(own, seq, ())} if own else set())
+
+    def standing(self, step_id: str) -> int:
+        """Gives the position of the step's output that stands, or 0."""
+        index = self.graph.order[step_id]
+        return self.state.answers[index] if self.state.phases[index] == STANDS else 0
+
+    def answer_before(self, step_id: str, at: int) -> int:
+        """Gives the position of the step's last output before a position, standing or not; or 0."""
+        index = self.graph.order[step_id]
+        if (last := self.state.answers[index]) < at:
+            return last
+        kinds = ("admitted", "computed") if self.state.rounds[index] > 1 else ()
+        return max((self.last_before(kind, step_id, at) for kind in kinds), default=0)
+
+    def subject_before(self, at: int) -> int:
+        return self.state.subject_at if self.state.subject_at < at else self.last_before("read", None, at)
+
+    def last_before(self, kind: str, step_id: str | None, at: int) -> int:
+        """Gives the position of the last such entry before a position, or 0."""
+        positions = self._positions[kind, step_id]
+        return positions[index - 1] if (index := bisect_left(positions, at)) else 0
+
+    @cached_property
+    def _positions(self) -> dict[tuple[str, str | None], list[int]]:
+        positions = defaultdict(list)
+        for seq, kind, step_id in self.history.outline():
+            positions[kind, step_id].append(seq)
+        return positions
+
+    def _follow(self, reading: _Reading) -> Iterator[tuple[Part | _Reading, bool]]:
+        """Takes a reading one step back, and tells of each finding whether it was surely there."""
+        (root, *rest), at, is_sure = reading
+        if root == "input":
+            yield Part("input", 0, tuple(rest)), is_sure and _holds(self._data(0, root), rest)
+        elif root in ("record", "records") and (seq := self.subject_before(at)):
+            if _holds(records := self._data(seq, root), _stem(rest)):
+                yield Part("record", seq, tuple(rest)), is_sure and _holds(records, rest)
+                yield from ((each, is_sure) for each in self._written_into(records, seq))
+        elif root in STEP_ROOTS:
+            named = self.graph.steps if rest[:1] in ([], [EACH]) else self.graph.steps.keys() & rest[:1]
+            if root == "answered" and rest[2:3] not in ([], ["output"], [EACH]):
+                return
+            within = tuple(rest[3:] if root == "answered" else rest[1:])
+            for step in map(self.graph.steps.__getitem__, named):
+                # A gate is applied at the position of its output, which stands already.
+                if seq := self.answer_before(step.id, at if root == "previous" else at + 1):
+                    stood = is_sure and (root == "previous" or seq == self.standing(step.id))
+                    held = stood and _holds(self._data(seq, "output"), within)
+                    yield from ((each, held) for each in self._output(step, seq, within))
+
+    def _output(self, step: Step, seq: int, within: Path) -> Iterator[Part | _Reading]:
+        entry = cast(Admitted, self.history.entry(seq))
+        if within and not any(values_at(_stem(within), entry["output"])):
+            return
+        if origin := step.origin(entry, within):
+            yield Part(origin, seq, within)
+        if origin == "record" and step.writes() is None:
+            yield from self._written_into(entry["output"], seq)
+        yield from self._readings(step.passes_on(entry, within), step, seq)
+
+    def _written_into(self, records: Json, at: int) -> Iterator[_Reading]:
+        """Yields what this run had written into the records that it read at a position."""
+        for step in self.graph.steps.values():
+            if (written := step.writes()) is not None:
+                seq = at
+                while seq := self.answer_before(step.id, seq):
+                    if self._data(seq, "output")["record_id"] in dumps(records):
+                        yield from self._readings(written, step, seq)
+
+    def _readings(self, template: Json, step: Step, seq: int) -> Iterator[_Reading]:
+        """Yields the paths of a step's template, as they were read for its output at a position."""
+        for path in paths_in(template):
+            yield _Reading(path, self.last_before("opened", step.id, seq) or seq)
+
+    def _data(self, seq: int, key: str) -> Json:
+        return cast(JsonObject, self.history.entry(seq)).get(key)
+
+
+def _stem(path: Sequence[str | int]) -> Sequence[str | int]:
+    """Cuts a path at its first `*`, which in an expression is also any key, where a path finds nothing."""
+    return path[: (*path, EACH).index(EACH)]
+
+
+def _has_content(value: Json) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_content, value.values() if isinstance(value, dict) else value))
+    return bool(value.strip()) if isinstance(value, str) else value is not None
+
+
+def _holds(data: Json, path: Sequence[str | int]) -> bool:
+    return any(_has_content(value) for _, value in values_at(path, data))
