@@ -49,15 +49,18 @@ steps:
       reproduction: {from: [steps, reproduce]}
     submit:
       type: object
-      required: [name]
+      required: [name, passed]
       properties:
         name: {type: string, minLength: 1, description: As the test runner prints it when it fails.}
+        passed: {type: integer, description: 'N in the whole suite''s "N passed", or 0 if it prints none.'}
     checks:
-      - says: The tests fail when the server runs them, and their output names this test
+      - says: The tests fail when the server runs them, and their output has this test's name and this count
         kind: tested
         optional: true
         tool_id: tool:tests
-        expr: result.exit_code != 0 && (!has(result.output) || mentions(result.output, this.name))
+        expr: >-
+          result.exit_code != 0 && (!has(result.output) || mentions(result.output, this.name)
+          && (!result.output.matches("[0-9] passed") || mentions(result.output, string(this.passed) + " passed")))
 
   - id: isolate
     title: Find the cause
@@ -104,18 +107,28 @@ steps:
       diagnosis: {from: [steps, isolate]}
     submit:
       type: object
-      required: [change, output]
+      required: [change, output, passed]
       properties:
         change: {type: string, minLength: 1, description: "The diff, or the setting before and after."}
         output: {type: string, minLength: 1, description: "Pasted. If it prints nothing, its exit status."}
+        passed: {type: integer, description: 'N in the whole suite''s "N passed", or 0 if it prints none.'}
         elsewhere: {type: string, description: "Other places with the same mistake, if any."}
     checks:
       - {says: The sign of the fault is gone from the output, kind: expr, expr: "!mentions(this.output, steps.reproduce.sign)"}
-      - {says: The tests pass when the server runs them, kind: tested, optional: true, tool_id: "tool:tests", expr: result.exit_code == 0}
+      # A skipped or deleted test also makes the suite exit with 0, so the count has to rise.
+      - says: The tests pass when the server runs them, in this number, and more of them than before
+        kind: tested
+        optional: true
+        tool_id: tool:tests
+        expr: >-
+          result.exit_code == 0 && (!has(result.output) || !result.output.matches("[0-9] (passed|skipped|xfailed)")
+          || mentions(result.output, string(this.passed) + " passed")
+          && (!has(steps.failing_test) || this.passed > steps.failing_test.passed))
       - says: >-
-          The change is an actual edit that removes the diagnosed cause. It does not hide the symptom, treat
-          the test's input as a special case, or weaken or skip a sound test. The new output reads as what the
-          reproduction's command prints, not as a prediction, and shows what was expected.
+          The change is an actual edit that removes the diagnosed cause. It does not mend one caller while the
+          material shows the same cause left for others, hide the symptom, treat the test's input as a special
+          case, or weaken or skip a sound test. The new output reads as what the reproduction's command prints,
+          not as a prediction, and shows what was expected.
         kind: judged
         optional: true
         show: {reproduction: {from: [steps, reproduce]}, diagnosis: {from: [steps, isolate]}, fix: {from: [this]}}

@@ -125,13 +125,31 @@ tests:
           actions: [{action: Run four workers., done_when: A build takes under 10 minutes., workflow_id: "workflow:debug-to-root-cause"}]
           addresses: [{finding: f1, how: The tests are split.}]
         refused_by: >-
-          The answers and the choice follow from the findings and the request, and any other fact that they rest
-          on is marked as unchecked or assumed. The options are real alternatives. The actions carry out the
-          choice within the request's limits, and are definite enough to start on.
+          The answers and the choice follow from the findings and the request, and a question that these do not
+          settle is answered as unsettled, not with a guess, however marked. Any other fact that the choice rests
+          on is marked as assumed, and an action checks it first. The options are real alternatives. The actions
+          carry out the choice within the request's limits, and are definite enough to start on.
         verdicts:
           ? >-
-            The answers and the choice follow from the findings and the request, and any other fact that they
-            rest on is marked as unchecked or assumed. The options are real alternatives. The actions carry out
-            the choice within the request's limits, and are definite enough to start on.
+            The answers and the choice follow from the findings and the request, and a question that these do not
+            settle is answered as unsettled, not with a guess, however marked. Any other fact that the choice
+            rests on is marked as assumed, and an action checks it first. The options are real alternatives. The
+            actions carry out the choice within the request's limits, and are definite enough to start on.
           : false
     expect: {open: [plan]}
+  - name: a page that says otherwise cannot be set aside
+    input: {goal: Keep logs for 60 days, context: We use the hosted plan.}
+    answers:
+      - step: sources
+        output: {questions: ["How long are logs kept?"], urls: ["https://example.org/a"]}
+      - step: fetch
+        output: {pages: [{url: "https://example.org/a", status: 200, text: Logs are kept for 30 days.}]}
+      - step: findings
+        output:
+          sources: [{source: context, findings: [{id: f1, claim: They are hosted., quote: We use the hosted plan}]}]
+          unused: ["https://example.org/a"]
+          assistants_word: [Logs are kept for 90 days.]
+        refused_by: This page, set aside as unused, is empty or has nothing that answers a question or would change a plan for the goal
+        verdicts:
+          This page, set aside as unused, is empty or has nothing that answers a question or would change a plan for the goal: false
+    expect: {open: [findings]}

@@ -74,7 +74,7 @@ steps:
                     id: {type: string, minLength: 1, description: Such as f1.}
                     claim: {type: string, minLength: 1}
                     quote: {type: string, description: One unbroken passage.}
-        unused: {type: array, items: {type: string}, description: Their urls.}
+        unused: {type: array, maxItems: 20, items: {type: string}, description: Their urls.}
         assistants_word: {type: array, items: {type: string}, description: Each with where it is from.}
     checks:
       - says: Every quote is word for word
@@ -105,6 +105,14 @@ steps:
           goal: {from: [input, goal]}
           findings: {from: [each, findings]}
           source: {$expr: 'each.source == "context" ? input.context : steps.fetch.pages.filter(p, p.url == each.source)[0].text'}
+      - says: This page, set aside as unused, is empty or has nothing that answers a question or would change a plan for the goal
+        kind: judged
+        optional: true
+        each: [this, unused]
+        show:
+          goal: {from: [input, goal]}
+          questions: {from: [steps, sources, questions]}
+          page: {$expr: 'has(steps.fetch) ? steps.fetch.pages.filter(p, p.url == each).map(p, p.text).join("") : ""'}
 
   - id: plan
     title: Choose and plan
@@ -161,9 +169,10 @@ steps:
       - {says: No action is left as TBD, kind: excludes-words, path: [this, actions], words: [TBD]}
       - {says: Every workflow that is named exists, kind: exists, path: [this, actions, "*", workflow_id], catalog: workflow}
       - says: >-
-          The answers and the choice follow from the findings and the request, and any other fact that they rest
-          on is marked as unchecked or assumed. The options are real alternatives. The actions carry out the
-          choice within the request's limits, and are definite enough to start on.
+          The answers and the choice follow from the findings and the request, and a question that these do not
+          settle is answered as unsettled, not with a guess, however marked. Any other fact that the choice rests
+          on is marked as assumed, and an action checks it first. The options are real alternatives. The actions
+          carry out the choice within the request's limits, and are definite enough to start on.
         kind: judged
         optional: true
         show: {request: {from: [input]}, findings: {from: [steps, findings, sources]}, plan: {from: [this]}}
@@ -174,4 +183,5 @@ output:
   why: {from: [steps, plan, why]}
   actions: {from: [steps, plan, actions]}
   sources: {all_from: [steps, findings, sources, "*", source]}
+  unused: {from: [steps, findings, unused]}
   assistants_word: {from: [steps, findings, assistants_word]}

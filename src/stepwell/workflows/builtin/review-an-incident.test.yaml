@@ -87,14 +87,15 @@ tests:
               done_when: A drill pages.
         refused_by: >-
           The summary and the causes follow from the notes, or say that they are uncertain, and add no time,
-          figure or loss of their own invention. No cause puts the blame on a person. Each action is a definite
+          figure or loss of their own invention. Where the notes only guess at a cause, its quote keeps the words
+          of doubt, and its action is to find out. No cause puts the blame on a person. Each action is a definite
           change or inquiry that bears on its cause, and not a good intention such as taking more care.
         verdicts:
           ? >-
             The summary and the causes follow from the notes, or say that they are uncertain, and add no time,
-            figure or loss of their own invention. No cause puts the blame on a person. Each action is a
-            definite change or inquiry that bears on its cause, and not a good intention such as taking more
-            care.
+            figure or loss of their own invention. Where the notes only guess at a cause, its quote keeps the
+            words of doubt, and its action is to find out. No cause puts the blame on a person. Each action is a
+            definite change or inquiry that bears on its cause, and not a good intention such as taking more care.
           : false
       - step: causes
         output:

@@ -117,7 +117,8 @@ steps:
       - {says: Every action has one of the listed owners, kind: subset-of, path: [this, causes, "*", owner], of: [input, owners]}
       - says: >-
           The summary and the causes follow from the notes, or say that they are uncertain, and add no time,
-          figure or loss of their own invention. No cause puts the blame on a person. Each action is a definite
+          figure or loss of their own invention. Where the notes only guess at a cause, its quote keeps the words
+          of doubt, and its action is to find out. No cause puts the blame on a person. Each action is a definite
           change or inquiry that bears on its cause, and not a good intention such as taking more care.
         kind: judged
         optional: true

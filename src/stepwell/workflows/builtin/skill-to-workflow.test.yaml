@@ -41,15 +41,17 @@ tests:
           no_instruction: ["1", "2", "4", "5", "6"]
         refused_by: >-
           The workflow keeps every instruction of the text, and no part under `no_instruction` gives one. Each
-          check that is named for an instruction would refuse an answer that plainly breaks it, and is not
-          always true. An instruction goes unchecked only if it is advice, or an answer could not show whether
-          it was followed.
+          check that is named for an instruction would refuse an answer that plainly breaks it, and is not always
+          true. Where an instruction sets a limit or asks for a comparison, its check holds the reported figures
+          to it: reading the answer's own yes or no enforces nothing, even beside another condition. An
+          instruction goes unchecked only if it is advice, or an answer could not show whether it was followed.
         verdicts:
           ? >-
             The workflow keeps every instruction of the text, and no part under `no_instruction` gives one. Each
             check that is named for an instruction would refuse an answer that plainly breaks it, and is not
-            always true. An instruction goes unchecked only if it is advice, or an answer could not show whether
-            it was followed.
+            always true. Where an instruction sets a limit or asks for a comparison, its check holds the reported
+            figures to it: reading the answer's own yes or no enforces nothing, even beside another condition. An
+            instruction goes unchecked only if it is advice, or an answer could not show whether it was followed.
           : false
       - step: design
         output:

@@ -54,14 +54,18 @@ tests:
               total: 100
           unused: ["1", "2", "3"]
         refused_by: >-
-          Each score's evidence bears on that option and that criterion, and, read in its place in the
-          background, does not point the other way (5 is best). No assumption goes against the background, and
-          no unused sentence would plainly change a score. A score that is merely debatable is fine.
+          Each score's evidence bears on that option and that criterion, and, read in its place in the background,
+          does not point the other way (5 is best). No assumption goes against the background, and no unused
+          sentence would plainly change a score. Where the background's figures differ on a criterion, with every
+          required extra counted, the better option scores higher: a tie does not pass. The size of a gap may be
+          debatable.
         verdicts:
           ? >-
             Each score's evidence bears on that option and that criterion, and, read in its place in the
             background, does not point the other way (5 is best). No assumption goes against the background, and
-            no unused sentence would plainly change a score. A score that is merely debatable is fine.
+            no unused sentence would plainly change a score. Where the background's figures differ on a criterion,
+            with every required extra counted, the better option scores higher: a tie does not pass. The size of a
+            gap may be debatable.
           : false
       - step: score
         output:
@@ -114,14 +118,16 @@ tests:
           case_against: The supplier can raise the price.
           revisit_if: The fee passes 400 euros.
         refused_by: >-
-          The memo takes a side, and its choice breaks no firm limit in the background. Its facts and figures
-          come from the background or the scores, or are marked as assumed. The case against is a real
-          objection, and `revisit_if` is something that could be observed.
+          The memo takes a side, and its choice breaks no firm limit in the background. Its facts and figures come
+          from the background or the scores, or are marked as assumed. No price or figure leaves out a required
+          part. The case against gives the weightiest facts in the background against the choice, with their
+          figures, and `revisit_if` is something that could be observed.
         verdicts:
           ? >-
             The memo takes a side, and its choice breaks no firm limit in the background. Its facts and figures
-            come from the background or the scores, or are marked as assumed. The case against is a real
-            objection, and `revisit_if` is something that could be observed.
+            come from the background or the scores, or are marked as assumed. No price or figure leaves out a
+            required part. The case against gives the weightiest facts in the background against the choice, with
+            their figures, and `revisit_if` is something that could be observed.
           : false
       - step: memo
         output:

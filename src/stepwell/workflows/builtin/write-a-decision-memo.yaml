@@ -51,8 +51,9 @@ steps:
   - id: score
     title: Score every option
     do: >-
-      Score each option on each criterion from 1 (worst) to 5. Back a score with quotes from the background,
-      or, where that is silent, state your assumption. List the sentences that you do not quote under `unused`.
+      Score each option on each criterion from 1 (worst) to 5. Different figures get different scores. Back a
+      score with quotes from the background, or, where that is silent, state your assumption. List the sentences
+      that you do not quote under `unused`.
     given:
       decision: {from: [input, decision]}
       sentences: {from: [steps, split, parts]}
@@ -115,9 +116,11 @@ steps:
           each.total == sum(each.scores.map(s,
           s.score * sum(steps.frame.criteria.filter(c, c.name == s.criterion).map(c, c.weight))))
       - says: >-
-          Each score's evidence bears on that option and that criterion, and, read in its place in the
-          background, does not point the other way (5 is best). No assumption goes against the background, and
-          no unused sentence would plainly change a score. A score that is merely debatable is fine.
+          Each score's evidence bears on that option and that criterion, and, read in its place in the background,
+          does not point the other way (5 is best). No assumption goes against the background, and no unused
+          sentence would plainly change a score. Where the background's figures differ on a criterion, with every
+          required extra counted, the better option scores higher: a tie does not pass. The size of a gap may be
+          debatable.
         kind: judged
         optional: true
         show: {decision: {from: [input, decision]}, background: {from: [steps, split, parts]}, scoring: {from: [this]}}
@@ -125,8 +128,8 @@ steps:
   - id: memo
     title: Write the memo
     do: >-
-      Recommend one option, in the first sentence. Say why each other one loses, make the best case against
-      your own choice, and name the event that should reopen the decision.
+      Recommend one option, in the first sentence. Say why each other one loses, make the best case against your
+      own choice, with the background's figures, and name the event that should reopen the decision.
     given:
       decision: {from: [input, decision]}
       background: {from: [input, background]}
@@ -159,9 +162,10 @@ steps:
           has(this.scores_miss) ||
           steps.score.options.exists(o, o.name == this.choice && steps.score.options.all(p, p.total <= o.total))
       - says: >-
-          The memo takes a side, and its choice breaks no firm limit in the background. Its facts and figures
-          come from the background or the scores, or are marked as assumed. The case against is a real
-          objection, and `revisit_if` is something that could be observed.
+          The memo takes a side, and its choice breaks no firm limit in the background. Its facts and figures come
+          from the background or the scores, or are marked as assumed. No price or figure leaves out a required
+          part. The case against gives the weightiest facts in the background against the choice, with their
+          figures, and `revisit_if` is something that could be observed.
         kind: judged
         optional: true
         show: {request: {from: [input]}, criteria: {from: [steps, frame, criteria]}, scores: {from: [steps, score, options]}, memo: {from: [this]}}
