@@ -71,6 +71,8 @@ class RunBatch(Shape):
     """As in search_records. `{}` selects every record that you can read."""
     input: JsonObject | None = None
     """The input of every run."""
+    expected_count: int | None = None
+    """How many records your user agreed to. If the selection has another number, nothing is started."""
 
     @model_validator(mode="after")
     def _one_selection(self) -> Self:
@@ -91,6 +93,14 @@ def batch_run_workflow(ctx: Context, args: RunBatch) -> BatchView:
         raise invalid("the arguments", [Problem(("workflow_id",), message)])
     require_input(workflow, given)
     record_ids, batch_id = _selection(ctx, subject.entity, args), new_id()
+    if args.expected_count not in (None, len(record_ids)):
+        message = Message(
+            "batches.count_changed",
+            "Nothing was started, as the number of records has changed from {expected:,} to {found:,}.",
+            expected=args.expected_count,
+            found=len(record_ids),
+        )
+        raise Refusal("STALE_VERSION", message)
     who = {"account_id": ctx.caller.account_id, "starter_id": ctx.caller.id, "channel": ctx.caller.channel}
     pinned = {name: getattr(released, name) for name in ("version_id", "author_id", "label")}
     total = len(record_ids) if subject.arity == "single" else 1

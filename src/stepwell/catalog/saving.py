@@ -23,6 +23,7 @@ from stepwell.identity.roles import unknown_roles
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
+from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.schemas.validation import schema_faults
 
 Kind = Literal["tool", "agent"]
@@ -39,10 +40,12 @@ class CatalogChanged:
 
 class SaveTool(Shape):
     tool: ToolDocument
+    replaces: Replaces = None
 
 
 class SaveAgent(Shape):
     agent: AgentDocument
+    replaces: Replaces = None
 
 
 class ToolId(Shape):
@@ -99,7 +102,7 @@ def save_tool(ctx: Context, args: SaveTool) -> SavedTool:
     """Saves a tool that workflows can call: an HTTP endpoint, a tool of another MCP server, or a command
     that workers run. It replaces the tool with the same id, also for runs under way. Confirm with your user
     first."""
-    return _tool_view(_save(ctx, "tool", args.tool.with_upgraded_schemas()))
+    return _tool_view(_save(ctx, "tool", args.tool.with_upgraded_schemas(), args.replaces))
 
 
 @operation(
@@ -113,7 +116,7 @@ def save_tool(ctx: Context, args: SaveTool) -> SavedTool:
 def save_agent(ctx: Context, args: SaveAgent) -> SavedAgent:
     """Saves an agent, which answers AI steps unattended: a chat model, or a command that workers run.
     It replaces the agent with the same id, also for runs under way. Confirm with your user first."""
-    return _agent_view(_save(ctx, "agent", args.agent))
+    return _agent_view(_save(ctx, "agent", args.agent, args.replaces))
 
 
 @operation("GET /tools", needs="admin")
@@ -172,7 +175,7 @@ def _delete(ctx: Context, kind: Kind, entry_id: str) -> None:
     ctx.announce(CatalogChanged(entry_id, has_workers=False))
 
 
-def _save(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument) -> Row:
+def _save(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument, replaces: Replaces) -> Row:
     stored = document.as_json()
     stored.pop("secret", None)
     require_size(stored, f"The {kind}")
@@ -180,6 +183,7 @@ def _save(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument) -> R
         raise invalid(f"the {kind}", problems)
     lock(ctx.db, "catalog", ctx.caller.account_id, document.id)
     earlier = _find(ctx, kind, document.id)
+    require_unchanged(replaces, earlier.document if earlier else {})
     secret = _secret_to_store(ctx, document, earlier)
     if earlier and (dumps(earlier.document), earlier.secret) == (dumps(stored), secret):
         return earlier

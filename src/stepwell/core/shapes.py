@@ -36,8 +36,15 @@ def _duration(text: str) -> str:
     return text
 
 
+def _trimmed(name: str) -> str:
+    if not name.strip():
+        raise ValueError(Message("shape.blank_name", "must have more than spaces"))
+    return name.strip()
+
+
 Id = Annotated[str, Field(min_length=1, max_length=200)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+DisplayName = Annotated[Name, AfterValidator(_trimmed)]
 Key = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]{0,62}$")]
 Limit = Annotated[int, Field(ge=1, le=limits.PAGE, description="How many to return at most.")]
 Duration = Annotated[str, AfterValidator(_duration)]

@@ -10,10 +10,10 @@ from stepwell.core import limits
 from stepwell.core.clock import format_time
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.ids import new_id
-from stepwell.core.jsondata import JsonObject, require_size, size
+from stepwell.core.jsondata import Json, JsonObject, require_size, size
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.core.text import hint
+from stepwell.core.text import fold, hint
 from stepwell.dashboards.definitions import DashboardDocument, DashboardFilter, Tile
 from stepwell.dashboards.tables import dashboards
 from stepwell.dashboards.tiles import TileView, compute, unavailable
@@ -23,7 +23,8 @@ from stepwell.db.schema import Row
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page_end, read_cursor
-from stepwell.records.access.filters import filter_problems
+from stepwell.operations.preconditions import Replaces, require_unchanged
+from stepwell.records.access.filters import filter_problems, predicate
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Condition, Filter
 from stepwell.records.query import budget
@@ -35,6 +36,7 @@ _LONGEST_SUGGESTION = 200
 
 class SaveDashboard(Shape):
     dashboard: DashboardDocument
+    replaces: Replaces = None
 
 
 class SavedDashboard(TypedDict):
@@ -58,6 +60,7 @@ def save_dashboard(ctx: Context, args: SaveDashboard) -> SavedDashboard:
         raise invalid("the dashboard", problems)
     lock(ctx.db, "dashboard", account_id, key)
     old = next(iter(_shared(ctx, dashboards.c.key == key)), None)
+    require_unchanged(args.replaces, old.document if old else {})
     dashboard_id, changed = (old.id, old.document != document) if old else (new_id(), True)
     if changed:
         row = {"account_id": account_id, "key": key, "document": document, "updated_at": ctx.now}
@@ -141,7 +144,7 @@ class FilterView(TypedDict):
     references: NotRequired[str | None]
     """Outside MCP: the key of a reference's entity, if the caller has access to it."""
     suggestions: NotRequired[list[str]]
-    """For the pages: some of the texts that readable records hold, since a filter needs one exactly."""
+    """For the pages: some of the texts that readable records hold."""
 
 
 class DashboardView(TypedDict):
@@ -166,7 +169,12 @@ def get_dashboard(ctx: Context, args: GetDashboard) -> DashboardView:
     row, rights = _one(ctx, args.dashboard_id), Rights.of(ctx)
     document = DashboardDocument.model_validate(row.document)
     values = _filter_values(rights, document, args.filter_values or {})
-    tiles = {tile.id: _tile(rights, document, tile, values) for tile in document.tiles}
+    spelled = {
+        each.name: _as_stored(rights, each, values[each.name])
+        for each in document.filters
+        if each.name in values
+    }
+    tiles = {tile.id: _tile(rights, document, tile, spelled) for tile in document.tiles}
     filters = [shown for each in document.filters if (shown := _filter_view(rights, each))]
 
     def build(ids: list[str], omissions: list[str], omitted_count: int) -> DashboardView:
@@ -233,6 +241,22 @@ def _filter_view(rights: Rights, filter: DashboardFilter) -> FilterView | None:
 def _condition(filter: DashboardFilter, values: JsonObject) -> Condition:
     value = values[filter.name]
     return Condition(field=filter.field, op="in" if isinstance(value, list) else "eq", value=value)
+
+
+def _as_stored(rights: Rights, filter: DashboardFilter, value: Json) -> Json:
+    """Replaces a text that no record holds by those that differ from it only in case and accents."""
+    view = _usable(rights, filter)
+    if not (
+        view and isinstance(value, str) and "suggestions" in (field := view.field(filter.field, ())).type.uses
+    ):
+        return value
+    alike = Filter(field_filters=[Condition(field=filter.field, op="starts_with", value=value)])
+    texts = (
+        view.select(view.value(field).label("text")).where(predicate(view, alike, ())).distinct().subquery()
+    )
+    shortest = sa.select(texts.c.text).order_by(sa.func.length(texts.c.text)).limit(_SUGGESTIONS)
+    spellings = sorted(text for text in rights.ctx.db.scalars(shortest) if fold(text) == fold(value))
+    return value if value in spellings else spellings or value
 
 
 def _filter_values(rights: Rights, document: DashboardDocument, sent: JsonObject) -> JsonObject:

@@ -9,7 +9,7 @@ from stepwell.core.caller import ADMIN, MEMBER, PERMISSIONS, Caller
 from stepwell.core.errors import Refusal, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.messages import Message
-from stepwell.core.shapes import Key, Name, Shape, parse
+from stepwell.core.shapes import DisplayName, Key, Shape, parse
 from stepwell.core.text import hint
 from stepwell.db.database import lock
 from stepwell.identity.callers import load_caller
@@ -18,6 +18,7 @@ from stepwell.identity.roles import store_role
 from stepwell.identity.tables import DEFAULT_ACCOUNT, accounts, principals
 from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import Idempotency, NoArguments, operation
+from stepwell.operations.preconditions import ReplacesFields, require_fields_unchanged
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,10 @@ def get_me(ctx: Context, args: NoArguments) -> Me:
 
 
 class UpdateAccount(Shape):
-    name: Name | None = None
+    name: DisplayName | None = None
     mcp_enabled: bool | None = None
     """False refuses every MCP call of this account."""
+    replaces: ReplacesFields = None
 
 
 @operation(
@@ -110,6 +112,8 @@ class UpdateAccount(Shape):
 )
 def update_account(ctx: Context, args: UpdateAccount) -> AccountView:
     """Rename the account, or turn MCP on or off for it. Confirm with your user first."""
-    if changes := args.model_dump(exclude_none=True):
+    lock(ctx.db, "account", ctx.caller.account_id)
+    require_fields_unchanged(args.replaces, _account_view(ctx))
+    if changes := args.model_dump(exclude={"replaces"}, exclude_none=True):
         ctx.db.execute(accounts.update().where(accounts.c.id == ctx.caller.account_id).values(changes))
     return _account_view(ctx)

@@ -14,7 +14,7 @@ from stepwell.core.errors import Refusal, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, sha256
 from stepwell.core.messages import Message
-from stepwell.core.shapes import Id, Name, Shape
+from stepwell.core.shapes import DisplayName, Id, Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
 from stepwell.identity.principals import (
@@ -124,7 +124,7 @@ def create_key(ctx: Context, args: CreateKey) -> Issued:
 
 
 class CreateToken(Shape):
-    name: Name
+    name: DisplayName
     valid_for: Literal["mcp", "api"] = "mcp"
 
 

@@ -9,7 +9,7 @@ from stepwell.core.caller import ADMIN
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
-from stepwell.core.shapes import Id, Name, Shape
+from stepwell.core.shapes import DisplayName, Id, Shape
 from stepwell.db.database import lock
 from stepwell.identity.accounts import operator
 from stepwell.identity.links import create_link, is_live, lock_links, needs_setup, revoke_links
@@ -43,7 +43,7 @@ def is_setup_link(ctx: Context, code: str) -> bool:
 
 
 class _InvitationForm(Shape):
-    name: Name
+    name: DisplayName
     password: Password
 
 
@@ -122,7 +122,7 @@ _IDEMPOTENCY = Idempotency(("principal_id", "email"), _replay_link)
 
 class InvitePerson(Shape):
     email: Email
-    name: Name | None = None
+    name: DisplayName | None = None
     roles: Roles | None = None
     """`member` unless given."""
 

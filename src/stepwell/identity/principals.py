@@ -14,7 +14,7 @@ from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
-from stepwell.core.shapes import Id, Name, Shape
+from stepwell.core.shapes import DisplayName, Id, Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
 from stepwell.identity.links import revoke_links, revoke_setup_links_if_done
@@ -24,6 +24,7 @@ from stepwell.identity.tables import memberships, principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
+from stepwell.operations.preconditions import ReplacesFields, require_fields_unchanged
 
 OPERATOR = "operator"
 _EMAIL = re.compile(r"""[^\s@<>()\[\],;:"\\]{1,64}@[^\s@<>()\[\],;:"\\]{1,189}""")
@@ -129,7 +130,7 @@ def _replay_view(ctx: Context, args: Shape, kept: JsonObject) -> PrincipalView:
 
 class AddPerson(Shape):
     email: Email
-    name: Name | None = None
+    name: DisplayName | None = None
     roles: Roles = Field(default_factory=lambda: [MEMBER])
     password: Password | None = None
     """Not accepted over MCP. Without one, the person signs in through an invitation."""
@@ -158,11 +159,12 @@ def add_person(ctx: Context, args: AddPerson) -> PrincipalView:
 class UpdatePrincipal(Shape):
     principal: Id
     """An id, a person's email, or a service principal's name."""
-    name: Name | None = None
+    name: DisplayName | None = None
     roles: Roles | None = None
     """Replaces their roles."""
     active: bool | None = None
     """False stops their keys, tokens and sessions at once."""
+    replaces: ReplacesFields = None
 
 
 @operation(
@@ -183,6 +185,7 @@ def update_principal(ctx: Context, args: UpdatePrincipal) -> PrincipalView:
     if handle == OPERATOR:
         message = Message("identity.operator_is_fixed", "The operator is built in and cannot be changed.")
         raise Refusal("FORBIDDEN", message)
+    require_fields_unchanged(args.replaces, principal_view(ctx, principal_id))
     if args.name is not None and "@" not in str(handle):
         require_service_name(args.name)
     demoted = args.roles is not None and ADMIN not in args.roles

@@ -9,6 +9,7 @@ from stepwell.identity.sessions import confirm_password
 from stepwell.operations.context import Context
 from stepwell.operations.invoke import Invoker
 from stepwell.operations.operation import operation
+from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.runs.answering import admit
 from stepwell.runs.run import done_by
 from stepwell.tasks.assignment import REPLAY_VIEW, OneTask, claim
@@ -19,6 +20,7 @@ from stepwell.tasks.view import TaskView, task_view
 class SaveDraft(OneTask):
     values: JsonObject
     """Replaces the saved values. They need not fit the form yet."""
+    replaces: Replaces = None
 
 
 @operation("PUT /tasks/{record_id}/draft", needs="person", idempotency=REPLAY_VIEW)
@@ -26,7 +28,8 @@ def save_task_draft(ctx: Context, args: SaveDraft) -> TaskView:
     """Keep what your user has entered so far, claiming the task. Confirm with your user first."""
     require_size(args.values, "The draft")
     task = claim(ctx, args.record_id)
-    task.change(saved_values=args.values)
+    require_unchanged(args.replaces, task.row["saved_values"])
+    task.change(saved_values=args.values, drafted_by=ctx.caller.email)
     return task_view(task)
 
 
@@ -119,7 +122,7 @@ def _chosen_action(task: Task, payload: JsonObject) -> Action | None:
 
 def _finish(task: Task, payload: JsonObject) -> TaskView:
     values = {key: value for key, value in payload.items() if key != ACTION}
-    task.change(saved_values=values, action=payload.get(ACTION))
+    task.change(saved_values=values, drafted_by=None, action=payload.get(ACTION))
     try:
         admit(task.run, task.step, payload, done_by(task.ctx.caller))
     except Refusal as refusal:

@@ -21,6 +21,7 @@ tasks = table(
     column("holder", nullable=True, doc="The holder's email"),
     column("appointed", sa.Boolean, doc="Held by an administrator's choice, without the offer"),
     column("saved_values", JsonText),
+    column("drafted_by", nullable=True, doc="The email of whoever saved the draft"),
     column("prefill", JsonText, nullable=True),
     column("action", nullable=True, doc="The action that finished it"),
     column("opened_at", Time),

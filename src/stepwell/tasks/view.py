@@ -44,6 +44,8 @@ class TaskView(TypedDict):
     form: JsonObject
     checks: list[str]
     saved_values: JsonObject
+    drafted_by: str | None
+    """Who saved the draft in `saved_values`, who need not be the holder."""
     prefill: JsonObject | None
     actions: list[ActionView]
     has_actions: bool
@@ -88,6 +90,7 @@ def task_view(task: Task) -> TaskView:
         "form": task.step.submit or {},
         "checks": [rule.says for gate in task.run.graph.gates.get(task.step.id, ()) for rule in gate.rules],
         "saved_values": row["saved_values"],
+        "drafted_by": row["drafted_by"],
         "prefill": row["prefill"],
         "actions": [{"id": action.id, "label": action.label} for action in actions],
         "has_actions": bool(task.step.actions),

@@ -16,6 +16,7 @@ from stepwell.engine.document.json_schema import inline_schema
 from stepwell.engine.document.linter import lint
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.preconditions import require_unchanged
 from stepwell.workflows.access import find_row, may_replace, may_use_id, no_such_workflow
 from stepwell.workflows.changes import change, lock_own_row, lock_row
 from stepwell.workflows.known import KnownToAuthor
@@ -43,6 +44,9 @@ class SaveWorkflow(Shape):
     """Keep it from starters for now. The released version stays in use."""
     take_over: bool = False
     """Replace a workflow that someone else saved, and become its author. Needs workflow.admin."""
+    replaces: str | None = None
+    """The version_id of the draft, or else of the release, as you read it; "" for a new workflow. If that has
+    changed, nothing is saved."""
 
 
 class Saved(TypedDict):
@@ -98,6 +102,8 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
         raise Refusal("FORBIDDEN", message)
     document = report.document
     row = lock_row(ctx, document["id"])
+    if row is None or may_replace(ctx.caller, row):
+        require_unchanged(args.replaces, (row.draft_id or row.version_id) if row else "")
     if row is not None:
         _require_replaceable(ctx, row, args.take_over)
         if row.published and not args.draft and (problems := unpublishable(ctx, compile_workflow(document))):

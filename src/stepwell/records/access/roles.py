@@ -17,6 +17,7 @@ from stepwell.identity.tables import roles
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
+from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.records.access.filters import MOST_RULE_TERMS, filter_problems, rule_terms
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities import storage, tables
@@ -38,6 +39,7 @@ class RoleView(TypedDict):
 
 class SaveRole(Shape):
     role: RoleDocument
+    replaces: Replaces = None
 
 
 class SavedRole(TypedDict):
@@ -77,6 +79,7 @@ def save_role(ctx: Context, args: SaveRole) -> SavedRole:
     if problems := [problem for each in faults for problem in each]:
         raise invalid("the role", problems)
     row = ctx.db.execute(_roles(ctx).where(roles.c.key == role.key)).first()
+    require_unchanged(args.replaces, _view(row) if row else {})
     new: RoleView = {
         "key": role.key,
         "name": role.name or (row.name if row else role.key),

@@ -7,6 +7,7 @@ from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.records.access.rights import Rights
 from stepwell.records.access.roles import grant_problems
 from stepwell.records.entities.documents import EntityDocument
@@ -17,6 +18,7 @@ from stepwell.records.write.migration import store_entity
 
 class SaveEntity(Shape):
     entity: EntityDocument
+    replaces: Replaces = None
 
 
 class SavedEntity(TypedDict):
@@ -39,6 +41,7 @@ def save_entity(ctx: Context, args: SaveEntity) -> SavedEntity:
     if problems := [each.under("entity") for each in entity_problems(document, model.entities)]:
         raise invalid("the entity", problems)
     old = model.entities.get(document.key)
+    require_unchanged(args.replaces, old.document.as_json() if old else {})
     if old and old.document.model_dump_json() == document.model_dump_json():
         return {"entity_id": old.id, "key": old.key, "changed": False}
     model = store_entity(ctx, old, document)
