@@ -29,6 +29,7 @@ _FEATURES_OFF = [
     "ThirdPartyStoragePartitioning",
 ]
 _FLAGS = ["--disable-gpu", f"--disable-features={','.join(_FEATURES_OFF)}"]
+_FIREFOX = os.environ.get("STEPWELL_TEST_FIREFOX")
 
 
 def _session(actor):
@@ -47,14 +48,18 @@ def _running(loop):
 
 @pytest.fixture(scope="session")
 def chromium():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    """The browser. STEPWELL_TEST_FIREFOX names a Firefox program to drive instead, over WebDriver BiDi."""
+    if not (program := _FIREFOX or shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium")
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)
     with _running(None):
         playwright = sync_playwright().start()
-        browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        if _FIREFOX:
+            browser = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+        else:
+            browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
         loop = asyncio.get_running_loop()
     yield browser, loop
     with _running(loop):

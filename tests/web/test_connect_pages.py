@@ -1,5 +1,6 @@
 import json
 from queue import Queue
+from urllib.parse import parse_qsl
 
 import httpx2
 from anyio.from_thread import start_blocking_portal
@@ -72,12 +73,15 @@ def test_a_token_is_shown_once_and_can_be_revoked(lite, serve, browse):
     page.get_by_role("button", name="New token").click()
     page.get_by_label("Name").fill("Nightly report")
     page.get_by_label("REST").check()
-    page.get_by_role("button", name="Create the token").dblclick()
+    with page.expect_request(lambda request: request.method == "POST") as sent:
+        page.get_by_role("button", name="Create the token").dblclick()
     api = server.rest(page.get_by_label("Your new token").inner_text())
     assert api.get("/me").json()["email"] == "ann@example.com"
     review(page, "token")
     page.reload()
-    expect(page.get_by_text("cannot be shown again")).to_be_visible()
+    expect(page.get_by_label("Your new token")).to_have_count(0)
+    again = page.request.post("/connect", form=dict(parse_qsl(sent.value.post_data)))
+    assert "cannot be shown again" in again.text()
     assert len(ann.call("list_tokens")["tokens"]) == 1
 
     page.get_by_role("button", name="Revoke").click()

@@ -1,5 +1,6 @@
 """Forms that the world has overtaken."""
 
+import html
 import re
 
 import pytest
@@ -19,7 +20,8 @@ def save_with_a_form(actor):
 
 
 def hidden(page):
-    return dict(re.findall(r'name="(_csrf|_key|_basis|_locale|_zone)" value="(.*?)"', page.text))
+    pairs = re.findall(r'name="(_csrf|_key|_basis|_locale|_zone)" value="(.*?)"', page.text)
+    return {name: html.unescape(value) for name, value in pairs}
 
 
 def test_a_form_outlives_its_session(lite, serve, browse):

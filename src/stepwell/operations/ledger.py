@@ -90,10 +90,6 @@ def _primary_key(ctx: Context, key: str) -> dict[str, str]:
     return {"principal_id": ctx.caller.id, "channel": ctx.caller.channel, "key": key}
 
 
-def is_used(ctx: Context, key: str) -> bool:
-    return ctx.db.execute(_FIND, _primary_key(ctx, key)).first() is not None
-
-
 def prune(services: Services) -> None:
     """Deletes old keys a few at a time, so that a busy hour's keys do not hold up other writes."""
     while services.write(_delete_some):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from stepwell.core import yamldata
-from stepwell.core.errors import Problem, Refusal, invalid, sendable
-from stepwell.core.jsondata import Json, sha256
+from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message, verbatim
 from stepwell.web.request import PageRequest
 
@@ -19,36 +19,33 @@ Hunks = list[list[tuple[str, int, str]]]
 class Basis:
     """The stored document that an edit will replace."""
 
-    digest: str
+    replaces: Json
+    """How the operation that saves it takes it."""
     overwritten: Hunks
     """What a refused edit would change in it, if someone else has saved it since the editor was drawn."""
 
 
-def basis_of(request: PageRequest, stored: str) -> Basis:
-    stale = request.form.refusal is not None and _is_stale(request, stored)
-    return Basis(_digest(stored), differences(stored, request.form.text(FIELD)) if stale else [])
+def basis_of(request: PageRequest, replaces: Json, stored_text: str) -> Basis:
+    stale = request.form.refusal is not None and request.form.is_overtaken(replaces)
+    return Basis(replaces, differences(stored_text, request.form.text(FIELD)) if stale else [])
 
 
-def require_unchanged(request: PageRequest, operation: str, stored: str) -> None:
-    if _is_stale(request, stored) and not request.is_repeat(operation):
-        raise Refusal("STALE_VERSION", Message("web.not_saved", "Nothing was saved."))
-
-
-def refuse_duplicate_id(request: PageRequest, operation: str, id_key: str, name: str) -> None:
-    """Refuses an id that is in use, since saving would replace a document that the page does not show."""
-    if not request.is_repeat(operation):
+def save(
+    request: PageRequest, kind: str, document: Json, id_key: str, opened: str | None, **more: Json
+) -> JsonObject:
+    """Saves a document over the one that was `opened`. Under any other id, it must be a new one."""
+    name = document.get(id_key) if isinstance(document, dict) else None
+    is_new = opened is None or name != opened
+    replaces: Json = ("" if kind == "workflow" else {}) if is_new else request.form.basis()
+    try:
+        return request.call(f"save_{kind}", **{kind: document}, replaces=replaces, **more)
+    except Refusal as refusal:
+        if not (is_new and refusal.code == "STALE_VERSION"):
+            raise
         advice = Message(
             "web.id_taken", "{name} already exists. Choose another, or open that one to edit it.", name=name
         )
-        raise invalid("the document", [Problem((id_key,), advice)])
-
-
-def _is_stale(request: PageRequest, stored: str) -> bool:
-    return request.form.text("_basis") not in ("", _digest(stored))
-
-
-def _digest(stored: str) -> str:
-    return sha256(sendable(stored))
+        raise invalid("the document", [Problem((id_key,), advice)]) from None
 
 
 @contextmanager

@@ -1,13 +1,14 @@
 """What a form sent, and how a refusal goes back into it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from starlette.datastructures import FormData, UploadFile
 
 from stepwell.core.errors import Problem, Refusal, format_path
+from stepwell.core.jsondata import Json, JsonObject, loads, same
 from stepwell.core.messages import Message
 from stepwell.web.outline import label_of
 
@@ -15,7 +16,7 @@ UNREADABLE_FORM = Message("web.unreadable_form", "The form could not be read. Go
 _SECRET = re.compile(r"_csrf|(new_)?password")
 # What forms carry besides what is typed into them.
 _CARRIED = re.compile(
-    r"(_|was\.|picked\.).*|.*\[\]|action|draft|entity|save|updated_at|(record|version|workflow)_id"
+    r"(_|was\.|picked\.).*|.*\[\]|action|draft|entity|expected_count|save|updated_at|(record|version|workflow)_id"
 )
 
 
@@ -24,6 +25,8 @@ class Form:
     data: FormData = field(default_factory=FormData)
     sent_to: str | None = None
     refusal: Refusal | None = None
+    is_unsaved: bool = False
+    """Whether the page answers a form without having saved it."""
     refusal_shown: bool = False
     refused: bool = False
     """Whether the form that is being drawn is the one that was refused."""
@@ -57,6 +60,24 @@ class Form:
         sent = self.data.get(name)
         return sent if isinstance(sent, UploadFile) and sent.filename else None
 
+    def basis(self) -> Json:
+        """Returns what was stored when the form was drawn, which `ui.basis` put into it."""
+        return loads(self.text("_basis") or "null", "the form")
+
+    def is_overtaken(self, stored: Json) -> bool:
+        """Tells whether someone has saved over the form's basis."""
+        return self.basis() is not None and not same(self.basis(), stored)
+
+    def edits(self, **parsers: Callable[[list[str]], Json]) -> JsonObject:
+        """Parses the fields that were changed, and adds as `replaces` what `ui.was` says that they held."""
+        known = {name: self._was(name) for name in parsers if f"was.{name}" in self}
+        changed = [name for name in parsers if name not in known or {*known[name]} != {*self.texts(name)}]
+        replaces = {name: parsers[name](known[name]) for name in changed if name in known}
+        return {name: parsers[name](self.texts(name)) for name in changed} | {"replaces": replaces}
+
+    def _was(self, name: str) -> list[str]:
+        return [each for each in self.text(f"was.{name}").split("\n") if each]
+
     def without_secrets(self) -> list[tuple[str, str]]:
         sent = self.data.multi_items()
         return [(name, text) for name, text in sent if isinstance(text, str) and not _SECRET.fullmatch(name)]
@@ -71,8 +92,11 @@ class Form:
 
     # The rest is for the macros that draw forms.
 
+    def was_sent(self, action: str) -> bool:
+        return unquote(urlsplit(action).path) == self.sent_to
+
     def was_refused(self, action: str) -> bool:
-        return self.refusal is not None and unquote(urlsplit(action).path) == self.sent_to
+        return self.refusal is not None and self.was_sent(action)
 
     def begin(self, action: str) -> str:
         self.refused = self.was_refused(action)
@@ -87,13 +111,19 @@ class Form:
     def field_id(self, name: str) -> str:
         return f"f{self._drawn}-{name.encode(errors='replace').hex()}"
 
-    def typed(self, name: str, stored: object) -> object:
-        if self.refused:
-            return self.text(name)
-        return "" if stored is None else stored
+    def typed(self, name: str, stored: object) -> str:
+        return next(iter(self.ticked(name, [] if stored is None else [str(stored)])), "")
 
     def ticked(self, name: str, stored: Sequence[str]) -> Sequence[str]:
-        return self.texts(name) if self.refused else stored
+        """Returns a field's values. A refused form that has `ui.was` shows its changes on top of `stored`."""
+        if not self.refused:
+            return stored
+        sent, was = self.texts(name), self._was(name)
+        if f"was.{name}" not in self:
+            return sent
+        return [each for each in sent if each not in was] + [
+            each for each in stored if each in sent or each not in was
+        ]
 
     def problems(self, name: str) -> list[Problem]:
         """Returns the problems at or under a field's name, and marks them as shown."""

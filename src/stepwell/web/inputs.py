@@ -3,12 +3,12 @@
 import json
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 from babel import numbers
 
-from stepwell.core import yamldata
+from stepwell.core import clock, yamldata
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, loads
 from stepwell.core.messages import Message, joined
@@ -31,14 +31,36 @@ def format_value(shape: Outline, value: Json, locale: Locale) -> str:
         return option_key(value)
     if shape.kind in ("integer", "number") and type(value) in (int, float):
         return format_number(value, locale)
-    if shape.kind == "moment" and isinstance(value, str):
+    if shape.kind in ("moment", "time") and isinstance(value, str):
         with suppress(ValueError, OverflowError):
-            return format_moment(value, locale)
+            return format_moment(value, locale) if shape.kind == "moment" else _format_time(value, locale)
     if shape.kind == "data":
         return yamldata.dump(value)
     if isinstance(value, str) and (shape.kind != "any" or _json_or_text(value) == value):
         return value
     return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def can_show(shape: Outline, value: Json, locale: Locale) -> bool:
+    """Tells whether controls can hold all of a value. A menu or a calendar drops what it lacks."""
+    if value is None:
+        return True
+    if shape.kind == "object":
+        members = shape.members.items()
+        return isinstance(value, dict) and all(
+            can_show(each, value.get(key), locale) for key, each in members
+        )
+    if shape.item:
+        return isinstance(value, list) and all(can_show(shape.item, each, locale) for each in value)
+    if shape.kind == "boolean":
+        return isinstance(value, bool)
+    if shape.kind not in ("choice", "date", "moment", "time"):
+        return True
+    text = format_value(shape, value, locale)
+    try:
+        return format_value(shape, parse(shape, text, locale), locale) == text
+    except InvalidInput:
+        return False
 
 
 def parse(shape: Outline, text: str, locale: Locale) -> Json:
@@ -53,8 +75,8 @@ def parse(shape: Outline, text: str, locale: Locale) -> Json:
             return _as_json(parse_number(text, locale))
         case "date":
             return parse_date(text)
-        case "moment":
-            return parse_moment(text, locale)
+        case "moment" | "time":
+            return (parse_moment if shape.kind == "moment" else _parse_time)(text, locale)
         case "data":
             try:
                 return yamldata.load(text).value
@@ -105,6 +127,24 @@ def parse_date(text: str) -> str:
         return date.fromisoformat(text.strip()).isoformat()
     except ValueError:
         raise InvalidInput(_NO_DATE) from None
+
+
+def _today_at(text: str, locale: Locale) -> datetime:
+    """Puts a time of day on today's date, since a zone's offset depends on the date."""
+    given = time.fromisoformat(text.strip().upper())
+    return datetime.combine(clock.now().astimezone(locale.zone), given, given.tzinfo or locale.zone)
+
+
+def _format_time(value: str, locale: Locale) -> str:
+    return format_moment(_today_at(value, locale).isoformat(), locale).partition("T")[2]
+
+
+def _parse_time(text: str, locale: Locale) -> str:
+    """Parses a local time of day into RFC 3339, which needs its seconds and its offset."""
+    try:
+        return _today_at(text, locale).isoformat().partition("T")[2]
+    except ValueError:
+        raise InvalidInput(Message("web.not_a_time", "Write a time, such as 09:30.")) from None
 
 
 def format_moment(value: str, locale: Locale) -> str:

@@ -10,19 +10,22 @@ from stepwell.schemas import forms
 from stepwell.schemas.tree import Tree
 
 _DEEPEST = 8
-_FORMATS = {"date": "date", "date-time": "moment", "email": "email", "uri": "url"}
+_LOWER_BOUNDS = ("minimum", "exclusiveMinimum")
+_FORMATS = {"date": "date", "date-time": "moment", "time": "time", "email": "email", "uri": "url"}
 
 
 @dataclass
 class Outline:
     kind: str = "any"
-    """object, list, choice, choices, boolean, integer, number, date, moment, email, url, line or text.
+    """object, list, choice, choices, boolean, integer, number, date, moment, time, email, url, line or text.
     What has no control of its own is `any`, or `data` if it is sure to be an object or a list."""
     title: str | None = None
     description: str | None = None
     default: Json = None
     required: bool = False
     nullable: bool = False
+    is_secret: bool = False
+    is_unsigned: bool = False
     members: dict[str, "Outline"] = field(default_factory=dict)
     item: "Outline | None" = None
     fewest: int = 0
@@ -59,6 +62,8 @@ def _outline(
         description=forms.first_of(layers, "description"),
         default=forms.first_of(layers, "default"),
         required=required,
+        is_unsigned=any(layer.get(bound, -1) >= 0 for layer in layers for bound in _LOWER_BOUNDS),
+        is_secret=bool(forms.first_of(layers, "writeOnly")) or forms.first_of(layers, "format") == "password",
         nullable=any("null" in (each.get("type") or ()) for each in _with_branches(layers)),
     )
     holder = next((id(layer) for layer in layers if layer.get("properties") or layer.get("items")), 0)

@@ -79,6 +79,11 @@ def labelled(request: PageRequest, field: JsonObject, value: Json) -> Json:
     if not widget_of(field).names_record:
         return value
     record_id = value.get("record_id") if isinstance(value, dict) else value
+    label = label_of_record(request, record_id)
+    return record_id if label is None else {"record_id": record_id, "label": label}
+
+
+def label_of_record(request: PageRequest, record_id: Json) -> str | None:
     with suppress(Refusal):
-        return {"record_id": record_id, "label": request.call("get_record", record_id=record_id)["label"]}
-    return record_id
+        return str(request.call("get_record", record_id=record_id)["label"])
+    return None

@@ -21,7 +21,6 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.identity.callers import authenticate
 from stepwell.identity.sessions import MOST_ACCOUNTS
-from stepwell.operations import ledger
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.operations.invoke import Invoker
 from stepwell.web.cookies import Cookies
@@ -92,11 +91,6 @@ class PageRequest:
             arguments.setdefault(IDEMPOTENCY_KEY, f"{key}:{operation}:{self._writes[operation]}")
         given = {name: value for name, value in arguments.items() if value is not None}
         return self.invoker.invoke(self.caller, operation, given, self.request_id)
-
-    def is_repeat(self, operation: str) -> bool:
-        """Tells whether this very form has already been sent, and `operation` done for it."""
-        key = f"{self.form.text('_key')}:{operation}:1"
-        return self.services.read(lambda ctx: ledger.is_used(ctx, sendable(key)), self.caller)
 
     def call_all(self, operation: str, items: str, /, **arguments: Json) -> list[Json]:
         """Calls a listing operation for each page of a short list, and returns all the `items`."""

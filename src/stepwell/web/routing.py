@@ -87,7 +87,7 @@ class PageRoute:
         except Refusal as refusal:
             if self.back is None:
                 raise
-            request.form.refusal = refusal
+            request.form.refusal, request.form.is_unsaved = refusal, True
             return _as_refused(self.back(request), refusal)
 
 
@@ -149,6 +149,7 @@ async def _hold_form(request: PageRequest) -> Response:
     """Gives back a form that was sent after its session ended. One too large to read stays in the browser."""
     with suppress(Refusal):
         request.form = Form(await _read_form(request.http, limits.ANONYMOUS_REQUEST_BYTES))
+    request.form.is_unsaved = True
     return await to_thread.run_sync(request.render, "sign_in/signed_out.html", 401)
 
 
@@ -161,7 +162,7 @@ def _to_sign_in(request: PageRequest) -> Response:
 
 
 def _error_page(request: PageRequest, refusal: Refusal) -> Response:
-    request.form.refusal = None
+    request.form.refusal, request.form.is_unsaved = None, True
     return _as_refused(request.render("error.html", refusal=refusal, typed=request.form.labelled()), refusal)
 
 

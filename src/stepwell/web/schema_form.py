@@ -30,6 +30,8 @@ class Field:
     parts: list["Field"] = field(default_factory=list)
     new_row: "Field | None" = None
     proposed: bool = False
+    misfit: Json = None
+    """What an AI proposed, if the control cannot show it."""
 
 
 def draw_form(
@@ -47,20 +49,27 @@ def draw_form(
     if refusal := request.form.refusal:
         refusal.problems = tuple(_placed(each, name) for each in refusal.problems)
     typed = _entries(request.form, shape, name) if "_locale" in request.form else None
-    held = _formatted(shape, value, request.form_locale) if typed is None else typed
+    held = _formatted(shape, value, request.form_locale, value is None) if typed is None else typed
     whole = _field(shape, name, "", held, True, request)
     for key, part in zip(shape.members, whole.parts, strict=True):
         if proposal and key in proposal:
-            part.proposed = part.entry == _formatted(part.shape, proposal[key], request.form_locale, False)
+            is_held = part.entry == _formatted(part.shape, proposal[key], request.form_locale, False)
+            if not inputs.can_show(part.shape, proposal[key], request.form_locale):
+                part.misfit = proposal[key]
+            part.proposed = is_held and (
+                part.misfit is None or (bool(part.parts) and not _is_blank(part.entry))
+            )
     return whole
 
 
 def read_form(
     request: PageRequest, name: str, schema: JsonObject | None, *, waived: bool = False
 ) -> JsonObject:
-    """Parses a submitted form. When it is `waived`, a blank field has no value, even a required one."""
+    """Parses a submitted form. When it is `waived`, blank fields and half-filled rows are left out."""
     shape, problems = _whole(schema), list[Problem]()
     sent = _entries(request.form, shape, name)
+    if waived:
+        sent = _with_whole_rows(shape, sent)
     value: JsonObject = _parsed(shape, sent, (name,), request.form_locale, problems)
     if problems:
         raise invalid("the form", problems)
@@ -128,7 +137,7 @@ def _parsed(shape: Outline, entry: Any, path: Path, locale: Locale, problems: li
         return {
             key: _parsed(each, entry[key], (*path, key), locale, problems)
             for key, each in shape.members.items()
-            if not _is_blank(entry[key]) or _has_blank_value(each)
+            if not _is_untouched(each, entry[key], locale) or _has_blank_value(each)
         }
     if shape.item:
         return [_parsed(shape.item, row, (*path, at), locale, problems) for at, row in enumerate(entry)]
@@ -139,6 +148,31 @@ def _parsed(shape: Outline, entry: Any, path: Path, locale: Locale, problems: li
     except inputs.InvalidInput as fault:
         problems.append(Problem(path, message_of(fault)))
         return None
+
+
+def _is_untouched(shape: Outline, entry: Any, locale: Locale) -> bool:
+    """Tells whether a field is blank, or a group that has only its defaults, which are not enough for it."""
+    if _is_blank(entry):
+        return True
+    return not shape.required and _is_half_filled(shape, entry) and entry == _formatted(shape, None, locale)
+
+
+def _is_half_filled(shape: Outline, entry: Any) -> bool:
+    """Tells whether a group lacks a required field."""
+    for key, each in shape.members.items():
+        if _is_blank(entry[key]) and not each.required:
+            continue
+        if (_is_blank(entry[key]) and not _has_blank_value(each)) or _is_half_filled(each, entry[key]):
+            return True
+    return False
+
+
+def _with_whole_rows(shape: Outline, entry: Any) -> Any:
+    if shape.kind == "object":
+        return {key: _with_whole_rows(each, entry[key]) for key, each in shape.members.items()}
+    if shape.item:
+        return [_with_whole_rows(shape.item, row) for row in entry if not _is_half_filled(shape.item, row)]
+    return entry
 
 
 def _has_blank_value(shape: Outline) -> bool:

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from stepwell.core import clock
 from stepwell.core.errors import format_path
+from stepwell.core.jsondata import dumps
 from stepwell.web import assets
 from stepwell.web.locale import LANGUAGES, Locale, as_time
 from stepwell.web.value_layout import lay_out
@@ -60,6 +61,7 @@ ENVIRONMENT = Environment(
 ENVIRONMENT.globals.update(asset=assets.url, languages=LANGUAGES, lay_out=lay_out, widget_of=widget_of)
 ENVIRONMENT.filters.update(
     markdown=markdown,
+    json=dumps,
     path=format_path,
     number=_locale_filter(Locale.number),
     date=_locale_filter(Locale.date),

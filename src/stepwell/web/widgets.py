@@ -109,11 +109,14 @@ class Person(Widget):
 
 class Number(Widget):
     display = align = "number"
+    inputmode = "decimal"
     operators = _ORDERED
     displays_operands = True
 
 
 class Integer(Number):
+    inputmode = "numeric"
+
     def parse(self, text: str, locale: Locale) -> int:
         if (number := inputs.parse_number(text, locale)) != int(number):
             raise inputs.InvalidInput(Message("web.not_whole", "Write a whole number."))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from itertools import zip_longest
 
 from babel import dates, numbers
 from starlette.responses import Response
@@ -11,7 +12,7 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.web import charts
 from stepwell.web.outline import label_of
-from stepwell.web.pages.records.selection import asked_filter, table_url
+from stepwell.web.pages.records.selection import asked_filter, table_url, with_pick
 from stepwell.web.record_fields import Control, filled, labelled, typed, values_of
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
@@ -57,10 +58,11 @@ def dashboard_page(request: PageRequest) -> Response:
 def apply_filters(request: PageRequest) -> Response:
     """Redirects to a URL that holds the parsed filter values, so a link means the same in every locale."""
     # The form says what its fields are, since asking would compute every tile.
-    fields = zip(request.form.texts("name"), request.form.texts("type"), strict=False)
-    controls = [
-        typed(request, ("filter_values", name), {"name": name, "type": kind}) for name, kind in fields
+    keys = ("name", "type", "references")
+    fields = [
+        dict(zip(keys, row, strict=True)) for row in zip_longest(*map(request.form.texts, keys), fillvalue="")
     ]
+    controls = [with_pick(request, typed(request, ("filter_values", each["name"]), each)) for each in fields]
     values = {name: v for name, v in values_of(controls, request.form_locale).items() if v is not None}
     return request.redirect(request.current_url(filter=dumps(values) if values else None))
 

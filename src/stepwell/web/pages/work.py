@@ -60,7 +60,9 @@ def task_page(request: PageRequest) -> Response:
         request.form.refusal = Refusal(refusal.code, _MOVED_ON)
     assignees = request.call("list_task_assignees", record_id=task["record_id"]) if task["can_assign"] else {}
     feedback = task["feedback"] or {}
-    held = task["saved_values"] or _without_action(feedback.get("previous")) or task["prefill"]
+    has_draft = task["drafted_by"] or task["saved_values"]
+    earlier = _without_action(feedback.get("previous")) or task["prefill"] or None
+    held = task["saved_values"] if has_draft else earlier
     return request.render(
         "work/task.html",
         task=task,
@@ -76,22 +78,29 @@ def submit(request: PageRequest) -> Response:
     if "claim" in request.form:
         request.call("claim_task", record_id=request.path["id"])
         # Drawn from what was sent, so that claiming loses nothing that was typed, and saves nothing.
+        request.form.is_unsaved = True
         return task_page(request)
     task, action = _task(request), request.form.optional("action")
     waived = action in task["formless_action_ids"]
     values = read_form(request, "payload", task["form"], waived=waived)
     if "draft" in request.form:
-        request.call("save_task_draft", record_id=task["record_id"], values=values)
+        _save_draft(request, values)
         return request.redirect(task["link"], request.t("The draft is saved."))
     if action and action == task["signed_action_id"]:
         # Nobody should give their password only to hear that a field is wrong.
         if not waived and (problems := output_problems(task["form"], values)):
             raise invalid("the form", (problem.under("payload") for problem in problems))
-        request.call("save_task_draft", record_id=task["record_id"], values=values)
+        _save_draft(request, values)
         return request.redirect(f"{task['link']}/sign")
     payload = values | ({ACTION: action} if action else {})
     request.call("submit_task", record_id=task["record_id"], payload=payload)
     return request.redirect(task["link"], request.t("The task is finished."))
+
+
+def _save_draft(request: PageRequest, values: JsonObject) -> None:
+    request.call(
+        "save_task_draft", record_id=request.path["id"], values=values, replaces=request.form.basis()
+    )
 
 
 def signing_page(request: PageRequest) -> Response:

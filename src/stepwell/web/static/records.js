@@ -17,11 +17,12 @@ const selection = document.getElementById("selection");
 
 function countTicks(event) {
   const all = selection.querySelector("[data-all]");
-  const boxes = [...selection.querySelectorAll("[name=record_id]")];
+  const boxes = [...selection.querySelectorAll("tbody [name=record_id]")];
   if (event.target === all) for (const box of boxes) box.checked = all.checked;
-  const count = boxes.filter((box) => box.checked).length;
-  all.checked = count === boxes.length;
-  all.indeterminate = count > 0 && !all.checked;
+  all.checked = boxes.every((box) => box.checked);
+  all.indeterminate = !all.checked && boxes.some((box) => box.checked);
+  const count = selection.querySelectorAll("[name=record_id]:checked").length;
+  selection.querySelector("[data-discards]").hidden = !count;
   for (const element of selection.querySelectorAll("[data-ticked]")) {
     const text = element.querySelector("span") ?? element;
     element.dataset.unticked ??= text.textContent;
@@ -29,7 +30,15 @@ function countTicks(event) {
   }
 }
 
+// Records that were ticked on other pages of the table stay in the selection.
+function addTicks({ detail: fields }) {
+  const shown = new Set([...selection.querySelectorAll("[name=record_id]")].map((each) => each.value));
+  const box = ([name, value]) => Object.assign(document.createElement("input"), { type: "checkbox", name, value, hidden: true });
+  selection.prepend(...fields.record_id.filter(([, id]) => !shown.has(id)).map(box));
+}
+
 if (selection) {
+  selection.addEventListener("restore", addTicks);
   selection.addEventListener("change", countTicks);
   addEventListener("pageshow", countTicks);
 }

@@ -44,6 +44,12 @@ function ask(form, button) {
 on("submit", "form[method=post]", (form, event) => {
   if (event.defaultPrevented) return;
   if (form.ariaBusy) return event.preventDefault();
+  // A half-typed date or time is sent as blank, so a button that skips validation must still stop for it.
+  const halfTyped = [...form.elements].find((control) => control.validity.badInput);
+  if (halfTyped && event.submitter?.hasAttribute("data-keeps-answer")) {
+    event.preventDefault();
+    return halfTyped.reportValidity();
+  }
   if (event.submitter?.dataset.confirm && confirmed !== event.submitter) {
     event.preventDefault();
     return ask(form, event.submitter);
@@ -53,9 +59,18 @@ on("submit", "form[method=post]", (form, event) => {
   setTimeout(() => (form.ariaBusy = null), 5000);
 });
 
-addEventListener("pageshow", () => {
-  for (const form of document.forms) form.ariaBusy = null;
-});
+// After Back or a reload, browsers would fill in old values by position, beside today's data.
+for (const form of document.forms) form.setAttribute("autocomplete", "off");
+
+// The answer to a form takes the address of the form's page, so that Back and reload do not send it again.
+const sentFromHere = document.body.dataset.method === "POST" && document.referrer.startsWith(`${location.origin}/`);
+if (sentFromHere && !document.querySelector("[data-holds-form]")) history.replaceState(null, "", document.referrer);
+
+// An iPhone's number pad has no minus sign.
+if (/iPhone/.test(navigator.userAgent)) {
+  const signed = ":is([inputmode=numeric], [inputmode=decimal]):not([data-unsigned])";
+  on("pointerdown", signed, (control) => control.removeAttribute("inputmode"));
+}
 
 document.querySelector("dialog[data-refused]")?.showModal();
 document.querySelector("[data-refusal]")?.focus();

@@ -11,10 +11,11 @@ function number(root, index) {
   }
 }
 
-function add(button) {
+function add(button, index = Number(button.dataset.addRow)) {
   const template = button.previousElementSibling;
   const copy = template.content.cloneNode(true);
-  number(copy, button.dataset.addRow++);
+  number(copy, index);
+  button.dataset.addRow = Math.max(button.dataset.addRow, index + 1);
   added += 1;
   for (const name of ["id", "for", "aria-describedby"]) {
     for (const element of copy.querySelectorAll(`[${name}]`)) {
@@ -22,12 +23,28 @@ function add(button) {
     }
   }
   template.before(copy);
-  template.previousElementSibling.querySelector("input:not([type=hidden]), select, textarea, button").focus();
+  return template.previousElementSibling;
 }
+
+// Gives each list inside `root` the rows that the restored `fields` have for it.
+function setRows(root, fields) {
+  for (const list of root.querySelectorAll(".form-list")) {
+    if (list.parentElement.closest(".form-row, form") !== root) continue;
+    const name = list.querySelector(":scope > template").content.querySelector("input").name;
+    const pairs = fields[name.split("[")[0]];
+    if (!pairs) continue;
+    for (const row of list.querySelectorAll(":scope > .form-row")) row.remove();
+    for (const [, row] of pairs.filter(([each]) => each === name)) {
+      setRows(add(list.querySelector(":scope > [data-add-row]"), Number(row.match(/(\d+)]$/)[1])), fields);
+    }
+  }
+}
+
+document.addEventListener("restore", ({ target, detail }) => setRows(target, detail));
 
 document.addEventListener("click", ({ target }) => {
   const adding = target.closest("[data-add-row]");
-  if (adding) add(adding);
+  if (adding) add(adding).querySelector("input:not([type=hidden]), select, textarea, button").focus();
   const row = target.closest("[data-remove-row]")?.closest(".form-row");
   row?.parentElement.querySelector(":scope > [data-add-row]").focus();
   row?.remove();

@@ -28,7 +28,7 @@ def principal_page(request: PageRequest, reset: JsonObject | None = None) -> Res
 
 
 def update_principal(request: PageRequest) -> Response:
-    return _update(request, name=request.form.text("name").strip(), roles=request.form.texts("roles"))
+    return _update(request, **request.form.edits(name="\n".join, roles=list))
 
 
 def set_active(request: PageRequest) -> Response:
@@ -60,8 +60,7 @@ def settings_page(request: PageRequest) -> Response:
 
 
 def update_account(request: PageRequest) -> Response:
-    name = request.form.text("name").strip()
-    request.call("update_account", name=name, mcp_enabled="mcp_enabled" in request.form)
+    request.call("update_account", **request.form.edits(name="\n".join, mcp_enabled=bool))
     return request.redirect("/admin/settings", request.t("The settings are saved."))
 
 

@@ -27,22 +27,17 @@ def edit_page(kind: Kind, request: PageRequest) -> Response:
             # It was deleted meanwhile, and what was typed can still be saved.
             return new_page(kind, request)
         raise not_found(kind.one)
-    text = _text(kind, request, entry)
-    return request.render(
-        "admin/edit.html", kind=kind, entry=entry, text=text, basis=editor.basis_of(request, text)
+    stored = (
+        request.call(kind.read, **{f"{kind.one}_id": entry.id})[kind.one] if kind.read else entry.document
     )
+    text = yamldata.dump(stored)
+    basis = editor.basis_of(request, stored, text)
+    return request.render("admin/edit.html", kind=kind, entry=entry, text=text, basis=basis)
 
 
 def save(kind: Kind, request: PageRequest) -> Response:
-    operation = f"save_{kind.one}"
     with editor.edited(request, kind.one) as document:
-        named = document.get(kind.id_key) if isinstance(document, dict) else None
-        if isinstance(named, str) and (replaced := _entries(kind, request).get(named)):
-            if named == request.query.get("id"):
-                editor.require_unchanged(request, operation, _text(kind, request, replaced))
-            else:
-                editor.refuse_duplicate_id(request, operation, kind.id_key, named)
-        request.call(operation, **{kind.one: document})
+        editor.save(request, kind.one, document, kind.id_key, request.query.get("id"))
     return request.redirect(f"/admin/{kind.plural}", request.t("Saved {name}.", name=document[kind.id_key]))
 
 
@@ -56,11 +51,6 @@ def _entries(kind: Kind, request: PageRequest) -> dict[str, Entry]:
     request.caller.require("admin")
     listed = request.call_all(f"list_{kind.plural}", kind.plural)
     return {entry.id: entry for entry in map(kind.entry, listed)}
-
-
-def _text(kind: Kind, request: PageRequest, entry: Entry) -> str:
-    read = request.call(kind.read, **{f"{kind.one}_id": entry.id})[kind.one] if kind.read else entry.document
-    return yamldata.dump(read)
 
 
 def _routes(kind: Kind) -> list[PageRoute]:

@@ -36,6 +36,7 @@ class Kind:
     example: str
     read: str | None = None
     deletable: bool = False
+    has_secret: bool = False
 
 
 def _role(role: JsonObject) -> Entry:
@@ -98,6 +99,7 @@ input_schema:
   required: [customer]
 """,
     deletable=True,
+    has_secret=True,
 )
 AGENTS = Kind(
     one="agent",
@@ -119,6 +121,7 @@ model:
 # secret: sent as the bearer token
 """,
     deletable=True,
+    has_secret=True,
 )
 ENTITIES = Kind(
     one="entity",

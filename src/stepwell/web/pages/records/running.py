@@ -2,11 +2,15 @@
 
 from starlette.responses import Response
 
+from stepwell.core.jsondata import loads
 from stepwell.web.pages.records import selection
 from stepwell.web.pages.records.selection import Entity
+from stepwell.web.record_fields import label_of_record
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 from stepwell.web.schema_form import draw_form, read_form
+
+_RECORDS_NAMED = 50
 
 
 def run_page(request: PageRequest) -> Response:
@@ -23,6 +27,7 @@ def run_page(request: PageRequest) -> Response:
         "records/run.html",
         entity=entity,
         ticked=ticked,
+        named=[label_of_record(request, each) for each in list(dict.fromkeys(ticked))[:_RECORDS_NAMED]],
         count=len(set(ticked)) or found["total"],
         too_many=found["total_capped"] and not ticked,
         clauses=[clause for clause, _ in selection.clauses(request, entity, shown)],
@@ -45,6 +50,7 @@ def run(request: PageRequest) -> Response:
         workflow_id=workflow_id,
         record_ids=ticked or None,
         filter=None if ticked else selection.selected(request, entity),
+        expected_count=loads(request.form.text("expected_count") or "null", "the form"),
         input=read_form(request, "input", asked["input_schema"]) if asked["has_start_form"] else None,
     )
     return request.redirect(batch["link"])

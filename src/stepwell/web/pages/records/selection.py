@@ -1,13 +1,15 @@
 """An entity, and the search and filter that a page's address holds for it."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
 from stepwell.core.messages import Message
+from stepwell.core.text import fold
 from stepwell.records.types.registry import SYSTEM_FIELDS
-from stepwell.web.record_fields import labelled
+from stepwell.web.record_fields import Control, labelled
 from stepwell.web.request import PageRequest
 from stepwell.web.translations import translatable
 from stepwell.web.widgets import widget_of
@@ -104,6 +106,29 @@ def asked_search(request: PageRequest) -> str:
 
 def selected(request: PageRequest, entity: Entity) -> JsonObject:
     return entity.matching(asked_search(request), asked_filter(request))
+
+
+def with_pick(request: PageRequest, control: Control) -> Control:
+    """Picks the record whose label or key was typed in full, and refuses any other text."""
+    if control.picked or not (text := control.text.strip()) or not control.field.get("references"):
+        return control
+    target = Entity.of(request, control.field["references"])
+    with suppress(Refusal):
+        return replace(control, picked=request.call("get_record", record_id=text)["record_id"])
+    key = target.about["key_field"]
+    found = request.call(
+        "search_records",
+        entity_id=target.key,
+        filter=target.matching(text, {}),
+        fields=[key] if key else None,
+        limit=100,
+    )["records"]
+    named = [each for each in found if str(each["fields"].get(key, "")) == text]
+    named = named or [each for each in found if fold(each["label"]).split() == fold(text).split()]
+    if len(named) != 1:
+        message = Message("web.not_picked", "Choose one of the suggestions.")
+        raise invalid("the filter", [Problem(control.path, message)])
+    return replace(control, picked=named[0]["record_id"])
 
 
 def narrowed(filter: JsonObject, condition: JsonObject) -> JsonObject:

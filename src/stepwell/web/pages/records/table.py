@@ -83,8 +83,8 @@ def add_condition(request: PageRequest) -> Response:
         raise not_found("field")
     condition = {"field": field["name"], "op": request.form.text("op")}
     if not condition["op"].startswith("is_"):
-        values = values_of([typed(request, ("value",), field)], request.form_locale)
-        condition["value"] = values[field["name"]]
+        control = selection.with_pick(request, typed(request, ("value",), field))
+        condition["value"] = values_of([control], request.form_locale)[field["name"]]
         if condition["value"] is None:
             message = Message("web.no_value", "Give a value, or choose “is empty”.")
             raise invalid("the filter", [Problem(("value",), message)])

@@ -1,13 +1,12 @@
 """Writing, publishing and archiving a workflow."""
 
-from contextlib import suppress
 from typing import Any
 
 from starlette.responses import Response
 
 from stepwell.core import yamldata
 from stepwell.core.errors import Problem, Refusal
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message, verbatim
 from stepwell.web import editor
 from stepwell.web.pages.workflows.view import described, workflow_page
@@ -75,23 +74,15 @@ def edit_page(request: PageRequest) -> Response:
 
 
 def _editor(request: PageRequest, about: JsonObject | None, text: str, **saved: Any) -> Response:
-    stored = about and _latest(request, about["workflow_id"])
-    basis = editor.basis_of(request, stored) if stored else None
+    basis = _basis(request, about) if about else None
     return request.render("workflows/edit.html", about=about, text=text, basis=basis, saved=saved)
 
 
 def save(request: PageRequest) -> Response:
     draft = "draft" in request.form
     with editor.edited(request, "workflow") as document:
-        named = document.get("id") if isinstance(document, dict) else None
-        if named and (replaced := _latest(request, named)):
-            if named == request.path.get("id"):
-                editor.require_unchanged(request, "save_workflow", replaced)
-            else:
-                editor.refuse_duplicate_id(request, "save_workflow", "id", named)
-        saved = request.call(
-            "save_workflow", workflow=document, draft=draft, take_over="take_over" in request.form
-        )
+        options = {"draft": draft, "take_over": "take_over" in request.form}
+        saved = editor.save(request, "workflow", document, "id", request.path.get("id"), **options)
     said = request.t("Saved as a draft.") if draft else request.t("Released. New runs use this version.")
     if not (saved["warnings"] or saved["similar_workflows"]):
         version = f"?version={saved['version_id']}" if draft else ""
@@ -105,15 +96,12 @@ def save(request: PageRequest) -> Response:
     return _editor(request, about, text, said=said, warnings=placed, similar=saved["similar_workflows"])
 
 
-def _latest(request: PageRequest, workflow_id: Json) -> str | None:
-    """Returns the YAML of the draft, or else of the released version, if the caller could replace it."""
-    with suppress(Refusal):
-        about = request.call("describe_workflow", workflow_id=workflow_id)
-        if about["can_replace"]:
-            if draft_id := about["draft_version_id"]:
-                about = request.call("describe_workflow", workflow_id=workflow_id, version_id=draft_id)
-            return yamldata.dump(about["workflow"])
-    return None
+def _basis(request: PageRequest, about: JsonObject) -> editor.Basis:
+    """An edit of any version replaces the draft, or else the released version."""
+    latest = request.call(
+        "describe_workflow", workflow_id=about["workflow_id"], version_id=about["draft_version_id"]
+    )
+    return editor.basis_of(request, latest["version_id"], yamldata.dump(latest["workflow"]))
 
 
 def publish(request: PageRequest) -> Response:
