@@ -1,6 +1,6 @@
 # Every kind of step, edge and check. `store_evidence.py` runs these and keeps their evidence.
 tools:
-  - {id: "tool:worker", job: Answer, input_schema: {type: object}, workers: {roles: [admin]}}
+  - {id: "tool:worker", job: Answer, input_schema: {type: object}, for_checks: true, workers: {roles: [admin]}}
 agents:
   - {id: clerk, description: Answers, workers: {roles: [admin]}}
 workflows:
@@ -92,8 +92,25 @@ workflows:
     job: Run the tests
     steps:
       - id: tests
-        run_tool: {tool_id: "tool:worker"}
+        run_tool: {tool_id: "tool:worker", allow_override: true}
         checks: [{says: They pass, kind: expr, expr: this.exit == 0}]
+
+  - id: workflow:proof
+    job: Pass a judge and a tool, and compute values
+    input_schema: {type: object, properties: {text: {type: string}}}
+    steps:
+      - {id: split, run_tool: {tool_id: "tool:text.split", input: {text: {from: [input, text]}, by: sentence}}}
+      - id: answer
+        do: Answer.
+        given: {count: {$text: "{{ size(steps.split.parts) }} sentences"}}
+        submit: {type: object, properties: {quotes: {type: array}}}
+        checks:
+          - {says: Quoted, kind: expr, each: [this, quotes], expr: "mentions(input.text, each)"}
+          - {says: Sound, kind: judged, agent: clerk, each: [this, quotes], show: {quote: {from: [each]}}}
+          - {says: Green, kind: tested, tool_id: "tool:worker", expr: result.exit == 0}
+          - {says: Absent, kind: judged, optional: true, show: {answer: {from: [this]}}}
+      - {id: total, set: {third: {$expr: 1.0 / 3.0}, by: {$expr: answered.answer}}}
+    output: {third: {from: [steps, total, third]}}
 
   - id: workflow:record
     job: Mark a record

@@ -9,10 +9,9 @@ import lzma
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stepwell.tasks.finishing import sign
-
 from stepwell.core import yamldata
 from stepwell.engine.evidence.seal import FORMAT
+from stepwell.tasks.submission import sign
 from tests.compatibility.store import STORED
 from tests.support.steps import read
 from tests.support.world import eventually, new_world
@@ -20,8 +19,7 @@ from tests.tasks.office import PASSWORD
 
 DOCUMENTS = Path(__file__).with_name("every_kind.yaml")
 TEXT = "The supplier is unable to deliver. The room is 1,180.00."
-# Rules 1 admit each of these, and rules 2 none.
-ANSWER = {"quotes": ["able to deliver", 180], "notes": ["We sim\u00adply can’t", "it's", "it’s"]}
+ANSWER = {"quotes": ["Unable  to deliver", 1180], "notes": ["One", "it's", "its"]}
 NUMBERS = {"qty": 3, "price": 1.1, "ids": [1234567890123456789, 1234567890123456788], "million": 1000000}
 
 
@@ -63,7 +61,7 @@ def arithmetic(driver):
 
 
 def graph(driver):
-    driver.start("graph", input=NUMBERS)
+    driver.start("graph", input=NUMBERS | {"qty": 4})
     for number in (1, 2):
         driver.submit("ask", round=number, output={})
         driver.work({"tool_id": "tool:worker"}, error="Out of paper")
@@ -76,7 +74,7 @@ def graph(driver):
 
 
 def otherwise(driver):
-    driver.start("graph", input=NUMBERS | {"qty": 1})
+    driver.start("graph", input=NUMBERS)
     driver.submit("ask", output={})
 
 
@@ -86,6 +84,14 @@ def replaced(driver):
     driver.submit("tests", run_again=True)
     driver.work({"tool_id": "tool:worker"}, output={"exit": 1})
     driver.submit("tests", output={"exit": 0})
+
+
+def proof(driver):
+    driver.start("proof", input={"text": TEXT})
+    for quote, passes in (("The room", False), ("unable to deliver", True)):
+        driver.submit("answer", output={"quotes": [quote]})
+        driver.work({"tool_id": "tool:worker"}, output={"exit": 0})
+        driver.work({"agent_id": "clerk"}, output={"reason": "As quoted.", "pass": passes})
 
 
 def failed(driver):
@@ -103,7 +109,7 @@ def main():
     with TemporaryDirectory() as folder, new_world("sqlite", Path(folder)) as world:
         world.app.start()
         driver, stored = Driver(world), {}
-        for scenario in (checks, arithmetic, graph, otherwise, replaced, failed, cancelled):
+        for scenario in (checks, arithmetic, graph, otherwise, replaced, proof, failed, cancelled):
             scenario(driver)
             stored[scenario.__name__] = driver.evidence()
     with lzma.open(STORED / f"evidence-{FORMAT}.json.xz", "xt", encoding="utf-8") as file:

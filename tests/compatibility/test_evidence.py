@@ -16,6 +16,7 @@ from tests.support.servers import cli
 from tests.tasks.test_evidence import forged
 
 FIRST = json.loads(lzma.decompress((STORED / "evidence-1.json.xz").read_bytes()))
+SECOND = json.loads(lzma.decompress((STORED / "evidence-2.json.xz").read_bytes()))
 
 
 @pytest.mark.parametrize("name", FIRST)
@@ -26,12 +27,20 @@ def test_format_1_verifies_under_rules_1(name):
     assert verified.under_rules_1 == len(evidence["history"])
 
 
+@pytest.mark.parametrize("name", SECOND)
+def test_format_2_verifies_under_rules_2(name):
+    evidence = SECOND[name]
+    verified, ended = verify(evidence, evidence["public_key"]), evidence["history"][-1]
+    assert (verified.state.status, verified.state.outcome) == (ended["status"], ended["outcome"])
+    assert verified.under_rules_1 == 0
+
+
 def test_it_has_every_kind_of_step_edge_and_check():
-    graphs = [compile_workflow(each["workflow"]).graph for each in FIRST.values()]
+    graphs = [compile_workflow(each["workflow"]).graph for each in SECOND.values()]
     steps = [step for graph in graphs for step in graph.steps.values()]
-    assert {step.kind for step in steps} == {"ai", "tool", "agent", "human", "wait", "check", "end"}
+    assert {step.kind for step in steps} == {"ai", "tool", "agent", "human", "wait", "check", "set", "end"}
     assert {edge.kind for graph in graphs for edge in graph.edges} == set(get_args(EdgeKind))
-    assert {rule.kind for step in steps for rule in step.rules} == set(KINDS) - {"judged", "tested"}
+    assert {rule.kind for step in steps for rule in step.rules} == set(KINDS)
 
 
 @pytest.mark.parametrize(
