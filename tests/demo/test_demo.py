@@ -87,9 +87,25 @@ def test_a_first_start_that_is_cut_short_is_finished_by_the_next(demo):
     demo.app.invoker.observers.remove(interrupt)
     prepare_demo(demo.app)
     runs = demo.operator.call("find_runs")["runs"]
-    assert len(runs) == 6
+    assert len(runs) == 7
     assert {run["name"]: run["status"] for run in runs}["Why do pouches arrive open?"] == "completed"
     assert len(demo.operator.call("search_records", entity_id="ticket", limit=100)["records"]) == 20
+
+
+def test_the_scripts_judge_and_test_the_seeded_run_and_new_ones(demo):
+    prepare_demo(demo.app)
+    [seeded] = demo.operator.call("find_runs", query="delivery prices")["runs"]
+    run = demo.operator.call("get_run_history", run_id=seeded["run_id"])
+    assert run["status"] == "completed"
+    assert [row["against"] for row in run["assurance"]] == [["tool"], ["judge"], [], []]
+    assert [each["pass"] for each in run["history"] if "pass" in each] == [False, True, False, True]
+
+    ann = demo.person("ann")
+    run_id = ann.call("start_workflow", workflow_id=seeded["workflow_id"], input={"reason": "Fuel"})["run_id"]
+    bands = [{"up_to_grams": 1, "price": 9}, {"up_to_grams": 5000, "price": 1}]
+    ann.call("submit_workflow_step", run_id=run_id, step_id="prices", output={"bands": bands})
+    [problem] = ann.call("read_workflow_run", run_id=run_id)["step"]["problems"]
+    assert "FAILED a heavier parcel never costs less" in problem["message"]
 
 
 def test_the_details_are_random_and_work_whatever_was_done_to_them(demo, tmp_path):

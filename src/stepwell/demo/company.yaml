@@ -33,6 +33,16 @@ roles:
     name: Support
     grants:
       - {entity: ticket, actions: [read, create, update]}
+agents:
+  - id: scripted-judge
+    description: A script that stands in for a judge in the demo. It only looks for figures, and is no model.
+    workers: {roles: [admin]}
+tools:
+  - id: tool:scripted-tests
+    job: Run the demo's two scripted tests on a table of delivery prices
+    for_checks: true
+    input_schema: {type: object, required: [bands], properties: {bands: {type: array, minItems: 1}}}
+    workers: {roles: [admin]}
 workflows:
   - id: workflow:purchase
     label: Request a purchase
@@ -164,6 +174,64 @@ workflows:
         run_tool:
           tool_id: tool:records.update
           input: {record_id: {from: [record, record_id]}, fields: {category: {from: [steps, confirm, category]}}}
+  - id: workflow:delivery-prices
+    label: Change the delivery prices
+    job: Set new delivery prices, test them and announce them
+    mcp: true
+    input_schema:
+      type: object
+      required: [reason]
+      properties: {reason: {type: string, title: Why they change}}
+    steps:
+      - id: prices
+        title: Set the prices
+        do: Give a price for each band of weight, up to 5,000 grams. This is a demo, so you may make them up.
+        given: {reason: {from: [input, reason]}}
+        submit:
+          type: object
+          required: [bands]
+          properties:
+            bands:
+              type: array
+              minItems: 1
+              items:
+                type: object
+                required: [up_to_grams, price]
+                properties: {up_to_grams: {type: integer}, price: {type: number}}
+        checks:
+          - says: The prices pass the tests
+            kind: tested
+            tool_id: tool:scripted-tests
+            input: {bands: {from: [this, bands]}}
+            expr: result.exit_code == 0
+      - id: notice
+        title: Write the notice
+        do: Tell the customers about the new prices.
+        given: {bands: {from: [steps, prices, bands]}}
+        submit: {type: object, required: [text], properties: {text: {type: string}}}
+        checks:
+          - says: The notice names every new price
+            kind: judged
+            agent: scripted-judge
+            show: {notice: {from: [this, text]}, prices: {all_from: [steps, prices, bands, "*", price]}}
+      - id: forecast
+        title: Foresee the effect
+        do: Say what this will do to orders.
+        submit: {type: object, required: [effect], properties: {effect: {type: string}}}
+      - id: approve
+        title: Approve the prices
+        human:
+          description: The demo's judge and tests are scripts. No model and no real test suite was asked.
+          assignees: {roles: [manager]}
+          in_person: true
+          show:
+            Reason: {from: [input, reason]}
+            Prices: {from: [steps, prices, bands]}
+            Notice: {from: [steps, notice, text]}
+            Effect: {from: [steps, forecast, effect]}
+          actions:
+            - {id: approve, label: Approve}
+            - {id: reject, label: Reject, end: Rejected}
 dashboards:
   - key: company
     name: Quillfern Tea (fictional)

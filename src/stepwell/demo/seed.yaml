@@ -144,3 +144,17 @@ runs:
     ticket: Two boxes came
     answers:
       - {step: sort, output: {category: billing, quote: my card was charged twice}}
+
+  # The scripted tests refuse the first prices, and the scripted judge the first notice.
+  - workflow: workflow:delivery-prices
+    name: New delivery prices
+    by: ada
+    input: {reason: Our carrier now charges by weight.}
+    answers:
+      - {step: prices, output: {bands: [{up_to_grams: 500, price: 4}, {up_to_grams: 2000, price: 6}]}}
+      - step: prices
+        output: {bands: [{up_to_grams: 500, price: 4}, {up_to_grams: 2000, price: 6}, {up_to_grams: 5000, price: 9}]}
+      - {step: notice, output: {text: Delivery now starts at only 4.}}
+      - {step: notice, output: {text: "Delivery now costs 4 up to 500 g, 6 up to 2 kg, and 9 up to 5 kg."}}
+      - {step: forecast, output: {effect: Small orders will rise by a tenth.}}
+      - {step: approve, by: mai, output: {_action: approve}}

@@ -13,6 +13,7 @@ from stepwell.core import clock
 from stepwell.core.errors import Refusal
 from stepwell.core.messages import verbatim
 from stepwell.core.settings import Settings
+from stepwell.demo.scripted import serve_scripts
 from stepwell.demo.seed import Seeder, document, email_of
 from stepwell.identity import throttle
 from stepwell.identity.credentials import issue_for_person
@@ -59,6 +60,7 @@ def prepare_demo(app: App) -> list[str]:
     """Seeds the demo at its first start, and makes its password and token work. Returns lines to print."""
     folder = app.services.settings.data
     state = DemoState(**json.loads((folder / _STATE_FILE).read_text()))
+    serve_scripts(app)
     if not state.token:
         Seeder(app, date.fromisoformat(state.founded)).seed()
     people = [email_of(person) for person in document("seed")["people"]]
