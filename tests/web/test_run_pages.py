@@ -325,6 +325,6 @@ def test_computed_values_and_the_output_are_shown(lite, serve):
     document = list_document(output={"greeting": {"$text": "{{ steps.shout.word }} all"}}) | {"steps": [step]}
     ann = lite.person("ann", "member")
     link, client = start(ann, document)["link"], visitor(serve(lite), ann)
-    assert all(words in client.get(link).text for words in (">HI<", ">HI all<", "Checks passed"))
+    assert all(words in client.get(link).text for words in (">HI<", ">HI all<", ">Passed<"))
     assert "Values computed" in client.get(f"{link}/history").text
     assert "greeting" in client.get("/workflows/workflow:list").text

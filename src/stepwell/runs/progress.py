@@ -4,6 +4,7 @@ from typing import Literal, cast
 
 from typing_extensions import TypedDict
 
+from stepwell.engine.evidence.assurance import Outcome
 from stepwell.engine.machine.entries import Entry, StepEntry
 from stepwell.engine.machine.state import OPEN, PENDING, STANDS, TAKEN
 from stepwell.engine.machine.step import Step
@@ -29,12 +30,14 @@ class StepProgress(TypedDict):
     task_id: str | None
 
 
-def step_progress(run: Run, entries: list[Entry]) -> dict[str, StepProgress]:
+def step_progress(
+    run: Run, entries: list[Entry], outcomes: dict[str, list[Outcome]]
+) -> dict[str, StepProgress]:
     """Gives the progress of each step, by its id."""
     closings = {each["step_id"]: each for each in cast(list[StepEntry], entries) if each["kind"] in _AFTER}
     return {
         step.id: {
-            "state": _state(run, step, closings.get(step.id)),
+            "state": _state(run, step, closings.get(step.id), outcomes.get(step.id)),
             "round": run.round_of(step.id),
             "task_id": handler_of(run, step).task_id(run, step) if step.id in run.state.open else None,
         }
@@ -54,7 +57,7 @@ def edges_taken(run: Run, entries: list[Entry]) -> list[int]:
     ]
 
 
-def _state(run: Run, step: Step, closing: StepEntry | None) -> StepState:
+def _state(run: Run, step: Step, closing: StepEntry | None, outcomes: list[Outcome] | None) -> StepState:
     phase, was_entered = run.state.phases[run.graph.order[step.id]], run.round_of(step.id) > 0
     if phase == OPEN:
         return "stuck" if handler_of(run, step).is_stuck(run, step) else "open"
@@ -69,4 +72,6 @@ def _state(run: Run, step: Step, closing: StepEntry | None) -> StepState:
         return "done"
     if closing["kind"] == "withdrawn" and run.state.status == "running":
         return "skipped"
-    return "failed" if closing["kind"] == "checked" and closing["problems"] else _AFTER[closing["kind"]]
+    if closing["kind"] == "checked" and closing["problems"]:
+        return "failed"
+    return "skipped" if outcomes and set(outcomes) == {"not_applied"} else _AFTER[closing["kind"]]

@@ -235,7 +235,7 @@ def get_run_history(ctx: Context, args: GetHistory) -> History:
         "status": status,
         "workflow": document_of(ctx.db, run.row["version_id"]),
         "history": list(map(dict, entries)),
-        "steps": step_progress(run, entries),
+        "steps": step_progress(run, entries, assurance.outcomes()),
         "edges_taken": edges_taken(run, entries),
         "assurance": assurance.rows(),
         "checks": assurance.outcomes(),

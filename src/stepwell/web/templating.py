@@ -12,6 +12,8 @@ from markupsafe import Markup
 from stepwell.core import clock
 from stepwell.core.errors import format_path
 from stepwell.core.jsondata import dumps
+from stepwell.engine.evidence.assurance import is_unconfirmed
+from stepwell.engine.machine.admission import is_absent
 from stepwell.web import assets
 from stepwell.web.locale import LANGUAGES, Locale, as_time
 from stepwell.web.value_layout import lay_out
@@ -58,7 +60,14 @@ ENVIRONMENT = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-ENVIRONMENT.globals.update(asset=assets.url, languages=LANGUAGES, lay_out=lay_out, widget_of=widget_of)
+ENVIRONMENT.globals.update(
+    asset=assets.url,
+    languages=LANGUAGES,
+    lay_out=lay_out,
+    is_absent=is_absent,
+    is_unconfirmed=is_unconfirmed,
+    widget_of=widget_of,
+)
 ENVIRONMENT.filters.update(
     markdown=markdown,
     json=dumps,

@@ -230,6 +230,12 @@ class Assurance:
         return is_absent(rule, cast(Started, self._history.entry(0)).get("absent", ()))
 
 
+def is_unconfirmed(described: OutputAssurance | ValueAssurance) -> bool:
+    """Tells whether some of an output or a value is only somebody's word."""
+    origin = described.get("origin", ["ai"])
+    return "skipped" not in described and not described["against"] and not UNCONFIRMED.isdisjoint(origin)
+
+
 def _verdict_of(rule: BaseCheck) -> Against:
     return "tool" if cast(VerdictCheck, rule).callee_kind == "tool" else "judge"
 

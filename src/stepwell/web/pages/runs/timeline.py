@@ -11,6 +11,20 @@ from stepwell.engine.machine.transitions import CLOSINGS
 _CLOSINGS = {*CLOSINGS, "computed", "checked"}
 
 
+@dataclass(eq=False)
+class Try:
+    """One output that waited for verdicts."""
+
+    verdicts: list[StepEntry] = field(default_factory=list)
+    refused: StepEntry | None = None
+
+    def add(self, entry: StepEntry) -> None:
+        if entry["kind"] == "refused":
+            self.refused = entry
+        else:
+            self.verdicts.append(entry)
+
+
 @dataclass
 class Round:
     """One round of a step. Each of its entries is None until it happens."""
@@ -23,6 +37,7 @@ class Round:
     failed_attempt: StepEntry | None = None
     holder: str | None = None
     is_overdue: bool = False
+    tries: list[Try] = field(default_factory=list)
 
     @property
     def output(self) -> Json:
@@ -38,14 +53,18 @@ class Round:
         return self.step.choices.get(self.step.choice(self.output) or "")
 
     @property
-    def was_checked(self) -> bool:
-        return self.is_admitted and not self.step.skips_checks(self.output)
+    def is_being_checked(self) -> bool:
+        return self.closed is None and any(last.refused is None for last in self.tries[-1:])
 
     def add(self, entry: StepEntry) -> None:
         if entry["kind"] == "opened":
             self.opened = entry
         elif entry["kind"] in _CLOSINGS:
             self.closed = entry
+        elif entry["kind"] == "submitted":
+            self.tries.append(Try())
+        elif entry["kind"] in ("verdict", "refused"):
+            self.tries[-1].add(entry)
         elif entry["kind"] == "overdue":
             self.is_overdue = True
         elif entry["kind"] == "signed":
