@@ -1,7 +1,10 @@
 """What a run says of how far it was checked, which may be less than the truth and never more."""
 
+import json
+
 import pytest
 
+from stepwell.cli.evidence import verify as verify_command
 from stepwell.core.errors import Refusal
 from stepwell.engine.evidence.verify import verify
 from stepwell.runs.run import Run
@@ -230,6 +233,7 @@ def test_a_fetched_page_is_a_source_and_its_address_is_not(busy, site):  # noqa:
     run.view = settled(busy.operator, run.view["run_id"])
     run.answer(ANSWER, {"quote": url}, {"quote": url})
     assert [run[each]["against"] for each in ("text", "url", "whole")] == [["source"], [], []]
+    assert run["quote"]["origin"] == ["tool"]
 
 
 def test_a_replaced_tool_is_no_source(busy, site):  # noqa: F811
@@ -303,6 +307,19 @@ def test_evidence_of_the_first_format_has_it():
     rows = {name: verify(evidence, None).assurance for name, evidence in FIRST.items()}
     assert any("input" in row["against"] for row in rows["checks"])
     assert any(row.get("replaced_tool") for row in rows["replaced"])
+
+
+def test_verify_prints_it(ann, tmp_path, capsys):
+    run = Trial(ann, ai("first", TESTED | {"optional": True}), ai("say", quoted(IN_INPUT))).answer(
+        ANSWER, ANSWER
+    )
+    (file := tmp_path / "run.json").write_text(json.dumps(run.evidence()))
+    verify_command(file)
+    first, say = [line for line in capsys.readouterr().out.splitlines() if line.startswith("Step")]
+    assert "is an AI's word" in first and first.endswith('Not applied: "The tests pass".')
+    assert say == 'Step "say" is from an AI, and was checked against the input.'
+    verify_command(file, json=True)
+    assert json.loads(capsys.readouterr().out)["assurance"] == run.view["assurance"]
 
 
 def test_a_task_in_person_is_answered_only_in_the_browser(ann):

@@ -93,5 +93,5 @@ def test_a_check_whose_subject_was_skipped_has_no_tick(lite, serve):
     run = Trial(ann, **graph_document(steps, [("say", "next", "always"), ("next", "late", "always")]))
     text = visitor(serve(lite), ann).get(run.answer({"go": 1} | ANSWER).view["link"]).text
     assert 'id="step-late" data-state="skipped"' in text
-    assert ">Not applied<" in text and ">Passed<" not in text
+    assert "· Not applied<" in text and ">Passed<" not in text
     assert "Nothing confirms the output of: next" in text

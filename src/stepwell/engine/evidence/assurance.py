@@ -113,7 +113,7 @@ class Assurance:
     def _of_value(self, template: Json, at: int) -> ValueAssurance:
         parts = self._origins.parts(paths_in(template), at)
         against, lacks = list[set[Against]](), set[Against]()
-        for part in (each for each in parts if each.origin in UNCONFIRMED):
+        for part in (each for each in parts if each.origin in UNCONFIRMED and not each.is_incidental):
             step = self._graph.steps[cast(Admitted, self._history.entry(part.seq))["step_id"]]
             findings = self._findings(step) if part.seq == self._origins.standing(step.id) else []
             findings = [each for each in findings if self._graph.steps[each.check_id].condition is None]
@@ -245,7 +245,7 @@ def _in_order(against: set[Against]) -> list[Against]:
 
 
 def _origins_of(parts: Iterable[Part]) -> list[Origin]:
-    origins = {part.origin for part in parts}
+    origins = {part.origin for part in parts if not part.is_incidental}
     return [each for each in get_args(Origin) if each in origins]
 
 

@@ -42,6 +42,8 @@ class Part(NamedTuple):
     origin: Origin
     seq: int
     within: Path
+    is_incidental: bool = False
+    """Whether it only comes along inside a tool's own output, as a fetched page's address does."""
 
 
 class _Reading(NamedTuple):
@@ -50,6 +52,7 @@ class _Reading(NamedTuple):
     """The position in the history at which the path was read."""
     is_sure: bool = True
     """False if it may have found nothing, as a loop had reset an output on the way to it."""
+    is_incidental: bool = False
 
 
 class Origins:
@@ -66,6 +69,7 @@ class Origins:
         while pending:
             reading = pending.pop()
             for each, is_sure in self._follow(reading):
+                each = each._replace(is_incidental=True) if reading.is_incidental else each
                 if isinstance(each, Part):
                     found |= {each} if is_sure or each.origin in UNCONFIRMED else set()
                 elif (each := each._replace(is_sure=is_sure)) not in seen:
@@ -108,7 +112,7 @@ class Origins:
 
     def _follow(self, reading: _Reading) -> Iterator[tuple[Part | _Reading, bool]]:
         """Takes a reading one step back, and tells of each finding whether it was surely there."""
-        (root, *rest), at, is_sure = reading
+        (root, *rest), at, is_sure, _ = reading
         if root == "input":
             yield Part("input", 0, tuple(rest)), is_sure and _holds(self._data(0, root), rest)
         elif root in ("record", "records") and (seq := self.subject_before(at)):
@@ -135,7 +139,8 @@ class Origins:
             yield Part(origin, seq, within)
         if origin == "record" and step.writes() is None:
             yield from self._written_into(entry["output"], seq)
-        yield from self._readings(step.passes_on(entry, within), step, seq)
+        for each in self._readings(step.passes_on(entry, within), step, seq):
+            yield each._replace(is_incidental=origin is not None)
 
     def _written_into(self, records: Json, at: int) -> Iterator[_Reading]:
         """Yields what this run had written into the records that it read at a position."""
