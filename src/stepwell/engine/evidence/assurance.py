@@ -26,11 +26,10 @@ from stepwell.engine.machine.state import CLOSED, PENDING, STANDS, State
 from stepwell.engine.machine.step import Origin, Step
 from stepwell.engine.values.bindings import paths_in
 from stepwell.engine.values.expressions import CEL
-from stepwell.engine.values.paths import EACH
+from stepwell.engine.values.paths import EACH, STEP_ROOTS
 
 Against = Literal["input", "source", "tool", "judge"]
 Outcome = Literal["passed", "failed", "not_applied"]
-_STANDING = ("steps", "answered")
 
 
 class OutputAssurance(TypedDict):
@@ -150,7 +149,8 @@ class Assurance:
 
     def _apply(self, check: Step, step: Step) -> Iterator[_Finding]:
         at = self._applied_at(check, step)
-        context = self._context(step, at) if at else None
+        paths = [path for rule in check.rules for path in rule.reads()]
+        context = self._context(step, at, paths) if at else None
         problems = cast(Checked, self._history.entry(at)).get("problems", ()) if at else ()
         for rule in check.rules:
             # A long list of problems is cut short, so a rule that it does not name may have failed too.
@@ -177,23 +177,30 @@ class Assurance:
         return seq if check.condition is None or self._was_true(check.condition, step, seq) else 0
 
     def _was_true(self, condition: str, step: Step, at: int) -> bool:
-        origins, context = self._origins, self._context(step, at)
-        named = {path[1] if path[1:] else EACH for path in CEL.reads(condition) if path[0] in _STANDING}
-        for other in self._graph.steps.keys() if EACH in named else self._graph.steps.keys() & named:
+        origins, paths = self._origins, CEL.reads(condition)
+        for other in self._named(path for path in paths if path[0] != "previous"):
             # A loop has since reset that output, and the history does not say when.
             if origins.answer_before(other, at + 1) not in (0, origins.standing(other)):
                 return False
+        context = self._context(step, at, paths)
         try:
             return context.rules.cel.holds(condition, context.scope)
         except ExpressionError:
             return False
 
-    def _context(self, step: Step, at: int) -> CheckContext:
-        """Gives the run's data as it was at a position, without the outputs that no longer stand."""
+    def _named(self, paths: Iterable[Path]) -> Iterable[str]:
+        """Gives the ids of the steps whose outputs some paths may read."""
+        named = {str(path[1]) if path[1:] else EACH for path in paths if path[0] in STEP_ROOTS}
+        return self._graph.steps if EACH in named else self._graph.steps.keys() & named
+
+    def _context(self, step: Step, at: int, paths: Iterable[Path]) -> CheckContext:
+        """Gives the data at some paths as it was at a position, without the outputs that no longer stand."""
         state, origins = self._state, self._origins
-        steps = list(zip(self._graph.steps, state.answers, state.phases, strict=True))
-        previous = [seq if seq < at else origins.answer_before(step_id, at) for step_id, seq, _ in steps]
-        phases = [phase if seq <= at else PENDING for _, seq, phase in steps]
+        phases, previous = state.phases.copy(), state.answers.copy()
+        for step_id in self._named(paths):
+            index = self._graph.order[step_id]
+            previous[index] = origins.answer_before(step_id, at)
+            phases[index] = phases[index] if state.answers[index] <= at else PENDING
         then = replace(state, phases=phases, subject_at=origins.subject_before(at))
         scope = RunScope(self._graph, then, self._history.entry, step.id, previous)
         return CheckContext(scope, lambda *_: (), RULES_BY_NUMBER[self._rules_at(at)])
@@ -211,8 +218,6 @@ class Assurance:
         def is_own(path: Path) -> bool:
             return path[0] == "this" or path[:2] == ("steps", step.id)
 
-        if all(map(is_own, rule.reads())) and not isinstance(rule, VerdictCheck):
-            return
         for own, others in rule.comparisons(context, is_own):
             against = set[Against]()
             if isinstance(rule, VerdictCheck):
