@@ -137,7 +137,7 @@ def test_a_research_run_shows_each_output_with_its_checks(lite, serve, browse):
         )
     page.goto(run["link"])
     assert list(states(page).values()) == ["done", "skipped", "done", "done"]
-    expect(page.locator("#step-findings .rules li")).to_have_count(5)
+    expect(page.locator("#step-findings .rules li")).to_have_count(6)
     expect(page.locator("#step-findings .rules .success").first).to_contain_text("word for word")
     expect(page.locator("#step-findings")).to_contain_text("Tests took 19 minutes")
     review(page, "run-research")
