@@ -39,7 +39,7 @@ def test_bad_rows_then_doubts_then_a_preview_then_the_import(lite, ann, serve, b
     page.get_by_role("radio", name="1 and 234 thousandths").click()
     expect(page.get_by_text("are left out: Colour")).to_be_visible()
     expect(page.get_by_role("row", name="Changed")).to_have_text(
-        "2 Changed A <b>x</b> Apr 3, 2026 1.234", use_inner_text=True
+        re.compile(r"2\s+Changed\s+A\s+Before:\s+old\s+After:\s+<b>x</b>\s.*Apr 3, 2026\s.*1\.234", re.S)
     )
     review(page, "import-preview")
     page.get_by_label("Sheet").press("Enter")
@@ -59,6 +59,29 @@ def test_bad_rows_then_doubts_then_a_preview_then_the_import(lite, ann, serve, b
         page.get_by_role("link", name="Import").click()
         page.get_by_label("File", exact=True).set_input_files(download.value.path())
         expect(page.get_by_role("definition")).to_have_text(["0", "0", "1"])
+
+
+def test_a_preview_is_of_this_file_and_of_today_s_records(lite, ann, serve, browse):
+    first = add(ann, "part", code="A", name="Zoë", price="1")
+    page = browse(serve(lite), ann)
+    page.goto("/entities/part/import")
+    choose(page, "code,due\nC,03/04/2026\n")
+    page.get_by_label("Apr 3, 2026").click()
+    expect(page.get_by_role("button", name="Import 1 record")).to_be_visible()
+    choose(page, "code,due\nD,05/06/2026\n")
+    expect(page.get_by_role("radio")).to_have_count(2)
+
+    choose(page, "code,name,price\nA,Zoë,1\nB,Århus,2\nTotal,,3\n")
+    expect(page.get_by_text("read as utf-8: Zoë, Århus.")).to_be_visible()
+    expect(page.get_by_text("above them, and are left out: 4")).to_be_visible()
+    ann.call("update_record", record_id=first, version=1, fields={"name": "newer"})
+    page.get_by_role("button", name="Import 1 record").click()
+    expect(page.get_by_text("Records have changed since the last preview")).to_be_visible()
+    expect(page.get_by_role("row", name="Changed")).to_contain_text("newer")
+    assert found(ann, "part", "name") == ["newer"]
+    review(page, "import-outdated")
+    page.get_by_role("button", name="Import 2 records").click()
+    expect(page.get_by_text("Imported: 1 new, 1 changed")).to_be_visible()
 
 
 def test_a_file_past_the_limit_is_refused_before_it_is_sent(lite, ann, serve, browse, tmp_path):

@@ -48,7 +48,7 @@ def import_(
         fire_triggers: Start the workflows that wait for a record to be created or updated.
         decimal: The decimal mark, for numbers such as 1,234.
         date_order: The order of day, month and year, for dates such as 03/04/2026.
-        timezone: The zone of times that have none, such as Europe/Berlin. UTC unless given.
+        timezone: The zone of times that have none, such as Europe/Berlin. Needed if there are any.
         sheet: The sheet of a workbook, when several fit.
         separator: What stands between cells. Detected unless given.
         encoding: The text's encoding, such as windows-1252. Detected unless given.
@@ -95,8 +95,9 @@ def _report_lines(report: JsonObject) -> Iterator[str]:
         yield f"Dry run: {created} to create, {updated} to update, {unchanged} unchanged. Nothing was saved."
     else:
         yield f"{created} created, {updated} updated, {unchanged} unchanged."
-    if report["encoding"] and not report["encoding"].lower().startswith(("utf", "ascii")):
-        yield f"Read as {report['encoding']}. If accents look wrong, import again with --encoding."
+    if accented := report.get("accented"):
+        words = ", ".join(map(brief, accented))
+        yield f"Read as {report['encoding']}: {words}. If these look wrong, import again with --encoding."
     if report["sheet"]:
         yield f"Read the sheet {brief(report['sheet'])}."
     if report["header_line"] > 1:
@@ -107,8 +108,12 @@ def _report_lines(report: JsonObject) -> Iterator[str]:
             yield f"  {brief(column['column'])} fills {column['field']}{way}"
     if report["left_out"]:
         yield f"Left out, as they match no field: {', '.join(map(brief, report['left_out']))}"
+    if totals := report.get("total_lines"):
+        yield f"Left out, as they add up the rows above: {', '.join(f'line {line}' for line in totals)}"
     for row in report.get("preview", ()):
-        yield f"  line {row['line']}, {row['action']}: {brief(row['fields'], 200)}"
+        before = row.get("before", {}).items()
+        changes = ", ".join(f"{name} {brief(old)} -> {brief(row['fields'][name])}" for name, old in before)
+        yield f"  line {row['line']}, {row['action']}: {changes or brief(row['fields'], 200)}"
 
 
 def _upload(

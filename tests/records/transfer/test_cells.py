@@ -102,7 +102,9 @@ def test_a_bad_cell_is_named_by_line_column_and_cause(admin, name, cells, cause)
 
 def test_times_without_a_zone(admin):
     content = "id,at\n1,2026-12-25 09:00\n"
-    assert load(admin, content)["columns"][1]["read_as"] == "times in UTC"
+    refusal = refused(admin, content + "2,2026-12-25 10:00\n")
+    assert places(refusal) == [("line 2", "at")] and "--timezone" in refusal.message
+    assert load(admin, content, timezone="UTC")["columns"][1]["read_as"] == "times in UTC"
     load(admin, content, timezone="Asia/Ho_Chi_Minh")
     assert stored(admin, "at") == ["2026-12-25T02:00:00Z"]
     assert "clocks change" in refused(admin, "id,at\n1,2027-10-31 02:30\n", timezone="Europe/Berlin").message

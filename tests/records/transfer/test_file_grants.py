@@ -1,6 +1,19 @@
+from io import BytesIO
+from zipfile import ZipFile
+
 import pytest
 
-from tests.records.transfer.support import counts, export, grant, load, places, refused, stored, where
+from tests.records.transfer.support import (
+    counts,
+    export,
+    grant,
+    load,
+    places,
+    records,
+    refused,
+    stored,
+    where,
+)
 
 DEAL = {
     "key": "deal",
@@ -95,7 +108,9 @@ def test_an_export_holds_what_the_caller_reads_and_imports_unchanged(world, desk
         ["id", "country", "parent"],
         [],
     )
-    assert report["preview"][0]["fields"]["parent"] not in (2, None)
+    parent = records(desk, "deal")[0]["fields"]["parent"]
+    cells = exported if kind == "csv" else ZipFile(BytesIO(exported)).read("xl/worksheets/sheet1.xml")
+    assert parent["label"] is None and parent["record_id"].encode() in cells
 
 
 def test_rights_lost_while_the_file_is_read_are_lost(world, desk):

@@ -66,8 +66,9 @@ def test_a_dry_run_reports_and_changes_nothing(operator):
     )
     assert (counts(report), report["left_out"], report["header_line"]) == ((1, 1, 1), ["Colour"], 2)
     assert [(each["column"], each["field"]) for each in report["columns"]][-1] == ("Unit price", "unit_price")
-    assert [row["action"] for row in report["preview"]] == ["unchanged", "update", "create"]
-    assert report["preview"][2] == {
+    assert [row["action"] for row in report["preview"]] == ["update", "create"]
+    assert report["preview"][0]["before"] == {"name": "b"}
+    assert report["preview"][1] == {
         "line": 5,
         "action": "create",
         "fields": {"id": 3, "name": "d", "unit_price": "2.50"},

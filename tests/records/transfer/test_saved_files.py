@@ -115,7 +115,8 @@ def test_a_guess_from_few_accents_is_reported_and_can_be_overruled(operator, nam
     content = f"id;name\r\n1;{name}\r\n".encode("cp1252")
     report = load(operator, content, dry_run=True)
     assert report["preview"][0]["fields"]["name"] == name.encode("cp1252").decode(report["encoding"])
-    load(operator, content, encoding="windows-1252")
+    assert report["accented"] == report["preview"][0]["fields"]["name"].split()
+    assert load(operator, content, encoding="windows-1252")["accented"] == name.split()
     assert stored(operator, "name") == [name]
 
 
@@ -147,7 +148,7 @@ def test_spaces_around_quotes(admin):
 def test_cells_of_a_workbook_keep_their_kind(admin):
     header = ["id", "zip", "unit_price", "weight", "day", "at", "done"]
     row = [1, 51100, 0.1 + 0.2, 1.234, date(2026, 3, 4), datetime.fromisoformat("2026-03-04 09:30"), True]
-    load(admin, as_xlsx([header, row]), decimal="comma", date_order="dmy")
+    load(admin, as_xlsx([header, row]), decimal="comma", date_order="dmy", timezone="UTC")
     assert stored(admin, *header) == [
         [1, "51100", "0.30", "1.234", "2026-03-04", "2026-03-04T09:30:00Z", True]
     ]

@@ -13,9 +13,10 @@ from stepwell.core.messages import InvalidValue, Message, joined, message_of
 from stepwell.operations.context import Context
 from stepwell.records.transfer.escaping import escape_if_needed, unescape
 from stepwell.records.transfer.options import ImportOptions
-from stepwell.records.transfer.sheets import MISSING, Ambiguity, Cell, Faults, Number, Unreadable
+from stepwell.records.transfer.sheets import MISSING, Ambiguity, Cell, Faults, Unreadable
 from stepwell.records.transfer.text_files import WrittenFloat
-from stepwell.records.types.base import ColumnFormat, Field, Readings
+from stepwell.records.types import date_formats
+from stepwell.records.types.base import ColumnFormat, Field, Number, Readings
 from stepwell.records.types.json_value import why_unstorable
 from stepwell.records.types.number_formats import without_exponent
 
@@ -49,8 +50,11 @@ class Column:
         self._option, conventions = field.type.ambiguity
         self._flag = "--" + self._option.replace("_", "-")
         chosen = getattr(options, self._option, None)
-        zone = ZoneInfo(options.timezone) if options.timezone else UTC
-        self._format = ColumnFormat([chosen] if chosen else list(conventions), zone)
+        zone = date_formats.split_zone(name)[1] or (ZoneInfo(options.timezone) if options.timezone else None)
+        self._format = ColumnFormat([chosen] if chosen else list(conventions), zone or UTC)
+        self._lacks_zone = zone is None
+        self._zoneless: tuple[int, str] | None = None
+        """The first line and cell with a time that needs the zone which is lacking."""
         self._reason = Message("cells.option_is", "{flag} is {value}", flag=self._flag, value=chosen)
         self._ambiguous: dict[tuple[str, str], tuple[int, _OpenCell]] = {}
         """For each pair of conventions, the first line and cell that they read differently."""
@@ -69,6 +73,14 @@ class Column:
 
     def settle(self, faults: Faults) -> None:
         """Adds a fault if, after its last cell, the column can still be read in two ways."""
+        if self._zoneless:
+            line, text = self._zoneless
+            cause = Message(
+                "cells.no_zone",
+                "{value} names no time zone. Give --timezone, such as Europe/Berlin or UTC",
+                value=brief(text),
+            )
+            faults.add(line, self.name, cause)
         if self._is_json and "point" in self._format.conventions:
             self._format.conventions = ["point"]
         conventions = self._format.conventions
@@ -99,11 +111,17 @@ class Column:
 
     @property
     def read_as(self) -> str | None:
-        """The convention and time zone that the column was read with, for the user to check."""
+        """What was assumed in reading the column, for the user to check."""
         format = self._format
         convention = _CONVENTIONS[format.conventions[0]] if format.used_convention else ""
         zone = Message("cells.zone", "times in {zone}", zone=str(format.zone)) if format.used_zone else ""
-        return joined(", ", [convention, zone]) or None
+        rounding = Message("cells.rounded", "rounded as its cells show") if format.used_rounding else ""
+        years = Message(
+            "cells.short_years",
+            "two-digit years as 1950 to 2049, the latest here as {year}",
+            year=str(format.latest_short_year),
+        )
+        return joined(", ", [convention, zone, rounding, years if format.latest_short_year else ""]) or None
 
     def _read_distinct(self, cells: Sequence[Any], lines: Sequence[int], faults: Faults) -> list[Any]:
         values: dict[Cell, Any] = dict.fromkeys(cells)
@@ -112,6 +130,8 @@ class Column:
         for cell in values:
             try:
                 value = values[cell] = self._read(cell)
+                if self._format.used_zone and self._lacks_zone and not self._zoneless:
+                    self._zoneless = lines[cells.index(cell)], str(cell)
                 if type(value) is Readings:
                     self._narrow(open_cell := _OpenCell(str(cell), value))
                     open_cells.append(open_cell)
@@ -125,10 +145,9 @@ class Column:
         if dangling := self._field.type.dangling(self._ctx, set(values.values()) - {None, BAD, MISSING}):
             causes |= {cell: dangling[value] for cell, value in values.items() if value in dangling}
             values |= dict.fromkeys(causes, BAD)
-        if causes:
-            for line, cell in zip(lines, cells, strict=True):
-                if cell in causes:
-                    faults.add(line, self.name, causes[cell])
+        for line, cell in zip(lines, cells, strict=True) if causes else ():
+            if cell in causes:
+                faults.add(line, self.name, causes[cell])
         return list(map(values.__getitem__, cells))
 
     def _value(self, cell: Cell) -> Any:
@@ -145,8 +164,19 @@ class Column:
         if isinstance(cell, Unreadable):
             raise ValueError(cell.cause)
         if isinstance(cell, Number):
-            return field.to_stored(field.type.read_number_cell(field, cell.text, self._format))
+            return self._number(cell)
         return MISSING
+
+    def _number(self, cell: Number) -> Any:
+        """Takes all the digits if the field has room for them, and otherwise those that the cell shows."""
+        try:
+            return self._field.to_stored(self._field.type.read_number_cell(self._field, cell, self._format))
+        except ValueError:
+            if cell.rounded is None:
+                raise
+        value = self._number(Number(cell.rounded))
+        self._format.used_rounding = True
+        return value
 
     def _narrow(self, cell: _OpenCell) -> None:
         if not (left := [each for each in self._format.conventions if each in cell.readings]):

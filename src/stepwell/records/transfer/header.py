@@ -1,6 +1,6 @@
 """Finding the header, and which field each column fills."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -8,9 +8,13 @@ from typing import Any
 from stepwell.core.jsondata import brief
 from stepwell.core.messages import Message, joined
 from stepwell.core.text import words
+from stepwell.records.transfer import totals
 from stepwell.records.transfer.escaping import unescape
-from stepwell.records.transfer.sheets import Faults, Number, Row, Sheet, bad_file, bad_line
+from stepwell.records.transfer.sheets import Faults, Row, Sheet, bad_file, bad_line
+from stepwell.records.types.base import Number
+from stepwell.records.types.date_formats import split_zone
 
+_MOST_TOTALS = 10_000
 _ROWS_SEARCHED = 50
 _LONGEST_NAME = 300
 
@@ -30,7 +34,34 @@ class Header:
     def left_out(self) -> list[str]:
         return [name for at, name in enumerate(self.names) if name and at not in self.fields.values()]
 
-    def body(self, faults: Faults) -> Iterator[Row]:
+    def records(self, faults: Faults, keys: Iterable[str], total_lines: list[int]) -> Iterator[Row]:
+        """Yields the rows below, less those that add up others, whose lines go into `total_lines`.
+
+        A row that may be a total is held back to the end, since only another pass over the file can tell.
+        """
+        if self.sheet.format == "jsonl":
+            yield from self._body(faults)
+            return
+        key_columns = [self.fields[name] for name in keys if name in self.fields]
+        held: dict[int, list[Any]] = {}
+        last = None
+        for row in self._body(faults):
+            if last:
+                yield last
+            last = row
+            if len(held) < _MOST_TOTALS and totals.is_labelled(row[1], key_columns):
+                held[row[0]], last = row[1], None
+        labelled = dict.fromkeys(held, True)
+        if last and totals.is_bare(last[1], key_columns):
+            held[last[0]], labelled[last[0]] = last[1], False
+        elif last:
+            yield last
+        if held:
+            columns = {at for cells in held.values() for at, cell in enumerate(cells) if cell}
+            total_lines += totals.find_totals(self._body(Faults()), labelled, columns)
+            yield from ((line, held[line]) for line in sorted(held.keys() - total_lines))
+
+    def _body(self, faults: Faults) -> Iterator[Row]:
         """Yields the rows below, each with a cell for every name. A row that does not line up is a fault."""
         width, repeatable = len(self.names), len(self.fields) > 1 and self.sheet.format != "jsonl"
         for line, cells in islice(_filled(self.sheet), self.rows_above, None):
@@ -111,7 +142,7 @@ def _loose(name: str) -> str:
 
 
 def _field(name: str, known: Mapping[str, str]) -> str | None:
-    return known.get(name) or known.get(_loose(name))
+    return known.get(name) or known.get(_loose(name)) or known.get(_loose(split_zone(name)[0]))
 
 
 def _likeliest(sheet: Sheet, known: Mapping[str, str]) -> Header | None:
@@ -140,7 +171,7 @@ def _filled(sheet: Sheet) -> Iterator[Row]:
 
 
 def _has_content(cell: Any) -> bool:
-    return type(cell) is not str or bool(cell.strip())
+    return bool(cell.strip()) if type(cell) is str else cell is not None
 
 
 def _require_one_column_each(header: Header, known: Mapping[str, str]) -> None:

@@ -37,13 +37,15 @@ _TRIES = 4
 
 class ImportRecords(ImportOptions):
     entity_id: Id
+    digest: Id | None = None
+    """The `digest` of a dry run. The import is refused if it would now make other changes."""
 
 
 class ColumnReport(TypedDict):
     column: str
     field: str
     read_as: str | None
-    """The decimal mark, date order or time zone that its cells were read with, where that matters."""
+    """What was assumed in reading its cells, such as the decimal mark, date order or time zone."""
 
 
 class Report(TypedDict):
@@ -56,13 +58,19 @@ class Report(TypedDict):
     """The idempotency key was used before. The counts are of that import, and the rest is left out."""
     format: NotRequired[str]
     encoding: NotRequired[str | None]
+    accented: NotRequired[list[str]]
+    """The first words that depend on the encoding, as they were read."""
     sheet: NotRequired[str | None]
     header_line: NotRequired[int]
     columns: NotRequired[list[ColumnReport]]
     left_out: NotRequired[list[str]]
     """The columns that match no field."""
+    total_lines: NotRequired[list[int]]
+    """The lines that are left out because they add up the rows above."""
     preview: NotRequired[list[PreviewRow]]
-    """The first rows of a dry run."""
+    """A dry run's first rows that change a record, and its first that add one."""
+    digest: NotRequired[str]
+    """Stands for the changes that a dry run found."""
 
 
 def _replay(ctx: Context, args: ImportRecords, kept: JsonObject) -> JsonObject:
@@ -146,6 +154,12 @@ class _Attempt:
 
     def _save(self, plan: Plan) -> Report:
         def save(ctx: Context) -> Report:
+            if self.args.digest not in (None, plan.digest.hexdigest()):
+                message = Message(
+                    "import.preview_outdated",
+                    "Nothing was imported: the records or the file have changed since the preview.",
+                )
+                raise Refusal("STALE_VERSION", message)
             saver = self._saver(plan, ctx)
             saver.write()
             if self.args.fire_triggers and not self.args.dry_run:
@@ -200,6 +214,8 @@ def _report(plan: Plan, args: ImportRecords) -> Report:
         "unchanged": plan.counts["unchanged"],
         "format": header.sheet.format,
         "encoding": header.sheet.encoding,
+        "accented": [sendable(word) for word in header.sheet.accented],
+        "total_lines": plan.total_lines,
         "sheet": header.sheet.name,
         "header_line": header.line,
         "columns": [
@@ -209,5 +225,5 @@ def _report(plan: Plan, args: ImportRecords) -> Report:
         "left_out": [sendable(name) for name in header.left_out],
     }
     if args.dry_run:
-        report["preview"] = plan.preview
+        report["preview"], report["digest"] = plan.preview, plan.digest.hexdigest()
     return report

@@ -24,7 +24,7 @@ class ImportOptions(Shape):
     date_order: DateOrder | None = None
     """The order of day, month and year in dates such as 03/04/2026."""
     timezone: Name | None = None
-    """The zone of times that have none, such as Europe/Berlin. UTC unless given."""
+    """The zone of times that have none, such as Europe/Berlin. Needed if there are any."""
     sheet: Name | None = None
     """The sheet of a workbook. Needed only when several of them fit the entity."""
     separator: Separator | None = None

@@ -1,13 +1,14 @@
 """Reading a file into the stage: what each row would do, and what is wrong with it. Nothing is locked."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from stepwell.core.jsondata import JsonObject, dumps
+from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.core.messages import Message
 from stepwell.core.text import fold
 from stepwell.operations.files import Progress
@@ -27,12 +28,20 @@ from stepwell.records.write import rows
 CHUNK_ROWS = 2000
 PREVIEW_ROWS = 10
 Outcome = Literal["create", "update", "unchanged"]
+Changes = dict[str, tuple[Stored, Stored]]
+"""Values before and after, by field name."""
+_MAY_BE_AN_ERROR = Message(
+    "import.may_be_an_error",
+    "would be cleared, but this kind of workbook also shows an error such as #N/A as empty. Save it as XLSX",
+)
 
 
 class PreviewRow(TypedDict):
     line: int
     action: Outcome
     fields: JsonObject
+    before: NotRequired[JsonObject]
+    """For an update, the stored values of the fields that it changes."""
 
 
 class Plan:
@@ -78,7 +87,11 @@ class Plan:
         self.faults = Faults()
         self.counts: Counter[Outcome | None] = Counter()
         self.preview: list[PreviewRow] = []
-        self.linked: dict[int, dict[str, tuple[Stored, Stored]]] = {}
+        self.total_lines: list[int] = []
+        # The key is an id that no record has, so that the digest tells nothing of row numbers.
+        self.digest = hashlib.blake2b(key=self.view.record_id(0).encode(), digest_size=16)
+        """Covers which lines are new, and each value that would be replaced."""
+        self.linked: dict[int, Changes] = {}
         """By line, the changes that point to a new record, and so cannot be put into a history yet."""
         self._matcher = Matcher(self.view, self.fields, self._defaults)
         self._lacking = [
@@ -96,7 +109,7 @@ class Plan:
         self._read("Reading again", progress)
 
     def _read(self, stage: str, progress: Progress) -> None:
-        body = self.header.body(self.faults)
+        body = self.header.records(self.faults, [self._key or "", RECORD_ID.name], self.total_lines)
         while chunk := list(islice(body, CHUNK_ROWS)):
             self._take(chunk)
             progress(stage, self.header.sheet.share_read())
@@ -118,25 +131,29 @@ class Plan:
             )
         outcomes: list[Outcome | None] = []
         new, changed = [], []
+        changes: dict[int, Changes] = {}
         given = zip(lines, *values.values(), strict=True)
         for row, match, key in zip(given, matches, keys or [None] * len(lines), strict=True):
             if BAD in row:
                 outcomes.append(None)
             elif match:
-                changed.append(staged := self._changed(row[0], row[1:], match))
-                outcomes.append("update" if staged else "unchanged")
+                if differing := self._changes(row[0], row[1:], match):
+                    changes[row[0]] = differing
+                    changed.append(self._changed(row[0], differing, match))
+                outcomes.append("update" if differing else "unchanged")
             elif (key is None or key is MISSING) and self._matcher.take_equal(row[1:]):
                 outcomes.append("unchanged")
             else:
                 new.append(row)
                 outcomes.append("create")
         self.stage.add(self.stage.rows, self._created(new))
-        self.stage.add(self.stage.rows, [row for row in changed if row])
+        self.stage.add(self.stage.rows, changed)
         self.stage.add(
             self.stage.matched, [(line, each.n) for line, each in zip(lines, matches, strict=True) if each]
         )
         self.counts.update(outcomes)
-        self._add_to_preview(lines, outcomes, values)
+        self.digest.update(repr(([row[0] for row in new], changes)).encode())
+        self._add_to_preview(lines, outcomes, values, changes)
 
     def _created(self, new: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
         """Builds the staged rows of new records a column at a time, which makes a large import fast."""
@@ -188,8 +205,8 @@ class Plan:
             self.faults.add(line, self.column_name(field.name), message)
         return value
 
-    def _changed(self, line: int, cells: Sequence[Any], match: Match) -> tuple[Any, ...] | None:
-        entity, changes = self.view.entity, {}
+    def _changes(self, line: int, cells: Sequence[Any], match: Match) -> Changes:
+        changes = {}
         for field, cell in zip(self.fields, cells, strict=True):
             old = match.values[field.name]
             if field.name in match.hidden:
@@ -198,8 +215,12 @@ class Plan:
                     self.faults.add(line, self.column_name(field.name), message)
             elif cell != old and not self._keeps(field, cell, old):
                 changes[field.name] = (old, self._checked(field, cell, line))
-        if not changes:
-            return None
+                if cell is None and self.header.sheet.hides_errors:
+                    self.faults.add(line, self.column_name(field.name), _MAY_BE_AN_ERROR)
+        return changes
+
+    def _changed(self, line: int, changes: Changes, match: Match) -> tuple[Any, ...]:
+        entity = self.view.entity
         after = match.values | {name: new for name, (_, new) in changes.items()}
         words_differ = any(entity.fields[name].type.searched for name in changes)
         words = words_of(entity, after) if words_differ else None
@@ -218,10 +239,27 @@ class Plan:
         return cell is MISSING or (type(cell) is Unreached and cell.n == old)
 
     def _add_to_preview(
-        self, lines: Sequence[int], outcomes: list[Outcome | None], values: dict[str, list[Any]]
+        self,
+        lines: Sequence[int],
+        outcomes: list[Outcome | None],
+        values: dict[str, list[Any]],
+        changes: dict[int, Changes],
     ) -> None:
-        for at, outcome in enumerate(outcomes[: PREVIEW_ROWS - len(self.preview)]):
-            if outcome:
+        """Keeps the first rows that change a record, and the first that add one."""
+        actions: tuple[Outcome, ...] = ("update", "create")
+        for action in actions:
+            room = PREVIEW_ROWS - sum(row["action"] == action for row in self.preview)
+            for at in islice((at for at, each in enumerate(outcomes) if each == action), room):
                 given = {name: column[at] for name, column in values.items() if column[at] is not MISSING}
                 fields = {name: self.columns[name].shown(at, value) for name, value in given.items()}
-                self.preview.append({"line": lines[at], "action": outcome, "fields": fields})
+                row: PreviewRow = {"line": lines[at], "action": action, "fields": fields}
+                if action == "update":
+                    row["before"] = {
+                        name: self._shown(name, old) for name, (old, _) in changes[lines[at]].items()
+                    }
+                self.preview.append(row)
+        self.preview.sort(key=lambda row: row["line"])
+
+    def _shown(self, name: str, stored: Stored) -> Json:
+        field = self.view.fields[name]
+        return field.type.export(self.view.rights, field, [stored])[0]

@@ -7,12 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from stepwell.core import limits
 from stepwell.core.errors import Problem, Refusal
 from stepwell.core.messages import Message
-
-
-class Number(NamedTuple):
-    """A number that the file stores as one, so that its decimal mark is not in doubt."""
-
-    text: str
+from stepwell.records.types.base import Number
 
 
 class Unreadable(NamedTuple):
@@ -20,7 +15,7 @@ class Unreadable(NamedTuple):
 
 
 Cell: TypeAlias = str | Number | Unreadable | None
-"""None is a key that a line of JSON leaves out."""
+"""None says nothing of its field: a key that a line of JSON leaves out, or a cell merged leftwards."""
 Row: TypeAlias = tuple[int, list[Any]]
 """Its cells are `Cell`s, or for JSON Lines, JSON values and `MISSING`."""
 
@@ -35,6 +30,10 @@ class Sheet:
     share_read: Callable[[], float]
     name: str | None = None
     encoding: str | None = None
+    accented: tuple[str, ...] = ()
+    """The first words that depend on the encoding."""
+    hides_errors: bool = False
+    """Whether an error such as #N/A reads as an empty cell."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ ROW_CHARACTERS = limits.REQUEST_BYTES
 COLUMNS = 16_384
 _ENCODING_SAMPLE = 16 * limits.MIB
 _SAMPLE = 16 * limits.KIB
+_ACCENTED_WORDS = 5
 _NO_TEXT = Message(
     "import.other_format", "If this is not a CSV, TSV, XLSX or JSON Lines file, save it as one of those"
 )
@@ -40,12 +41,14 @@ _JSON = json.JSONDecoder(parse_float=WrittenFloat, parse_constant=WrittenFloat)
 
 
 def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
-    encoding = options.encoding or _encoding(file)
+    block = _telling_block(file)
+    encoding = options.encoding or _encoding(block)
 
     def share_read() -> float:
         return file.tell() / size
 
     sample = _opening(_Lines(file, encoding))
+    sheet = partial(Sheet, share_read=share_read, encoding=encoding, accented=_accented(block, encoding))
     if _JSON_LIST.match(sample):
         message = Message(
             "import.json_list",
@@ -54,20 +57,32 @@ def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
         raise bad_file(message)
     if sample.lstrip().startswith("{"):
         keys = _json_keys(_Lines(file, encoding))
-        return Sheet("jsonl", lambda: _json_rows(_Lines(file, encoding), keys), share_read, None, encoding)
+        return sheet("jsonl", lambda: _json_rows(_Lines(file, encoding), keys))
     separator = SEPARATORS[options.separator] if options.separator else _separator(sample)
-    return Sheet("csv", lambda: _csv_rows(_Lines(file, encoding), separator), share_read, None, encoding)
+    return sheet("csv", lambda: _csv_rows(_Lines(file, encoding), separator))
 
 
-def _encoding(file: IO[bytes]) -> str:
-    """Detects the encoding from the first block of the file that is not plain ASCII."""
-    import chardet
-
+def _telling_block(file: IO[bytes]) -> bytes:
+    """Reads the first block of the file that is not plain ASCII."""
     file.seek(0)
     blocks = iter(partial(file.read, _ENCODING_SAMPLE), b"")
     first = next(blocks, b"")
-    sample = next((block for block in chain([first], blocks) if not block.isascii()), first)
-    return (chardet.detect(sample, max_bytes=_ENCODING_SAMPLE)["encoding"] or "utf-8").lower()
+    return next((block for block in chain([first], blocks) if not block.isascii()), first)
+
+
+def _encoding(block: bytes) -> str:
+    import chardet
+
+    return (chardet.detect(block, max_bytes=_ENCODING_SAMPLE)["encoding"] or "utf-8").lower()
+
+
+def _accented(block: bytes, encoding: str) -> tuple[str, ...]:
+    """Picks the first words that are not ASCII, by which a person can tell a wrong encoding."""
+    text = block.decode(encoding, "replace").lstrip("\ufeff")
+    if not (first := re.search(r"[^\x00-\x7f]", text)):
+        return ()
+    words = re.findall(r'[^\s\x00-\x1f,;|"]{1,40}', text[max(0, first.start() - 40) : first.end() + _SAMPLE])
+    return tuple(dict.fromkeys(word for word in words if not word.isascii()))[:_ACCENTED_WORDS]
 
 
 def _separator(sample: str) -> str:

@@ -9,12 +9,12 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import IO
+from typing import IO, Any
 
 from stepwell.core import limits
 from stepwell.core.messages import Message
-from stepwell.records.transfer.sheets import Cell, Number, Row, Sheet, Unreadable, bad_file, too_large
-from stepwell.records.types.number_formats import without_exponent
+from stepwell.records.transfer.cell_formats import number_cell
+from stepwell.records.transfer.sheets import Cell, Row, Sheet, Unreadable, bad_file, too_large
 
 OPENINGS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNPACKED_BYTES = 1024 * limits.MIB
@@ -34,15 +34,22 @@ def open_workbook(file: IO[bytes], size: int) -> Iterator[list[Sheet]]:
     _require_small(file, size)
     with tempfile.TemporaryFile() as unpacked:
         _unpack(file, unpacked)
-        spans: dict[str, list[int]] = {}
+        spans: dict[tuple[str, bool], list[int]] = {}
         unpacked.seek(0)
         for part in unpacked:
-            if part.startswith(b'"'):
-                span = spans[json.loads(part)] = [unpacked.tell()] * 2
+            if part.startswith(b"{"):
+                about = json.loads(part)
+                span = spans[about["name"], about["hides_errors"]] = [unpacked.tell()] * 2
             span[1] = unpacked.tell()
         yield [
-            Sheet("xlsx", partial(_rows, unpacked, *span), partial(_share_read, unpacked, *span), name)
-            for name, span in spans.items()
+            Sheet(
+                "xlsx",
+                partial(_rows, unpacked, *span),
+                partial(_share_read, unpacked, *span),
+                name,
+                hides_errors=hides,
+            )
+            for (name, hides), span in spans.items()
         ]
 
 
@@ -88,10 +95,11 @@ def _rows(unpacked: IO[bytes], start: int, end: int) -> Iterator[Row]:
     unpacked.seek(start)
     while unpacked.tell() < end:
         line, cells = json.loads(unpacked.readline())
-        yield line, [cell if type(cell) is str else _cell(cell) for cell in cells]
+        yield line, [cell if type(cell) is str or cell is None else _cell(cell) for cell in cells]
 
 
-def _cell(value: float | None) -> Cell:
+def _cell(cell: list[Any]) -> Cell:
+    value, format = cell
     if value is None:
         return _NO_VALUE
     if not abs(value) < 1e15:
@@ -100,8 +108,7 @@ def _cell(value: float | None) -> Cell:
             "a spreadsheet keeps only 15 digits of a number. Format the cell as text and type it again",
         )
         return Unreadable(message)
-    # Spreadsheets show 15 digits, so that 0.1 + 0.2 is 0.3.
-    return Number(without_exponent(f"{value:.15g}"))
+    return number_cell(value, format)
 
 
 def _share_read(unpacked: IO[bytes], start: int, end: int) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 from functools import cached_property
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import sqlalchemy as sa
 
@@ -26,6 +26,16 @@ EMPTINESS = ("is_empty", "is_not_empty")
 ORDERED = ("eq", "ne", *COMPARISONS, "in", *EMPTINESS)
 
 
+class Number(NamedTuple):
+    """A number that the file stores as one, so that its decimal mark is not in doubt."""
+
+    text: str
+    rounded: str | None = None
+    """With only the places that its cell shows."""
+    code: str | None = None
+    """With the zeros and marks that its cell adds, such as `01234`."""
+
+
 class Readings(dict[str, Any]):
     """A cell's value under each convention that can read it, such as day first and month first."""
 
@@ -40,6 +50,9 @@ class ColumnFormat:
     currency: str = ""
     used_convention: bool = False
     used_zone: bool = False
+    used_rounding: bool = False
+    latest_short_year: int = 0
+    """The latest year that two digits were taken for."""
 
 
 class Target(Protocol):
@@ -249,9 +262,9 @@ class FieldType:
         """Converts a cell's text for `parse`, or gives `Readings` if that depends on `ambiguity`."""
         return text
 
-    def read_number_cell(self, field: Field, digits: str, format: ColumnFormat) -> Json:
+    def read_number_cell(self, field: Field, number: Number, format: ColumnFormat) -> Json:
         """Converts a cell that the file stores as a number, for `parse`."""
-        return self.read_cell(field, digits, format)
+        return self.read_cell(field, number.text, format)
 
     def read_plain_column(self, cells: Sequence[Any]) -> list[Stored] | None:
         """A shortcut that gives the stored values if every cell is in the plainest form."""

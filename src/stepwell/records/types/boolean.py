@@ -6,12 +6,19 @@ import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, brief, dumps
 from stepwell.core.messages import InvalidValue
-from stepwell.core.text import fold
+from stepwell.core.text import fold, words
 from stepwell.records.types.base import ColumnFormat, Field, FieldType
 
-_TRUE = ("true", "t", "yes", "y", "1", "x", "on", "wahr", "ja", "vrai", "oui", "verdadero", "si", "co")
-_FALSE = ("false", "f", "no", "n", "0", "off", "falsch", "nein", "faux", "non", "falso", "khong")
-_SPELLINGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+# Yes and no, then what spreadsheets write for true and false in each language.
+_TRUE = """
+    yes y 1 x on ja oui si sim tak ano co
+    true t wahr vrai verdadero verdadeiro vero waar sant sand sann tosi prawda pravda igaz doğru истина đúng
+"""
+_FALSE = """
+    no n 0 off nein non nao nee nej nei nie ne khong
+    false f falsch faux falso onwaar falskt falsk usann epätosi fałsz nepravda hamis yanlış ложь sai
+"""
+_SPELLINGS = dict.fromkeys(words(_TRUE), True) | dict.fromkeys(words(_FALSE), False)
 
 
 class Boolean(FieldType):

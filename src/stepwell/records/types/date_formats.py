@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
+from zoneinfo import ZoneInfo
 
 from stepwell.core.messages import InvalidValue
 from stepwell.core.text import fold, words
@@ -18,6 +19,7 @@ _TIME = re.compile(
     r"(?:(?P<sign>[-+])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?$",
     re.ASCII,
 )
+_ZONE = re.compile(r"\(?([A-Z][-+/\w]{1,40})\)?", re.ASCII)
 _PARTS = re.compile(r"[0-9]+|[^\W\d_]+")
 _LAST_SHORT_YEAR = 2049
 _LONGEST = 100
@@ -35,6 +37,15 @@ def readings(text: str) -> dict[str, datetime]:
     except ValueError:
         return {}
     return {order: datetime.combine(day, clock) for order, day in days.items()}
+
+
+def split_zone(text: str) -> tuple[str, ZoneInfo | None]:
+    """Splits off the name of a time zone at the end, as in `09:00 Europe/Berlin` or `Start (UTC)`."""
+    rest, _, last = text.rpartition(" ")
+    if rest and (name := _ZONE.fullmatch(last)):
+        with suppress(KeyError, ValueError, OSError):
+            return rest, ZoneInfo(name[1])
+    return text, None
 
 
 def in_utc(moment: datetime, zone: tzinfo) -> datetime:

@@ -18,6 +18,7 @@ from stepwell.records.types.base import (
     Expression,
     Field,
     FieldType,
+    Number,
     Readings,
     Stored,
     Use,
@@ -59,7 +60,7 @@ class Numeric(FieldType):
             raise InvalidValue("cells.not_a_number", "expected a number, not {value}", value=brief(text, 60))
         if sign := number_formats.currency(text):
             format.currency = format.currency or sign
-            if sign != format.currency:
+            if not number_formats.same_currency(sign, format.currency):
                 raise InvalidValue(
                     "cells.other_currency",
                     "{value} is in {sign}, and other cells are in {other}",
@@ -113,8 +114,8 @@ class Integer(Numeric):
         whole = {convention: plain for convention, plain in number.items() if _is_whole(plain)} or number
         return Readings({convention: _whole(plain, text) for convention, plain in whole.items()})
 
-    def read_number_cell(self, field: Field, digits: str, format: ColumnFormat) -> int:
-        return _whole(digits, digits)
+    def read_number_cell(self, field: Field, number: Number, format: ColumnFormat) -> int:
+        return _whole(number.text, number.text)
 
     def read_plain_column(self, cells: Sequence[Any]) -> list[Stored] | None:
         is_plain = all(type(each) is str and _is_digits(each) for each in cells)
@@ -169,8 +170,8 @@ class FixedPoint(Numeric):
     def average(self, field: Field, total: int, count: int) -> str:
         return self.to_wire(field, round(Fraction(total, count)))
 
-    def read_number_cell(self, field: Field, digits: str, format: ColumnFormat) -> str:
-        return digits
+    def read_number_cell(self, field: Field, number: Number, format: ColumnFormat) -> str:
+        return number.text
 
 
 def _is_whole(plain: str) -> bool:

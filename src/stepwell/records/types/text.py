@@ -20,6 +20,7 @@ from stepwell.records.types.base import (
     Field,
     FieldType,
     Lookup,
+    Number,
     Stored,
     Use,
 )
@@ -83,6 +84,9 @@ class Textual(FieldType):
     def operands(self, lookup: Lookup, field: Field, values: list[Json], in_rule: bool) -> list[Stored]:
         knows_me = self.me_in_rules if in_rule else self.me_in_filters
         return [lookup.me if knows_me and value == ME else field.to_stored(value) for value in values]
+
+    def read_number_cell(self, field: Field, number: Number, format: ColumnFormat) -> Json:
+        return self.read_cell(field, number.code or number.text, format)
 
     def json_cell(self, value: Json, escape: Callable[[str], str]) -> Json:
         return escape(value) if isinstance(value, str) else value

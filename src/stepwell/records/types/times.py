@@ -11,7 +11,7 @@ from stepwell.core import clock
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import InvalidValue
 from stepwell.records.types import date_formats
-from stepwell.records.types.base import ORDERED, ColumnFormat, Expression, Field, FieldType, Readings
+from stepwell.records.types.base import ORDERED, ColumnFormat, Expression, Field, FieldType, Number, Readings
 from stepwell.records.types.zones import day_sql
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -34,11 +34,11 @@ class Temporal(FieldType):
     operators = ORDERED
     ambiguity = ("date_order", date_formats.ORDERS)
 
-    def read_number_cell(self, field: Field, digits: str, format: ColumnFormat) -> Json:
+    def read_number_cell(self, field: Field, number: Number, format: ColumnFormat) -> Json:
         raise InvalidValue(
             "cells.number_for_date",
             "expected a date, not the number {value}. Format the cell as a date",
-            value=digits,
+            value=number.text,
         )
 
 
@@ -75,6 +75,7 @@ class Date(Temporal):
                 "expected a date, and {value} has a time of day. Remove the time",
                 value=brief(text),
             )
+        _note_short_year(text, found, format)
         return _by_order({order: moment.date().isoformat() for order, moment in found.items()})
 
     def native_cell(self, value: Json) -> date | None:
@@ -116,15 +117,23 @@ class DateTime(Temporal):
         return clock.parse_time(shown)
 
     def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
+        text, zone = date_formats.split_zone(text)
         if not (found := date_formats.readings(text)):
             raise InvalidValue(
                 "cells.not_datetime",
                 "expected a time such as 2026-12-25 09:00, not {value}",
                 value=brief(text, 60),
             )
-        format.used_zone |= any(moment.tzinfo is None for moment in found.values())
-        in_utc = {order: date_formats.in_utc(moment, format.zone) for order, moment in found.items()}
+        _note_short_year(text, found, format)
+        format.used_zone |= zone is None and any(moment.tzinfo is None for moment in found.values())
+        in_utc = {order: date_formats.in_utc(moment, zone or format.zone) for order, moment in found.items()}
         return _by_order({order: clock.format_time(moment) for order, moment in in_utc.items()})
+
+
+def _note_short_year(text: str, found: dict[str, datetime], format: ColumnFormat) -> None:
+    moment = next((found[order] for order in format.conventions if order in found), None)
+    if moment and f"{moment.year:04}" not in text:
+        format.latest_short_year = max(format.latest_short_year, moment.year)
 
 
 def _by_order(found: dict[str, str]) -> Json:

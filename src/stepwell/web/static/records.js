@@ -84,6 +84,11 @@ if (importer) {
     event.target.value = "";
     send();
   });
+  // What was answered about one file says nothing of the next.
+  importer.elements.file.addEventListener("change", () => {
+    importer.querySelector("#outcome").replaceChildren();
+    for (const option of importer.querySelectorAll("#options [name]")) option.value = "";
+  });
   importer.addEventListener("change", (event) => event.target.name !== "fire_triggers" && send());
   importer.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
-from stepwell.core.jsondata import JsonObject
+from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message, verbatim
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.records.transfer.sheets import Ambiguity
@@ -36,7 +36,7 @@ def may_import(request: PageRequest, entity: Entity) -> bool:
     return True
 
 
-def import_page(request: PageRequest, report: JsonObject | None = None) -> Response:
+def import_page(request: PageRequest, report: JsonObject | None = None, outdated: bool = False) -> Response:
     entity = Entity.of(request, request.path["entity"])
     request.invoker.precheck(request.caller, "import_records", {"entity_id": entity.key})
     # The page lays a refusal out in its own way.
@@ -49,6 +49,7 @@ def import_page(request: PageRequest, report: JsonObject | None = None) -> Respo
         entity=entity,
         limit=limits.IMPORT_BYTES,
         report=report,
+        outdated=outdated,
         refusal=refusal,
         doubts=doubts.values(),
         faults=faults,
@@ -81,9 +82,21 @@ def take_file(request: PageRequest) -> Response:
     }
     if key := request.form.text("_key"):
         arguments[IDEMPOTENCY_KEY] = key
-    report = request.invoker.invoke(
-        request.caller, "import_records", arguments, request.request_id, file=upload.file
-    )
+    if not arguments["dry_run"]:
+        arguments["digest"] = request.form.optional("digest")
+
+    def invoke(**changed: Json) -> JsonObject:
+        given = arguments | changed
+        return request.invoker.invoke(
+            request.caller, "import_records", given, request.request_id, file=upload.file
+        )
+
+    try:
+        report = invoke()
+    except Refusal as refusal:
+        if refusal.code != "STALE_VERSION":
+            raise
+        return import_page(request, invoke(dry_run=True, digest=None), outdated=True)
     if report["dry_run"]:
         return import_page(request, report)
     counts = {name: request.locale.number(report[name]) for name in ("created", "updated", "unchanged")}
