@@ -21,6 +21,8 @@ def test_create_update_and_get(world):
     )
     record = outcome(world.operator, run_id)
     assert (record["version"], record["fields"]) == (2, {"name": "lamp", "price": 19.99})
+    history = world.operator.call("get_record_history", record_id=record["record_id"])["history"]
+    assert [entry["source"] for entry in history] == [{"kind": "run", "run_id": run_id}] * 2
 
 
 def test_a_members_workflow_finds_only_what_the_member_may_read(world):

@@ -62,11 +62,18 @@ def ordered(items, value, descending):
     return filled + [each for each in items if value(each) is None]
 
 
+def sort_value(name, value):
+    value = typed(name, value)
+    return fold(value) if isinstance(value, str) else value
+
+
 def in_order(rows, sort):
     rows = rows if sort and sort[0]["direction"] == "asc" else rows[::-1]
     for key in reversed(sort):
         name = key["field"]
-        rows = ordered(rows, lambda row, name=name: typed(name, row.get(name)), key["direction"] == "desc")
+        rows = ordered(
+            rows, lambda row, name=name: sort_value(name, row.get(name)), key["direction"] == "desc"
+        )
     return rows
 
 

@@ -69,21 +69,24 @@ def import_(
     show(target, report, "\n".join(_report_lines(report)))
 
 
-def export(entity: str, file: Path, /, *, target: Target = TARGET) -> None:
+def export(entity: str, file: Path, /, *, timezone: str | None = None, target: Target = TARGET) -> None:
     """Write the records that you can read to a CSV or XLSX file.
 
     Args:
         entity: The entity's key.
         file: A name that ends in .csv or .xlsx.
+    timezone
+        The zone in which times are written, such as Europe/Berlin. UTC unless given.
     """
     if (kind := file.suffix.lower()[1:]) not in ("csv", "xlsx"):
         message = verbatim("An export is CSV or XLSX. End the file's name in .csv or .xlsx.")
         raise Refusal("VALIDATION_ERROR", message)
+    options = {"format": kind} | ({"timezone": timezone} if timezone else {})
     with _replacing(file) as out, connect(target) as stepwell, _progress_bar() as advance:
         if isinstance(stepwell, Remote):
-            count = _download(stepwell, entity, kind, out, advance)
+            count = _download(stepwell, entity, options, out, advance)
         else:
-            arguments = {"entity_id": entity, "format": kind}
+            arguments = {"entity_id": entity, **options}
             count = stepwell.transfer("export_records", arguments, out, advance)["exported"]
     records = "1 record" if count == 1 else f"{count:,} records"
     show(target, {"file": str(file), "exported": count}, f"Exported {records} to {file}.")
@@ -134,11 +137,11 @@ def _upload(
     return server.send("POST", path, params=options, content=blocks(), headers=headers, timeout=patient)
 
 
-def _download(server: Remote, entity: str, kind: str, out: IO[bytes], advance: Progress) -> int:
+def _download(server: Remote, entity: str, options: JsonObject, out: IO[bytes], advance: Progress) -> int:
     path = _path(server, entity, "export")
     advance("Exporting", None)
     try:
-        with server.http.stream("GET", path, params={"format": kind}) as response:
+        with server.http.stream("GET", path, params=options) as response:
             server.check(response)
             for block in response.iter_bytes():
                 out.write(block)

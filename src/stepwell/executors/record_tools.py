@@ -44,7 +44,8 @@ def _rights(call: Call) -> Iterator[Rights]:
     """Gives the run's rights, and turns a refusal into the attempt's failure."""
     ctx = replace(call.run.ctx, cause=call.run.cause())
     try:
-        yield rights_of(ctx, call.run.parties, call.run.workflow)
+        rights = rights_of(ctx, call.run.parties, call.run.workflow)
+        yield replace(rights, source={"kind": "run", "run_id": call.run.id})
     except Refusal as refusal:
         raise Failure(f"{refusal.code}: {refusal.message}", refusal.problems) from None
 

@@ -116,6 +116,7 @@ class Number(Widget):
 
 class Integer(Number):
     inputmode = "numeric"
+    display = "digits"
 
     def parse(self, text: str, locale: Locale) -> int:
         if (number := inputs.parse_number(text, locale)) != int(number):

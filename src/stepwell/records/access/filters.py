@@ -13,7 +13,7 @@ from stepwell.core.text import fold, words
 from stepwell.records.access.relation import Predicate, Relation
 from stepwell.records.entities.documents import Condition, Filter
 from stepwell.records.entities.word_index import matching_rows
-from stepwell.records.types.base import EMPTINESS, Expression, Field
+from stepwell.records.types.base import EMPTINESS, Field
 from stepwell.records.types.registry import SYSTEM_FIELDS
 from stepwell.records.types.text import TEXT_MATCHES, require_text
 
@@ -118,13 +118,13 @@ class _Compiler:
         conditions = enumerate(filter.field_filters or ())
         parts = [self._condition(each, (*at, "field_filters", index)) for index, each in conditions]
         if filter.search and not filter.search.isspace():
-            parts.append(self._search(filter.search))
+            parts.append(self._search(filter.search, bool(filter.search_references)))
         if filter.any_of is not None:
             alternatives = [self.filter(each, (*at, "any_of", i)) for i, each in enumerate(filter.any_of)]
             parts.append(sa.or_(sa.false(), *alternatives))
         return sa.and_(sa.true(), *parts)
 
-    def _search(self, text: str) -> Predicate:
+    def _search(self, text: str, in_references: bool) -> Predicate:
         if not (wanted := list(dict.fromkeys(words(text)))):
             return sa.false()
         view = self.view
@@ -140,13 +140,18 @@ class _Compiler:
             return view.table.c.n.in_(matching_rows(self.view.db, view.entity, some, fields))
 
         anywhere = has(wanted, [None, *sensitive])
-        if not partly:
+        referring = {word: view.referring_to(word) if in_references else [] for word in wanted}
+        if not partly and not any(referring.values()):
             return anywhere
         each_word = (
-            sa.or_(has([word], everywhere), *(shown & has([word], fields) for shown, fields in partly))
+            sa.or_(
+                has([word], everywhere),
+                *(shown & has([word], fields) for shown, fields in partly),
+                *referring[word],
+            )
             for word in wanted
         )
-        return sa.and_(anywhere, *each_word)
+        return sa.and_(*each_word) if any(referring.values()) else sa.and_(anywhere, *each_word)
 
     def _condition(self, condition: Condition, at: Path) -> Predicate:
         field = self.view.fields.get(condition.field) or SYSTEM_FIELDS.get(condition.field)
@@ -200,10 +205,7 @@ class _Compiler:
         return column.in_(stored) if stored else sa.false()
 
     def _text_match(self, field: Field, op: str, value: Json) -> Predicate:
-        table = self.view.table
-        text: Expression = sa.func.lower(table.c[field.column])
-        if field.folded:
-            text = sa.func.coalesce(table.c[field.folded], text)
+        text = field.folded_sql(self.view.table)
         find = sa.func.instr if self.view.db.dialect.name == "sqlite" else sa.func.strpos
         position = find(self.view.masked(field, text), fold(require_text(value)))
         return position > 0 if op == "contains" else position == 1

@@ -40,6 +40,13 @@ class Relation:
     def value(self, field: Field) -> Expression:
         return self.masked(field, self.table.c[field.column])
 
+    def order(self, field: Field) -> Expression:
+        return self.masked(field, field.order_sql(self.table))
+
+    def referring_to(self, word: str) -> list[Predicate]:
+        """Selects, for each reference, the rows whose target has a label with this word."""
+        return []
+
     def masked(self, field: Field, expression: Expression) -> Expression:
         """Gives `expression`, or NULL on the rows where the field is hidden."""
         shown = self.shown(field)

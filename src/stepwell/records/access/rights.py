@@ -1,6 +1,7 @@
 """The one place where grants become SQL: which rows a caller reaches, and which fields exist on them."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,8 +18,9 @@ from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.records.access import filters
 from stepwell.records.access.relation import Predicate, Relation
-from stepwell.records.entities.documents import Action, Grant
+from stepwell.records.entities.documents import Action, Condition, Filter, Grant
 from stepwell.records.entities.model import Entity, Model, current_model
+from stepwell.records.entities.tables import Source
 from stepwell.records.types.base import Expression, Field, Stored
 
 # How many values one statement looks up, well within both databases' limits.
@@ -47,6 +49,8 @@ class Rights:
     callers: tuple[Caller, ...]
     discloses: frozenset[str] | None
     """If set, the only sensitive fields that exist, each as `entity.field`."""
+    source: Source | None = None
+    """What the history names as the source of their writes, if that is not the caller's own hand."""
 
     @staticmethod
     def of(ctx: Context, *callers: Caller, discloses: Iterable[str] | None = None) -> "Rights":
@@ -236,9 +240,34 @@ class View(Relation):
 
     def label_sql(self, n: Expression) -> Expression:
         """Builds a subquery for the value by which row `n` sorts among labels."""
-        view = View(self.rights, self.entity, self._held, self.table.alias())
-        value = view.value(view.label_fields[0]) if view.label_fields else view.table.c.created_at
+        view = self._alias()
+        value = view.order(view.label_fields[0]) if view.label_fields else view.table.c.created_at
         return view.select(value).where(view.table.c.n == n).scalar_subquery()
+
+    def referring_to(self, word: str) -> list[Predicate]:
+        targets = (
+            (field, self.rights.readable(field.target)) for field in self.fields.values() if field.target
+        )
+        return [self.value(field).in_(target._labelled(word)) for field, target in targets if target]
+
+    def _labelled(self, word: str) -> Select:
+        """Selects the readable rows whose label has a word that begins so, or is that very number."""
+        view, alternatives, earlier = self._alias(), [], list[Condition]()
+        for field in view.label_fields:
+            if field.type.searched:
+                here = Condition(field=field.name, op="contains", value=word)
+                alternatives.append(Filter(search=word, field_filters=[*earlier, here]))
+            else:
+                with suppress(ValueError):
+                    here = Condition(
+                        field=field.name, op="eq", value=field.to_wire(field.type.parse_key(field, word))
+                    )
+                    alternatives.append(Filter(field_filters=[*earlier, here]))
+            earlier.append(Condition(field=field.name, op="is_empty"))
+        return view.select(view.table.c.n).where(filters.predicate(view, Filter(any_of=alternatives), ()))
+
+    def _alias(self) -> "View":
+        return View(self.rights, self.entity, self._held, self.table.alias())
 
     def shown(self, field: Field) -> Predicate | None:
         if not field.sensitive:

@@ -78,6 +78,8 @@ class Filter(Shape):
 
     search: Annotated[str, Field(max_length=1000)] | None = None
     """Words that must each begin a word in some text field. Ignores case and accents; no wildcards."""
+    search_references: bool | None = None
+    """A word may also be in the label of a referenced record."""
     field_filters: Annotated[list[Condition], Field(max_length=100)] | None = None
     any_of: "Annotated[list[Filter], Field(max_length=100)] | None" = None
     """Filters of this same form, of which at least one must hold."""

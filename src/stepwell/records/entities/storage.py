@@ -74,6 +74,11 @@ def wanted_indexes(model: Model, entity: Entity, dialect: str) -> dict[str, sa.I
         if columns := list(dict.fromkeys(field.column for field in _fitting(plan, dialect))):
             name = f"{table.name}_i{hashlib.sha256(repr((unique, columns)).encode()).hexdigest()[:12]}"
             indexes[name] = sa.Index(name, *(table.c[column] for column in columns), unique=unique)
+    for field in fields:
+        if field.indexed and field.folded:
+            name = f"{table.name}_io{field.slot}"
+            indexes[name] = sa.Index(name, field.order_sql(table))
+            table.append_constraint(indexes[name])
     return indexes
 
 

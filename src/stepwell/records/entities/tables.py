@@ -1,6 +1,9 @@
 """The fixed tables of records. Each entity also has two of its own, which `storage` makes."""
 
+from typing import Literal, NotRequired
+
 import sqlalchemy as sa
+from typing_extensions import TypedDict
 
 from stepwell.db.schema import JsonText, Text, Time, column, table
 from stepwell.identity.tables import accounts
@@ -30,7 +33,14 @@ grants = table(
     column("grants", JsonText),
 )
 
-# A record's first version has no row here: it is the record with every later change undone.
+
+class Source(TypedDict):
+    kind: Literal["import", "run"]
+    run_id: NotRequired[str]
+
+
+# A record's first version has no row here: it is the record with every later change undone. But records
+# that one `Source` created share a row: its `n` is minus their last number, and its changes name the `first`.
 history = table(
     "record_history",
     column("entity_id", primary_key=True),
@@ -39,5 +49,9 @@ history = table(
     column("by"),
     column("channel"),
     column("at", Time),
-    column("changes", JsonText, doc="Each changed field's slot, with its values before and after"),
+    column(
+        "changes",
+        JsonText,
+        doc="Each changed field's slot, with its values before and after, and any `source`",
+    ),
 )

@@ -85,10 +85,18 @@ class DescribedField(FieldView):
     sortable: bool
 
 
+class Referrer(TypedDict):
+    entity: str
+    field: str
+    title: str
+
+
 class EntityDescription(EntitySummary):
     label_field: str | None
     key_field: str | None
     fields: list[DescribedField]
+    referenced_by: list[Referrer]
+    """The references to this entity that the caller can read."""
 
 
 def _field_view(view: View, field: Field) -> FieldView:
@@ -114,7 +122,17 @@ def describe_entity(ctx: Context, args: EntityRef) -> EntityDescription:
         is_usable = bool(field.type.operators)
         fields.append({**_field_view(view, field), "filterable": is_usable, "sortable": is_usable})
     label, key = next((field.name for field in view.label_fields), None), view.entity.document.key_field
-    return {**_summary(view), "label_field": label, "key_field": key, "fields": fields}
+    return {
+        **_summary(view),
+        "label_field": label,
+        "key_field": key,
+        "fields": fields,
+        "referenced_by": [
+            {"entity": entity.key, "field": field.name, "title": field.title}
+            for entity, field in view.rights.model.references_to(view.entity)
+            if (referring := view.rights.readable(entity.key)) and field.name in referring.fields
+        ],
+    }
 
 
 class FormField(FieldView):

@@ -14,7 +14,7 @@ from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
 from stepwell.operations.paging import Page, Paged, bad_cursor, page_end, read_cursor
 from stepwell.records.access.rights import Rights, View
-from stepwell.records.entities.tables import history
+from stepwell.records.entities.tables import Source, history
 from stepwell.records.query.reading import Record, read_one
 
 
@@ -33,6 +33,8 @@ class Entry(TypedDict):
     by: str
     channel: str | None
     """Null for the record's creation."""
+    source: Source | None
+    """The import or run that made the change, if one did."""
     at: str
     changes: list[Change]
 
@@ -58,6 +60,7 @@ def get_record_history(ctx: Context, args: GetRecordHistory) -> History:
             "version": row.version,
             "by": row.by,
             "channel": row.channel,
+            "source": row.changes.get("source"),
             "at": format_time(row.at),
             "changes": _changes(view, record, row.changes),
         }
@@ -90,7 +93,20 @@ def _creation(view: View, record: Record, later: Select) -> Entry:
         {"field": name, "before": None, "after": value} for name, value in first.items() if value is not None
     ]
     at = format_time(record.created_at)
-    return {"version": 1, "by": record.created_by, "channel": None, "at": at, "changes": changes}
+    return {
+        "version": 1,
+        "by": record.created_by,
+        "channel": None,
+        "source": _first_source(view, record.n),
+        "at": at,
+        "changes": changes,
+    }
+
+
+def _first_source(view: View, n: int) -> Source | None:
+    nearest = sa.select(history.c.changes).filter_by(entity_id=view.entity.id).where(history.c.n <= -n)
+    noted = view.db.scalar(nearest.order_by(history.c.n.desc()).limit(1))
+    return noted["source"] if noted and noted["first"] <= n else None
 
 
 def _show_values(view: View, changes: list[Change]) -> None:

@@ -105,6 +105,9 @@ class SearchResult(Page):
     total: int
     total_capped: bool
     note: str | None
+    offset: NotRequired[int]
+    """Outside MCP: how many records the pages before this one had."""
+    previous_cursor: NotRequired[str | None]
 
 
 @operation("GET /entities/{entity_id}/records", mcp="listed")
@@ -132,14 +135,19 @@ def search_records(ctx: Context, args: SearchRecords) -> SearchResult:
     else:
         total, capped = searching.count(view, args.filter)
     rows = [_row(view, record, brief=over_mcp or not args.fields) for record in records]
-    return {
+    result: SearchResult = {
         "entity_name": view.entity.name,
         "records": rows,
         "total": total,
         "total_capped": capped,
         "note": _note(rows, total, capped),
-        **page_end(ctx, found.position),
+        "complete": found.position is None,
     }
+    if not over_mcp:
+        previous = searching.position_at(max(found.offset - args.limit, 0)) if found.offset else None
+        result["next_cursor"] = page_end(ctx, found.position)["next_cursor"]
+        result["offset"], result["previous_cursor"] = found.offset, page_end(ctx, previous)["next_cursor"]
+    return result
 
 
 def _first_fields(view: View) -> list[str]:

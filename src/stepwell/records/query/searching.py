@@ -25,7 +25,9 @@ _RANGES = ("lt", "lte", "gt", "gte", "in")
 class Found:
     ns: list[int]
     position: list[Json] | None
-    """Where the next page starts, if there is one: the last record's id and the values it was sorted by."""
+    """Where the next page starts, if there is one: the last record's id, the values it was sorted by, and
+    the count of records so far. Without the first two, a page starts after that many records."""
+    offset: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,14 +58,32 @@ def search(
     keys = [_key(view, each, index) for index, each in enumerate(sort or ())]
     keys.append(_Key(view.table.c.n, keys[0].descending) if keys else _newest_first(view, filter))
     query = view.select(*(key.value.label(f"k{index}") for index, key in enumerate(keys))).where(matching)
-    start = None if after is None else _start(view, keys, after)
+    offset = _offset(after)
+    if after is None:
+        start = None
+    elif after == position_at(offset):
+        skipping = query.order_by(*(key.order().nulls_last() for key in keys)).offset(max(offset - 1, 0))
+        start = list(row) if offset and (row := view.db.execute(skipping.limit(1)).first()) else None
+        offset = offset if start else 0
+    else:
+        start = _start(view, keys, after[:2])
     rows: list[Sequence[Stored]] = []
     for where, order in _segments(keys, start):
         if len(rows) <= limit:
             segment = query.where(where).order_by(*order).limit(limit + 1 - len(rows))
             rows += view.db.execute(segment)
-    position = _position(view, rows[limit - 1]) if rows[limit:] else None
-    return Found([row[-1] for row in rows[:limit]], position)
+    position = [*_position(view, rows[limit - 1]), offset + limit] if rows[limit:] else None
+    return Found([row[-1] for row in rows[:limit]], position, offset)
+
+
+def position_at(offset: int) -> list[Json]:
+    return [None, None, offset]
+
+
+def ordering(view: View, sort: Sequence[Sort]) -> list[sa.UnaryExpression[Any]]:
+    """Builds the ORDER BY that gives a whole result in the order of its pages."""
+    keys = [_key(view, each, index) for index, each in enumerate(sort)]
+    return [*(key.order().nulls_last() for key in keys), _Key(view.table.c.n, keys[0].descending).order()]
 
 
 def count(view: View, filter: Filter | None) -> tuple[int, bool]:
@@ -91,7 +111,7 @@ def _key(view: View, sort: Sort, index: int) -> _Key:
     field = view.field(sort.field, at := ("sort", index, "field"))
     if not field.type.operators:
         raise invalid("the sort", [Problem(at, unusable(field))])
-    return _Key(field.type.sort_key(view.rights, field, view.value(field)), sort.direction == "desc")
+    return _Key(field.type.sort_key(view.rights, field, view.order(field)), sort.direction == "desc")
 
 
 def _segments(keys: list[_Key], start: list[Stored] | None) -> list[tuple[Predicate, list[Any]]]:
@@ -122,6 +142,13 @@ def _position(view: View, row: Sequence[Stored]) -> list[Json]:
     values = list(row[:-1])
     record_id = view.record_id(row[-1])
     return [record_id, values if size(values) <= _POSITION_BYTES else None]
+
+
+def _offset(after: list[Json] | None) -> int:
+    offset = after[2] if after and len(after) > 2 else 0
+    if type(offset) is not int or not 0 <= offset < 2**31:
+        raise bad_cursor()
+    return offset
 
 
 def _start(view: View, keys: list[_Key], after: list[Json]) -> list[Stored]:

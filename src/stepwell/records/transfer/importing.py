@@ -79,7 +79,7 @@ def _replay(ctx: Context, args: ImportRecords, kept: JsonObject) -> JsonObject:
 
 
 def _writable(ctx: Context, args: ImportRecords) -> View:
-    view = Rights.of(ctx).view(args.entity_id)
+    view = replace(Rights.of(ctx), source={"kind": "import"}).view(args.entity_id)
     if not view.can("update"):
         view.require("create")
     return view

@@ -1,9 +1,9 @@
 """What the importer can be told about a file."""
 
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import field_validator
+from pydantic import AfterValidator, field_validator
 
 from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Name, Shape
@@ -12,6 +12,18 @@ SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
 Separator = Literal["comma", "semicolon", "tab", "pipe"]
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise InvalidValue(
+            "import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC"
+        ) from None
+
+
+Zone = Annotated[Name, AfterValidator(_known_zone)]
 
 
 class ImportOptions(Shape):
@@ -23,7 +35,7 @@ class ImportOptions(Shape):
     """The decimal mark: with `point`, 1,234 is over a thousand; with `comma`, it is a little over one."""
     date_order: DateOrder | None = None
     """The order of day, month and year in dates such as 03/04/2026."""
-    timezone: Name | None = None
+    timezone: Zone | None = None
     """The zone of times that have none, such as Europe/Berlin. Needed if there are any."""
     sheet: Name | None = None
     """The sheet of a workbook. Needed only when several of them fit the entity."""
@@ -31,16 +43,6 @@ class ImportOptions(Shape):
     """What stands between the cells of a text file. Detected unless given."""
     encoding: Name | None = None
     """The encoding of a text file, such as windows-1252. Detected unless given."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str | None) -> str | None:
-        try:
-            return name and ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
-            raise InvalidValue(
-                "import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC"
-            ) from None
 
     @field_validator("encoding")
     @classmethod

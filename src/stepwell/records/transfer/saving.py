@@ -199,6 +199,9 @@ class Saver:
         system = {"n": self._final(self._stage.c.n), "version": sa.literal(1)}
         author = {"created_by": sa.literal(self._view.rights.actor), "created_at": now, "updated_at": now}
         self._copy(self._table, system | author | self._values(self._entity.fields.values()), self._is_new)
+        numbers = sa.select(sa.func.min(system["n"]), sa.func.max(system["n"])).where(self._is_new)
+        first, last = self._db.execute(numbers).one()
+        rows.note_source(self._view.rights, self._entity, first, last)
         if is_bulk:
             for index in storage.wanted_indexes(self._view.rights.model, self._entity, "sqlite").values():
                 index.create(self._db)

@@ -16,9 +16,12 @@ _SHEET_ROWS = 1_048_576
 _CELL_CHARACTERS = 32_767
 
 
-def write_csv(out: IO[bytes], fields: Sequence[Field], chunks: Iterable[list[list[Json]]]) -> None:
+def write_csv(
+    out: IO[bytes], fields: Sequence[Field], zone: str | None, chunks: Iterable[list[list[Json]]]
+) -> None:
     """Writes CSV with a byte-order mark, without which Excel does not take it for UTF-8."""
-    out.write(b"\xef\xbb\xbf" + _csv([[field.name for field in fields]], csv.QUOTE_MINIMAL))
+    header = [f"{field.name} ({zone})" if zone and field.type.zoned else field.name for field in fields]
+    out.write(b"\xef\xbb\xbf" + _csv([header], csv.QUOTE_MINIMAL))
     for chunk in chunks:
         rows = (map(_csv_cell, fields, row) for row in chunk)
         # All are quoted, or a spreadsheet that splits at semicolons would find a formula in `a;=1+1`.
@@ -36,7 +39,7 @@ def _csv(rows: Iterable[Iterable[str]], quoting: Any) -> bytes:
 
 
 def write_xlsx(
-    out: IO[bytes], name: str, fields: Sequence[Field], chunks: Iterable[list[list[Json]]]
+    out: IO[bytes], name: str, fields: Sequence[Field], zone: str | None, chunks: Iterable[list[list[Json]]]
 ) -> None:
     import xlsxwriter
 
@@ -46,9 +49,9 @@ def write_xlsx(
             sheet, bold = book.add_worksheet(name[:31]), book.add_format({"bold": True})
             sheet.freeze_panes(1, 0)
             for at, field in enumerate(fields):
-                sheet.set_column(at, at, max(len(field.name) + 2, field.type.cell_width))
+                sheet.set_column(at, at, max(len(field.name), len(_cell_format(field, zone)), 12) + 2)
                 sheet.write_string(0, at, field.name, bold)
-            writers = [_cell_writer(book, sheet, field) for field in fields]
+            writers = [_cell_writer(book, sheet, field, zone) for field in fields]
             for line, row in enumerate((row for chunk in chunks for row in chunk), 1):
                 if line == _SHEET_ROWS:
                     message = Message(
@@ -62,11 +65,14 @@ def write_xlsx(
                         writers[at](line, at, value)
 
 
-def _cell_writer(book: Any, sheet: Any, field: Field) -> Callable[[int, int, Json], None]:
+def _cell_format(field: Field, zone: str | None) -> str:
+    """A cell holds no time zone, so its format shows it, and an import reads it there."""
+    return field.type.cell_format(field) + (f'" {zone}"' if field.type.zoned else "")
+
+
+def _cell_writer(book: Any, sheet: Any, field: Field, zone: str | None) -> Callable[[int, int, Json], None]:
     """Makes a function that writes a value as a cell of its own kind, or as text if that would change it."""
-    style, text_style = (
-        book.add_format({"num_format": each}) for each in (field.type.cell_format(field), "@")
-    )
+    style, text_style = (book.add_format({"num_format": each}) for each in (_cell_format(field, zone), "@"))
 
     def write(line: int, at: int, value: Json) -> None:
         if (native := field.type.native_cell(value)) is not None:

@@ -21,6 +21,8 @@ Use = Literal["name", "default_label", "state", "assignee", "time", "sum", "sugg
 work, a due date or the axis of periods, an amount, and a dashboard filter that suggests its values."""
 
 ME = "$me"
+# As many as are sure to fit an entry of a PostgreSQL index.
+_SORTED_CHARACTERS = 400
 COMPARISONS = ("lt", "lte", "gt", "gte")
 EMPTINESS = ("is_empty", "is_not_empty")
 ORDERED = ("eq", "ne", *COMPARISONS, "in", *EMPTINESS)
@@ -118,6 +120,18 @@ class Field:
 
     def sql_columns(self) -> list[sa.Column[Any]]:
         return [sa.Column(name, self.type.sql_type) for name in (self.column, self.folded) if name]
+
+    def folded_sql(self, table: sa.FromClause) -> Expression:
+        """Selects the text without case and accents."""
+        lowered = sa.func.lower(table.c[self.column], type_=Text)
+        return sa.func.coalesce(table.c[self.folded], lowered) if self.folded else lowered
+
+    def order_sql(self, table: sa.FromClause) -> Expression:
+        """Selects what the field sorts by. An index is made of the very same SQL, so it has no parameter."""
+        if not self.folded:
+            return table.c[self.column]
+        bounds: list[Expression] = [sa.literal_column("1"), sa.literal_column(str(_SORTED_CHARACTERS))]
+        return sa.func.substr(self.folded_sql(table), *bounds, type_=Text)
 
     def to_stored(self, value: Json) -> Stored:
         """Raises ValueError if the value is not of the field's type."""
@@ -276,7 +290,12 @@ class FieldType:
 
     # Export
 
-    cell_width = 14
+    zoned = False
+    """Whether a file holds its values as the local times of a zone."""
+
+    def in_zone(self, value: Json, zone: tzinfo, exact: bool) -> Json:
+        """Converts an exported value of a `zoned` type. If `exact`, an import must read it back as it was."""
+        raise NotImplementedError
 
     def export(self, lookup: Lookup, field: Field, stored: Sequence[Stored]) -> list[Json]:
         """Converts a column of values into those that an import reads back."""

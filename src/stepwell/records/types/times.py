@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
@@ -89,7 +89,7 @@ class DateTime(Temporal):
     name = "datetime"
     json_format = "date-time"
     sql_type = sa.BigInteger()
-    cell_width = 28
+    zoned = True
 
     def parse(self, field: Field, value: Json) -> int:
         if isinstance(value, str):
@@ -128,6 +128,23 @@ class DateTime(Temporal):
         format.used_zone |= zone is None and any(moment.tzinfo is None for moment in found.values())
         in_utc = {order: date_formats.in_utc(moment, zone or format.zone) for order, moment in found.items()}
         return _by_order({order: clock.format_time(moment) for order, moment in in_utc.items()})
+
+    def in_zone(self, value: Json, zone: tzinfo, exact: bool) -> Json:
+        """Leaves in UTC what a spreadsheet cannot hold, and a time that the zone's clocks show twice."""
+        if not _FIRST_SPREADSHEET_DAY < value < "9999":
+            return value
+        local = clock.parse_time(value).astimezone(zone)
+        if exact and (
+            local.microsecond or local.utcoffset() != local.replace(fold=1 - local.fold).utcoffset()
+        ):
+            return value
+        return f"{local:%Y-%m-%d %H:%M:%S}"
+
+    def native_cell(self, value: Json) -> datetime | None:
+        return None if value.endswith("Z") else datetime.fromisoformat(value)
+
+    def cell_format(self, field: Field) -> str:
+        return "yyyy-mm-dd hh:mm:ss"
 
 
 def _note_short_year(text: str, found: dict[str, datetime], format: ColumnFormat) -> None:

@@ -10,6 +10,7 @@ from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.records.access.rights import Rights
 from stepwell.records.access.roles import grant_problems
+from stepwell.records.entities import storage
 from stepwell.records.entities.documents import EntityDocument
 from stepwell.records.entities.model import model_to_change
 from stepwell.records.entities.validation import entity_problems
@@ -43,6 +44,7 @@ def save_entity(ctx: Context, args: SaveEntity) -> SavedEntity:
     old = model.entities.get(document.key)
     require_unchanged(args.replaces, old.document.as_json() if old else {})
     if old and old.document.model_dump_json() == document.model_dump_json():
+        storage.sync_indexes(ctx.db, model, old)
         return {"entity_id": old.id, "key": old.key, "changed": False}
     model = store_entity(ctx, old, document)
     _require_working_grants(Rights.of(ctx), document.key)

@@ -41,7 +41,16 @@ def insert(rights: Rights, entity: Entity, values: Values) -> int:
     system = {"version": 1, "created_by": rights.actor, "created_at": now, "updated_at": now}
     n: int = db.execute(entity.table.insert(), columns(entity, values) | system).inserted_primary_key[0]  # type: ignore[index]
     word_index.index_words(db, entity, {n: values})
+    note_source(rights, entity, n, n)
     return n
+
+
+def note_source(rights: Rights, entity: Entity, first: int, last: int) -> None:
+    """Notes where these new rows came from, in one row, so that a large import stays quick."""
+    if rights.source:
+        entry = history_entry(rights, entity, -last, 1, {})
+        entry["changes"]["first"] = first
+        rights.ctx.db.execute(_ADD_HISTORY, entry)
 
 
 def load(db: sa.Connection, entity: Entity, n: int, *, to_delete: bool = False) -> Row | None:
@@ -77,7 +86,7 @@ def remove(db: sa.Connection, entity: Entity, n: int) -> None:
 def history_entry(
     rights: Rights, entity: Entity, n: int, version: int, changes: Mapping[str, tuple[Stored, Stored]]
 ) -> JsonObject:
-    kept = {}
+    kept: JsonObject = {"source": rights.source} if rights.source else {}
     for name, pair in changes.items():
         field = entity.fields[name]
         kept[str(field.slot)] = [field.type.to_history(rights, field, each) for each in pair]

@@ -11,7 +11,7 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message, verbatim
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.records.transfer.sheets import Ambiguity
-from stepwell.web.pages.records.selection import Entity, selected
+from stepwell.web.pages.records.selection import Entity, asked_sort, selected
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import PageRoute, get
 from stepwell.web.translations import translatable
@@ -111,8 +111,17 @@ def _options(request: PageRequest) -> dict[str, str]:
 
 def export(request: PageRequest) -> Response:
     entity = Entity.of(request, request.path["entity"])
-    format, filter = request.query.get("format", "csv"), selected(request, entity)
-    arguments = {"entity_id": entity.key, "format": format, "filter": filter}
+    arguments: JsonObject = {
+        "entity_id": entity.key,
+        "format": request.query.get("format", "csv"),
+        "filter": selected(request, entity),
+        "sort": asked_sort(request, "-created_at"),
+        "timezone": request.locale.zone.key,
+    }
+    if "column" in request.query:
+        own = [field["name"] for field in entity.about["fields"]] if "all" in request.query else []
+        shown = [entity.about["label_field"], *request.query.getlist("column")]
+        arguments["fields"] = [name for name in dict.fromkeys([*own, *shown]) if name in entity.fields]
     return download(request.invoker, request.caller, "export_records", arguments, request.request_id)
 
 

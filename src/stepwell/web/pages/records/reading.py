@@ -3,11 +3,12 @@
 from starlette.responses import Response
 
 from stepwell.core.jsondata import JsonObject
-from stepwell.web.pages.records.selection import Entity
+from stepwell.web.pages.records.selection import Entity, narrowed, table_url
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 
 _RUNS = 5
+_REFERRERS = 5
 
 
 def opened(request: PageRequest) -> tuple[Entity, JsonObject]:
@@ -18,7 +19,24 @@ def opened(request: PageRequest) -> tuple[Entity, JsonObject]:
 def record_page(request: PageRequest) -> Response:
     entity, record = opened(request)
     runs = request.call("find_runs", record_id=record["record_id"], limit=_RUNS)
-    return request.render("records/record.html", entity=entity, record=record, runs=runs)
+    return request.render(
+        "records/record.html",
+        entity=entity,
+        record=record,
+        runs=runs,
+        referrers=_referrers(request, entity, record),
+    )
+
+
+def _referrers(request: PageRequest, entity: Entity, record: JsonObject) -> list[JsonObject]:
+    """Finds, for each reference that names the record, the first records that have it and their table."""
+    referrers = []
+    for each in entity.about["referenced_by"]:
+        filter = narrowed({}, {"field": each["field"], "op": "eq", "value": record["record_id"]})
+        found = request.call("search_records", entity_id=each["entity"], filter=filter, limit=_REFERRERS)
+        if found["records"]:
+            referrers.append({**found, "title": each["title"], "url": table_url(each["entity"], filter)})
+    return referrers
 
 
 def history_page(request: PageRequest) -> Response:

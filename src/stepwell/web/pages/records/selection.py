@@ -74,10 +74,11 @@ class Entity:
         if not search:
             return filter
         key = self.fields.get(self.about["key_field"])
+        searched = {**filter, "search": search, "search_references": True}
         if key is None or (value := widget_of(key).searched_key(search)) is None:
-            return {**filter, "search": search}
+            return searched
         numbered = narrowed(filter, {"field": key["name"], "op": "eq", "value": value})
-        return {"any_of": [{**filter, "search": search}, numbered]}
+        return {"any_of": [searched, numbered]}
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,12 @@ def asked_filter(request: PageRequest) -> JsonObject:
 
 def asked_search(request: PageRequest) -> str:
     return request.query.get("search", "").strip()
+
+
+def asked_sort(request: PageRequest, otherwise: str = "") -> list[JsonObject] | None:
+    sort = request.query.get("sort") or otherwise
+    direction = "desc" if sort.startswith("-") else "asc"
+    return [{"field": sort.removeprefix("-"), "direction": direction}] if sort else None
 
 
 def selected(request: PageRequest, entity: Entity) -> JsonObject:

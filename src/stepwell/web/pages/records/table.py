@@ -64,13 +64,11 @@ def _columns(request: PageRequest, entity: Entity, filter: JsonObject) -> list[s
 
 
 def _search(request: PageRequest, entity: Entity, columns: list[str]) -> JsonObject:
-    sort = request.query.get("sort", "")
-    order = {"field": sort.removeprefix("-"), "direction": "desc" if sort.startswith("-") else "asc"}
     return request.call(
         "search_records",
         entity_id=entity.key,
         filter=selection.selected(request, entity),
-        sort=[order] if sort else None,
+        sort=selection.asked_sort(request),
         fields=columns,
         limit=_ROWS,
         cursor=request.query.get("cursor"),
