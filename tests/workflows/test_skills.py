@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from stepwell.core.errors import Refusal
 from stepwell.workflows.access import builtins
 from stepwell.workflows.skills.importer import BUILT_IN, draft_workflow
 
+CASES = Path(__file__).parents[1] / "cases" / "skills"
 SKILLS = {"customer-research": 6, "systematic-debugging": 4, "test-driven-development": 7, "vendor-review": 4}
 LINES = [
     "# T",
@@ -100,6 +103,20 @@ def test_steps_as_people_write_them(text, expected):
     assert titles(text) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("checklist-loses", ["Read the order", "Pack the goods", "Book the courier"]),
+        ("subheadings-win", ["Read the order", "Pack the goods", "Book the courier"]),
+        ("alternatives", ["Check the address", "Check the weight", "Offer one of two options"]),
+    ],
+)
+def test_an_ordered_list_wins_and_alternatives_are_one_step(name, expected):
+    text = (CASES / f"{name}.md").read_text()
+    assert titles(text) == expected
+    assert lost_lines(text.split("---\n", 2)[2], imported(text)) == []
+
+
 def test_boxes_within_a_step_must_each_be_accounted_for():
     first, _ = imported("## 1. Pack\n- [ ] Socks\n- [ ] Hat\n## 2. Go")["steps"]
     assert first["submit"]["required"] == ["result", "box_1", "box_2"]
@@ -127,6 +144,13 @@ def test_it_says_where_checks_are_wanted_and_keeps_other_front_matter():
         "# Style\n## Tone\nWarm.\n## Colours\n- Red\n- Blue",
         "```\n1. a\n2. b\n```",
         "---\nname: a\n---",
+        (CASES / "further-reading.md").read_text(),
+        "# Style\n## Key principles\n1. Kindness\n2. Brevity",
+        "# Post\nUse one of these:\n\n1. A courier\n2. The mail",
+        "# Post\n## Workflow\n### Option A: courier\n### Option B: mail",
+        "# Docs\n## New ones\n1. Draft\n2. Save\n## Old ones\n1. Open\n2. Edit",
+        "# Docs\n## Creation workflow\n1. Draft\n2. Save\n## Editing workflow\n1. Open\n2. Edit",
+        "# Docs\n## New\n### Step 1\n### Step 2\n## Old\n### Step 1\n### Step 2",
     ],
 )
 def test_a_file_without_steps_points_to_the_built_in(text):

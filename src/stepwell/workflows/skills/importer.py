@@ -63,8 +63,9 @@ def draft_workflow(text: str, name: str) -> Draft:
     if not (spans := find_steps(root)):
         message = Message(
             "workflows.skill_without_steps",
-            "No steps were found: no numbered headings, phases, numbered list or checklist. Number "
-            "the steps, or have an assistant work them out with the built-in {workflow}.",
+            "No steps were found that are clearly one sequence: numbered headings, a numbered list or a "
+            "checklist. Number the steps, or have an assistant work them out with the built-in "
+            "{workflow}.",
             workflow=BUILT_IN,
         )
         raise Refusal("VALIDATION_ERROR", message)

@@ -32,6 +32,9 @@ class Item:
     start: int
     end: int
     nested: bool
+    lead: str
+    """The paragraph just before its list."""
+    list_start: int
 
 
 @dataclass
@@ -65,7 +68,7 @@ def outline(lines: list[str]) -> Section:
         elif node.type == "paragraph":
             path[-1].paragraphs.append(" ".join(_plain(node).split()))
         else:
-            path[-1].items += _items(node, nested=False)
+            path[-1].items += _items(node, _lead(node), nested=False)
     return path[0]
 
 
@@ -80,7 +83,12 @@ def _as_markdown(line: str) -> str:
     return _LOOSE_BOX.sub(r"\1- ", line)
 
 
-def _items(node: SyntaxTreeNode, *, nested: bool) -> Iterator[Item]:
+def _lead(node: SyntaxTreeNode) -> str:
+    before = node.previous_sibling
+    return _plain(before) if before and before.type == "paragraph" else ""
+
+
+def _items(node: SyntaxTreeNode, lead: str, *, nested: bool) -> Iterator[Item]:
     if node.type not in ("bullet_list", "ordered_list"):
         return
     for item in node.children:
@@ -89,9 +97,9 @@ def _items(node: SyntaxTreeNode, *, nested: bool) -> Iterator[Item]:
         if box := _BOX.match(text):
             kind, text = "task", text[box.end() :]
         if text:
-            yield Item(kind, text, *_lines(item), nested)
+            yield Item(kind, text, *_lines(item), nested, lead, _lines(node)[0])
         for child in item.children:
-            yield from _items(child, nested=True)
+            yield from _items(child, text, nested=True)
 
 
 def _plain(node: SyntaxTreeNode) -> str:

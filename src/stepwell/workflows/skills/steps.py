@@ -1,9 +1,13 @@
-"""Telling which parts of an outline are the steps, from the surest sign to the least sure."""
+"""Telling which parts of an outline are the steps, from the surest sign to the least sure.
+
+A wrong draft is worse than none, so a file that holds several procedures has no steps.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import TypeAlias
 
 from stepwell.core.text import words
@@ -19,6 +23,15 @@ _REFERENCE = re.compile(
     r"^(overview|introduction|background|purpose|about|usage|when to|examples?|tips|notes?|faq|references?"
     r"|quick reference|resources|see also|troubleshooting|common|glossary|license|(table of )?contents)\b"
 )
+_NEVER_STEPS = re.compile(
+    r"^(next steps|further reading|related|learn more)\b"
+    r"|\b(principles|guidelines|best practices|red flags|pitfalls|mistakes|anti ?patterns|benefits|features)$"
+)
+_CHOICE = re.compile(
+    r"\b(one of|either|options|alternatives|choices|(choose|pick|select) (one|from|between)|mot trong)\b"
+)
+_OPTION = re.compile(r"(option|alternative|approach|method|variant) \w\b")
+_SEQUENCE = re.compile(r"\b(before|during|after|afterwards|first|then|finally|truoc|sau)\b")
 _VERBS = frozenset(
     words("""
     add analyse analyze ask build check choose collect compare configure confirm create decide define deploy
@@ -41,11 +54,15 @@ class Span:
 def find_steps(root: Section) -> list[Span]:
     """Finds the steps of an outline, in the file's order. The list is empty if it has none."""
     sections = list(_outside_reference(root))
+    numbered, procedures = _numbered_sections(sections), _procedures(sections)
+    if _starts_again(numbered) or (not numbered and _are_rivals(sections)):
+        return []
     parts = (
-        _numbered_sections(sections)
-        or _under_procedure(sections)
+        numbered
+        or next(filter(None, map(_ordered_parts, procedures)), [])
         or _named_in_sequence(sections)
-        or _several(_listed(sections, "task", "numbered"))
+        or _several(_one_sequence(sections))
+        or next(filter(None, (_several(_listed([each], "bullet")) for each in procedures)), [])
         or _listed(sections, "task")
         or _listed([each for each in sections if "checklist" in words(each.title)], "bullet")
     )
@@ -62,8 +79,15 @@ def _outside_reference(section: Section) -> Iterator[Section]:
 
 
 def _is_reference(section: Section) -> bool:
-    title = " ".join(words(section.title))
-    return section.level > 1 and _REFERENCE.match(title) is not None and not _PROCEDURE.search(title)
+    title = _plain(section.title)
+    is_background = _REFERENCE.match(title) and not _PROCEDURE.search(title)
+    return section.level > 1 and bool(
+        is_background or (_NEVER_STEPS.search(title) and not NUMBERED.match(section.title))
+    )
+
+
+def _plain(text: str) -> str:
+    return " ".join(words(text))
 
 
 def _numbered_sections(sections: list[Section]) -> list[Section]:
@@ -76,16 +100,51 @@ def _numbered_sections(sections: list[Section]) -> list[Section]:
     return max(long_enough, key=lambda each: sum(one.end - one.start for one in each), default=[])
 
 
-def _under_procedure(sections: list[Section]) -> Sequence[Part]:
-    """Finds the parts of a section called "Workflow", "Steps" or the like. The file's title counts last."""
-    for section in sorted(sections, key=lambda each: each.level == 1):
-        if _PROCEDURE.search(" ".join(words(section.title))) and (
-            parts := _several([child for child in section.children if not _is_reference(child)])
-            or _several(_listed([section], "numbered", "task"))
-            or _several(_listed([section], "bullet"))
-        ):
-            return parts
-    return []
+def _starts_again(series: list[Section]) -> bool:
+    """Whether a series is several, such as a "Step 1" for creating and another for editing."""
+    numbers = [tuple(words(found[0])) for each in series if (found := NUMBERED.match(each.title))]
+    return len(set(numbers)) > 1 and numbers[0] in numbers[1:]
+
+
+def _procedures(sections: list[Section]) -> list[Section]:
+    """Finds the sections called "Workflow", "Steps" or the like. The file's title counts last."""
+    named = [each for each in sections if _PROCEDURE.search(_plain(each.title))]
+    return sorted(named, key=lambda each: each.level == 1)
+
+
+def _are_rivals(sections: list[Section]) -> bool:
+    """Whether sections such as "Creation workflow" and "Editing workflow" each have steps of their own."""
+    named = [each for each in _procedures(sections) if _ordered_parts(each)]
+    kinds = [(each.level, words(each.title)[-1]) for each in named]
+    return len(set(kinds)) < len(kinds)
+
+
+def _ordered_parts(section: Section) -> Sequence[Part]:
+    """Finds a section's numbered list, or its subheadings if it has none or they spell that list out."""
+    children = [child for child in section.children if not _is_reference(child)]
+    if any(_OPTION.match(_plain(child.title)) for child in children):
+        children = []
+    items = _several(_listed([section], "numbered"))
+    spelt_out = [words(each.title)[:1] for each in children] == [words(_title(each))[:1] for each in items]
+    if items and not spelt_out:
+        return _several(_listed([section], "numbered", "task"))
+    return _several(children) or _several(_listed([section], "numbered", "task"))
+
+
+def _one_sequence(sections: list[Section]) -> list[Item]:
+    """Finds the items of checklists and numbered lists, unless those lists may be separate procedures."""
+    items = _listed(sections, "task", "numbered")
+    listing = [
+        section
+        for section in sections
+        if any(item.kind == "numbered" and item in items and not _is_option(item) for item in section.items)
+    ]
+    is_clear = len(listing) < 2 or any(_SEQUENCE.search(_plain(each.title)) for each in listing)
+    return items if is_clear else []
+
+
+def _is_option(item: Item) -> bool:
+    return item.kind != "task" and _CHOICE.search(_plain(item.lead.rpartition(". ")[2])) is not None
 
 
 def _named_in_sequence(sections: list[Section]) -> list[Section]:
@@ -107,6 +166,18 @@ def _listed(sections: Iterable[Section], *kinds: ItemKind) -> list[Item]:
         within = bool(found) and item.start < found[-1].end
         if item.kind in kinds and not within and (not item.nested or item.kind == "task"):
             found.append(item)
+    return _with_choices(found)
+
+
+def _with_choices(items: list[Item]) -> list[Item]:
+    """Makes one item of each list of alternatives, with the words that offer them as its text."""
+    found = []
+    for _, group in groupby(items, key=lambda item: item.list_start):
+        first, *rest = group
+        if _is_option(first) and rest:
+            found.append(replace(first, text=" ".join(first.lead.split()).rstrip(":"), end=rest[-1].end))
+        else:
+            found += [first, *rest]
     return found
 
 
@@ -114,9 +185,13 @@ def _several(parts: Sequence[Part]) -> Sequence[Part]:
     return parts if len(parts) > 1 else []
 
 
+def _title(part: Part) -> str:
+    return part.title if isinstance(part, Section) else part.text
+
+
 def _span(part: Part, boxes: list[Item]) -> Span:
     inside = tuple(box.text for box in boxes if part.start < box.start < part.end)
-    return Span(part.title if isinstance(part, Section) else part.text, part.start, part.end, inside)
+    return Span(_title(part), part.start, part.end, inside)
 
 
 def _other_checklists(root: Section, spans: list[Span]) -> Iterator[Span]:
