@@ -80,7 +80,7 @@ def test_the_cell_that_settles_a_column_may_come_last(admin, monkeypatch):
         ("unit_price", ["1.5", "1.234"], "2"),
         ("unit_price", ["$1", "€1"], "other cells are in $"),
         ("unit_price", ["1", "1,2,3"], "expected a number"),
-        ("unit_price", ["1", "15%"], "expected a number"),
+        ("unit_price", ["1", "15 kg"], "expected a number"),
         ("count", ["1", "1.5"], "whole number"),
         ("count", ["1", "1.23457E+15"], "in full"),
         ("count", ["1", "9" * 30], "count"),
