@@ -136,6 +136,15 @@ def test_units_and_mixed_currencies_are_refused(admin):
     assert [place[0] for place in places(refusal)] == [f"line {line}" for line in range(3, 8)]
 
 
+def test_only_a_column_of_times_names_a_zone(admin):
+    report = load(admin, "id,Unit price (Japan),At (Japan)\n1,5,2026-12-25 09:00\n")
+    assert (report["left_out"], stored(admin, "at")) == (["Unit price (Japan)"], ["2026-12-25T00:00:00Z"])
+
+
+def test_a_number_that_shows_too_many_places_is_refused_as_written(admin):
+    assert 'not "2.5"' in refused(admin, as_xlsx([["id", "count"], [1, 2.5]])).message
+
+
 def test_two_digit_years_are_remarked(admin):
     report = load(admin, "id,day\n1,25.12.45\n2,13.01.80\n")
     assert "the latest here as 2045" in report["columns"][1]["read_as"]

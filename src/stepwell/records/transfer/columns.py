@@ -1,6 +1,7 @@
 """Turning a column's cells into stored values, read one way throughout."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC
 from functools import lru_cache, partial, reduce
 from itertools import combinations
@@ -172,11 +173,12 @@ class Column:
         try:
             return self._field.to_stored(self._field.type.read_number_cell(self._field, cell, self._format))
         except ValueError:
-            if cell.rounded is None:
-                raise
-        value = self._number(Number(cell.rounded))
-        self._format.used_rounding = True
-        return value
+            if cell.rounded is not None:
+                with suppress(ValueError):
+                    value = self._number(Number(cell.rounded))
+                    self._format.used_rounding = True
+                    return value
+            raise
 
     def _narrow(self, cell: _OpenCell) -> None:
         if not (left := [each for each in self._format.conventions if each in cell.readings]):

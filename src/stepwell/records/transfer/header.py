@@ -1,6 +1,6 @@
 """Finding the header, and which field each column fills."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -17,6 +17,7 @@ from stepwell.records.types.date_formats import split_zone
 _MOST_TOTALS = 10_000
 _ROWS_SEARCHED = 50
 _LONGEST_NAME = 300
+_IN_A_ZONE = " (zone)"
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,13 @@ class Header:
         return None
 
 
-def find_header(sheets: Sequence[Sheet], titles: Mapping[str, str], sheet_name: str | None) -> Header:
-    """Finds the sheet and row that name the most fields. `titles` has each field's title by its name."""
+def find_header(
+    sheets: Sequence[Sheet], titles: Mapping[str, str], zoned: Collection[str], sheet_name: str | None
+) -> Header:
+    """Finds the sheet and row that name the most fields.
+
+    `titles` has each field's title by its name. The name of a time zone may follow one that is `zoned`.
+    """
     if sheet_name is not None and sheets and sheets[0].format == "xlsx":
         named = [sheet for sheet in sheets if str(sheet.name).casefold() == sheet_name.casefold()]
         if not named:
@@ -109,6 +115,7 @@ def find_header(sheets: Sequence[Sheet], titles: Mapping[str, str], sheet_name: 
             raise bad_file(message)
         sheets = named
     known = _spellings(titles)
+    known |= {spelling + _IN_A_ZONE: name for spelling, name in known.items() if name in zoned}
     found = [header for sheet in sheets if (header := _likeliest(sheet, known))]
     if not found:
         message = Message(
@@ -142,7 +149,7 @@ def _loose(name: str) -> str:
 
 
 def _field(name: str, known: Mapping[str, str]) -> str | None:
-    return known.get(name) or known.get(_loose(name)) or known.get(_loose(split_zone(name)[0]))
+    return known.get(name) or known.get(_loose(name)) or known.get(_loose(split_zone(name)[0]) + _IN_A_ZONE)
 
 
 def _likeliest(sheet: Sheet, known: Mapping[str, str]) -> Header | None:

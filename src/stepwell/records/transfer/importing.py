@@ -128,7 +128,8 @@ class _Attempt:
                 if view.entity.document != entity.document:
                     raise StalePlan
                 titles = {name: field.title for name, field in view.fields.items()}
-                header = find_header(sheets, titles | {RECORD_ID.name: ""}, self.args.sheet)
+                zoned = [name for name, field in view.fields.items() if field.type.zoned]
+                header = find_header(sheets, titles | {RECORD_ID.name: ""}, zoned, self.args.sheet)
                 plan = Plan(view, header, self.args, stage)
                 plan.make(self.transfer.progress)
             needs_writing = self._check(plan)

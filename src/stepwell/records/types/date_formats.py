@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
 
 from stepwell.core.messages import InvalidValue
@@ -42,10 +42,15 @@ def readings(text: str) -> dict[str, datetime]:
 def split_zone(text: str) -> tuple[str, ZoneInfo | None]:
     """Splits off the name of a time zone at the end, as in `09:00 Europe/Berlin` or `Start (UTC)`."""
     rest, _, last = text.rpartition(" ")
-    if rest and (name := _ZONE.fullmatch(last)):
-        with suppress(KeyError, ValueError, OSError):
-            return rest, ZoneInfo(name[1])
-    return text, None
+    zone = _zone(name[1]) if rest and (name := _ZONE.fullmatch(last)) else None
+    return rest if zone else text, zone
+
+
+@lru_cache(maxsize=64)
+def _zone(name: str) -> ZoneInfo | None:
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name)
+    return None
 
 
 def in_utc(moment: datetime, zone: tzinfo) -> datetime:
