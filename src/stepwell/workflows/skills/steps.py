@@ -59,10 +59,10 @@ def find_steps(root: Section) -> list[Span]:
         return []
     parts = (
         numbered
-        or next(filter(None, map(_ordered_parts, procedures)), [])
+        or _first(map(_ordered_parts, procedures))
         or _named_in_sequence(sections)
         or _several(_one_sequence(sections))
-        or next(filter(None, (_several(_listed([each], "bullet")) for each in procedures)), [])
+        or _first(_several(_listed([each], "bullet")) for each in procedures)
         or _listed(sections, "task")
         or _listed([each for each in sections if "checklist" in words(each.title)], "bullet")
     )
@@ -179,6 +179,10 @@ def _with_choices(items: list[Item]) -> list[Item]:
         else:
             found += [first, *rest]
     return found
+
+
+def _first(candidates: Iterable[Sequence[Part]]) -> Sequence[Part]:
+    return next((parts for parts in candidates if parts), [])
 
 
 def _several(parts: Sequence[Part]) -> Sequence[Part]:
