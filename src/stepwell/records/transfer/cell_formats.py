@@ -17,6 +17,8 @@ _MOST_PLACES = 12
 def number_cell(value: float, format: str) -> Number:
     # Spreadsheets show 15 digits, so that 0.1 + 0.2 is 0.3.
     digits = without_exponent(f"{value:.15g}")
+    if format in ("", "General") and len(digits) <= _GENERAL_PLACES:
+        return Number(digits)
     section = re.sub(r"\[[^\]]*\]", "", format.partition(";")[0])
     return Number(digits, _rounded(digits, section), _code(digits, section))
 
