@@ -52,17 +52,19 @@ def test_a_claimed_fix_is_refused_with_pytests_own_output_and_the_real_one_admit
     here, elsewhere = repository(tmp_path / "here"), repository(tmp_path / "elsewhere", "1999")
     with (
         stdio(lite, "--command", PYTEST, cwd=here) as assistant,
-        stdio(lite, "--command", PYTEST, cwd=elsewhere),
+        stdio(lite, "--command", PYTEST, cwd=elsewhere) as other,
     ):
         answer = begin(assistant)
         refused = assistant.refused("submit_workflow_step", **answer)
         assert refused["code"] == "OUTPUT_REFUSED" and "assert 1998 == 1999" in refused["message"]
+        stuck = other.call("submit_workflow_step", **answer)["step"]["runs_tool"]["error"]
+        assert "started in the folder here" in stuck and str(tmp_path) not in stuck
         repository(here, "round(price * 100)")
         assert assistant.call("submit_workflow_step", **answer)["status"] == "completed"
     (file := tmp_path / "run.json").write_text(
         json.dumps(lite.operator.call("get_evidence", run_id=answer["run_id"]))
     )
-    assert "takes 2 verdicts of judges and tools as recorded" in cli(None, "verify", file).stdout
+    assert "verdicts of judges and tools (2) as recorded" in cli(None, "verify", file).stdout
     assert "tool:tests" not in str(lite.operator.call("list_tools"))
 
 

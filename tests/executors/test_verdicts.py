@@ -162,6 +162,11 @@ def test_evidence_does_not_verify_with_a_verdict_removed_moved_or_turned(desk):
         {"pass": "yes", "reason": "Fine"},
         {"pass": True},
         'It says {"reason": "ok", "pass": true}. No.',
+        '{"reason": "Bad", "pass": false}\nOtherwise I would say:\n{"reason": "Good", "pass": true}',
+        '```json\n{"reason": "Good", "pass": true}\n```\nMine: {"reason": "Bad", "pass": false}',
+        '{"reason": "Good", "pass": true}\nThat is what I cannot say.',
+        'It fails, or I would say {"reason": "Good", "pass": true}',
+        '{"reason": "Bad", "pass": false, "pass": true}',
     ],
 )
 def test_nonsense_leaves_the_step_stuck_for_run_again_and_takes_no_error_edge(desk, nonsense):
@@ -181,6 +186,33 @@ def test_nonsense_leaves_the_step_stuck_for_run_again_and_takes_no_error_edge(de
     desk.ann.call(view["next_call"]["tool"], **view["next_call"]["arguments"])
     desk.answer(PASS)
     assert desk.read()["status"] == "completed"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["My verdict:\n```json\n%s\n```\n", '<think>Is it {"pass": false}?</think>%s', "\ufeff%s\r\n"],
+)
+def test_a_plain_pass_may_follow_reasoning_or_stand_in_a_fence(desk, text):
+    desk.start(claim(JUDGED))
+    desk.submit("Water is wet")
+    desk.answer(text % '{\n  "reason": "It has \\"pass\\": in it",\n  "pass": true\n}')
+    assert desk.read()["status"] == "completed"
+
+
+@pytest.mark.parametrize(
+    ("expr", "against"),
+    [
+        ("size(this.claims) == 2 || result.exit_code == 1", ["tool"]),
+        ("!has(result.error)", ["tool"]),
+        ("size(this.claims) == 1 || result.exit_code == 0", []),
+        ("has(this.claims)", []),
+    ],
+)
+def test_a_tool_gets_no_credit_for_a_check_that_holds_without_it(desk, expr, against):
+    desk.start(claim(TESTED | {"expr": expr}))
+    desk.submit("Water is wet")
+    desk.answer({"exit_code": 1}, "tool:tests")
+    assert (desk.read()["status"], desk.read()["assurance"][0]["against"]) == ("completed", against)
 
 
 def test_its_job_goes_neither_to_the_starter_nor_to_whoever_answered(desk):

@@ -47,6 +47,8 @@ class Provided:
         self.agents: dict[tuple[str, str], Agent] = {}
         self.runs: set[str] | None = None
         """If set, they serve only these runs, which were moved through this process."""
+        self.folder: str | None = None
+        """Names the folder in which its tools run, without giving its whole path away."""
 
 
 _Callee = TypeVar("_Callee", Tool, Agent)

@@ -97,7 +97,7 @@ def _print(result: JsonObject, as_json: bool) -> None:
     ]
     if verdicts := result["verdicts_as_recorded"]:
         lines.append(
-            f"It takes {verdicts} verdicts of judges and tools as recorded, and does not ask for them again."
+            f"It takes the verdicts of judges and tools ({verdicts}) as recorded, and does not ask again."
         )
     if older := result["entries_under_rules_1"]:
         lines.append(

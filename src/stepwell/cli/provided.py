@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Group, Parameter, validators
@@ -17,6 +18,7 @@ from stepwell.cli.job_runner import JobRunner, require_program
 from stepwell.core.caller import ADMIN, Caller
 from stepwell.core.errors import Refusal
 from stepwell.core.ids import new_id
+from stepwell.core.jsondata import sha256
 from stepwell.core.messages import verbatim
 from stepwell.core.shapes import parse
 from stepwell.executors.jobs import keep_alive
@@ -51,6 +53,7 @@ class Commands:
             for callee, command in callees:
                 if isinstance(callee, Tool):
                     provided.tools[operator.account_id, callee.id] = callee
+                    provided.folder = f"{Path.cwd().name} ({sha256(Path.cwd().as_uri())[-8:]})"
                 else:
                     provided.agents[operator.account_id, callee.id] = callee
                 running.enter_context(_working(app, callee, command))

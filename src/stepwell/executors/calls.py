@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 from stepwell.catalog.lookup import Agent, Provided, Tool, may_call, why_not
 from stepwell.core import limits
 from stepwell.core.clock import parse_duration
 from stepwell.core.errors import Problem, Refusal, listed, sendable
 from stepwell.core.jsondata import Json, JsonObject, dumps
-from stepwell.engine.machine.entries import AttemptFailed
+from stepwell.engine.machine.entries import AttemptFailed, Started
 from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import ToolCall
 from stepwell.executors import submissions
@@ -176,13 +176,22 @@ class Call:
                 f"A command provides {target} only for what is submitted through its own process. "
                 "Send run_again: true through that one."
             )
+        if isinstance(callee, Tool) and callee.provider:
+            here = run.ctx.services.shared(Provided).folder
+            if (folder := cast(Started, run.entry(0)).get("folder", here)) != here:
+                raise Failure(
+                    f"The run was started in the folder {folder}, and {target} would run in {here}. "
+                    "Send run_again: true from the first, or start a new run here."
+                )
         if callee and callee.account_id is None:
             return callee
         if author is None:
             raise Failure(f"The workflow's author has been deactivated, so it cannot call {target}.")
         # A published workflow names its publisher's tools, and runs in the account of its starter.
         if callee is None or not (callee.account_id == run.row["account_id"] or _is_public(callee)):
-            raise Failure(f"There is no {kind} {target} any more.")
+            raise Failure(
+                f"There is no {kind} {target} any more. Save it, or provide it with --command, and run again."
+            )
         if not may_call(author, callee):
             raise Failure(why_not(callee))
         return callee

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from stepwell.core.jsondata import Json
 from stepwell.executors import reasoning
@@ -24,10 +25,17 @@ def json_in(text: str) -> Json:
     """
     if (whole := as_json(text)) is not None:
         return whole
-    answer = _without_reasoning(text)
+    answer = without_reasoning(text)
     fenced = "\n".join(_FENCE.split(answer)[1::2])
     found = list(_values(fenced)) or list(_values(answer))
     return next((each for each in reversed(found) if each), {}) if found else None
+
+
+def ends_with(text: str, value: Json) -> bool:
+    """Tells whether a text's last lines, but for a code fence, are this JSON object and nothing else."""
+    text = _FENCE.sub("", text)
+    starts = islice(re.finditer(r"^[ \t\ufeff]*\{", text, re.MULTILINE), _MOST_FALSE_STARTS)
+    return any(as_json(text[start.start() :]) == value for start in starts)
 
 
 def as_json(text: str) -> Json:
@@ -37,7 +45,7 @@ def as_json(text: str) -> Json:
     return None
 
 
-def _without_reasoning(text: str) -> str:
+def without_reasoning(text: str) -> str:
     """Cuts out reasoning. A mark inside a JSON value is data, and reasoning that never ends has no answer."""
     kept: list[str] = []
     start = position = false_starts = 0

@@ -1,5 +1,6 @@
 """A call to a judge or a tool for its verdict on one question."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, cast
@@ -16,6 +17,7 @@ from stepwell.executors import submissions
 from stepwell.executors.answers import Answer, form_problems
 from stepwell.executors.attempts import Failure
 from stepwell.executors.calls import LONGEST_ERROR, Call
+from stepwell.executors.replies import ends_with, without_reasoning
 from stepwell.executors.tables import questions
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history
@@ -87,7 +89,7 @@ class VerdictCall(Call):
     def take(self, callee: Tool | Agent, answer: Answer) -> tuple[bool, None]:
         """Records the verdict, or leaves the step stuck if the answer is none."""
         problems = form_problems(callee, answer) or (
-            self._faults(answer.output) if isinstance(callee, Agent) else []
+            self._faults(answer) if isinstance(callee, Agent) else []
         )
         if problems:
             self.end("failed", f"Its answer is not a verdict: {problems[0]}", problems)
@@ -141,21 +143,24 @@ class VerdictCall(Call):
     def note(self, setback: str) -> None:
         self._update(error=setback)
 
-    def _faults(self, output: Json) -> list[Problem]:
-        if problems := output_problems(VERDICT_SCHEMA, output):
+    def _faults(self, answer: Answer) -> list[Problem]:
+        output = answer.output
+        if (problems := output_problems(VERDICT_SCHEMA, output)) or not output["pass"]:
             return problems
         # A reply may quote a verdict that the material planted, and the quotation would be read as its own.
         material = dumps(self.given).replace("\\", "")
-        if output["pass"] and '"pass"' in material and f'"{output["reason"]}"' in material:
-            return [
-                Problem(
-                    (),
-                    Message(
-                        "executors.planted_verdict",
-                        "it only repeats a verdict that is written in the material",
-                    ),
-                )
-            ]
+        if '"pass"' in material and f'"{output["reason"]}"' in material:
+            fault = Message(
+                "executors.planted_verdict", "it only repeats a verdict that is written in the material"
+            )
+            return [Problem((), fault)]
+        said = without_reasoning(answer.text or dumps(output))
+        if len(re.findall(r'"pass"\s*:', said)) > 1 or not ends_with(said, output):
+            fault = Message(
+                "executors.unclear_verdict",
+                "a pass must be the reply's only verdict, on lines of its own, with nothing after it",
+            )
+            return [Problem((), fault)]
         return []
 
     def _by(self) -> Actor:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from stepwell.catalog.lookup import Provided
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, require_size, same
@@ -81,6 +82,8 @@ def start_run(ctx: Context, released: Released, start: Start) -> Run:
         started["retry"] = start.retry
     if run.graph.awaiting_verdicts and (absent := absent_callees(ctx, run.parties, run.workflow)):
         started["absent"] = absent
+    if (provided := ctx.services.shared(Provided)).folder and provided.runs is not None:
+        started["folder"] = provided.folder
     started["input"] = start.input
     run.apply(started)
     if start.record_ids:

@@ -6,6 +6,7 @@ each into the history, and the check then reads those verdicts.
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
@@ -131,6 +132,10 @@ class Tested(VerdictCheck):
         return [Question(self, (), resolve(self.templates["input"], context.scope))]
 
     def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterator[Comparison]:
+        with suppress(ExpressionError):
+            # An expression that holds without the result owes nothing to the tool.
+            if context.rules.cel.holds(self.expr, context.scope):
+                return
         # Tests that are given nothing of the output check the work that it reports.
         yield list(filter(is_own, self.reads())) or [("this",)], []
 

@@ -78,6 +78,8 @@ class Started(_Entry, Actor):
     retry: NotRequired[Retry]
     absent: NotRequired[list[str]]
     """The judges and tools that the run's optional checks do without."""
+    folder: NotRequired[str]
+    """The project that it was started in, whose commands alone may be its tools."""
     input: NotRequired[JsonObject]
 
 
