@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, ClassVar, Self, TypeAlias, cast, get_args
 
@@ -113,10 +113,9 @@ class BaseCheck(Shape):
         return self.reads()
 
     def _keys(self, marker: object) -> Iterator[tuple[str, Any]]:
-        for name, field in type(self).model_fields.items():
-            value = getattr(self, name)
-            if value is not None and _is_marked([field.annotation, *field.metadata], marker):
-                yield field.alias or name, value
+        for name, key in _marked_fields(type(self), marker):
+            if (value := getattr(self, name)) is not None:
+                yield key, value
 
 
 class EachCheck(BaseCheck):
@@ -154,6 +153,16 @@ def found_among(path: Json, others: Json, is_own: IsOwn) -> Iterator[Comparison]
         yield [tuple(path)], several(others)
     elif all(map(is_own, several(others))):
         yield several(others), [tuple(path)]
+
+
+@cache
+def _marked_fields(kind: type[BaseCheck], marker: object) -> list[tuple[str, str]]:
+    """Lists the fields whose type has a marker, each by its name and by its key in a document."""
+    return [
+        (name, field.alias or name)
+        for name, field in kind.model_fields.items()
+        if _is_marked([field.annotation, *field.metadata], marker)
+    ]
 
 
 def _is_marked(annotations: Iterable[Any], marker: object) -> bool:
