@@ -26,7 +26,15 @@ tools:
   - {id: "tool:worker", job: Answer by a worker, input_schema: {type: object}, workers: {roles: [triage_worker]}}
 agents:
   - {id: model, description: Answers by a model, model: {base_url: "https://model.example/v1", name: any}}
+  - {id: critic, description: Judges, workers: {roles: [triage_worker]}}
 workflows:
+  - id: workflow:judged
+    job: Wait for a verdict
+    steps:
+      - id: claim
+        do: Claim.
+        submit: {type: object}
+        checks: [{says: It is true, kind: judged, agent: critic, show: {claim: {from: [this]}}}]
   - id: workflow:http
     job: Call a tool by HTTP
     steps: [{id: call, title: Call, run_tool: {tool_id: "tool:http", input: {}}}]

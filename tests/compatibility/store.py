@@ -56,7 +56,9 @@ def unattended(operator, worker):
     runs = {"failed": start("worker")}
     job = worker.call("take_job", tool_id="tool:worker")
     worker.call("finish_job", job_id=job["job_id"], error="Out of paper")
-    return runs | {name: start(name) for name in ("worker", "http", "model", "timers")}
+    runs |= {name: start(name) for name in ("worker", "http", "model", "timers", "judged")}
+    operator.call("submit_workflow_step", run_id=runs["judged"], step_id="claim", output={"wet": True})
+    return runs
 
 
 def fill(world):

@@ -73,6 +73,7 @@ def test_runs_in_flight_finish(stored):
     operator.call("submit_workflow_step", run_id=stored.runs["failed"], step_id="call", run_again=True)
     work(stored.worker, 2, {"ok": True}, tool_id="tool:worker")
     work(stored.worker, 3, {"category": "bug", "quote": "Bug", "confidence": 1}, agent_id="triager")
+    work(stored.worker, int("judged" in stored.runs), {"reason": "It is.", "pass": True}, agent_id="critic")
 
     key = operator.call("get_evidence_key")["public_key"]
     for name, run_id in stored.runs.items():

@@ -1,4 +1,4 @@
-"""Adds the journal of calls, and enters in it those that the first release may already have sent."""
+"""Adds the journal of calls, the outputs that wait for verdicts, and who drafted a task."""
 
 import json
 
@@ -12,6 +12,48 @@ Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
+    _add_calls()
+    _add_verdicts()
+    op.add_column("sw_tasks", sa.Column("drafted_by", Text))
+
+
+def _add_verdicts() -> None:
+    """A step can then have a job for each of its questions."""
+    with op.batch_alter_table("sw_jobs") as jobs:
+        jobs.add_column(sa.Column("part", Text, nullable=False, server_default=""))
+        jobs.add_column(sa.Column("barred", Text, nullable=False, server_default=""))
+        jobs.add_column(sa.Column("expires_at", sa.BigInteger))
+        jobs.drop_constraint("sw_jobs_pk", type_="primary")
+        jobs.create_primary_key("sw_jobs_pk", ["run_id", "step_id", "part"])
+    op.create_table(
+        "sw_submissions",
+        sa.Column("run_id", Text, nullable=False),
+        sa.Column("step_id", Text, nullable=False),
+        sa.Column("output", sa.Text, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("principal_id", Text, nullable=False),
+        sa.Column("refused", sa.Text),
+        sa.PrimaryKeyConstraint("run_id", "step_id", name="sw_submissions_pk"),
+    )
+    op.create_table(
+        "sw_questions",
+        sa.Column("run_id", Text, nullable=False),
+        sa.Column("step_id", Text, nullable=False),
+        sa.Column("part", Text, nullable=False),
+        sa.Column("check_index", sa.Integer, nullable=False),
+        sa.Column("question", Text, nullable=False),
+        sa.Column("target", Text, nullable=False),
+        sa.Column("given", sa.Text, nullable=False),
+        sa.Column("output_hash", Text, nullable=False),
+        sa.Column("answered_by", Text, nullable=False),
+        sa.Column("stuck", sa.Boolean, nullable=False),
+        sa.Column("error", Text),
+        sa.PrimaryKeyConstraint("run_id", "step_id", "part", name="sw_questions_pk"),
+    )
+
+
+def _add_calls() -> None:
+    """Enters in the journal the calls that the first release may already have sent."""
     calls = op.create_table(
         "sw_calls",
         sa.Column("run_id", Text, nullable=False),
