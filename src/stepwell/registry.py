@@ -6,6 +6,7 @@ from stepwell.dashboards.feature import FEATURE as DASHBOARDS
 from stepwell.executors.feature import FEATURE as EXECUTORS
 from stepwell.identity.feature import FEATURE as IDENTITY
 from stepwell.operations import ledger
+from stepwell.operations.dependents import list_dependents
 from stepwell.operations.documents import apply_operation
 from stepwell.operations.feature import Chore, Feature
 from stepwell.records.feature import FEATURE as RECORDS
@@ -25,7 +26,7 @@ _PARTS = (
     EXECUTORS,
     TRIGGERS,
     IDENTITY,
-    Feature(chores=[Chore("ledger.prune", "7 * * * *", ledger.prune)]),
+    Feature(operations=[list_dependents], chores=[Chore("ledger.prune", "7 * * * *", ledger.prune)]),
 )
 _BY_NAME = {operation.name: operation for feature in _PARTS for operation in feature.operations}
 FEATURES = (*_PARTS, Feature(operations=[apply_operation(_BY_NAME)]))

@@ -1,6 +1,7 @@
 """What the catalog adds to the server."""
 
-from stepwell.catalog import saving
+from stepwell.catalog import dependents, saving
+from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Feature
 
 FEATURE = Feature(
@@ -11,5 +12,6 @@ FEATURE = Feature(
         saving.save_agent,
         saving.list_agents,
         saving.delete_agent,
-    ]
+    ],
+    listeners={DependentsWanted: dependents.add_tools_and_agents},
 )

@@ -7,7 +7,6 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
-from typing_extensions import TypedDict
 
 from stepwell.catalog.builtin import BUILT_IN
 from stepwell.catalog.documents import AgentDocument, ToolDocument
@@ -21,13 +20,19 @@ from stepwell.db.database import lock, upsert
 from stepwell.db.schema import Row, Select
 from stepwell.identity.roles import unknown_roles
 from stepwell.operations.context import Context
+from stepwell.operations.dependents import dependents
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
 from stepwell.operations.preconditions import Replaces, require_unchanged
+from stepwell.operations.warnings import Strict, Warned, warn
 from stepwell.schemas.validation import schema_faults
 
 Kind = Literal["tool", "agent"]
 _PLACES = {"tool": ("http", "mcp", "workers"), "agent": ("model", "workers")}
+_SECRET_DROPPED = Message(
+    "catalog.secret_dropped",
+    "the stored one is dropped, since the URL's scheme, host or port has changed. Give it again to keep it",
+)
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,13 @@ class CatalogChanged:
 class SaveTool(Shape):
     tool: ToolDocument
     replaces: Replaces = None
+    strict: Strict = False
 
 
 class SaveAgent(Shape):
     agent: AgentDocument
     replaces: Replaces = None
+    strict: Strict = False
 
 
 class ToolId(Shape):
@@ -56,11 +63,11 @@ class AgentId(Shape):
     agent_id: Id
 
 
-class ToolRef(TypedDict):
+class ToolRef(Warned):
     tool_id: str
 
 
-class AgentRef(TypedDict):
+class AgentRef(Warned):
     agent_id: str
 
 
@@ -102,7 +109,8 @@ def save_tool(ctx: Context, args: SaveTool) -> SavedTool:
     """Saves a tool that workflows can call: an HTTP endpoint, a tool of another MCP server, or a command
     that workers run. It replaces the tool with the same id, also for runs under way. Confirm with your user
     first."""
-    return _tool_view(_save(ctx, "tool", args.tool.with_upgraded_schemas(), args.replaces))
+    row, warnings = _save(ctx, "tool", args.tool.with_upgraded_schemas(), args.replaces)
+    return {**_tool_view(row), **warn(warnings, args.strict)}
 
 
 @operation(
@@ -116,7 +124,8 @@ def save_tool(ctx: Context, args: SaveTool) -> SavedTool:
 def save_agent(ctx: Context, args: SaveAgent) -> SavedAgent:
     """Saves an agent, which answers AI steps unattended: a chat model, or a command that workers run.
     It replaces the agent with the same id, also for runs under way. Confirm with your user first."""
-    return _agent_view(_save(ctx, "agent", args.agent, args.replaces))
+    row, warnings = _save(ctx, "agent", args.agent, args.replaces)
+    return {**_agent_view(row), **warn(warnings, args.strict)}
 
 
 @operation("GET /tools", needs="admin")
@@ -138,19 +147,18 @@ def list_agents(ctx: Context, args: Paged) -> Agents:
 
 @operation("DELETE /tools/{tool_id}", needs="admin", idempotency=Idempotency(("tool_id",)), destructive=True)
 def delete_tool(ctx: Context, args: ToolId) -> ToolRef:
-    """Deletes a tool and its secret. From then on, steps that call it fail. Confirm with your user first."""
-    _delete(ctx, "tool", args.tool_id)
-    return {"tool_id": args.tool_id}
+    """Deletes a tool and its secret. From then on, steps that call it fail: list_dependents shows whose.
+    Confirm with your user first."""
+    return {"tool_id": args.tool_id, **warn(_delete(ctx, "tool", args.tool_id), strict=False)}
 
 
 @operation(
     "DELETE /agents/{agent_id}", needs="admin", idempotency=Idempotency(("agent_id",)), destructive=True
 )
 def delete_agent(ctx: Context, args: AgentId) -> AgentRef:
-    """Deletes an agent and its secret. From then on, steps that name it fail. Confirm with your user
-    first."""
-    _delete(ctx, "agent", args.agent_id)
-    return {"agent_id": args.agent_id}
+    """Deletes an agent and its secret. From then on, steps that name it fail: list_dependents shows whose.
+    Confirm with your user first."""
+    return {"agent_id": args.agent_id, **warn(_delete(ctx, "agent", args.agent_id), strict=False)}
 
 
 def _own(ctx: Context, kind: Kind) -> Select:
@@ -168,14 +176,23 @@ def _require(ctx: Context, kind: Kind, entry_id: str) -> Row:
     return row
 
 
-def _delete(ctx: Context, kind: Kind, entry_id: str) -> None:
+def _delete(ctx: Context, kind: Kind, entry_id: str) -> list[Problem]:
+    """Deletes an entry, and returns a warning for each thing that depended on it."""
     lock(ctx.db, "catalog", ctx.caller.account_id, entry_id)
     row = _require(ctx, kind, entry_id)
+    broken = dependents(ctx, kind, entry_id)
     ctx.db.execute(entries.delete().filter_by(account_id=row.account_id, kind=kind, id=row.id))
     ctx.announce(CatalogChanged(entry_id, has_workers=False))
+    return [
+        Problem((), Message("catalog.was_used", "It was used by {dependent}.", dependent=each["description"]))
+        for each in broken
+    ]
 
 
-def _save(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument, replaces: Replaces) -> Row:
+def _save(
+    ctx: Context, kind: Kind, document: ToolDocument | AgentDocument, replaces: Replaces
+) -> tuple[Row, list[Problem]]:
+    """Saves an entry, and returns it with its warnings."""
     stored = document.as_json()
     stored.pop("secret", None)
     require_size(stored, f"The {kind}")
@@ -186,13 +203,14 @@ def _save(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument, repl
     require_unchanged(replaces, earlier.document if earlier else {})
     secret = _secret_to_store(ctx, document, earlier)
     if earlier and (dumps(earlier.document), earlier.secret) == (dumps(stored), secret):
-        return earlier
+        return earlier, []
     key = {"account_id": ctx.caller.account_id, "kind": kind, "id": document.id}
     public = stored.get("public", False)
     upsert(ctx.db, entries, **key, document=stored, secret=secret, public=public, updated_at=ctx.now)
     if earlier:
         ctx.announce(CatalogChanged(document.id, has_workers=document.workers is not None))
-    return _require(ctx, kind, document.id)
+    dropped = earlier and earlier.secret and secret is None and "secret" not in document.model_fields_set
+    return _require(ctx, kind, document.id), [Problem((kind, "secret"), _SECRET_DROPPED)] if dropped else []
 
 
 def _secret_to_store(ctx: Context, document: ToolDocument | AgentDocument, earlier: Row | None) -> str | None:

@@ -1,6 +1,7 @@
 """What dashboards add to the server."""
 
-from stepwell.dashboards import operations
+from stepwell.dashboards import dependents, operations
+from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Feature
 
 FEATURE = Feature(
@@ -10,5 +11,6 @@ FEATURE = Feature(
         operations.save_dashboard,
         operations.get_dashboard_definition,
         operations.delete_dashboard,
-    ]
+    ],
+    listeners={DependentsWanted: dependents.add_dashboards},
 )

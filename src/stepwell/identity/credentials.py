@@ -23,7 +23,7 @@ from stepwell.identity.principals import (
     Roles,
     active_person,
     create_principal,
-    find_principal,
+    find_named,
     principal_view,
     principal_views,
     require_service_name,
@@ -48,6 +48,8 @@ def issue(
 ) -> tuple[str, str]:
     """Stores a new credential, and returns its id and its secret."""
     credential_id, secret = new_id(), _PREFIXES[kind] + secrets.token_urlsafe(32)
+    if kind == "key":
+        name = f"{name or ''} …{secret[-4:]}".lstrip()
     row = {"id": credential_id, "hash": sha256(secret), "principal_id": principal_id, "kind": kind}
     lifetime = {"created_at": ctx.now, "expires_at": expires_at}
     ctx.db.execute(credentials.insert().values(**row, **lifetime, name=name, connection_id=connection_id))
@@ -87,6 +89,8 @@ class CreateKey(Shape):
     """The service principal, which is made if it is new. It cannot contain @."""
     roles: Roles | None = None
     """The roles of a new principal; `member` unless given."""
+    label: DisplayName | None = None
+    """Tells this key from the principal's others. Its `name` in list_keys also has its last characters."""
 
 
 @operation(
@@ -104,11 +108,18 @@ def create_key(ctx: Context, args: CreateKey) -> Issued:
         )
         raise Refusal("CONFLICT", message)
     lock(ctx.db, "principal", account_id, handle)
-    if find_principal(ctx.db, account_id, handle) is None:
+    if find_named(ctx, handle) is None:
         create_principal(ctx, account_id, handle, args.name, [MEMBER] if args.roles is None else args.roles)
     service = principal_view(ctx, handle)
     if service["email"] is not None:
         message = Message("identity.name_is_a_person", "That is a person's id. Choose another name.")
+        raise Refusal("CONFLICT", message)
+    if not service["active"]:
+        message = Message(
+            "identity.service_deactivated",
+            "{name} is deactivated, so a key would not work. Reactivate it first.",
+            name=service["name"],
+        )
         raise Refusal("CONFLICT", message)
     if args.roles is not None and set(args.roles) != set(service["roles"]):
         message = Message(
@@ -119,7 +130,7 @@ def create_key(ctx: Context, args: CreateKey) -> Issued:
             roles=", ".join(service["roles"]),
         )
         raise Refusal("CONFLICT", message)
-    credential_id, secret = issue(ctx, service["principal_id"], "key")
+    credential_id, secret = issue(ctx, service["principal_id"], "key", args.label)
     return {"credential_id": credential_id, "secret": secret}
 
 

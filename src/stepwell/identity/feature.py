@@ -1,8 +1,9 @@
 """What identity adds to the server."""
 
-from stepwell.identity import accounts, credentials, invitations, links, principals, throttle
+from stepwell.identity import accounts, credentials, invitations, links, principals, roles, throttle
 from stepwell.identity.oauth import connections
 from stepwell.operations.context import Services
+from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Chore, Feature
 
 
@@ -28,5 +29,6 @@ FEATURE = Feature(
         connections.list_connections,
         connections.revoke_connection,
     ],
+    listeners={DependentsWanted: roles.add_holders},
     chores=[Chore("identity.prune", "17 * * * *", prune)],
 )

@@ -71,6 +71,36 @@ def find_principal(db: sa.Connection, account_id: str, reference: str) -> Row | 
     return db.execute(sa.select(principals).where(principals.c.account_id == account_id, named)).first()
 
 
+def find_named(ctx: Context, reference: str) -> Row | None:
+    """Finds a principal as `find_principal` does, or else a service by the name that it has now."""
+    if row := find_principal(ctx.db, ctx.caller.account_id, reference):
+        return row
+    found = _services_named(ctx, reference)
+    if len(found) > 1:
+        message = Message(
+            "identity.ambiguous_name",
+            "Several services are called {name}. Give the id of one.",
+            name=reference,
+        )
+        raise Refusal("CONFLICT", message)
+    return found[0] if found else None
+
+
+def _services_named(ctx: Context, name: str) -> list[Row]:
+    """Lists the services that have a name now, or were made under it."""
+    services = sa.select(principals).filter_by(account_id=ctx.caller.account_id, is_person=False)
+    wanted = name.strip().lower()
+    return [row for row in ctx.db.execute(services) if wanted in (row.handle, row.name.strip().lower())]
+
+
+def _require_free_name(ctx: Context, principal_id: str, name: str) -> None:
+    lock(ctx.db, "principal", ctx.caller.account_id, name.strip().lower())
+    holders = {row.id for row in _services_named(ctx, name)}
+    if holders and principal_id not in holders:
+        message = Message("identity.name_taken", "another service has or had this name. Choose another")
+        raise invalid("the arguments", [Problem(("name",), message)])
+
+
 def active_person(ctx: Context, reference: str, advice: str) -> Row:
     person = find_principal(ctx.db, ctx.caller.account_id, reference)
     if person is None or not person.is_person or not person.active:
@@ -110,7 +140,7 @@ def principal_views(db: sa.Connection, rows: Sequence[Row]) -> list[PrincipalVie
 
 
 def principal_view(ctx: Context, reference: str) -> PrincipalView:
-    row = find_principal(ctx.db, ctx.caller.account_id, reference)
+    row = find_named(ctx, reference)
     if row is None:
         raise not_found("person or service principal", "list_people and list_keys show them.")
     return principal_views(ctx.db, [row])[0]
@@ -188,6 +218,7 @@ def update_principal(ctx: Context, args: UpdatePrincipal) -> PrincipalView:
     require_fields_unchanged(args.replaces, principal_view(ctx, principal_id))
     if args.name is not None and "@" not in str(handle):
         require_service_name(args.name)
+        _require_free_name(ctx, principal_id, args.name)
     demoted = args.roles is not None and ADMIN not in args.roles
     if principal_id == ctx.caller.id and (demoted or args.active is False):
         message = Message(

@@ -8,7 +8,9 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.messages import Message
 from stepwell.core.text import hint
 from stepwell.db.database import upsert
-from stepwell.identity.tables import roles
+from stepwell.identity.tables import memberships, principals, roles
+from stepwell.operations.context import Context
+from stepwell.operations.dependents import DependentsWanted
 
 
 def store_role(db: sa.Connection, account_id: str, key: str, name: str, permissions: Iterable[str]) -> None:
@@ -33,3 +35,13 @@ def unknown_roles(db: sa.Connection, account_id: str, named: Iterable[str], at: 
             )
             problems.append(Problem((*at, index), message))
     return problems
+
+
+def add_holders(ctx: Context, wanted: DependentsWanted) -> None:
+    if wanted.kind != "role":
+        return
+    query = sa.select(principals).join(memberships).where(memberships.c.role == wanted.id)
+    query = query.where(principals.c.account_id == ctx.caller.account_id).order_by(principals.c.handle)
+    for row in ctx.db.execute(query):
+        name = row.handle if row.is_person else row.name
+        wanted.add("principal", row.id, Message("dependents.holder", "{name}, who has this role", name=name))

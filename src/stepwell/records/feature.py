@@ -1,6 +1,7 @@
 """What records add to the server."""
 
 from stepwell.identity.accounts import AccountCreated
+from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Feature
 from stepwell.records.access import roles
 from stepwell.records.query import entities, history
@@ -8,7 +9,7 @@ from stepwell.records.query.operations import get_record, search_records
 from stepwell.records.transfer.exporting import export_records
 from stepwell.records.transfer.importing import import_records
 from stepwell.records.write import task_records
-from stepwell.records.write.entities import save_entity
+from stepwell.records.write.entities import add_dependents, delete_entity, save_entity
 from stepwell.records.write.operations import create_record, delete_record, update_record
 
 FEATURE = Feature(
@@ -23,11 +24,13 @@ FEATURE = Feature(
         delete_record,
         history.get_record_history,
         save_entity,
+        delete_entity,
         entities.get_entity,
         roles.save_role,
         roles.list_roles,
+        roles.delete_role,
         import_records,
         export_records,
     ],
-    listeners={AccountCreated: task_records.set_up},
+    listeners={AccountCreated: task_records.set_up, DependentsWanted: add_dependents},
 )

@@ -1,7 +1,18 @@
 """What runs add to the server."""
 
+from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Effect, Feature
-from stepwell.runs import control, evidence, reading, run, starting, statistics, submitting, timers
+from stepwell.runs import (
+    control,
+    dependents,
+    evidence,
+    reading,
+    run,
+    starting,
+    statistics,
+    submitting,
+    timers,
+)
 from stepwell.runs.handlers import StepHandler
 
 FEATURE = Feature(
@@ -18,6 +29,7 @@ FEATURE = Feature(
         evidence.get_evidence_key,
         statistics.get_workflow_statistics,
     ],
+    listeners={DependentsWanted: dependents.add_runs},
     step_handlers={"wait": StepHandler()},
     effects=[Effect(run.TIMER, timers.ring_timer, give_up=timers.give_up_timer)],
 )

@@ -33,9 +33,17 @@ def basis_of(request: PageRequest, replaces: Json, stored_text: str) -> Basis:
 def save(
     request: PageRequest, kind: str, document: Json, id_key: str, opened: str | None, **more: Json
 ) -> JsonObject:
-    """Saves a document over the one that was `opened`. Under any other id, it must be a new one."""
+    """Saves a document over the one that was `opened`. Under any other id, it is a copy, and must be new."""
     name = document.get(id_key) if isinstance(document, dict) else None
     is_new = opened is None or name != opened
+    if opened and name and is_new and "as_copy" not in request.form:
+        message = Message(
+            "web.id_changed",
+            "Nothing was saved. {opened} cannot be renamed: put its “{key}” back, or save this as a copy.",
+            opened=opened,
+            key=id_key,
+        )
+        raise Refusal("CONFLICT", message)
     replaces: Json = ("" if kind == "workflow" else {}) if is_new else request.form.basis()
     try:
         return request.call(f"save_{kind}", **{kind: document}, replaces=replaces, **more)

@@ -111,6 +111,12 @@ def startable_ids(ctx: Context, workflow_ids: Collection[str]) -> set[str]:
     return {each.id_for(ctx.caller) for each in found if each.open_to(ctx.caller)}.intersection(workflow_ids)
 
 
+def pending_draft(row: Row) -> str | None:
+    """Returns the id of the draft, unless it is the same as the released version."""
+    draft_id: str | None = row.draft_id
+    return None if draft_id == row.version_id else draft_id
+
+
 def may_use_id(caller: Caller, workflow_id: str) -> bool:
     """Tells whether the caller may save under an id. A built-in one's replaces it for the whole account."""
     return workflow_id not in builtins() or caller.can("workflow.admin")

@@ -1,7 +1,8 @@
 """What workflows add to the server."""
 
+from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Feature
-from stepwell.workflows import publishing, saving, search, views
+from stepwell.workflows import dependents, publishing, saving, search, views
 
 FEATURE = Feature(
     operations=[
@@ -14,8 +15,10 @@ FEATURE = Feature(
         publishing.publish_workflow,
         publishing.unpublish_workflow,
         saving.archive_workflow,
+        saving.discard_workflow_draft,
         views.list_workflow_versions,
         views.list_editable_workflows,
     ],
+    listeners={DependentsWanted: dependents.add_workflows},
     on_serve=search.on_serve,
 )

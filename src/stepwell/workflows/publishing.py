@@ -65,8 +65,13 @@ def _is_public(ctx: Context, tool_id: str) -> bool:
     return tool is not None and (tool.source == "builtin" or tool.document.public)
 
 
-class PublishWorkflow(Shape):
+class WithdrawWorkflow(Shape):
     workflow_id: Id
+
+
+class PublishWorkflow(WithdrawWorkflow):
+    version_id: Id | None = None
+    """The version that you read. Unless it is the released one, nothing is published."""
 
 
 class Withdrawn(TypedDict):
@@ -105,6 +110,11 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
             "workflows.not_released", "This workflow has no released version. Save it, without draft, first."
         )
         raise Refusal("CONFLICT", message)
+    if args.version_id not in (None, row.version_id):
+        message = Message(
+            "workflows.another_released", "Nothing was published, as another version is the released one."
+        )
+        raise Refusal("CONFLICT", message)
     if problems := unpublishable(ctx, compiled(ctx.db, row.version_id)):
         raise invalid("the workflow", problems)
     current = {"account_id": row.account_id, "workflow_id": row.id, "version_id": row.version_id}
@@ -119,7 +129,7 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
     destructive=True,
     mcp="listed",
 )
-def unpublish_workflow(ctx: Context, args: PublishWorkflow) -> Withdrawn:
+def unpublish_workflow(ctx: Context, args: WithdrawWorkflow) -> Withdrawn:
     """Withdraw a published workflow from other accounts. Their runs in flight finish, and your own account
     keeps it. Confirm with your user first."""
     row = lock_own_row(ctx, args.workflow_id)

@@ -17,7 +17,7 @@ from stepwell.engine.document.linter import lint
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.preconditions import require_unchanged
-from stepwell.workflows.access import find_row, may_replace, may_use_id, no_such_workflow
+from stepwell.workflows.access import find_row, may_replace, may_use_id, no_such_workflow, pending_draft
 from stepwell.workflows.changes import change, lock_own_row, lock_row
 from stepwell.workflows.known import KnownToAuthor
 from stepwell.workflows.publishing import unpublishable
@@ -46,7 +46,7 @@ class SaveWorkflow(Shape):
     """Replace a workflow that someone else saved, and become its author. Needs workflow.admin."""
     replaces: str | None = None
     """The version_id of the draft, or else of the release, as you read it; "" for a new workflow. If that has
-    changed, nothing is saved."""
+    changed, nothing is saved. A release keeps a different draft, unless this names it."""
 
 
 class Saved(TypedDict):
@@ -103,14 +103,29 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     document = report.document
     row = lock_row(ctx, document["id"])
     if row is None or may_replace(ctx.caller, row):
-        require_unchanged(args.replaces, (row.draft_id or row.version_id) if row else "")
+        require_unchanged(args.replaces, _replaced(row, args) if row else "")
     if row is not None:
         _require_replaceable(ctx, row, args.take_over)
         if row.published and not args.draft and (problems := unpublishable(ctx, compile_workflow(document))):
             raise invalid("the workflow, which is published,", (each.under("workflow") for each in problems))
     version_id = store_version(ctx.db, document)
-    (_save_draft if args.draft else _release)(ctx, row, document, version_id)
+    if args.draft:
+        _save_draft(ctx, row, document, version_id)
+    else:
+        _release(ctx, row, document, version_id, _draft_to_keep(row, version_id, args.replaces))
     return _saved(ctx, document, version_id, report.warnings)
+
+
+def _replaced(row: Row, args: SaveWorkflow) -> str:
+    """Names the version that a save replaces. A release may pass the draft by, and replace the last one."""
+    passes_draft = not args.draft and args.replaces == row.version_id
+    return str(row.version_id if passes_draft else row.draft_id or row.version_id)
+
+
+def _draft_to_keep(row: Row | None, released_id: str, replaces: str | None) -> str | None:
+    if row is None or row.version_id is None or row.draft_id in (released_id, replaces):
+        return None
+    return pending_draft(row)
 
 
 def _saved(ctx: Context, document: JsonObject, version_id: str, warnings: list[Problem]) -> Saved:
@@ -144,15 +159,25 @@ def _require_replaceable(ctx: Context, row: Row, take_over: bool) -> None:
         raise Refusal("CONFLICT", message)
 
 
-def _release(ctx: Context, row: Row | None, document: JsonObject, version_id: str) -> None:
+def _release(
+    ctx: Context, row: Row | None, document: JsonObject, version_id: str, draft_id: str | None
+) -> None:
     if row and not row.archived and (row.version_id, row.author_id) == (version_id, ctx.caller.id):
+        if row.draft_id != draft_id:
+            change(ctx, row.id, draft_id=draft_id)
         return
     names = {"version_id": version_id, "author_id": ctx.caller.id}
     release = {"id": new_id(), "account_id": ctx.caller.account_id, "workflow_id": document["id"], **names}
     published = row is not None and row.published
     ctx.db.execute(releases.insert().values(**release, published=published, released_at=ctx.now))
     change(
-        ctx, document["id"], is_new=row is None, draft_id=None, archived=False, **names, **_listed(document)
+        ctx,
+        document["id"],
+        is_new=row is None,
+        draft_id=draft_id,
+        archived=False,
+        **names,
+        **_listed(document),
     )
 
 
@@ -160,7 +185,8 @@ def _save_draft(ctx: Context, row: Row | None, document: JsonObject, version_id:
     # The released version runs with its author's rights, so a draft does not change who that is.
     unreleased = row is None or row.version_id is None
     listed = {"author_id": ctx.caller.id, "archived": False, **_listed(document)} if unreleased else {}
-    change(ctx, document["id"], is_new=row is None, draft_id=version_id, **listed)
+    draft_id = None if row and row.version_id == version_id else version_id
+    change(ctx, document["id"], is_new=row is None, draft_id=draft_id, **listed)
 
 
 def _listed(document: JsonObject) -> dict[str, Any]:
@@ -191,4 +217,38 @@ def archive_workflow(ctx: Context, args: ArchiveWorkflow) -> Archived:
     if not ctx.caller.can("workflow.admin"):
         ctx.caller.require("workflow.write")
     change(ctx, row.id, archived=True, published=False)
+    return {"workflow_id": row.id}
+
+
+class DiscardDraft(Shape):
+    workflow_id: Id
+    version_id: Id | None = None
+    """The draft that you read. If another has been saved since, nothing is discarded."""
+
+
+class Discarded(TypedDict):
+    workflow_id: str
+
+
+@operation(
+    "POST /workflows/{workflow_id}/discard-draft", idempotency=Idempotency(("workflow_id",)), destructive=True
+)
+def discard_workflow_draft(ctx: Context, args: DiscardDraft) -> Discarded:
+    """Discard a workflow's draft for good. The released version stays in use. Confirm with your user
+    first."""
+    row = lock_own_row(ctx, args.workflow_id)
+    if not ctx.caller.can("workflow.admin"):
+        ctx.caller.require("workflow.write")
+    if row.version_id is None:
+        message = Message(
+            "workflows.only_a_draft", "This workflow has never been released. Archive it instead."
+        )
+        raise Refusal("CONFLICT", message)
+    if row.draft_id is not None:
+        if args.version_id not in (None, row.draft_id):
+            message = Message(
+                "workflows.another_draft", "Another draft has been saved since, so nothing was discarded."
+            )
+            raise Refusal("CONFLICT", message)
+        change(ctx, row.id, draft_id=None)
     return {"workflow_id": row.id}

@@ -165,7 +165,7 @@ def describe_workflow(ctx: Context, args: DescribeWorkflow) -> Described:
         "can_replace": row is not None,
         "published": bool(released.published if released else row and row.published),
         "archived": bool(row and row.archived),
-        "draft_version_id": row.draft_id if row else None,
+        "draft_version_id": access.pending_draft(row) if row else None,
     }
 
 
@@ -245,7 +245,7 @@ def list_editable_workflows(ctx: Context, args: Paged) -> EditableWorkflows:
             "name": row.label,
             "description": row.job,
             "released": row.version_id is not None,
-            "has_draft": row.draft_id is not None,
+            "has_draft": access.pending_draft(row) is not None,
             "published": row.published,
             "archived": row.archived,
         }

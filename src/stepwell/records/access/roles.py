@@ -6,15 +6,16 @@ from typing import Any
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from stepwell.core.caller import ADMIN
-from stepwell.core.errors import Path, Problem, Refusal, invalid
+from stepwell.core.caller import ADMIN, MEMBER
+from stepwell.core.errors import Path, Problem, Refusal, invalid, not_found
 from stepwell.core.messages import Message
-from stepwell.core.shapes import Limit, Shape
+from stepwell.core.shapes import Id, Limit, Shape
 from stepwell.db.database import upsert
 from stepwell.db.schema import Row, Select
 from stepwell.identity.roles import store_role
 from stepwell.identity.tables import roles
 from stepwell.operations.context import Context
+from stepwell.operations.dependents import require_unused
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
 from stepwell.operations.preconditions import Replaces, require_unchanged
@@ -90,11 +91,44 @@ def save_role(ctx: Context, args: SaveRole) -> SavedRole:
         return {"key": role.key, "changed": False}
     store_role(ctx.db, account_id, role.key, new["name"], new["permissions"])
     upsert(ctx.db, tables.grants, account_id=account_id, role=role.key, grants=new["grants"])
-    model = model_changed(ctx)
-    for key in sorted({grant["entity"] for grant in new["grants"] + (_view(row)["grants"] if row else [])}):
-        storage.sync_indexes(ctx.db, model, model.entities[key])
-    ctx.announce(RoleChanged(role.key))
+    _apply(ctx, role.key, new["grants"] + (_view(row)["grants"] if row else []))
     return {"key": role.key, "changed": True}
+
+
+def _apply(ctx: Context, role: str, changed_grants: list[dict[str, Any]]) -> None:
+    model = model_changed(ctx)
+    for key in sorted({grant["entity"] for grant in changed_grants}):
+        storage.sync_indexes(ctx.db, model, model.entities[key])
+    ctx.announce(RoleChanged(role))
+
+
+class DeleteRole(Shape):
+    role_id: Id
+    """The role's key."""
+
+
+class DeletedRole(TypedDict):
+    key: str
+
+
+@operation("DELETE /roles/{role_id}", needs="admin", idempotency=Idempotency(("key",)), destructive=True)
+def delete_role(ctx: Context, args: DeleteRole) -> DeletedRole:
+    """Delete a role that nobody has and nothing names. A refusal lists what depends on it. Confirm with your
+    user first."""
+    key, account_id = args.role_id, ctx.caller.account_id
+    if key in (ADMIN, MEMBER):
+        message = Message(
+            "grants.cannot_delete", "The role {name} is built in and cannot be deleted.", name=key
+        )
+        raise Refusal("FORBIDDEN", message)
+    model_to_change(ctx)
+    if (row := ctx.db.execute(_roles(ctx).where(roles.c.key == key)).first()) is None:
+        raise not_found("role", "list_roles shows them.")
+    require_unused(ctx, "role", key)
+    ctx.db.execute(roles.delete().filter_by(account_id=account_id, key=key))
+    ctx.db.execute(tables.grants.delete().filter_by(account_id=account_id, role=key))
+    _apply(ctx, key, _view(row)["grants"])
+    return {"key": key}
 
 
 class ListRoles(Paged):

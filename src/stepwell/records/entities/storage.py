@@ -25,6 +25,11 @@ def create(db: sa.Connection, entity: Entity) -> None:
     word_index.create_index(db, entity)
 
 
+def drop(db: sa.Connection, entity: Entity) -> None:
+    entity.words.drop(db)
+    entity.table.drop(db)
+
+
 def add_columns(db: sa.Connection, entity: Entity, field: Field) -> None:
     """Adds a field's columns. None is ever dropped, since a reader on another server may still name it."""
     for column in field.sql_columns():

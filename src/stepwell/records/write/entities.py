@@ -1,28 +1,34 @@
-"""The operation that saves an entity."""
+"""The operations that save and delete an entity."""
 
+from collections.abc import Iterator
+
+import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.messages import Message
-from stepwell.core.shapes import Shape
+from stepwell.core.shapes import Id, Shape
 from stepwell.operations.context import Context
+from stepwell.operations.dependents import DependentsWanted, dependents, require_unused
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.preconditions import Replaces, require_unchanged
+from stepwell.operations.warnings import Strict, Warned, warn
 from stepwell.records.access.rights import Rights
 from stepwell.records.access.roles import grant_problems
-from stepwell.records.entities import storage
+from stepwell.records.entities import storage, tables
 from stepwell.records.entities.documents import EntityDocument
-from stepwell.records.entities.model import model_to_change
+from stepwell.records.entities.model import Entity, current_model, model_changed, model_to_change
 from stepwell.records.entities.validation import entity_problems
-from stepwell.records.write.migration import store_entity
+from stepwell.records.write.migration import lost_histories, store_entity
 
 
 class SaveEntity(Shape):
     entity: EntityDocument
     replaces: Replaces = None
+    strict: Strict = False
 
 
-class SavedEntity(TypedDict):
+class SavedEntity(Warned):
     entity_id: str
     key: str
     changed: bool
@@ -46,9 +52,24 @@ def save_entity(ctx: Context, args: SaveEntity) -> SavedEntity:
     if old and old.document.model_dump_json() == document.model_dump_json():
         storage.sync_indexes(ctx.db, model, old)
         return {"entity_id": old.id, "key": old.key, "changed": False}
+    warnings = list(_warnings(ctx, old, document)) if old else []
     model = store_entity(ctx, old, document)
     _require_working_grants(Rights.of(ctx), document.key)
-    return {"entity_id": model.entities[document.key].id, "key": document.key, "changed": True}
+    entity_id = model.entities[document.key].id
+    return {"entity_id": entity_id, "key": document.key, "changed": True, **warn(warnings, args.strict)}
+
+
+def _warnings(ctx: Context, old: Entity, document: EntityDocument) -> Iterator[Problem]:
+    yield from lost_histories(ctx, old, document)
+    for name in sorted(old.fields.keys() - {each.name for each in document.fields}):
+        for each in dependents(ctx, "entity", old.key, name):
+            message = Message(
+                "entities.field_is_used",
+                "{name} is left out, but is used by {dependent}",
+                name=name,
+                dependent=each["description"],
+            )
+            yield Problem(("entity", "fields"), message)
 
 
 def _require_working_grants(rights: Rights, key: str) -> None:
@@ -64,3 +85,58 @@ def _require_working_grants(rights: Rights, key: str) -> None:
             "entities.breaks_grants", "Nothing was changed. This would break grants; change them first:"
         )
         raise Refusal("CONFLICT", message, [Problem(("entity",), cause) for cause in causes])
+
+
+class DeleteEntity(Shape):
+    entity_id: Id
+    """Its id or key."""
+
+
+class DeletedEntity(TypedDict):
+    entity_id: str
+    key: str
+
+
+@operation(
+    "DELETE /entities/{entity_id}",
+    needs="admin",
+    idempotency=Idempotency(("entity_id", "key")),
+    destructive=True,
+)
+def delete_entity(ctx: Context, args: DeleteEntity) -> DeletedEntity:
+    """Delete an entity that has no records and that nothing names. A refusal lists what depends on it.
+    Confirm with your user first."""
+    model_to_change(ctx)
+    entity = Rights.of(ctx).view(args.entity_id).entity
+    if entity.built_in:
+        message = Message("entities.cannot_delete", "This entity is built in and cannot be deleted.")
+        raise Refusal("FORBIDDEN", message)
+    if count := ctx.db.scalar(sa.select(sa.func.count()).select_from(entity.table)):
+        message = Message(
+            "entities.has_records",
+            (
+                "Nothing was deleted, as it has {count:,} record. Delete that first.",
+                "Nothing was deleted, as it has {count:,} records. Delete them first.",
+            ),
+            count=count,
+        )
+        raise Refusal("CONFLICT", message)
+    require_unused(ctx, "entity", entity.key)
+    ctx.db.execute(tables.history.delete().filter_by(entity_id=entity.id))
+    ctx.db.execute(tables.entities.delete().filter_by(id=entity.id))
+    storage.drop(ctx.db, entity)
+    model_changed(ctx)
+    return {"entity_id": entity.id, "key": entity.key}
+
+
+def add_dependents(ctx: Context, wanted: DependentsWanted) -> None:
+    """Adds the entities that refer to an entity, and the roles that grant it."""
+    model = current_model(ctx, ctx.caller.account_id)
+    if wanted.kind != "entity" or wanted.field_name or wanted.id not in model.entities:
+        return
+    for other, _ in model.references_to(model.entities[wanted.id]):
+        if other.key != wanted.id:
+            wanted.add("entity", other.key, Message("dependents.entity", "the entity {name}", name=other.key))
+    for role, grants in sorted(model.grants.items()):
+        if any(grant.entity == wanted.id for grant in grants):
+            wanted.add("role", role, Message("dependents.role", "the role {name}", name=role))

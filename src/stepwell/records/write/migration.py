@@ -48,6 +48,25 @@ def store_entity(ctx: Context, old: Entity | None, document: EntityDocument) -> 
     return model
 
 
+def lost_histories(ctx: Context, old: Entity, document: EntityDocument) -> Iterator[Problem]:
+    """Yields a problem for each field whose past values the new document would take out of histories."""
+    history, kept = tables.history, {each.slot for each in _assign_slots(old, document).fields.values()}
+    for field in (each for each in old.fields.values() if each.slot not in kept):
+        likely = sa.type_coerce(history.c.changes, sa.Text).contains(f'"{field.slot}":')
+        changes = sa.select(history.c.n, history.c.changes).where(history.c.entity_id == old.id, likely)
+        if records := {row.n for row in ctx.db.execute(changes) if str(field.slot) in row.changes}:
+            message = Message(
+                "entities.history_lost",
+                (
+                    "the past values of {name} are dropped from the history of {count:,} record",
+                    "the past values of {name} are dropped from the history of {count:,} records",
+                ),
+                name=field.name,
+                count=len(records),
+            )
+            yield Problem(("entity", "fields"), message)
+
+
 def _assign_slots(old: Entity | None, document: EntityDocument) -> Entity:
     """Builds the new entity, in which a field keeps its column if its values can stay there."""
     slots, next_slot = {}, old.next_slot if old else 1

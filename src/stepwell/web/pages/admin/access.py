@@ -46,7 +46,8 @@ def keys_page(request: PageRequest, issued: JsonObject | None = None) -> Respons
 
 def create_key(request: PageRequest) -> Response:
     name, roles = request.form.text("name").strip(), request.form.texts("roles")
-    return keys_page(request, request.call("create_key", name=name, roles=roles))
+    label = request.form.optional("label")
+    return keys_page(request, request.call("create_key", name=name, roles=roles, label=label))
 
 
 def revoke_key(request: PageRequest) -> Response:

@@ -32,12 +32,14 @@ def edit_page(kind: Kind, request: PageRequest) -> Response:
     )
     text = yamldata.dump(stored)
     basis = editor.basis_of(request, stored, text)
-    return request.render("admin/edit.html", kind=kind, entry=entry, text=text, basis=basis)
+    used = request.call("list_dependents", kind=kind.one, id=entry.id) if kind.has_dependents else {}
+    return request.render("admin/edit.html", kind=kind, entry=entry, text=text, basis=basis, **used)
 
 
 def save(kind: Kind, request: PageRequest) -> Response:
+    options = {"strict": "anyway" not in request.form} if kind.warns else {}
     with editor.edited(request, kind.one) as document:
-        editor.save(request, kind.one, document, kind.id_key, request.query.get("id"))
+        editor.save(request, kind.one, document, kind.id_key, request.query.get("id"), **options)
     return request.redirect(f"/admin/{kind.plural}", request.t("Saved {name}.", name=document[kind.id_key]))
 
 
@@ -61,7 +63,7 @@ def _routes(kind: Kind) -> list[PageRoute]:
         post(f"{path}/new", partial(save, kind), back=new),
         get(f"{path}/edit", edit),
         post(f"{path}/edit", partial(save, kind), back=edit),
-        *([post(f"{path}/delete", partial(delete, kind), back=edit)] if kind.deletable else []),
+        post(f"{path}/delete", partial(delete, kind), back=edit),
     ]
 
 

@@ -22,7 +22,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Kind:
-    """A kind of document, with operations `list_PLURAL`, `save_ONE` and, if `deletable`, `delete_ONE`."""
+    """A kind of document, with operations `list_PLURAL`, `save_ONE` and `delete_ONE`."""
 
     one: str
     plural: str
@@ -35,7 +35,9 @@ class Kind:
     hint: str
     example: str
     read: str | None = None
-    deletable: bool = False
+    warns: bool = False
+    """Whether saving takes `strict`."""
+    has_dependents: bool = True
     has_secret: bool = False
 
 
@@ -84,7 +86,10 @@ TOOLS = Kind(
     title=translatable("Tools"),
     about=translatable("A tool does a step by itself: an HTTP endpoint, another MCP server, or a worker."),
     new=translatable("New tool"),
-    hint=translatable("A secret is stored encrypted, and never shown again. Leave it out to keep it."),
+    hint=translatable(
+        "A secret is stored encrypted, and never shown again. Leave it out to keep it, unless you "
+        "change the URL’s scheme, host or port."
+    ),
     example="""\
 id: tool:send-invoice
 job: Send an invoice to a customer
@@ -98,7 +103,7 @@ input_schema:
     customer: {type: string}
   required: [customer]
 """,
-    deletable=True,
+    warns=True,
     has_secret=True,
 )
 AGENTS = Kind(
@@ -120,7 +125,7 @@ model:
   name: your-model
 # secret: sent as the bearer token
 """,
-    deletable=True,
+    warns=True,
     has_secret=True,
 )
 ENTITIES = Kind(
@@ -144,6 +149,7 @@ fields:
   - {name: credit_limit, type: decimal, scale: 2, sensitive: true}
 """,
     read="get_entity",
+    warns=True,
 )
 DASHBOARDS = Kind(
     one="dashboard",
@@ -168,6 +174,6 @@ tiles:
     group_by: {field: state}
 """,
     read="get_dashboard_definition",
-    deletable=True,
+    has_dependents=False,
 )
 KINDS = (ROLES, TOOLS, AGENTS, ENTITIES, DASHBOARDS)

@@ -40,7 +40,11 @@ def _shared(request: PageRequest) -> dict[str, Any]:
         _if_visible(request, "get_record", record_id=each)
         for each in started.get("record_ids", ())[:_RECORDS_NAMED]
     )
-    versions = _if_visible(request, "list_workflow_versions", workflow_id=started["workflow_id"], limit=1)
+    named = {"workflow_id": started["workflow_id"]}
+    versions = _if_visible(request, "list_workflow_versions", **named, limit=1)
+    version = versions and _if_visible(
+        request, "describe_workflow", **named, version_id=started["version_id"]
+    )
     return {
         "run": run,
         "document": workflow.document,
@@ -48,6 +52,7 @@ def _shared(request: PageRequest) -> dict[str, Any]:
         "timelines": timelines(workflow.graph, run),
         "records": list(filter(None, records)),
         "workflow_visible": versions is not None,
+        "version_visible": version is not None,
         "seconds_between": _seconds_between,
     }
 

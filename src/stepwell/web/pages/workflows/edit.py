@@ -83,29 +83,41 @@ def save(request: PageRequest) -> Response:
     with editor.edited(request, "workflow") as document:
         options = {"draft": draft, "take_over": "take_over" in request.form}
         saved = editor.save(request, "workflow", document, "id", request.path.get("id"), **options)
-    said = request.t("Saved as a draft.") if draft else request.t("Released. New runs use this version.")
-    if not (saved["warnings"] or saved["similar_workflows"]):
-        version = f"?version={saved['version_id']}" if draft else ""
-        return request.redirect(f"/workflows/{saved['workflow_id']}{version}", said)
-    text = request.form.text(editor.FIELD)
-    warnings = (Problem(tuple(each["path"]), verbatim(each["message"])) for each in saved["warnings"])
     about = request.call(
         "describe_workflow", workflow_id=saved["workflow_id"], version_id=saved["version_id"]
     )
+    said = _outcome(request, draft, about["draft_version_id"])
+    if not (saved["warnings"] or saved["similar_workflows"]):
+        version = f"?version={saved['version_id']}" if draft and about["draft_version_id"] else ""
+        return request.redirect(f"/workflows/{saved['workflow_id']}{version}", said)
+    text = request.form.text(editor.FIELD)
+    warnings = (Problem(tuple(each["path"]), verbatim(each["message"])) for each in saved["warnings"])
     placed = editor.by_line(yamldata.load(text), warnings, "workflow")
     return _editor(request, about, text, said=said, warnings=placed, similar=saved["similar_workflows"])
 
 
+def _outcome(request: PageRequest, as_draft: bool, draft_id: str | None) -> str:
+    if as_draft and draft_id:
+        return request.t("Saved as a draft.")
+    if as_draft:
+        return request.t("This is the same as the released version, so there is no draft.")
+    if draft_id:
+        return request.t("Released. New runs use this version. The draft is kept.")
+    return request.t("Released. New runs use this version.")
+
+
 def _basis(request: PageRequest, about: JsonObject) -> editor.Basis:
-    """An edit of any version replaces the draft, or else the released version."""
+    """An edit replaces the released version, unless it is of the draft or was sent to be saved as one."""
+    draft_id = about["draft_version_id"]
+    over_draft = about["version_id"] == draft_id or "draft" in request.form
     latest = request.call(
-        "describe_workflow", workflow_id=about["workflow_id"], version_id=about["draft_version_id"]
+        "describe_workflow", workflow_id=about["workflow_id"], version_id=draft_id if over_draft else None
     )
     return editor.basis_of(request, latest["version_id"], yamldata.dump(latest["workflow"]))
 
 
 def publish(request: PageRequest) -> Response:
-    published = request.call("publish_workflow", workflow_id=request.path["id"])
+    published = request.call("publish_workflow", **_shown(request))
     return _back_to(request, published, request.t("Published as {name}.", name=published["published_as"]))
 
 
@@ -119,6 +131,15 @@ def archive(request: PageRequest) -> Response:
     return _back_to(request, archived, request.t("Archived. Runs in flight will finish."))
 
 
+def discard(request: PageRequest) -> Response:
+    discarded = request.call("discard_workflow_draft", **_shown(request))
+    return _back_to(request, discarded, request.t("The draft is discarded."))
+
+
+def _shown(request: PageRequest) -> JsonObject:
+    return {"workflow_id": request.path["id"], "version_id": request.form.optional("version_id")}
+
+
 def _back_to(request: PageRequest, result: JsonObject, flash: str) -> Response:
     return request.redirect(f"/workflows/{result['workflow_id']}", flash)
 
@@ -130,5 +151,6 @@ ROUTES = [
     post("/workflows/{id}/edit", save, back=edit_page),
     post("/workflows/{id}/publish", publish, back=workflow_page),
     post("/workflows/{id}/withdraw", withdraw, back=workflow_page),
+    post("/workflows/{id}/discard", discard, back=workflow_page),
     post("/workflows/{id}/archive", archive, back=workflow_page),
 ]

@@ -1,0 +1,103 @@
+"""A draft goes only when it is released, replaced or discarded on purpose."""
+
+import html
+import re
+
+import pytest
+
+from stepwell.core import yamldata
+from stepwell.workflows.tables import workflows
+from tests.support.browser import visitor
+from tests.support.graphs import list_document
+from tests.web.test_stale_pages import carried
+
+ID, URL = {"workflow_id": "workflow:list"}, "/workflows/workflow:list"
+
+
+@pytest.fixture
+def ann(lite):
+    return lite.person("ann", "admin")
+
+
+def save(actor, step, **options):
+    return actor.call("save_workflow", workflow=list_document(step), **options)["version_id"]
+
+
+def draft_of(actor):
+    return actor.call("describe_workflow", **ID)["draft_version_id"]
+
+
+def send(client, page, step, **more):
+    action = html.unescape(re.search(r'action="([^"]*/edit[^"]*)"', page.text)[1])
+    return client.post(action, data=carried(page) | {"source": yamldata.dump(list_document(step))} | more)
+
+
+def test_a_release_keeps_a_draft_that_it_does_not_name(ann):
+    first, draft = save(ann, "first"), save(ann, "draft", draft=True)
+    save(ann, "second", replaces=first)
+    stale = ann.refused("save_workflow", workflow=list_document("third"), replaces=first)
+    assert stale.code == "STALE_VERSION"
+    save(ann, "third")
+    assert draft_of(ann) == draft
+    save(ann, "third", replaces=draft)
+    assert draft_of(ann) is None
+    save(ann, "draft", draft=True)
+    save(ann, "draft")
+    assert draft_of(ann) is None
+
+
+def test_the_editor_of_the_live_version_leaves_the_draft_alone(lite, ann, serve):
+    live, draft, client = save(ann, "live"), save(ann, "draft", draft=True), visitor(serve(lite), ann)
+    page = client.get(f"{URL}/edit?version={live}")
+    assert "There is also a draft" in page.text
+    refused = send(client, page, "not an id")
+    assert refused.status_code == 422
+    assert "The draft is kept" in send(client, refused, "mended").text and draft_of(ann) == draft
+
+    asked = send(client, client.get(f"{URL}/edit?version={live}"), "other", draft="true")
+    assert asked.status_code == 409 and draft_of(ann) == draft
+    send(client, asked, "other", draft="true")
+    assert draft_of(ann) not in (None, draft)
+    send(client, client.get(f"{URL}/edit"), "finished")
+    assert draft_of(ann) is None
+
+
+def test_an_unchanged_draft_is_no_draft(lite, ann, serve):
+    live, client = save(ann, "live"), visitor(serve(lite), ann)
+    assert "there is no draft" in send(client, client.get(f"{URL}/edit"), "live", draft="true").text
+    assert draft_of(ann) is None
+    # An earlier release stored it so.
+    lite.services.write(lambda ctx: ctx.db.execute(workflows.update().values(draft_id=live)))
+    assert draft_of(ann) is None
+    assert [each["has_draft"] for each in ann.call("list_editable_workflows")["workflows"]] == [False]
+
+
+def test_only_the_draft_that_was_seen_is_discarded(lite, ann, serve):
+    older, client = save(ann, "older", draft=True), visitor(serve(lite), ann)
+    assert "never been released" in ann.refused("discard_workflow_draft", **ID).message
+    save(ann, "live")
+    newer = save(ann, "newer", draft=True)
+    assert lite.person("bob").refused("discard_workflow_draft", **ID).code == "FORBIDDEN"
+    assert client.submit(f"{URL}/discard", version_id=older).status_code == 409 and draft_of(ann) == newer
+    client.post(f"{URL}/discard", data=carried(client.get(f"{URL}?version={newer}")))
+    assert draft_of(ann) is None
+
+
+def test_only_the_version_that_is_shown_is_published(lite, ann, serve):
+    earlier, client = save(ann, "earlier"), visitor(serve(lite), ann)
+    stale = carried(client.get(URL))
+    save(ann, "live")
+    for other in (earlier, save(ann, "draft", draft=True)):
+        assert f"{URL}/publish" not in client.get(f"{URL}?version={other}").text
+    assert client.post(f"{URL}/publish", data=stale).status_code == 409
+    assert ann.call("describe_workflow", **ID)["published"] is False
+
+
+def test_a_run_links_its_own_version_for_those_who_can_see_it(lite, ann, serve):
+    bob, version = lite.person("bob"), save(ann, "first")
+    run, client = bob.call("start_workflow", **ID), visitor(serve(lite), bob)
+    save(ann, "second")
+    assert f'href="{URL}?version={version}"' in client.get(f"/instances/{run['run_id']}").text
+    ann.call("archive_workflow", **ID)
+    page = client.get(f"/instances/{run['run_id']}").text
+    assert f'title="{version}"' in page and "?version=" not in page
