@@ -47,7 +47,11 @@ def test_another_account_runs_what_is_published_unseen_and_finishes_after_it_is_
     assert submit(outsider, run, "later")["status"] == "completed"
     assert publisher.call("find_runs")["runs"] == []
     assert publisher.refused("read_workflow_run", run_id=run["run_id"]).code == "NOT_FOUND"
-    assert publisher.call("get_workflow_statistics", **ID) == {"refusals": [], "waits": []}
+    assert publisher.call("get_workflow_statistics", **ID) == {
+        "refusals": [],
+        "failed_checks": [],
+        "waits": [],
+    }
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,9 @@ def _try_again(call: Call, this: _Try, request: _Request, failure: Failure) -> N
         settle_failure(call, Failure(f"Gave up after {tries} tries. {failure}") if tries > 1 else failure)
         return
     pause = max(back_off * random.uniform(1, 1.25), failure.retry_after)
-    call.note(sendable(f"Try {tries} failed, and the next is in about {math.ceil(pause)} s. {failure}"))
+    at = ctx.now + timedelta(seconds=pause)
+    when = f"in about {math.ceil(pause)} s, at {at:%Y-%m-%d %H:%M:%S} UTC"
+    call.note(sendable(f"Try {tries} failed, and the next is {when}. {failure}"))
     if not request.repeatable:
         journal.note_try(ctx, this.attempt, retries, sent=False)
-    queue_call(call, ctx.now + timedelta(seconds=pause), retries=retries, waits=waits)
+    queue_call(call, at, retries=retries, waits=waits)

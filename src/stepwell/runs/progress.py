@@ -45,6 +45,16 @@ def step_progress(
     }
 
 
+def setbacks(run: Run) -> dict[str, str]:
+    """Says, by step id, why a call that is still being tried takes long."""
+    calls = {step.id: handler_of(run, step).runs_tool(run, step) for step in run.open_steps()}
+    return {
+        key: call["error"]
+        for key, call in calls.items()
+        if call and call["state"] == "working" and call["error"]
+    }
+
+
 def edges_taken(run: Run, entries: list[Entry]) -> list[int]:
     """Lists the forward edges as they stand, and each loop that has sent a step back."""
     openings = (entry for entry in entries if entry["kind"] == "opened")

@@ -22,7 +22,7 @@ from stepwell.operations.paging import Page, Paged, page
 from stepwell.runs.access import may_act, readable, readable_by
 from stepwell.runs.control import stuck_steps
 from stepwell.runs.handlers import NextCall, OpenStep, StepView
-from stepwell.runs.progress import StepProgress, edges_taken, step_progress
+from stepwell.runs.progress import StepProgress, edges_taken, setbacks, step_progress
 from stepwell.runs.replacements import ReplacedTool
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history, runs, subjects
@@ -210,6 +210,8 @@ class History(TypedDict):
     workflow: JsonObject
     history: list[JsonObject]
     steps: dict[str, StepProgress]
+    setbacks: dict[str, str]
+    """For an open step whose tool or agent is still being tried: what went wrong, and when it is next."""
     edges_taken: list[int]
     assurance: list[OutputAssurance]
     checks: dict[str, list[Outcome]]
@@ -236,6 +238,7 @@ def get_run_history(ctx: Context, args: GetHistory) -> History:
         "workflow": document_of(ctx.db, run.row["version_id"]),
         "history": list(map(dict, entries)),
         "steps": step_progress(run, entries, assurance.outcomes()),
+        "setbacks": setbacks(run),
         "edges_taken": edges_taken(run, entries),
         "assurance": assurance.rows(),
         "checks": assurance.outcomes(),

@@ -1,6 +1,7 @@
 """Where a workflow is hard: which checks refuse most, and which steps wait longest."""
 
-from collections import defaultdict
+import json
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from statistics import median
 
@@ -12,6 +13,7 @@ from stepwell.core.jsondata import sha256
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.database import insert
+from stepwell.db.schema import Select
 from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
@@ -58,13 +60,15 @@ class Wait(TypedDict):
 
 class Statistics(TypedDict):
     refusals: list[Refused]
+    failed_checks: list[Refused]
     waits: list[Wait]
 
 
 @operation("GET /workflows/{workflow_id}/statistics")
 def get_workflow_statistics(ctx: Context, args: GetStatistics) -> Statistics:
     """Show how often each check of a workflow has refused an output in this account (`says` is null for a
-    step's schema), and how long its steps stayed open in the last 200 runs."""
+    step's schema), and in the last 200 runs, how often a check failed after its output was admitted
+    (`failed_checks`) and how long steps stayed open."""
     described = describe_workflow(ctx, DescribeWorkflow(workflow_id=args.workflow_id))
     if not (described["can_replace"] or reads_every_run(ctx.caller)):
         message = Message(
@@ -88,13 +92,29 @@ def get_workflow_statistics(ctx: Context, args: GetStatistics) -> Statistics:
         }
         for step_id, each in _seconds_open(ctx, key).items()
     ]
-    return {"refusals": refused, "waits": sorted(waits, key=lambda wait: -wait["median_seconds"])}
+    waits.sort(key=lambda wait: -wait["median_seconds"])
+    return {"refusals": refused, "failed_checks": _failed_checks(ctx, key), "waits": waits}
+
+
+def _latest(key: dict[str, str]) -> Select:
+    return sa.select(runs.c.id).filter_by(**key).order_by(runs.c.id.desc()).limit(_SAMPLED_RUNS)
+
+
+def _failed_checks(ctx: Context, key: dict[str, str]) -> list[Refused]:
+    checked = sa.select(history.c.step_id, history.c.entry).filter_by(kind="checked")
+    counts = Counter(
+        (row.step_id, says)
+        for row in ctx.db.execute(checked.where(history.c.run_id.in_(_latest(key))))
+        for says in dict.fromkeys(problem.get("says") for problem in json.loads(row.entry)["problems"])
+    )
+    return [
+        {"step_id": step_id, "says": says, "count": count} for (step_id, says), count in counts.most_common()
+    ]
 
 
 def _seconds_open(ctx: Context, key: dict[str, str]) -> dict[str, list[float]]:
-    latest = sa.select(runs.c.id).filter_by(**key).order_by(runs.c.id.desc()).limit(_SAMPLED_RUNS)
     query = sa.select(*history.c["run_id", "step_id", "round", "kind", "at"]).where(
-        history.c.run_id.in_(latest)
+        history.c.run_id.in_(_latest(key))
     )
     rows = ctx.db.execute(query.where(history.c.kind.in_(["opened", *CLOSINGS]))).all()
     closed = {row[:3]: row.at for row in rows if row.kind != "opened"}

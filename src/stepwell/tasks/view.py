@@ -11,6 +11,7 @@ from stepwell.records.write.task_records import task_entity_id
 from stepwell.runs.access import may_read
 from stepwell.runs.replacements import ReplacedTool, replaced_tools
 from stepwell.runs.run import Run
+from stepwell.tasks.consequences import SentBack, failed_the_run, sent_back
 from stepwell.tasks.task import Task
 
 
@@ -41,6 +42,9 @@ class TaskView(TypedDict):
     """For each value in `shown`: where it comes from, and what it was checked against."""
     replaced_tools: list[ReplacedTool]
     feedback: JsonObject | None
+    sent_back: SentBack | None
+    failed_the_run: bool
+    """The answer was recorded, but the run could not go on from it. Tell your user."""
     form: JsonObject
     checks: list[str]
     saved_values: JsonObject
@@ -87,6 +91,8 @@ def task_view(task: Task) -> TaskView:
         "assurance": task.run.assurance().of_values(task.step.given, shown, row["opened_by_entry"]),
         "replaced_tools": replaced_tools(task.run, row["opened_by_entry"]),
         "feedback": dict(task.opening["feedback"]) if "feedback" in task.opening else None,
+        "sent_back": sent_back(task),
+        "failed_the_run": failed_the_run(task),
         "form": task.step.submit or {},
         "checks": [rule.says for gate in task.run.graph.gates.get(task.step.id, ()) for rule in gate.rules],
         "saved_values": row["saved_values"],

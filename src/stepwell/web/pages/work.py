@@ -93,8 +93,10 @@ def submit(request: PageRequest) -> Response:
         _save_draft(request, values)
         return request.redirect(f"{task['link']}/sign")
     payload = values | ({ACTION: action} if action else {})
-    request.call("submit_task", record_id=task["record_id"], payload=payload)
-    return request.redirect(task["link"], request.t("The task is finished."))
+    task = request.call("submit_task", record_id=task["record_id"], payload=payload)
+    return request.redirect(
+        task["link"], None if task["failed_the_run"] else request.t("The task is finished.")
+    )
 
 
 def _save_draft(request: PageRequest, values: JsonObject) -> None:

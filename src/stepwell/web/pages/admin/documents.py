@@ -18,7 +18,9 @@ def list_page(kind: Kind, request: PageRequest) -> Response:
 
 def new_page(kind: Kind, request: PageRequest) -> Response:
     request.caller.require("admin")
-    return request.render("admin/edit.html", kind=kind, entry=None, text=kind.example, basis=None)
+    return request.render(
+        "admin/edit.html", kind=kind, entry=None, text=kind.example, basis=None, dependents=()
+    )
 
 
 def edit_page(kind: Kind, request: PageRequest) -> Response:
@@ -33,7 +35,14 @@ def edit_page(kind: Kind, request: PageRequest) -> Response:
     text = yamldata.dump(stored)
     basis = editor.basis_of(request, stored, text)
     used = request.call("list_dependents", kind=kind.one, id=entry.id) if kind.has_dependents else {}
-    return request.render("admin/edit.html", kind=kind, entry=entry, text=text, basis=basis, **used)
+    return request.render(
+        "admin/edit.html",
+        kind=kind,
+        entry=entry,
+        text=text,
+        basis=basis,
+        dependents=used.get("dependents", ()),
+    )
 
 
 def save(kind: Kind, request: PageRequest) -> Response:
