@@ -34,8 +34,10 @@ def send(client, page, step, **more):
 
 def test_a_release_keeps_a_draft_that_it_does_not_name(ann):
     first, draft = save(ann, "first"), save(ann, "draft", draft=True)
-    save(ann, "second", replaces=first)
-    stale = ann.refused("save_workflow", workflow=list_document("third"), replaces=first)
+    unseen = ann.refused("save_workflow", workflow=list_document("second"), replaces=first)
+    assert unseen.code == "STALE_VERSION"
+    save(ann, "second", replaces=first, keep_draft=True)
+    stale = ann.refused("save_workflow", workflow=list_document("third"), replaces=first, keep_draft=True)
     assert stale.code == "STALE_VERSION"
     save(ann, "third")
     assert draft_of(ann) == draft

@@ -47,6 +47,8 @@ class SaveWorkflow(Shape):
     replaces: str | None = None
     """The version_id of the draft, or else of the release, as you read it; "" for a new workflow. If that has
     changed, nothing is saved. A release keeps a different draft, unless this names it."""
+    keep_draft: bool = False
+    """With a release: `replaces` names the last release, though there is a draft."""
 
 
 class Saved(TypedDict):
@@ -118,7 +120,7 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
 
 def _replaced(row: Row, args: SaveWorkflow) -> str:
     """Names the version that a save replaces. A release may pass the draft by, and replace the last one."""
-    passes_draft = not args.draft and args.replaces == row.version_id
+    passes_draft = args.keep_draft and not args.draft and row.version_id
     return str(row.version_id if passes_draft else row.draft_id or row.version_id)
 
 

@@ -82,6 +82,8 @@ def save(request: PageRequest) -> Response:
     draft = "draft" in request.form
     with editor.edited(request, "workflow") as document:
         options = {"draft": draft, "take_over": "take_over" in request.form}
+        # The form names its version only if it was drawn beside a draft.
+        options["keep_draft"] = "version" in request.query
         saved = editor.save(request, "workflow", document, "id", request.path.get("id"), **options)
     about = request.call(
         "describe_workflow", workflow_id=saved["workflow_id"], version_id=saved["version_id"]
