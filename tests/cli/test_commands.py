@@ -79,7 +79,7 @@ def test_letting_people_and_programs_in(lite, run):
     token = run("token", "create", "ann@example.com", "--for", "api", *acme).out
     assert lite.app.authenticate(token.removesuffix("\n"), "rest").account_key == "acme"
     first, second = (lite.app.authenticate(run("key", "create", "ci").out.strip(), "mcp") for _ in range(2))
-    assert first == second and first.roles == {"member"}
+    assert first.id == second.id and first.client != second.client and first.roles == {"member"}
     assert json.loads(run("call", "list_people", '{"limit": 1}').out)["people"] == []
 
 

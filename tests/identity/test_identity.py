@@ -111,8 +111,9 @@ def test_lists_page_by_cursor(world):
 def test_a_service_cannot_be_named_like_a_person(lite):
     lite.service("bot")
     for operation, more in [("create_key", {}), ("update_principal", {"principal": "bot"})]:
-        for name in ("ann@example.com", " ", "two\nlines"):
+        for name in ("ann@example.com", "two\nlines"):
             assert 'without "@"' in lite.operator.refused(operation, name=name, **more).message
+        assert lite.operator.refused(operation, name=" ", **more).code == "VALIDATION_ERROR"
 
 
 def test_a_role_in_the_wrong_case_leads_to_the_right_one(lite):
