@@ -4,6 +4,7 @@ import re
 
 from tests.support.browser import review, visitor
 from tests.support.graphs import check, graph_document, list_document, start, submit
+from tests.support.records import add, define, field
 from tests.support.servers import serving
 from tests.support.sites import new_site, reply
 from tests.support.steps import save_tool, tool_step
@@ -102,3 +103,12 @@ def test_a_tool_that_is_backing_off_shows_its_cause_and_time(tmp_path, browse):
         assert re.search(r"the next is in about 3600 s, at [-\d]+ [:\d]+ UTC\. .*HTTP 429", said)
         review(page, "run-backing-off")
         page.close()
+
+
+def test_when_a_record_was_created_fits_its_card(lite, serve, browse):
+    ann = lite.person("ann", "admin")
+    define(lite, "firm", field("name"))
+    page = browse(serve(lite), ann)
+    page.goto(f"/records/{add(ann, 'firm', name='Oslo')}")
+    page.locator("main time").evaluate("time => time.textContent = 'Dec 28, 2026, 10:48\u202fPM'")
+    assert page.locator("main dd:has(time)").evaluate("dd => dd.scrollWidth - dd.clientWidth") == 0
