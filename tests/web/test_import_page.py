@@ -117,3 +117,17 @@ def test_a_reader_is_not_offered_the_import(lite, ann, serve):
     assert "/import" not in client.get("/entities/part").text
     assert client.get("/entities/part/import").status_code == 403
     assert client.submit("/entities/part/import", files={"file": ("a.csv", "code\nA\n")}).status_code == 403
+
+
+def test_a_refusal_that_quotes_guessed_text_names_the_encoding(lite, ann, serve, browse):
+    page = browse(serve(lite), ann)
+    page.goto("/entities/part/import")
+    rows = page.get_by_role("region", name="Problems").locator("tbody tr")
+    text = "code;name;price\r\nA;Müller Söhne;zwölf\r\n"
+    file = {"name": "parts.csv", "mimeType": "text/csv", "buffer": text.encode("cp1252")}
+    page.get_by_label("File", exact=True).set_input_files(file)
+    expect(rows).to_have_text([re.compile(r"was read as \S+: M.ller.*give “Encoding”"), re.compile("zw.lf")])
+    review(page, "import-refused-guess")
+    page.get_by_label("Encoding").fill("windows-1252")
+    page.get_by_label("Encoding").press("Enter")
+    expect(rows).to_have_text([re.compile("zwölf")])

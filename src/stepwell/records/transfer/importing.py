@@ -29,7 +29,7 @@ from stepwell.records.transfer.planning import Plan, PreviewRow
 from stepwell.records.transfer.saving import Saver, StalePlan
 from stepwell.records.transfer.sheets import Sheet, too_large
 from stepwell.records.transfer.staging import allow_pauses, open_stage
-from stepwell.records.transfer.text_files import open_text
+from stepwell.records.transfer.text_files import naming_the_guess, open_text
 from stepwell.records.types.registry import RECORD_ID
 
 _TRIES = 4
@@ -202,7 +202,9 @@ def _open_sheets(file: IO[bytes], options: ImportOptions) -> Iterator[list[Sheet
         with workbooks.open_workbook(file, size) as sheets:
             yield sheets
     else:
-        yield [open_text(file, size, options)]
+        sheet = open_text(file, size, options)
+        with naming_the_guess(sheet, options):
+            yield [sheet]
 
 
 def _report(plan: Plan, args: ImportRecords) -> Report:

@@ -5,11 +5,13 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import IO, Any
 
 from stepwell.core import limits
+from stepwell.core.errors import Problem, Refusal, sendable
 from stepwell.core.messages import Message
 from stepwell.records.transfer.options import SEPARATORS, ImportOptions
 from stepwell.records.transfer.sheets import MISSING, Row, Sheet, bad_file, bad_line, too_large
@@ -60,6 +62,25 @@ def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
         return sheet("jsonl", lambda: _json_rows(_Lines(file, encoding), keys))
     separator = SEPARATORS[options.separator] if options.separator else _separator(sample)
     return sheet("csv", lambda: _csv_rows(_Lines(file, encoding), separator))
+
+
+@contextmanager
+def naming_the_guess(sheet: Sheet, options: ImportOptions) -> Iterator[None]:
+    """Adds a guessed encoding to the problems of a refusal that quotes text which depends on the guess."""
+    try:
+        yield
+    except Refusal as refusal:
+        guessed = options.encoding is None and not str(sheet.encoding).startswith("utf")
+        if guessed and sheet.accented and any(not str(each).isascii() for each in refusal.problems):
+            guess = Message(
+                "import.guessed_encoding",
+                "the text was read as {encoding}: {words}. If that looks wrong, give --encoding, such as "
+                "windows-1252",
+                encoding=sheet.encoding,
+                words=sendable(", ".join(sheet.accented)),
+            )
+            refusal.problems = (Problem(("encoding",), guess), *refusal.problems)
+        raise
 
 
 def _telling_block(file: IO[bytes]) -> bytes:
