@@ -1,5 +1,7 @@
 """The pages say how far each value was checked, and draw a tick only for a check that was applied."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.executors.test_verdicts import FAIL, JUDGED, PASS, TESTED, Desk, claim
@@ -95,3 +97,21 @@ def test_a_check_whose_subject_was_skipped_has_no_tick(lite, serve):
     assert 'id="step-late" data-state="skipped"' in text
     assert "· Not applied<" in text and ">Passed<" not in text
     assert "Nothing confirms the output of: next" in text
+
+
+def test_a_person_s_answer_is_not_called_the_server_s_after_a_send_back(lite, serve):
+    ann = lite.person("ann")
+    form = {"type": "object", "properties": {"offer": {"type": "string"}}}
+    show = {"Offer": {"from": ["steps", "write", "offer"]}}
+    actions = [{"id": "ok", "label": "OK"}, {"id": "redo", "label": "Again", "back_to": "write"}]
+    run = Trial(
+        ann,
+        {"id": "write", "human": STARTER | {"form": form}},
+        {"id": "review", "human": STARTER | {"show": show, "actions": actions}},
+    )
+    run.decide({"offer": "Ten crates"})
+    task, client = run.task(), visitor(serve(lite), ann)
+    assert "From a person." in client.get(task["link"]).text
+    run.decide({"_action": "redo"})
+    said = re.search(r"Ten crates(.*?)</dd>", client.get(task["link"]).text, re.S)[1]
+    assert re.sub(r"<[^>]*>", "", said).strip() in ("", "From a person.")

@@ -10,6 +10,7 @@ from stepwell.workflows.tables import workflows
 from tests.support.browser import visitor
 from tests.support.graphs import list_document
 from tests.web.test_stale_pages import carried
+from tests.web.test_what_pages_say import words
 
 ID, URL = {"workflow_id": "workflow:list"}, "/workflows/workflow:list"
 
@@ -103,3 +104,34 @@ def test_a_run_links_its_own_version_for_those_who_can_see_it(lite, ann, serve):
     ann.call("archive_workflow", **ID)
     page = client.get(f"/instances/{run['run_id']}").text
     assert f'title="{version}"' in page and "?version=" not in page
+
+
+def test_a_release_does_not_undo_a_later_one_unseen(lite, ann, serve):
+    client = visitor(serve(lite), ann)
+
+    def released():
+        return ann.call("describe_workflow", **ID)["workflow"]["steps"][0]["id"]
+
+    first, _ = save(ann, "first"), save(ann, "draft", draft=True)
+    opened_before = client.get(f"{URL}/edit")
+    save(ann, "hotfix")
+    for url in (f"{URL}/edit", f"{URL}/edit?version={first}"):
+        assert "id: hotfix" in re.search(r'id="changes".*?</details>', client.get(url).text, re.S)[0]
+    asked = send(client, opened_before, "finished")
+    assert asked.status_code == 409 and released() == "hotfix"
+    assert "Someone changed this" in asked.text and "id: hotfix" in asked.text
+    send(client, asked, "finished")
+    assert (released(), draft_of(ann)) == ("finished", None)
+    assert 'id="changes"' not in client.get(f"{URL}/edit").text
+
+
+def test_a_version_s_page_says_what_is_in_use(lite, ann, serve):
+    client = visitor(serve(lite), ann)
+    save(ann, "unreleased", draft=True)
+    assert "Who can start it Nobody" in words(client, URL)
+    earlier, _, _ = save(ann, "earlier"), save(ann, "live"), save(ann, "draft", draft=True)
+    assert "Who can start it Everyone" in words(client, URL)
+    assert re.search(r"not released yet\.\s+<a", client.get(URL).text)
+    assert "earlier version. Open the version in use" in words(client, f"{URL}?version={earlier}")
+    ann.call("archive_workflow", **ID)
+    assert "Who can start it Nobody Assistants Cannot" in words(client, URL)

@@ -49,6 +49,9 @@ class SaveWorkflow(Shape):
     changed, nothing is saved. A release keeps a different draft, unless this names it."""
     keep_draft: bool = False
     """With a release: `replaces` names the last release, though there is a draft."""
+    released: str | None = None
+    """With the release of a draft: the released version_id as you read it. If another has been released
+    since, nothing is saved."""
 
 
 class Saved(TypedDict):
@@ -106,6 +109,8 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     row = lock_row(ctx, document["id"])
     if row is None or may_replace(ctx.caller, row):
         require_unchanged(args.replaces, _replaced(row, args) if row else "")
+        if row and not args.draft:
+            require_unchanged(args.released, row.version_id)
     if row is not None:
         _require_replaceable(ctx, row, args.take_over)
         if row.published and not args.draft and (problems := unpublishable(ctx, compile_workflow(document))):

@@ -1,5 +1,7 @@
 """Writing, publishing and archiving a workflow."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from starlette.responses import Response
@@ -74,14 +76,15 @@ def edit_page(request: PageRequest) -> Response:
 
 
 def _editor(request: PageRequest, about: JsonObject | None, text: str, **saved: Any) -> Response:
-    basis = _basis(request, about) if about else None
-    return request.render("workflows/edit.html", about=about, text=text, basis=basis, saved=saved)
+    stored = _stored(request, about) if about else {"basis": None, "changes": []}
+    return request.render("workflows/edit.html", about=about, text=text, saved=saved, **stored)
 
 
 def save(request: PageRequest) -> Response:
     draft = "draft" in request.form
     with editor.edited(request, "workflow") as document:
-        options = {"draft": draft, "take_over": "take_over" in request.form}
+        options: JsonObject = {"draft": draft, "take_over": "take_over" in request.form}
+        options["released"] = request.form.optional("released")
         # The form names its version only if it was drawn beside a draft.
         options["keep_draft"] = "version" in request.query
         saved = editor.save(request, "workflow", document, "id", request.path.get("id"), **options)
@@ -104,18 +107,25 @@ def _outcome(request: PageRequest, as_draft: bool, draft_id: str | None) -> str:
     if as_draft:
         return request.t("This is the same as the released version, so there is no draft.")
     if draft_id:
-        return request.t("Released. New runs use this version. The draft is kept.")
+        return request.t("Released. New runs use this version. The draft is kept, without this change.")
     return request.t("Released. New runs use this version.")
 
 
-def _basis(request: PageRequest, about: JsonObject) -> editor.Basis:
-    """An edit replaces the released version, unless it is of the draft or was sent to be saved as one."""
-    draft_id = about["draft_version_id"]
+def _stored(request: PageRequest, about: JsonObject) -> dict[str, Any]:
+    """Loads what an edit of a version replaces, and the `changes` that it has against the released one.
+
+    It replaces the released version, unless it is of the draft or was sent to be saved as one."""
+    describe = partial(request.call, "describe_workflow", workflow_id=about["workflow_id"])
+    draft_id, released = about["draft_version_id"], describe()
     over_draft = about["version_id"] == draft_id or "draft" in request.form
-    latest = request.call(
-        "describe_workflow", workflow_id=about["workflow_id"], version_id=draft_id if over_draft else None
-    )
-    return editor.basis_of(request, latest["version_id"], yamldata.dump(latest["workflow"]))
+    latest = describe(version_id=draft_id) if over_draft else released
+    basis = editor.basis_of(request, latest["version_id"], yamldata.dump(latest["workflow"]))
+    in_use = yamldata.dump(released["workflow"])
+    overtaken = request.form.optional("released") not in (None, released["version_id"])
+    if request.form.refusal and overtaken and not basis.overwritten:
+        basis = replace(basis, overwritten=editor.differences(in_use, request.form.text(editor.FIELD)))
+    changes = editor.differences(in_use, yamldata.dump(about["workflow"]))
+    return {"basis": basis, "released_id": released["version_id"], "changes": changes}
 
 
 def publish(request: PageRequest) -> Response:
