@@ -28,6 +28,8 @@ BEHIND_NO_PAGE = (
     "outbound/addresses.py",
     "rest/",
 )
+# The functions whose last two positional arguments are a message's code and its English.
+DECLARING = {"Message", "InvalidValue", "at", "saying"}
 # How many leading arguments of each function are the English.
 PAGE_TEXT = {"_": 1, "_n": 2, "t": 1, "tn": 2, "translatable": 1}
 HEADER = """msgid ""
@@ -63,16 +65,29 @@ def calls():
 
 
 @cache
+def declarers():
+    """The names that are given to a `Declarer`."""
+    nodes = (node for tree in modules().values() for node in ast.walk(tree))
+    return {
+        ast.unparse(node.targets[0]).removeprefix("self.")
+        for node in nodes
+        if isinstance(node, ast.Assign)
+        and isinstance(node.value, ast.Call)
+        and name_of(node.value) == "Declarer"
+    }
+
+
+@cache
 def declarations():
-    found = []
+    found, declaring = [], DECLARING | declarers()
     for file, call in calls():
-        if (
-            name_of(call) in ("Message", "InvalidValue")
-            and len(call.args) == 2
-            and file != "core/messages.py"
-        ):
+        # A helper only passes on the `template` that it is given.
+        is_helper = file == "core/messages.py" or (
+            call.args and getattr(call.args[-1], "id", "") == "template"
+        )
+        if name_of(call) in declaring and len(call.args) >= 2 and not is_helper:
             try:
-                code, english = map(ast.literal_eval, call.args)
+                code, english = map(ast.literal_eval, call.args[-2:])
             except ValueError:
                 raise ValueError(
                     f"{file}:{call.lineno}: write the code and the English as literals"

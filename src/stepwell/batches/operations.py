@@ -10,10 +10,10 @@ from stepwell.batches.tables import batches, queued
 from stepwell.batches.worker import IS_STUCK, NEEDS_RETRY, WORK, process_chunk
 from stepwell.core import limits
 from stepwell.core.clock import format_time
-from stepwell.core.errors import Problem, Refusal, invalid, not_found
+from stepwell.core.errors import Problem, Refusal, conflict, forbidden, invalid, not_found, over_limit, stale
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
 from stepwell.operations.context import Context
@@ -77,7 +77,7 @@ class RunBatch(Shape):
     @model_validator(mode="after")
     def _one_selection(self) -> Self:
         if (self.record_ids is None) == (self.filter is None):
-            raise ValueError(Message("batches.one_selection", "Give exactly one of record_ids and filter."))
+            raise InvalidValue("batches.one_selection", "Give exactly one of record_ids and filter.")
         return self
 
 
@@ -94,13 +94,12 @@ def batch_run_workflow(ctx: Context, args: RunBatch) -> BatchView:
     require_input(workflow, given)
     record_ids, batch_id = _selection(ctx, subject.entity, args), new_id()
     if args.expected_count not in (None, len(record_ids)):
-        message = Message(
+        raise stale(
             "batches.count_changed",
             "Nothing was started, as the number of records has changed from {expected:,} to {found:,}.",
             expected=args.expected_count,
             found=len(record_ids),
         )
-        raise Refusal("STALE_VERSION", message)
     who = {"account_id": ctx.caller.account_id, "starter_id": ctx.caller.id, "channel": ctx.caller.channel}
     pinned = {name: getattr(released, name) for name in ("version_id", "author_id", "label")}
     total = len(record_ids) if subject.arity == "single" else 1
@@ -121,12 +120,11 @@ def _selection(ctx: Context, entity: str, args: RunBatch) -> list[str]:
     if args.record_ids is None:
         record_ids = matching_ids(Rights.of(ctx), entity, args.filter)
     elif len(record_ids := list(dict.fromkeys(args.record_ids))) > limits.BATCH_RECORDS:
-        message = Message(
+        raise over_limit(
             "batches.too_large",
             "The limit is {limit:,} records in a batch. Split it.",
             limit=limits.BATCH_RECORDS,
         )
-        raise Refusal("TOO_LARGE", message)
     elif missing := set(record_ids).difference(readable_ids(Rights.of(ctx), entity, record_ids)):
         fault = Message("batches.no_such_record", "there is no such {entity} record", entity=entity)
         problems = (
@@ -135,7 +133,7 @@ def _selection(ctx: Context, entity: str, args: RunBatch) -> list[str]:
         message = Message("batches.missing_records", "Nothing was started. Take these out and try again:")
         raise Refusal("NOT_FOUND", message, problems)
     if not record_ids:
-        raise invalid("the selection", [Problem((), Message("batches.empty", "It has no records."))])
+        raise invalid("the selection", [Problem.at((), "batches.empty", "It has no records.")])
     return record_ids
 
 
@@ -157,7 +155,7 @@ def cancel_batch(ctx: Context, args: OneBatch) -> BatchView:
     Confirm with your user first."""
     view = _load_to_change(ctx, args.batch_id)
     if view["status"] == "completed":
-        raise Refusal("CONFLICT", Message("batches.ended", "Every run of this batch has already ended."))
+        raise conflict("batches.ended", "Every run of this batch has already ended.")
     return _resume(ctx, args.batch_id, cancelled=done_by(ctx.caller))
 
 
@@ -167,8 +165,7 @@ def retry_batch(ctx: Context, args: OneBatch) -> BatchView:
     first."""
     view = _load_to_change(ctx, args.batch_id)
     if view["status"] == "cancelled" or not view["failures"]:
-        message = Message("batches.nothing_to_retry", "This batch is cancelled, or nothing in it has failed.")
-        raise Refusal("CONFLICT", message)
+        raise conflict("batches.nothing_to_retry", "This batch is cancelled, or nothing in it has failed.")
     ctx.db.execute(queued.update().filter_by(batch_id=args.batch_id).values(error=None))
     run_ids = list(ctx.db.scalars(sa.select(runs.c.id).where(runs.c.batch_id == args.batch_id, NEEDS_RETRY)))
     retry = {"principal_id": ctx.caller.id, "channel": ctx.caller.channel, "run_ids": run_ids}
@@ -185,8 +182,7 @@ def _resume(ctx: Context, batch_id: str, **values: object) -> BatchView:
 def _load_to_change(ctx: Context, batch_id: str) -> BatchView:
     ctx.db.execute(sa.select(batches.c.id).filter_by(id=batch_id).with_for_update(key_share=True))
     if not (view := _view(ctx, batch_id))["can_act"]:
-        message = Message("batches.read_only", "Only this batch's starter or instance.admin can act on it.")
-        raise Refusal("FORBIDDEN", message)
+        raise forbidden("batches.read_only", "Only this batch's starter or instance.admin can act on it.")
     return view
 
 

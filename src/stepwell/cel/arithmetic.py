@@ -9,7 +9,6 @@ from typing import Any
 from stepwell.cel.syntax import TIME_OUT_OF_RANGE, ExpressionError, Int
 from stepwell.cel.values import NUMBERS, RANGES, Functions, Meter, Mismatch, from_json, mismatch, type_name
 from stepwell.core.jsondata import Json
-from stepwell.core.messages import Message
 
 _CHARACTERS_A_STEP = 16
 _LONG_NUMBER_STEPS = 50
@@ -36,7 +35,7 @@ def _exactly(operation: Callable[[Context, Json, Json], Decimal]) -> _OnDecimals
 def _divisor(number: Json) -> Json:
     """Refuses zero, since an infinity would pass any test of being large enough."""
     if not number:
-        raise ExpressionError(Message("cel.number_by_zero", "a number was divided by zero"))
+        raise ExpressionError.saying("cel.number_by_zero", "a number was divided by zero")
     return number
 
 
@@ -51,7 +50,7 @@ def _decimal_remainder(meter: Meter, left: Json, right: Json) -> Decimal:
 
 def _integer_quotient(left: int, right: int) -> int:
     if not right:
-        raise ExpressionError(Message("cel.by_zero", "an integer was divided by zero"))
+        raise ExpressionError.saying("cel.by_zero", "an integer was divided by zero")
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
@@ -61,7 +60,7 @@ def _integer_remainder(left: int, right: int) -> int:
 
 def _in_range(kind: type[int], number: int) -> int:
     if number not in RANGES[kind]:
-        raise ExpressionError(Message("cel.overflow", "an integer overflowed"))
+        raise ExpressionError.saying("cel.overflow", "an integer overflowed")
     return kind(number)
 
 
@@ -101,10 +100,9 @@ def _sum(meter: Meter, items: Json) -> Decimal:
     total = Decimal(0)
     for item in map(from_json, items):
         if type(item) not in NUMBERS:
-            fault = Message(
+            raise Mismatch.saying(
                 "cel.sum_item", "sum takes a list of numbers, but one item is a {kind}", kind=type_name(item)
             )
-            raise Mismatch(fault)
         total = EXACT.add(total, item)
     return total
 
@@ -113,7 +111,7 @@ def _round(meter: Meter, number: Json, places: Json) -> Decimal:
     if type(number) not in NUMBERS or type(places) not in NUMBERS:
         raise mismatch("round", number, places)
     if not (places == places and -300 <= places <= 300 and places == int(places)):
-        raise ExpressionError(Message("cel.places", "round takes a whole number of places, from -300 to 300"))
+        raise ExpressionError.saying("cel.places", "round takes a whole number of places, from -300 to 300")
     meter.spend(10)
     exact = Decimal(number)
     return EXACT.quantize(exact, Decimal(f"1e{-int(places)}")) if exact.is_finite() else exact

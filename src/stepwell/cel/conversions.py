@@ -92,10 +92,9 @@ def _from_time(name: str, value: datetime | timedelta) -> Json:
 def _local(moment: datetime, zone: str) -> datetime:
     offset = re.fullmatch(r"([+-]?)([01][0-9]|2[0-3]):([0-5][0-9])", zone)
     if not offset and zone not in zone_names():
-        fault = Message(
+        raise ExpressionError.saying(
             "cel.zone", '{zone} is not a time zone, such as "Europe/Paris" or "+07:00"', zone=brief(zone, 60)
         )
-        raise ExpressionError(fault)
     try:
         if not offset:
             return moment.astimezone(ZoneInfo(zone))

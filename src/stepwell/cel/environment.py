@@ -35,7 +35,7 @@ class Environment:
                 shared.left = frame.left
         if type(result) is not bool:
             kind = type_name(result).removesuffix("_type")
-            raise ExpressionError(Message("cel.gave", "it must be true or false, but gave {kind}", kind=kind))
+            raise ExpressionError.saying("cel.gave", "it must be true or false, but gave {kind}", kind=kind)
         return result
 
     def value(self, source: str, frame: Frame) -> Json:
@@ -47,15 +47,14 @@ class Environment:
             frame.spend(0)
             return convert(frame, self._compiled(source)[1](frame))
         except OverBudget:
-            fault = Message(
+            raise ExpressionError.saying(
                 "cel.budget",
                 "it needs more than the limit of {limit:,} steps on this data. Use less data, or no loop "
                 "inside a loop: x.id in list.map(y, y.id) is quick",
                 limit=MOST_STEPS,
-            )
-            raise ExpressionError(fault) from None
+            ) from None
         except RecursionError:
-            raise ExpressionError(Message("cel.nested", "it builds values that nest too deeply")) from None
+            raise ExpressionError.saying("cel.nested", "it builds values that nest too deeply") from None
 
     def faults(self, source: str, schemas: Mapping[str, Json], *, is_condition: bool = True) -> list[Message]:
         """Lists why an expression could never work.

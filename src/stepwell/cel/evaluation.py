@@ -131,20 +131,19 @@ def _name(name: str, variables: tuple[str, ...], roots: tuple[str, ...]) -> Prog
         return lambda _: TYPES[name]
     if name not in roots:
         advice = hint(name, [*variables, *roots, "true", "false", "null"])
-        fault = Message(
+        raise ExpressionError.saying(
             "cel.name",
             "{name} is not a known name. {hint} Text goes in quotes.",
             name=brief(name),
             hint=advice,
         )
-        raise ExpressionError(fault)
 
     def root(frame: Frame) -> Json:
         if name not in frame.roots:
             try:
                 value = frame.scope[name]
             except KeyError:
-                raise ExpressionError(Message("cel.unset", "{name} has no value here", name=name)) from None
+                raise ExpressionError.saying("cel.unset", "{name} has no value here", name=name) from None
             lazy = isinstance(value, Mapping) and type(value) is not dict
             frame.roots[name] = _ReadOnce(value) if lazy else frame.read(value)
         return frame.roots[name]
@@ -158,14 +157,13 @@ def _select(node: Select, of: Program) -> Program:
     def select(frame: Frame) -> Json:
         holder = of(frame)
         if type(holder) is not dict and type(holder) is not _ReadOnce:
-            fault = Message(
+            raise ExpressionError.saying(
                 "cel.unreadable",
                 "{path} cannot be read: {of} is {kind}",
                 path=path,
                 of=spell(node.of),
                 kind=_described(holder),
             )
-            raise ExpressionError(fault)
         if testing:
             return key in holder
         try:
@@ -231,13 +229,12 @@ def _form(name: str, count: int) -> str:
 
 def _truth(name: str, value: Json) -> bool:
     if type(value) is not bool:
-        fault = Message(
+        raise Mismatch.saying(
             "cel.truth",
             "{name} needs true or false, but its value is {kind}",
             name=name,
             kind=_described(value),
         )
-        raise Mismatch(fault)
     return value
 
 
@@ -266,14 +263,13 @@ def _pick(path: str, holder: Json, index: Json) -> Json:
         raise mismatch("[]", holder, index)
     if type(holder) is list and type(index) in NUMBERS:
         if not (index == index and 0 <= index < len(holder) and index == int(index)):
-            fault = Message(
+            raise ExpressionError.saying(
                 "cel.no_item",
                 "{path} has no item [{at}]: its size is {size}",
                 path=path,
                 at=f"{index:g}",
                 size=len(holder),
             )
-            raise ExpressionError(fault)
         return holder[int(index)]
     if not isinstance(holder, Mapping):
         raise mismatch("[]", holder, index)
@@ -281,18 +277,17 @@ def _pick(path: str, holder: Json, index: Json) -> Json:
         return holder[index]
     except KeyError:
         key = describe(index[:60] if type(index) is str else index, 120)
-        fault = Message(
+        raise ExpressionError.saying(
             "cel.key", "{path} has no key {key}. Test for it first with {key} in {path}", path=path, key=key
-        )
-        raise ExpressionError(fault) from None
+        ) from None
 
 
 def _map(flat: list[Json]) -> dict[Json, Json]:
     keys = flat[::2]
     if any(type_name(key) not in ("string", "int", "uint", "bool") for key in keys):
-        raise ExpressionError(Message("cel.key_type", "a map's keys must be strings, integers or booleans"))
+        raise ExpressionError.saying("cel.key_type", "a map's keys must be strings, integers or booleans")
     if len(set(keys)) < len(keys):
-        raise ExpressionError(Message("cel.key_twice", "a map repeats a key"))
+        raise ExpressionError.saying("cel.key_twice", "a map repeats a key")
     return dict(zip(keys, flat[1::2], strict=True))
 
 

@@ -11,7 +11,6 @@ from stepwell.cel.conversions import is_numeral
 from stepwell.cel.syntax import ExpressionError
 from stepwell.cel.values import NUMBERS, Functions, Meter, Mismatch, describe, mismatch, type_name
 from stepwell.core.jsondata import Json
-from stepwell.core.messages import Message
 
 _CHARACTERS_A_STEP = 16
 # Unicode's White_Space. Python's own `strip` takes four control characters more.
@@ -36,19 +35,16 @@ def _method(name: str, apply: Callable[..., Json], *takes: tuple[type, ...], opt
 
 def _whole(name: str, number: Json) -> int:
     if not (number == number and abs(number) < 2**63 and number == int(number)):
-        raise ExpressionError(
-            Message(
-                "cel.whole", "{name} takes a whole number, not {value}", name=name, value=describe(number)
-            )
+        raise ExpressionError.saying(
+            "cel.whole", "{name} takes a whole number, not {value}", name=name, value=describe(number)
         )
     return int(number)
 
 
 def _wrong_item(name: str, item: Json) -> Mismatch:
-    fault = Message(
+    return Mismatch.saying(
         "cel.item_type", "{name} cannot take an item of type {type}", name=name, type=type_name(item)
     )
-    return Mismatch(fault)
 
 
 def _join(meter: Meter, items: list[Json], separator: str = "") -> str:
@@ -77,7 +73,7 @@ def _replace(meter: Meter, text: str, old: str, new: str, most: int = -1) -> str
 def _substring(_: Meter, text: str, start: int, end: int | None = None) -> str:
     end = len(text) if end is None else end
     if not 0 <= start <= end <= len(text):
-        fault = Message(
+        raise ExpressionError.saying(
             "cel.substring",
             "substring cannot go from {start} to {end} in a text of size {size}. To cut a text short, write "
             "x.substring(0, math.least(size(x), 80))",
@@ -85,7 +81,6 @@ def _substring(_: Meter, text: str, start: int, end: int | None = None) -> str:
             end=end,
             size=len(text),
         )
-        raise ExpressionError(fault)
     return text[start:end]
 
 
@@ -109,7 +104,7 @@ def _identity(meter: Meter, value: Json) -> Hashable:
 
 def _flatten(meter: Meter, items: list[Json], depth: int = 1) -> list[Json]:
     if depth < 0:
-        raise ExpressionError(Message("cel.depth", "flatten takes a depth of 0 or more"))
+        raise ExpressionError.saying("cel.depth", "flatten takes a depth of 0 or more")
     return list(_leaves(meter, items, depth))
 
 
@@ -124,8 +119,8 @@ def sorted_by(meter: Meter, keyed: list[tuple[Json, Json]]) -> list[Json]:
     keys = [key for key, _ in keyed]
     kinds = {Decimal if type(key) in NUMBERS else type(key) for key in keys}
     if len(kinds) > 1 or not kinds.issubset(_ORDERED) or any(key != key for key in keys):
-        raise ExpressionError(
-            Message("cel.sort_keys", "sortBy takes keys of one type that has an order, such as numbers")
+        raise ExpressionError.saying(
+            "cel.sort_keys", "sortBy takes keys of one type that has an order, such as numbers"
         )
     weight = len(keys) + (sum(map(len, keys)) // 256 if kinds & {str, bytes} else 0)
     meter.spend(weight * len(keys).bit_length())
@@ -142,7 +137,7 @@ def _extreme(name: str, pick: Callable[[list[Json]], Json]) -> Functions:
             raise mismatch(name, given)
         meter.spend(4 * len(items := given if type(given) is list else [given]))
         if not (numbers := list(map(meter.read, items))):
-            raise ExpressionError(Message("cel.no_numbers", "{name} needs at least one number", name=name))
+            raise ExpressionError.saying("cel.no_numbers", "{name} needs at least one number", name=name)
         for number in numbers:
             if type(number) not in NUMBERS:
                 raise _wrong_item(name, number)

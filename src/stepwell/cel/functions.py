@@ -127,10 +127,9 @@ def _matches(meter: Meter, text: Json, pattern: Json) -> bool:
         meter.spend(2000 + 100 * min(max(measure.size, len(pattern)), patterns.MOST_SIZE))
         written = pattern if measure.size > patterns.MOST_SIZE else re.sub(r"\\(.)", _ascii_class, pattern)
         if fault := patterns.pattern_fault(written, "engine"):
-            message = Message(
+            raise ExpressionError.saying(
                 "cel.pattern", "the pattern {text} {fault}", text=brief(pattern, 60), fault=fault
             )
-            raise ExpressionError(message)
         meter.prepared[key] = patterns.matcher(written, "engine"), measure.width
     match, width = meter.prepared[key]
     meter.spend(2 + len(text) * width // 20)

@@ -10,7 +10,6 @@ from stepwell.cel.syntax import ExpressionError
 from stepwell.cel.values import RANGES, Meter, describe, type_name
 from stepwell.core.clock import format_duration
 from stepwell.core.jsondata import Json
-from stepwell.core.messages import Message
 
 
 def to_json(meter: Meter, value: Json) -> Json:
@@ -29,29 +28,23 @@ def to_json(meter: Meter, value: Json) -> Json:
         return CONVERSIONS["string", 1](meter, value.astimezone(UTC))
     if kind is timedelta:
         return format_duration(value)
-    raise ExpressionError(
-        Message(
-            "cel.not_json", "it gives a value of type {type}, which JSON cannot hold", type=type_name(value)
-        )
+    raise ExpressionError.saying(
+        "cel.not_json", "it gives a value of type {type}, which JSON cannot hold", type=type_name(value)
     )
 
 
 def _key(meter: Meter, key: Json) -> Json:
     if type(key) is not str:
-        fault = Message(
+        raise ExpressionError.saying(
             "cel.json_key", "it gives an object with the key {key}. Write string(key)", key=describe(key)
         )
-        raise ExpressionError(fault)
     return to_json(meter, key)
 
 
 def _number(value: Decimal | int) -> int | float:
     """Gives a whole number exactly, and any other as the nearest double."""
     if not math.isfinite(nearest := float(value)):
-        fault = Message(
-            "cel.not_finite",
-            "it gives {value}, which is no number that JSON can hold",
-            value=describe(value),
+        raise ExpressionError.saying(
+            "cel.not_finite", "it gives {value}, which is no number that JSON can hold", value=describe(value)
         )
-        raise ExpressionError(fault)
     return int(value) if value == int(value) else nearest

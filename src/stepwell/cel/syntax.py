@@ -4,12 +4,12 @@ import re
 import struct
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, Self, TypeAlias
 
 from cel_expr_python import cel
 
 from stepwell.core.jsondata import Json
-from stepwell.core.messages import Message, joined
+from stepwell.core.messages import Message, Template, joined
 
 MOST_CHARACTERS = 4000
 TIME_OUT_OF_RANGE = Message("cel.time_range", "a time is out of range")
@@ -19,6 +19,11 @@ _Fields: TypeAlias = dict[int, list[Json]]
 
 class ExpressionError(Exception):
     """An expression cannot be compiled or evaluated. The error's Message is for its author."""
+
+    @classmethod
+    def saying(cls, code: str, template: Template, /, **params: Any) -> Self:
+        """Builds the error with its message declared in place, with the arguments of `Message`."""
+        return cls(Message(code, template, **params))
 
 
 class Int(int):
@@ -78,12 +83,11 @@ Node: TypeAlias = Literal | Name | Select | Call | Loop
 
 def parse(source: str) -> Node:
     if len(source) > MOST_CHARACTERS:
-        fault = Message(
+        raise ExpressionError.saying(
             "cel.long",
             "it is longer than the limit of {limit:,} characters; split it up",
             limit=MOST_CHARACTERS,
         )
-        raise ExpressionError(fault)
     try:
         packed = _PARSER.compile(source, disable_check=True).serialize()
     except RuntimeError as error:

@@ -16,7 +16,7 @@ from stepwell.cel.syntax import Call, ExpressionError, Int, Literal, Loop, Name,
 from stepwell.cel.values import TYPES, Meter, Mismatch, OverBudget, from_json, no_loop, type_name
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, brief
-from stepwell.core.messages import Message, message_of
+from stepwell.core.messages import Declarer, Message, message_of
 from stepwell.core.text import hint
 from stepwell.schemas.inference import Declared
 from stepwell.schemas.messages import either
@@ -98,6 +98,7 @@ class TypeChecker:
         self._meter = Meter()
         self._roots: dict[str, Declared] = {}
         self.faults: list[Message] = []
+        self._add_fault = Declarer(self.faults.append)
         self.paths: dict[Path, None] = {}
         self._results: dict[tuple[object, ...], _Inferred] = {}
         result = self._used(root, {})
@@ -136,13 +137,12 @@ class TypeChecker:
         if name in TYPES:
             return _typed("type")
         if self._schemas is not None and name not in self._schemas:
-            fault = Message(
+            self._add_fault(
                 "cel.no_root",
                 "{name} has no value here. These do: {roots}",
                 name=name,
                 roots=", ".join(self._schemas),
             )
-            self.faults.append(fault)
         if name in self._by_step:
             return replace(_typed("map"), paths=((name,),))
         return _declared(self._shape(name, (self._schemas or {}).get(name)), ((name,),))
@@ -157,13 +157,12 @@ class TypeChecker:
         root = next((name for name in self._by_step if holder.paths == ((name,),)), "")
         if (steps := (self._schemas or {}).get(root)) is not None:
             if key not in steps:
-                message = Message(
+                self._add_fault(
                     "cel.no_step",
                     "there is no step {name} with an output. {advice}",
                     name=brief(key),
                     advice=hint(key, steps),
                 )
-                self.faults.append(message)
             return _declared(self._shape(f"{root}.{key}", steps.get(key)), paths)
         if "map" not in holder.types:
             path, kind = spell(written), _spoken(holder)
@@ -183,7 +182,7 @@ class TypeChecker:
             self.faults.append(fault)
         elif holder.shape and key != "*":
             if why := holder.shape.fault(key):
-                self.faults.append(Message("cel.in", "in {path}, {why}", path=spell(written), why=why))
+                self._add_fault("cel.in", "in {path}, {why}", path=spell(written), why=why)
             return _declared(holder.shape.child(key), paths)
         return _Inferred(paths=paths)
 
@@ -206,14 +205,13 @@ class TypeChecker:
         if not by_position and not (
             "map" in holder.types and (not holder.shape or "string" in indexes.types)
         ):
-            fault = Message(
+            self._add_fault(
                 "cel.index",
                 "{path} is {kind}, which {index} cannot pick from",
                 path=spell(of),
                 kind=_spoken(holder),
                 index=_spoken(indexes),
             )
-            self.faults.append(fault)
         return self._item(holder, int(fixed) if type(fixed) is Int and fixed >= 0 else "*")
 
     def _key_test(self, key: str, node: Call, variables: dict[str, _Inferred]) -> _Inferred:
@@ -267,21 +265,19 @@ class TypeChecker:
 
     def _need_items(self, name: str, holder: _Inferred) -> None:
         if name in _TAKES_ITEMS and not (items := self._item(holder, "*")).types & _TAKES_ITEMS[name]:
-            fault = Message(
+            self._add_fault(
                 "cel.list_items",
                 "{name} takes a list of {wanted}, but each item is {kind}. Make one with list.map(x, x.key)",
                 name=name.removeprefix("."),
                 wanted=_NUMBERS_WORD if "int" in _TAKES_ITEMS[name] else _STRINGS_WORD,
                 kind=_spoken(items),
             )
-            self.faults.append(fault)
 
     def _need_order(self, key: _Inferred) -> None:
         if key.types <= {"list", "map", "type", "null_type"}:
-            fault = Message(
+            self._add_fault(
                 "cel.no_order", "the key of sortBy is {kind}, which has no order", kind=_spoken(key)
             )
-            self.faults.append(fault)
 
     def _result(self, node: Call, args: list[_Inferred]) -> _Inferred:
         types: set[str] = set()
@@ -312,10 +308,9 @@ class TypeChecker:
         except ExpressionError as error:
             self.faults.append(message_of(error))
         except OverBudget:
-            fault = Message(
+            self._add_fault(
                 "cel.costly", "its patterns are together past the limit of work for one expression"
             )
-            self.faults.append(fault)
 
     def _compare(self, node: Call, args: list[_Inferred]) -> None:
         """Reports a comparison that CEL allows though it never holds, such as `this.count == "3"`."""
@@ -324,24 +319,22 @@ class TypeChecker:
         left, right = (arg.types | _NUMBERS if arg.types & _NUMBERS else arg.types for arg in args)
         if not left & right and {"null_type"} not in (left, right):
             sign, one, other = node.name[1:3], *map(_spoken, args)
-            fault = Message(
+            self._add_fault(
                 "cel.unequal",
                 "{sign} compares {one} with {other}, which are never equal",
                 sign=sign,
                 one=one,
                 other=other,
             )
-            self.faults.append(fault)
 
     def _need_truth(self, what: str, known: _Inferred) -> None:
         if "bool" not in known.types:
-            fault = Message(
+            self._add_fault(
                 "cel.not_bool",
                 "{what} must be true or false, but is {kind}. Compare it with something",
                 what=what,
                 kind=_spoken(known),
             )
-            self.faults.append(fault)
 
 
 def _spoken(known: _Inferred) -> str:

@@ -9,7 +9,6 @@ from stepwell.cli.connection import connect
 from stepwell.cli.options import TARGET, Target, show
 from stepwell.core.errors import Problem, invalid
 from stepwell.core.jsondata import loads
-from stepwell.core.messages import verbatim
 
 
 def call(
@@ -27,6 +26,6 @@ def call(
     """
     sent = loads(sys.stdin.buffer.read() if arguments == "-" else arguments, "the arguments")
     if not isinstance(sent, dict):
-        raise invalid("the arguments", [Problem((), verbatim("They must be a JSON object."))])
+        raise invalid("the arguments", [Problem((), "They must be a JSON object.")])
     with connect(target) as stepwell:
         show(target, stepwell.call(operation, sent))

@@ -16,7 +16,6 @@ from stepwell.cli.options import Store, Target
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject, dumps, require_storable
-from stepwell.core.messages import verbatim
 from stepwell.core.text import hint
 from stepwell.operations.files import Progress
 
@@ -47,7 +46,7 @@ class Remote:
         token = os.environ.get("STEPWELL_TOKEN", "").strip()
         if not (token and token.isascii() and token.isprintable()):
             advice = "Put a service key or an API token in STEPWELL_TOKEN, to use with --url."
-            raise Refusal("UNAUTHENTICATED", verbatim(advice))
+            raise Refusal("UNAUTHENTICATED", advice)
         self.url = url.rstrip("/").removesuffix(_API)
         try:
             self.http = httpx2.Client(
@@ -56,7 +55,7 @@ class Remote:
                 timeout=httpx2.Timeout(600, connect=10),
             )
         except httpx2.InvalidURL as error:
-            raise invalid("--url", [Problem((), verbatim(str(error)))]) from None
+            raise invalid("--url", [Problem((), str(error))]) from None
 
     def call(self, name: str, arguments: JsonObject) -> JsonObject:
         if name not in self._routes:
@@ -89,7 +88,7 @@ class Remote:
             return
         match self._json(response):
             case {"error": {"code": code, "message": str(message)} as error}:
-                raise Refusal(code, verbatim(message), retry_after=error.get("retry_after"))
+                raise Refusal(code, message, retry_after=error.get("retry_after"))
         raise self._not_stepwell(response)
 
     def close(self) -> None:
@@ -123,7 +122,7 @@ def _fill_segment(segment: str, arguments: JsonObject, operation: str) -> str:
         return segment
     value = arguments.pop(name := segment[1:-1], None)
     if not isinstance(value, str) or value in ("", ".", ".."):
-        raise invalid(f"the arguments of {operation}", [Problem((name,), verbatim("is required, as text"))])
+        raise invalid(f"the arguments of {operation}", [Problem((name,), "is required, as text")])
     return quote(value, safe="")
 
 
@@ -149,5 +148,5 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        message = verbatim(f"{path} is not UTF-8 text. Save it as UTF-8 and try again.")
+        message = f"{path} is not UTF-8 text. Save it as UTF-8 and try again."
         raise Refusal("VALIDATION_ERROR", message) from None

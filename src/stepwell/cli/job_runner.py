@@ -19,7 +19,6 @@ from stepwell.core import limits
 from stepwell.core.errors import Refusal, sendable
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, dumps, size
-from stepwell.core.messages import verbatim
 
 WAIT_SECONDS = 20
 _RENEWALS_PER_LEASE = 4
@@ -31,7 +30,7 @@ _CAPTURED_BYTES = 16 * limits.KIB
 
 def require_program(command: Sequence[str]) -> None:
     if shutil.which(command[0]) is None:
-        raise Refusal("VALIDATION_ERROR", verbatim(f"{command[0]} was not found, or is not executable."))
+        raise Refusal("VALIDATION_ERROR", f"{command[0]} was not found, or is not executable.")
 
 
 class _Stopped(Exception):

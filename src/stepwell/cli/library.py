@@ -13,7 +13,6 @@ from stepwell.core import yamldata
 from stepwell.core.errors import Path as Place
 from stepwell.core.errors import Problem, Refusal
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import verbatim
 from stepwell.core.shapes import try_parse
 from stepwell.core.text import hint
 from stepwell.engine.document.compiler import Workflow, compile_workflow
@@ -123,8 +122,7 @@ def _results(documents: _File, tests: _File) -> Iterator[JsonObject]:
 def _faults(workflows: dict[str, Workflow], case: Case) -> list[Problem]:
     chosen = case.workflow or (next(iter(workflows)) if len(workflows) == 1 else "")
     if chosen not in workflows:
-        message = verbatim(f"must name a workflow of the file. {hint(chosen, workflows)}")
-        return [Problem(("workflow",), message)]
+        return [Problem(("workflow",), f"must name a workflow of the file. {hint(chosen, workflows)}")]
     return rehearse(workflows[chosen], case)
 
 

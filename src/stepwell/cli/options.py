@@ -16,7 +16,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from stepwell.core.errors import Problem, invalid
 from stepwell.core.jsondata import Json, require_storable
-from stepwell.core.messages import verbatim
 from stepwell.core.settings import LogFormat, LogLevel, Settings
 from stepwell.search import DEFAULT_MODEL
 
@@ -156,9 +155,7 @@ def _validate(chosen: dict[str, Any]) -> Settings:
         if not (faults := _find_faults(settings)):
             return settings
     names = {name: f"--{name.replace('_', '-')} (STEPWELL_{name.upper()})" for name in faults}
-    raise invalid(
-        "the settings", [Problem((names[name],), verbatim(fault)) for name, fault in faults.items()]
-    )
+    raise invalid("the settings", [Problem((names[name],), fault) for name, fault in faults.items()])
 
 
 def _find_faults(settings: Settings) -> dict[str, str]:

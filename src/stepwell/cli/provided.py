@@ -19,7 +19,6 @@ from stepwell.core.caller import ADMIN, Caller
 from stepwell.core.errors import Refusal
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import sha256
-from stepwell.core.messages import verbatim
 from stepwell.core.shapes import parse
 from stepwell.executors.jobs import keep_alive
 
@@ -47,7 +46,7 @@ class Commands:
         provided = app.services.shared(Provided)
         callees = [self._callee(each, operator) for each in self.command or ()]
         if len({callee.provider.name for callee, _ in callees if callee.provider}) < len(callees):
-            raise Refusal("VALIDATION_ERROR", verbatim("Two --command flags name the same id. Keep one."))
+            raise Refusal("VALIDATION_ERROR", "Two --command flags name the same id. Keep one.")
         provided.runs = set() if own_runs_only and callees else None
         with ExitStack() as running:
             for callee, command in callees:
@@ -67,9 +66,7 @@ class Commands:
             command = []
         if not command or not (name := name.strip()).startswith(("agent:", "tool:")):
             advice = "Write --command 'agent:judge=claude -p' or --command 'tool:tests=pytest -q'."
-            raise Refusal(
-                "VALIDATION_ERROR", verbatim(f"--command {flag} is not an id, = and a command. {advice}")
-            )
+            raise Refusal("VALIDATION_ERROR", f"--command {flag} is not an id, = and a command. {advice}")
         require_program(command)
         provider = replace(operator, id=new_id(), name=f"command {name}")
         shared = {"workers": {"roles": [ADMIN]}, "timeout": f"PT{self.command_timeout}S"}

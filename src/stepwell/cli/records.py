@@ -19,7 +19,6 @@ from stepwell.cli.options import TARGET, Target, show
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, brief
-from stepwell.core.messages import verbatim
 from stepwell.operations.files import Progress, require_file_size
 from stepwell.records.transfer.options import DateOrder, DecimalMark, Separator
 
@@ -79,8 +78,7 @@ def export(entity: str, file: Path, /, *, timezone: str | None = None, target: T
         The zone in which times are written, such as Europe/Berlin. UTC unless given.
     """
     if (kind := file.suffix.lower()[1:]) not in ("csv", "xlsx"):
-        message = verbatim("An export is CSV or XLSX. End the file's name in .csv or .xlsx.")
-        raise Refusal("VALIDATION_ERROR", message)
+        raise Refusal("VALIDATION_ERROR", "An export is CSV or XLSX. End the file's name in .csv or .xlsx.")
     options = {"format": kind} | ({"timezone": timezone} if timezone else {})
     with _replacing(file) as out, connect(target) as stepwell, _progress_bar() as advance:
         if isinstance(stepwell, Remote):
@@ -174,8 +172,7 @@ def _seekable(path: Path) -> Iterator[IO[bytes]]:
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     """Opens a file that replaces `path` once it is whole, so a failed export leaves what was there."""
     if not path.parent.is_dir():
-        message = verbatim(f"There is no folder {path.parent}. Create it, or choose another.")
-        raise Refusal("VALIDATION_ERROR", message)
+        raise Refusal("VALIDATION_ERROR", f"There is no folder {path.parent}. Create it, or choose another.")
     partial = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         with partial.open("wb") as out:

@@ -13,7 +13,6 @@ from stepwell.app import App
 from stepwell.cli.options import METRICS, SERVING, STORE, Metrics, Serving, Store, announce
 from stepwell.cli.provided import COMMANDS, Commands
 from stepwell.core.errors import Refusal
-from stepwell.core.messages import verbatim
 from stepwell.demo.startup import demo_settings, prepare_demo
 from stepwell.identity.invitations import setup_link
 from stepwell.maintenance import logs
@@ -67,7 +66,7 @@ def _listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             advice = "Stop the program that has it, or choose another with --port."
-            raise Refusal("CONFLICT", verbatim(f"Port {port} of {host} is taken. {advice}")) from None
+            raise Refusal("CONFLICT", f"Port {port} of {host} is taken. {advice}") from None
         raise OSError(
             f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port."
         ) from None

@@ -13,7 +13,6 @@ from stepwell.cli.options import LOCAL, SERVING, Local, Serving
 from stepwell.cli.provided import COMMANDS, Commands
 from stepwell.core.caller import ADMIN
 from stepwell.core.errors import Refusal, not_found
-from stepwell.core.messages import verbatim
 from stepwell.core.shapes import parse
 from stepwell.core.text import hint
 from stepwell.db.database import lock
@@ -62,8 +61,7 @@ def _person(ctx: Context, email: str | None) -> str:
     active: dict[str, str] = {each.handle: each.id for each in people if each.active}
     if email is None:
         if OWNER not in active and len(active) != 1:
-            message = verbatim(f"Say who you are with --as EMAIL. {hint('', active)}")
-            raise Refusal("VALIDATION_ERROR", message)
+            raise Refusal("VALIDATION_ERROR", f"Say who you are with --as EMAIL. {hint('', active)}")
         email = OWNER if OWNER in active else next(iter(active))
     if (found := active.get(email.strip().lower())) is None:
         raise not_found("active person", hint(email, active))

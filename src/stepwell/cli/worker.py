@@ -10,7 +10,6 @@ from stepwell.cli.connection import Remote, connect
 from stepwell.cli.job_runner import WAIT_SECONDS, JobRunner, require_program
 from stepwell.cli.options import TARGET, Target
 from stepwell.core.errors import Refusal
-from stepwell.core.messages import verbatim
 
 
 def worker(
@@ -34,14 +33,14 @@ def worker(
         capture: Give {exit_code, output} whatever the exit status, with the last 16 KiB of both streams.
     """
     if (tool is None) == (agent is None) or not command:
-        message = verbatim(
-            "Give --tool ID or --agent ID, then -- and a command: stepwell worker --tool tool:x -- ./x.sh"
+        raise Refusal(
+            "VALIDATION_ERROR",
+            "Give --tool ID or --agent ID, then -- and a command: stepwell worker --tool tool:x -- ./x.sh",
         )
-        raise Refusal("VALIDATION_ERROR", message)
     if capture and tool is None:
         raise Refusal(
             "VALIDATION_ERROR",
-            verbatim("--capture is for tools. An agent's command prints its answer as JSON."),
+            "--capture is for tools. An agent's command prints its answer as JSON.",
         )
     require_program(command)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import forbidden
 from stepwell.core.messages import Message
 
 Channel = Literal["mcp", "rest", "web", "cli", "tool", "agent"]
@@ -48,9 +48,8 @@ class Caller:
     def require(self, permission: Permission | Literal["admin"]) -> None:
         if not self.can(permission):
             needed = Message("core.permission", "the permission {name}", name=permission)
-            summary = Message(
+            raise forbidden(
                 "core.forbidden",
                 "This needs {needed}. Ask an administrator of your account.",
                 needed=Message("core.admin_role", "the admin role") if permission == ADMIN else needed,
             )
-            raise Refusal("FORBIDDEN", summary)

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 
 _DURATION = re.compile(
     r"P(?!$)(?:(?P<weeks>\d{1,9})W)?(?:(?P<days>\d{1,9})D)?"
@@ -33,8 +33,7 @@ def parse_time(text: str) -> datetime:
             return moment.astimezone(UTC)
     except (ValueError, OverflowError):
         pass
-    message = Message("core.not_a_time", "expected a time with its zone, such as 2026-12-25T09:00:00Z")
-    raise ValueError(message)
+    raise InvalidValue("core.not_a_time", "expected a time with its zone, such as 2026-12-25T09:00:00Z")
 
 
 def format_duration(duration: timedelta) -> str:
@@ -53,15 +52,14 @@ def parse_duration(text: str) -> timedelta:
     """Parses a duration, or raises ValueError with a message. Months and years have no fixed length."""
     match = _DURATION.fullmatch(text.upper())
     if match is None:
-        message = Message(
+        raise InvalidValue(
             "core.not_a_duration",
             "expected an ISO 8601 duration in weeks, days or less, such as PT30S, PT4H or P2D",
         )
-        raise ValueError(message)
     parts = {unit: float(amount) for unit, amount in match.groupdict().items() if amount}
     seconds = sum(amount * timedelta(**{unit: 1}).total_seconds() for unit, amount in parts.items())
     if seconds > _LONGEST.total_seconds():
-        raise ValueError(
-            Message("core.long_duration", "the longest duration is {longest}", longest=f"P{_LONGEST.days}D")
+        raise InvalidValue(
+            "core.long_duration", "the longest duration is {longest}", longest=f"P{_LONGEST.days}D"
         )
     return timedelta(seconds=seconds)

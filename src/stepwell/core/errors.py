@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from stepwell.core import limits
-from stepwell.core.messages import Message, joined, verbatim
+from stepwell.core.messages import Declarer, Message, Template, joined, verbatim
 
 Code = Literal[
     "UNAUTHENTICATED",
@@ -42,6 +43,11 @@ class Problem:
     path: Path
     message: str
     says: str | None = None
+
+    @staticmethod
+    def at(path: Path, code: str, template: Template, /, **params: Any) -> "Problem":
+        """Builds a problem whose message is declared in place, with the arguments of `Message`."""
+        return Problem(path, Message(code, template, **params))
 
     def under(self, *prefix: str | int) -> "Problem":
         return replace(self, path=(*prefix, *self.path))
@@ -93,6 +99,15 @@ class Refusal(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+# The usual refusals, each with its summary declared in place: `raise conflict(code, english)`.
+bad_input = Declarer(partial(Refusal, "VALIDATION_ERROR"))
+conflict = Declarer(partial(Refusal, "CONFLICT"))
+forbidden = Declarer(partial(Refusal, "FORBIDDEN"))
+over_limit = Declarer(partial(Refusal, "TOO_LARGE"))
+stale = Declarer(partial(Refusal, "STALE_VERSION"))
+unauthenticated = Declarer(partial(Refusal, "UNAUTHENTICATED"))
 
 
 def invalid(what: str, problems: Iterable[Problem]) -> Refusal:

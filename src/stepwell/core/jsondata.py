@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from stepwell.core import limits
-from stepwell.core.errors import Path, Problem, Refusal, invalid
+from stepwell.core.errors import Path, Problem, invalid, over_limit
 from stepwell.core.messages import Message
 
 Json: TypeAlias = Any
@@ -66,7 +66,7 @@ def loads(text: str | bytes, what: str, **options: Any) -> Json:
     try:
         return json.loads(text, **options)
     except RecursionError:
-        raise invalid(what, [Problem((), Message("json.whole", "It {fault}", fault=TOO_DEEP))]) from None
+        raise invalid(what, [Problem.at((), "json.whole", "It {fault}", fault=TOO_DEEP)]) from None
     except ValueError as error:
         message = Message("json.invalid", "It is not valid JSON: {error}", error=str(error))
         raise invalid(what, [Problem((), message)]) from None
@@ -74,7 +74,7 @@ def loads(text: str | bytes, what: str, **options: Any) -> Json:
 
 def require_size(value: Json, what: str) -> None:
     if (actual := size(value)) > limits.DOCUMENT_BYTES:
-        summary = Message(
+        raise over_limit(
             "json.too_large",
             "{what} is {size:,} bytes as JSON, and the limit is 1 MiB ({limit:,} bytes). "
             "Shorten it and try again.",
@@ -82,7 +82,6 @@ def require_size(value: Json, what: str) -> None:
             size=actual,
             limit=limits.DOCUMENT_BYTES,
         )
-        raise Refusal("TOO_LARGE", summary)
 
 
 def require_storable(value: Json, what: str, at: Path = (), nesting: int = limits.NESTING) -> None:
@@ -99,7 +98,7 @@ def _faults(value: Json, path: Path, levels_left: int) -> Iterator[Problem]:
     else:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(key, str) and (fault := _scalar_fault(key)):
-                yield Problem((*path, key), Message("json.key", "this key {fault}", fault=fault))
+                yield Problem.at((*path, key), "json.key", "this key {fault}", fault=fault)
             if (item or levels_left == 1) if isinstance(item, _CONTAINERS) else _scalar_fault(item):
                 yield from _faults(item, (*path, key), levels_left - 1)
 

@@ -1,8 +1,9 @@
 """Messages: what a refusal or a problem says, in a form that a page can translate."""
 
-from collections.abc import Iterable
-from typing import Any, Self, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
+T = TypeVar("T")
 Template: TypeAlias = str | tuple[str, str]
 """Text with `{name}` places, or its singular and plural, between which the parameter `count` chooses."""
 
@@ -45,6 +46,16 @@ def joined(separator: str, parts: Iterable[str]) -> Message:
     """Joins the parts that are not empty, so that each is still translated."""
     params = {f"part{index}": part for index, part in enumerate(parts) if part}
     return Message("", separator.join(f"{{{name}}}" for name in params), **params)
+
+
+class Declarer(Generic[T]):
+    """A function that takes the arguments of `Message`, and passes that message to `use`."""
+
+    def __init__(self, use: Callable[[Message], T]) -> None:
+        self._use = use
+
+    def __call__(self, code: str, template: Template, /, **params: Any) -> T:
+        return self._use(Message(code, template, **params))
 
 
 class InvalidValue(ValueError):

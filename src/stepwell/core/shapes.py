@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from stepwell.core import clock, limits
 from stepwell.core.errors import Path, Problem, invalid
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shape_errors import describe, unknown_key
 from stepwell.core.text import hint
 
@@ -38,7 +38,7 @@ def _duration(text: str) -> str:
 
 def _trimmed(name: str) -> str:
     if not name.strip():
-        raise ValueError(Message("shape.blank_name", "must have more than spaces"))
+        raise InvalidValue("shape.blank_name", "must have more than spaces")
     return name.strip()
 
 

@@ -14,7 +14,7 @@ from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.representer import SafeRepresenter
 
 from stepwell.core import limits
-from stepwell.core.errors import Path, Problem, Refusal, invalid
+from stepwell.core.errors import Path, Problem, Refusal, invalid, over_limit
 from stepwell.core.jsondata import TOO_DEEP, Json, brief, require_storable
 from stepwell.core.messages import Message, joined
 
@@ -56,8 +56,7 @@ class _Token(NamedTuple):
 def load(text: str) -> Source:
     """Parses a YAML or JSON document, or raises a Refusal that names the line."""
     if len(text) > limits.REQUEST_BYTES:
-        message = Message("yaml.too_large", "The document is larger than the limit of 4 MiB. Split it up.")
-        raise Refusal("TOO_LARGE", message)
+        raise over_limit("yaml.too_large", "The document is larger than the limit of 4 MiB. Split it up.")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     tokens, lines = _tokens(text), dict[Path, int]()
     if (first := next(tokens, None)) is None:

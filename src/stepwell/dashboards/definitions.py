@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field
 
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Id, Key, Name, Shape
 from stepwell.core.text import nearest
 from stepwell.records.entities.documents import Description, Filter
@@ -20,10 +20,9 @@ _zones = cache(available_timezones)
 def _zone(name: str) -> str:
     if name not in _zones():
         close = nearest(name, sorted(_zones())) or "Europe/Berlin"
-        message = Message(
+        raise InvalidValue(
             "dashboards.time_zone", 'expected the name of a time zone, such as "{example}"', example=close
         )
-        raise ValueError(message)
     return name
 
 

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core import limits
 from stepwell.core.clock import format_time
-from stepwell.core.errors import Problem, Refusal, invalid, not_found
+from stepwell.core.errors import Problem, invalid, not_found, over_limit
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import Json, JsonObject, require_size, size
 from stepwell.core.messages import Message
@@ -193,11 +193,10 @@ def get_dashboard(ctx: Context, args: GetDashboard) -> DashboardView:
     if ctx.caller.channel != "mcp":
         return build(list(tiles), [], 0)
     if size(result := budget.within(DASHBOARD_BYTES, tiles, build)) > DASHBOARD_BYTES:
-        message = Message(
+        raise over_limit(
             "dashboards.too_large",
             "Even without tiles the result is over the limit of 16 KiB. Send fewer values.",
         )
-        raise Refusal("TOO_LARGE", message)
     return result
 
 

@@ -48,11 +48,11 @@ def tile_problems(view: View, tile: Tile) -> Iterator[Problem]:
             message = Message("dashboards.needs_group_by", "is required for a {kind} tile", kind=tile.kind)
             yield Problem(("group_by",), message)
     elif tile.kind == "number":
-        message = Message(
+        yield Problem.at(
+            ("group_by",),
             "dashboards.number_is_grouped",
             "a number tile has one value; remove this, or use bar, line or table",
         )
-        yield Problem(("group_by",), message)
     else:
         uses: list[Use] = ["time"] if group_by.bucket else []
         yield from field_problems(view, group_by.field, ("group_by", "field"), *uses)

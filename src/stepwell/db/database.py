@@ -11,7 +11,6 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from stepwell.core.errors import Refusal
-from stepwell.core.messages import verbatim
 from stepwell.core.settings import Settings
 
 FILE_NAME = "stepwell.db"
@@ -104,8 +103,7 @@ def _url(settings: Settings) -> sa.URL:
         return sa.make_url(f"postgresql+psycopg://{rest}")
     if scheme == "sqlite" and rest not in ("", "/", "/:memory:"):
         return sa.make_url(settings.database_url)
-    message = verbatim("The database URL must start with postgresql:// or sqlite:///PATH.")
-    raise Refusal("VALIDATION_ERROR", message)
+    raise Refusal("VALIDATION_ERROR", "The database URL must start with postgresql:// or sqlite:///PATH.")
 
 
 def _sqlite_engine(url: sa.URL, begin: str, **pool: int) -> sa.Engine:
@@ -147,7 +145,7 @@ def _postgres_engine(url: sa.URL) -> sa.Engine:
             url, pool_size=10, max_overflow=20, pool_timeout=60, pool_pre_ping=True, hide_parameters=True
         )
     except ModuleNotFoundError:
-        message = verbatim("PostgreSQL needs Stepwell's `postgres` extra. Install it and try again.")
+        message = "PostgreSQL needs Stepwell's `postgres` extra. Install it and try again."
         raise Refusal("VALIDATION_ERROR", message) from None
 
     @sa.event.listens_for(engine, "connect")

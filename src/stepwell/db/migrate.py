@@ -5,7 +5,6 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
-from stepwell.core.messages import verbatim
 from stepwell.db.database import Database, lock
 
 VERSION_TABLE = "sw_version"
@@ -36,11 +35,11 @@ def stored_format(db: sa.Connection) -> str | None:
     found: str = db.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
     known = revisions()
     if found not in known:
-        message = verbatim(
+        raise Refusal(
+            "CONFLICT",
             f"This database has format {found}, from a newer release of Stepwell; this release reads up to "
-            f"{known[-1]}. Nothing was changed. Upgrade Stepwell, or restore a backup from this release."
+            f"{known[-1]}. Nothing was changed. Upgrade Stepwell, or restore a backup from this release.",
         )
-        raise Refusal("CONFLICT", message)
     return found
 
 

@@ -11,7 +11,6 @@ import platformdirs
 from stepwell.app import App
 from stepwell.core import clock
 from stepwell.core.errors import Refusal
-from stepwell.core.messages import verbatim
 from stepwell.core.settings import Settings
 from stepwell.demo.scripted import serve_scripts
 from stepwell.demo.seed import Seeder, document, email_of
@@ -46,11 +45,11 @@ def demo_settings(settings: Settings, chosen_folder: bool) -> Settings:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (folder / _STATE_FILE).exists():
         if any(folder.iterdir()):
-            message = verbatim(
+            raise Refusal(
+                "CONFLICT",
                 f"{folder} holds other data, which the demo leaves alone. Name a new or empty folder with "
-                "--data, or leave out --demo to serve what is there."
+                "--data, or leave out --demo to serve what is there.",
             )
-            raise Refusal("CONFLICT", message)
         password = "-".join(secrets.token_hex(2) for _ in range(4))
         DemoState(password, clock.now().date().isoformat()).save(folder)
     return replace(settings, data=folder, database_url=None, smtp_url=None)

@@ -6,9 +6,8 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from stepwell.core.caller import ADMIN, MEMBER, PERMISSIONS, Caller
-from stepwell.core.errors import Refusal, not_found
+from stepwell.core.errors import conflict, not_found
 from stepwell.core.ids import new_id
-from stepwell.core.messages import Message
 from stepwell.core.shapes import DisplayName, Key, Shape, parse
 from stepwell.core.text import hint
 from stepwell.db.database import lock
@@ -37,8 +36,7 @@ def create_account(ctx: Context, key: str) -> str:
     parse(_NewAccount, {"key": key}, "the account's key")
     lock(ctx.db, "account", key)
     if key in account_keys(ctx.db):
-        message = Message("identity.account_exists", 'There is already an account "{key}".', key=key)
-        raise Refusal("CONFLICT", message)
+        raise conflict("identity.account_exists", 'There is already an account "{key}".', key=key)
     account_id = new_id()
     ctx.db.execute(
         accounts.insert().values(id=account_id, key=key, name=key, mcp_enabled=True, created_at=ctx.now)

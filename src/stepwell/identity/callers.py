@@ -6,9 +6,8 @@ import sqlalchemy as sa
 
 from stepwell.core import clock
 from stepwell.core.caller import Caller, Channel
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import forbidden, unauthenticated
 from stepwell.core.jsondata import sha256
-from stepwell.core.messages import Message
 from stepwell.db.prepared import Prepared, Values
 from stepwell.identity.tables import accounts, credentials, memberships, principals, roles
 
@@ -46,12 +45,11 @@ _BY_CREDENTIAL = Prepared(
 def authenticate(db: sa.Connection, secret: str | None, channel: Channel) -> Caller:
     rows = _BY_CREDENTIAL.rows(db, {"hash": sha256(secret)}) if secret and secret.isascii() else []
     if not rows or channel not in _CHANNELS_BY_KIND[rows[0]["kind"]] or _has_expired(rows[0]):
-        message = Message(
+        raise unauthenticated(
             "identity.bad_credential",
             "Send a valid key or token as `Authorization: Bearer ...`. A person's token works only "
             "where it was issued for: MCP or REST.",
         )
-        raise Refusal("UNAUTHENTICATED", message)
     return _caller(rows, channel, rows[0]["client"])
 
 
@@ -76,10 +74,9 @@ def _has_expired(credential: Values) -> bool:
 def _caller(rows: Sequence[Values], channel: Channel, client: str | None) -> Caller:
     who = rows[0]
     if channel == "mcp" and not who["mcp_enabled"]:
-        message = Message(
+        raise forbidden(
             "identity.mcp_off", "MCP is turned off for this account. An administrator can turn it on."
         )
-        raise Refusal("FORBIDDEN", message)
     return Caller(
         account_id=who["account_id"],
         account_key=who["account_key"],

@@ -10,10 +10,9 @@ from typing_extensions import TypedDict
 
 from stepwell.core.caller import MEMBER
 from stepwell.core.clock import format_time
-from stepwell.core.errors import Refusal, not_found
+from stepwell.core.errors import conflict, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, sha256
-from stepwell.core.messages import Message
 from stepwell.core.shapes import DisplayName, Id, Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
@@ -101,35 +100,31 @@ def create_key(ctx: Context, args: CreateKey) -> Issued:
     require_service_name(args.name)
     account_id, handle = ctx.caller.account_id, args.name.strip().lower()
     if handle == OPERATOR:
-        message = Message(
+        raise conflict(
             "identity.reserved_name",
             '"{name}" is the built-in caller of local commands. Choose another name.',
             name=OPERATOR,
         )
-        raise Refusal("CONFLICT", message)
     lock(ctx.db, "principal", account_id, handle)
     if find_named(ctx, handle) is None:
         create_principal(ctx, account_id, handle, args.name, [MEMBER] if args.roles is None else args.roles)
     service = principal_view(ctx, handle)
     if service["email"] is not None:
-        message = Message("identity.name_is_a_person", "That is a person's id. Choose another name.")
-        raise Refusal("CONFLICT", message)
+        raise conflict("identity.name_is_a_person", "That is a person's id. Choose another name.")
     if not service["active"]:
-        message = Message(
+        raise conflict(
             "identity.service_deactivated",
             "{name} is deactivated, so a key would not work. Reactivate it first.",
             name=service["name"],
         )
-        raise Refusal("CONFLICT", message)
     if args.roles is not None and set(args.roles) != set(service["roles"]):
-        message = Message(
+        raise conflict(
             "identity.other_roles",
             "{name} already has the roles [{roles}], which all its keys share. Leave out the roles, "
             "choose another name, or change them with update_principal.",
             name=args.name,
             roles=", ".join(service["roles"]),
         )
-        raise Refusal("CONFLICT", message)
     credential_id, secret = issue(ctx, service["principal_id"], "key", args.label)
     return {"credential_id": credential_id, "secret": secret}
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from stepwell.core.caller import ADMIN
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import Refusal, conflict, forbidden
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import DisplayName, Id, Shape
@@ -132,12 +132,11 @@ def invite_person(ctx: Context, args: InvitePerson) -> Link:
     """Add a person, and make the link with which they choose a password. For someone who is already in the
     account, use reset_password."""
     if find_principal(ctx.db, ctx.caller.account_id, args.email):
-        message = Message(
+        raise conflict(
             "identity.already_invited",
             "{email} is already in this account. Make them a new password link.",
             email=args.email,
         )
-        raise Refusal("CONFLICT", message)
     add_person(ctx, AddPerson(**args.model_dump(exclude_none=True)))
     return reset_password(ctx, ResetPassword(person=args.email))
 
@@ -154,8 +153,7 @@ def reset_password(ctx: Context, args: ResetPassword) -> Link:
     person = active_person(ctx, args.person, "list_people shows them.")
     # Otherwise whoever held an administrator's token could set the password, and sign as them.
     if person.id == ctx.caller.id:
-        message = Message("identity.own_link", "Change your own password on your account page.")
-        raise Refusal("FORBIDDEN", message)
+        raise forbidden("identity.own_link", "Change your own password on your account page.")
     revoke_links(ctx, person.id)
     link = create_link(ctx, "invitations", person.id)
     return {"principal_id": person.id, "email": person.handle, "link": link}

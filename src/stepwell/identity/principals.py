@@ -10,10 +10,10 @@ from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
 from stepwell.core.caller import ADMIN, MEMBER
-from stepwell.core.errors import Problem, Refusal, invalid, not_found
+from stepwell.core.errors import Problem, conflict, forbidden, invalid, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import DisplayName, Id, Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
@@ -41,8 +41,7 @@ def normal_email(text: str) -> str:
     """Trims and lower-cases an email address, or raises ValueError with a message for the user."""
     email = text.strip().lower()
     if not (_EMAIL.fullmatch(email) and email.isprintable()):
-        message = Message("identity.not_an_email", "expected an email address, such as name@example.com")
-        raise ValueError(message)
+        raise InvalidValue("identity.not_an_email", "expected an email address, such as name@example.com")
     return email
 
 
@@ -77,12 +76,11 @@ def find_named(ctx: Context, reference: str) -> Row | None:
         return row
     found = _services_named(ctx, reference)
     if len(found) > 1:
-        message = Message(
+        raise conflict(
             "identity.ambiguous_name",
             "Several services are called {name}. Give the id of one.",
             name=reference,
         )
-        raise Refusal("CONFLICT", message)
     return found[0] if found else None
 
 
@@ -111,12 +109,11 @@ def active_person(ctx: Context, reference: str, advice: str) -> Row:
 def create_principal(ctx: Context, account_id: str, handle: str, name: str, roles: Sequence[str]) -> str:
     lock(ctx.db, "principal", account_id, handle)
     if find_principal(ctx.db, account_id, handle):
-        message = Message(
+        raise conflict(
             "identity.principal_exists",
             "{name} is already in this account. Change them with update_principal.",
             name=handle,
         )
-        raise Refusal("CONFLICT", message)
     principal_id = new_id()
     row = {"id": principal_id, "account_id": account_id, "handle": handle, "name": name, "active": True}
     ctx.db.execute(principals.insert().values(**row, is_person="@" in handle, created_at=ctx.now))
@@ -213,18 +210,16 @@ def update_principal(ctx: Context, args: UpdatePrincipal) -> PrincipalView:
     mine = principals.c.id == principal_id
     handle = ctx.db.scalar(sa.select(principals.c.handle).where(mine).with_for_update(key_share=True))
     if handle == OPERATOR:
-        message = Message("identity.operator_is_fixed", "The operator is built in and cannot be changed.")
-        raise Refusal("FORBIDDEN", message)
+        raise forbidden("identity.operator_is_fixed", "The operator is built in and cannot be changed.")
     require_fields_unchanged(args.replaces, principal_view(ctx, principal_id))
     if args.name is not None and "@" not in str(handle):
         require_service_name(args.name)
         _require_free_name(ctx, principal_id, args.name)
     demoted = args.roles is not None and ADMIN not in args.roles
     if principal_id == ctx.caller.id and (demoted or args.active is False):
-        message = Message(
+        raise conflict(
             "identity.would_lock_out", "That would lock you out. Ask another administrator to do it."
         )
-        raise Refusal("CONFLICT", message)
     if changes := args.model_dump(include={"name", "active"}, exclude_none=True):
         ctx.db.execute(principals.update().where(mine).values(changes))
     if args.roles is not None:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from stepwell.core.caller import Caller
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, invalid, unauthenticated
 from stepwell.core.jsondata import JsonObject, require_storable, sha256
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape, parse
@@ -62,9 +62,8 @@ def sign_in(services: Services, sent: JsonObject, address: str) -> list[str]:
         return secrets
     if any(waits.values()):
         raise throttle.too_many_attempts(max(waits.values()))
-    raise Refusal(
-        "UNAUTHENTICATED",
-        Message("identity.wrong_sign_in", "That email and password do not match. Check both and try again."),
+    raise unauthenticated(
+        "identity.wrong_sign_in", "That email and password do not match. Check both and try again."
     )
 
 

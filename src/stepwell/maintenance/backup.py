@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
-from stepwell.core.messages import verbatim
 from stepwell.core.settings import Settings
 from stepwell.db.database import FILE_NAME, Database
 from stepwell.db.migrate import stored_format
@@ -29,12 +28,11 @@ def back_up(settings: Settings, file: Path) -> None:
     """Writes a backup without migrating, so that a new release can back up what an older one left."""
     source = _database_file(settings, f"Run `{_DUMP}`, and keep a copy of the server key with the file.")
     if not source.exists():
-        message = verbatim(f"There is no database at {source}. Check --data and --database-url.")
-        raise Refusal("NOT_FOUND", message)
+        raise Refusal("NOT_FOUND", f"There is no database at {source}. Check --data and --database-url.")
     if file.exists():
-        raise Refusal("CONFLICT", verbatim(f"{file} exists already. Give a name for a new file."))
+        raise Refusal("CONFLICT", f"{file} exists already. Give a name for a new file.")
     if not file.parent.is_dir():
-        raise Refusal("NOT_FOUND", verbatim(f"There is no folder {file.parent}. Make it first."))
+        raise Refusal("NOT_FOUND", f"There is no folder {file.parent}. Make it first.")
     with closing(Database(settings)) as database, database.read() as db:
         stored_format(db)
         key = vault_of(settings, db).key
@@ -55,11 +53,11 @@ def restore(settings: Settings, file: Path) -> None:
     target, key_file = _database_file(settings, advice), settings.data / KEY_FILE
     # A journal left by another database would be played into this one.
     for taken in filter(Path.exists, (target, Path(f"{target}-wal"), key_file)):
-        message = verbatim(
+        raise Refusal(
+            "CONFLICT",
             f"{taken} exists, and a restore replaces nothing. Give an empty folder with --data, "
-            "or stop the server and move the present data away."
+            "or stop the server and move the present data away.",
         )
-        raise Refusal("CONFLICT", message)
     for folder in (settings.data, target.parent):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".stepwell-", dir=target.parent) as name:
@@ -67,10 +65,10 @@ def restore(settings: Settings, file: Path) -> None:
         _unpack(file, scratch)
         key = _checked_key(file, Settings(scratch))
         if settings.secret_key and settings.secret_key.strip() != key:
-            message = verbatim(
-                "STEPWELL_SECRET_KEY is not the server key of this backup. Unset it: the backup has its key."
+            raise Refusal(
+                "CONFLICT",
+                "STEPWELL_SECRET_KEY is not the server key of this backup. Unset it: the backup has its key.",
             )
-            raise Refusal("CONFLICT", message)
         _move_into_place(scratch / KEY_FILE, key_file)
         _move_into_place(scratch / FILE_NAME, target)
 
@@ -78,8 +76,7 @@ def restore(settings: Settings, file: Path) -> None:
 def _database_file(settings: Settings, on_postgres: str) -> Path:
     with closing(Database(settings)) as database:
         if not database.is_sqlite:
-            message = verbatim(f"PostgreSQL has its own tools for this. {on_postgres}")
-            raise Refusal("VALIDATION_ERROR", message)
+            raise Refusal("VALIDATION_ERROR", f"PostgreSQL has its own tools for this. {on_postgres}")
         return Path(str(database.url.database))
 
 
@@ -95,8 +92,7 @@ def _unpack(file: Path, folder: Path) -> None:
     with file.open("rb") as stream:
         opening = stream.read(5)
         if opening == b"PGDMP":
-            message = verbatim(f"{file} is a PostgreSQL dump. Restore it with `{_RESTORE}`.")
-            raise Refusal("VALIDATION_ERROR", message)
+            raise Refusal("VALIDATION_ERROR", f"{file} is a PostgreSQL dump. Restore it with `{_RESTORE}`.")
         if not opening.startswith(b"PK"):
             raise _not_a_backup(file)
         try:
@@ -112,13 +108,12 @@ def _unpack(file: Path, folder: Path) -> None:
 
 
 def _not_a_backup(file: Path) -> Refusal:
-    message = verbatim(f"{file} is not a backup. Give a file that `stepwell backup` made.")
-    return Refusal("VALIDATION_ERROR", message)
+    return Refusal("VALIDATION_ERROR", f"{file} is not a backup. Give a file that `stepwell backup` made.")
 
 
 def _damaged(file: Path) -> Refusal:
     advice = "Nothing was restored. Copy it here again, or use another backup."
-    return Refusal("VALIDATION_ERROR", verbatim(f"{file} is damaged or cut short. {advice}"))
+    return Refusal("VALIDATION_ERROR", f"{file} is damaged or cut short. {advice}")
 
 
 def _move_into_place(draft: Path, place: Path) -> None:

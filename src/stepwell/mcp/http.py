@@ -14,7 +14,6 @@ from starlette.types import Message, Receive, Scope, Send
 
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal
-from stepwell.core.messages import verbatim
 from stepwell.mcp import server
 from stepwell.mcp.malformed import reject_malformed, rpc_error
 from stepwell.operations.invoke import Invoker, internal
@@ -67,15 +66,15 @@ class McpEndpoint:
         public = urlsplit(self._services.settings.public_url.lower())
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         if not (_DIRECT_HOST.fullmatch(host) or host.partition(":")[0] == public.hostname):
-            message = verbatim(
+            raise Refusal(
+                "FORBIDDEN",
                 "This server does not answer MCP under that host name. Its operator can name it with "
-                "--public-url."
+                "--public-url.",
             )
-            raise Refusal("FORBIDDEN", message)
         if origin is not None and _normalize_origin(origin) != _normalize_origin(public.geturl()):
             own = f"{request.scope['scheme']}://{host}"
             if not (_DIRECT_HOST.fullmatch(host) and _normalize_origin(origin) == _normalize_origin(own)):
-                message = verbatim("Pages of other sites may not call this server: Origin is foreign.")
+                message = "Pages of other sites may not call this server: Origin is foreign."
                 raise Refusal("FORBIDDEN", message)
 
     def _refusal_reply(self, refusal: Refusal, request: Request) -> Response:
@@ -104,7 +103,7 @@ def _normalize_origin(origin: str) -> str:
 def _wants_all_tools(request: Request) -> bool:
     query = request.scope["query_string"]
     if query not in (b"", b"tools=all"):
-        raise Refusal("VALIDATION_ERROR", verbatim("The only query that this address takes is ?tools=all."))
+        raise Refusal("VALIDATION_ERROR", "The only query that this address takes is ?tools=all.")
     return bool(query)
 
 

@@ -9,7 +9,6 @@ from mcp import types
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, loads, require_storable
-from stepwell.core.messages import verbatim
 from stepwell.mcp import tools
 from stepwell.wire.http import too_large
 
@@ -39,7 +38,7 @@ def reject_malformed(message: bytes, request_id: str) -> JsonObject | None:
     if isinstance(parsed, dict):
         return None
     advice = "Send one JSON-RPC request, as a JSON object. MCP has no batches."
-    return rpc_error(Refusal("VALIDATION_ERROR", verbatim(advice)), request_id)
+    return rpc_error(Refusal("VALIDATION_ERROR", advice), request_id)
 
 
 def _parse_error(message: bytes, error: ValueError, request_id: str) -> JsonObject:
@@ -53,7 +52,7 @@ def _parse_error(message: bytes, error: ValueError, request_id: str) -> JsonObje
             return rpc_error(refusal, request_id, types.PARSE_ERROR)
         result = tools.error_result(refusal, request_id).model_dump(by_alias=True, exclude_none=True)
         return {"jsonrpc": "2.0", "result": result}
-    fault = Refusal("VALIDATION_ERROR", verbatim(f"The request is not valid JSON in UTF-8: {error}"))
+    fault = Refusal("VALIDATION_ERROR", f"The request is not valid JSON in UTF-8: {error}")
     return rpc_error(fault, request_id, types.PARSE_ERROR)
 
 

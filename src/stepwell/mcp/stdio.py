@@ -13,7 +13,6 @@ from mcp.shared.message import SessionMessage
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal
 from stepwell.core.ids import new_id
-from stepwell.core.messages import verbatim
 from stepwell.identity.callers import load_caller
 from stepwell.mcp import server
 from stepwell.mcp.malformed import reject_malformed
@@ -28,7 +27,7 @@ async def serve(invoker: Invoker, principal_id: str, all_tools: bool, start: Cal
             invoker.services.read, lambda ctx: load_caller(ctx.db, principal_id, "mcp")
         )
         if caller is None:
-            raise Refusal("UNAUTHENTICATED", verbatim("You have been deactivated. Ask an administrator."))
+            raise Refusal("UNAUTHENTICATED", "You have been deactivated. Ask an administrator.")
         return caller
 
     async def readable_lines() -> AsyncIterator[str]:

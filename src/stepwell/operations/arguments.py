@@ -23,7 +23,7 @@ def read_arguments(operation: Operation[A, Any], sent: Json) -> tuple[A, str | N
     """Parses the arguments, and takes out the idempotency key if one came with them."""
     what = f"the arguments of {operation.name}"
     if not isinstance(sent, dict):
-        raise invalid(what, [Problem((), Message("operations.not_an_object", "They must be a JSON object."))])
+        raise invalid(what, [Problem.at((), "operations.not_an_object", "They must be a JSON object.")])
     require_storable(list(sent), what)
     values = _coerced(operation.arguments, sent)
     require_storable(values, what, nesting=limits.NESTING + 1)

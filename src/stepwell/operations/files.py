@@ -6,8 +6,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from stepwell.core import limits
 from stepwell.core.caller import Caller
-from stepwell.core.errors import Refusal
-from stepwell.core.messages import Message
+from stepwell.core.errors import over_limit
 
 if TYPE_CHECKING:
     from stepwell.operations.context import Context, Services
@@ -61,9 +60,8 @@ class Transfer:
 
 def require_file_size(size: int, limit: int) -> None:
     if size > limit:
-        message = Message(
+        raise over_limit(
             "transfer.file_too_large",
             "The file is larger than the limit of {limit} MiB. Split it into smaller files.",
             limit=limit // limits.MIB,
         )
-        raise Refusal("TOO_LARGE", message)

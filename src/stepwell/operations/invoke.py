@@ -16,7 +16,7 @@ from typing import IO, Any, TypeVar, cast
 from anyio import to_thread
 
 from stepwell.core.caller import Caller, Channel
-from stepwell.core.errors import Code, Refusal, not_found
+from stepwell.core.errors import Code, Refusal, bad_input, not_found
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape
@@ -94,13 +94,12 @@ class Invoker:
             if operation.file is None:
                 return self._run(caller, operation, args, key)
             if file is None:
-                message = Message(
+                raise bad_input(
                     "transfer.file_needed",
                     "{name} carries a file. Use its own command, or its REST route: {route}.",
                     name=name,
                     route=operation.route,
                 )
-                raise Refusal("VALIDATION_ERROR", message)
             return self._transfer(Transfer(self.services, caller, file, progress, None), operation, args, key)
 
         began, code = time.perf_counter(), None

@@ -5,9 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import stale
 from stepwell.core.jsondata import Json, JsonObject, same
-from stepwell.core.messages import Message
 
 _ABOUT_DOCUMENT = (
     "What you read before editing, or {} if there was none. If that has changed, nothing is saved."
@@ -20,11 +19,10 @@ ReplacesFields = Annotated[JsonObject | None, Field(description=_ABOUT_FIELDS)]
 def require_unchanged(replaces: Json, stored: Json) -> None:
     """Refuses if the caller said what it `replaces`, and that is not what is stored. Call it under a lock."""
     if replaces is not None and not same(replaces, stored):
-        message = Message(
+        raise stale(
             "operations.stale",
             "Nothing was saved, as what is stored is not what `replaces` says. Read it again.",
         )
-        raise Refusal("STALE_VERSION", message)
 
 
 def require_fields_unchanged(replaces: JsonObject | None, stored: Mapping[str, Json]) -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
-from stepwell.core.messages import verbatim
 from stepwell.core.settings import Settings
 from stepwell.db.database import Database, lock
 from stepwell.db.schema import column, table
@@ -41,12 +40,12 @@ def vault_of(settings: Settings, db: sa.Connection) -> Vault:
         return vault
     source = "STEPWELL_SECRET_KEY or --secret-key" if settings.secret_key else path
     fault = f"the one in {source} is another" if key else f"there is none in {path}"
-    message = verbatim(
+    raise Refusal(
+        "CONFLICT",
         f"This database has a server key already, and {fault}. Put its key in STEPWELL_SECRET_KEY: the "
         f"server that first used the database has it in that variable, or in {KEY_FILE} in its data folder. "
-        'If the key is lost, see "The server key" in docs/operations.md.'
+        'If the key is lost, see "The server key" in docs/operations.md.',
     )
-    raise Refusal("CONFLICT", message)
 
 
 def _fingerprint(vault: Vault) -> str:

@@ -6,8 +6,7 @@ import hmac
 from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from stepwell.core.errors import Refusal
-from stepwell.core.messages import Message
+from stepwell.core.errors import bad_input, conflict
 
 _SHORTEST_KEY = 32
 
@@ -16,12 +15,11 @@ class Vault:
     def __init__(self, key: str) -> None:
         self.key = key
         if len(self.key) < _SHORTEST_KEY:
-            message = Message(
+            raise bad_input(
                 "operations.short_server_key",
                 "The server key needs at least {shortest} characters.",
                 shortest=_SHORTEST_KEY,
             )
-            raise Refusal("VALIDATION_ERROR", message)
         self._fernet = Fernet(base64.urlsafe_b64encode(self._derive("secrets")))
 
     def encrypt(self, secret: str) -> str:
@@ -31,11 +29,10 @@ class Vault:
         try:
             return self._fernet.decrypt(stored).decode()
         except InvalidToken:
-            message = Message(
+            raise conflict(
                 "operations.other_server_key",
                 "A secret was stored under another server key. Use that key, or save it again.",
-            )
-            raise Refusal("CONFLICT", message) from None
+            ) from None
 
     def fingerprint(self, purpose: str, text: str) -> str:
         """Makes a hash that cannot be guessed from, or forged, without the server key."""

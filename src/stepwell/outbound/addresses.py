@@ -6,7 +6,6 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from stepwell.core.errors import Refusal
-from stepwell.core.messages import verbatim
 
 Address = IPv4Address | IPv6Address
 Allowed = frozenset[tuple[str, int]]
@@ -52,8 +51,7 @@ def _host_and_port(entry: str, flag: str) -> tuple[str, int]:
         parts = urlsplit(f"//{entry.strip()}")
         if parts.hostname and parts.port and parts.netloc == entry.strip() and "@" not in entry:
             return _normal(parts.hostname), parts.port
-    message = verbatim(f'{flag} takes HOST:PORT, such as localhost:11434, not "{entry}".')
-    raise Refusal("VALIDATION_ERROR", message)
+    raise Refusal("VALIDATION_ERROR", f'{flag} takes HOST:PORT, such as localhost:11434, not "{entry}".')
 
 
 def _normal(host: str) -> str:

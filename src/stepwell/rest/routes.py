@@ -14,7 +14,6 @@ from starlette.routing import Match, Route
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject, dumps, loads
-from stepwell.core.messages import verbatim
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.operations.files import Download, Upload
 from stepwell.operations.invoke import Invoker
@@ -57,7 +56,7 @@ async def no_route(request: Request, error: Exception) -> Response:
         here = (each for each in request.app.routes if each.matches(request.scope)[0] is Match.PARTIAL)
         headers["Allow"] = ", ".join(sorted({method for each in here for method in each.methods}))
         message = f"This route does not take {request.method}. It takes {headers['Allow']}."
-    body = Refusal("VALIDATION_ERROR", verbatim(message)).as_json(http.request_id(request))
+    body = Refusal("VALIDATION_ERROR", message).as_json(http.request_id(request))
     return http.json_reply(body, error.status_code, headers)
 
 
@@ -100,8 +99,7 @@ async def _arguments(endpoint: Endpoint, request: Request) -> JsonObject:
     if endpoint.method != "GET":
         return _merge_arguments(await _path_and_body(request), keyed, "the Idempotency-Key header")
     if await http.read_body(request):
-        message = verbatim("A GET takes its arguments in the query, not in a body.")
-        raise invalid("the request", [Problem((), message)])
+        raise invalid("the request", [Problem((), "A GET takes its arguments in the query, not in a body.")])
     return _path_and_query(request)
 
 
@@ -110,7 +108,7 @@ def _path_and_query(request: Request) -> JsonObject:
     for name, value in request.query_params.multi_items():
         if name in arguments:
             advice = 'is given more than once. Give it once; write a list as JSON: ["a","b"]'
-            raise invalid("the query", [Problem((name,), verbatim(advice))])
+            raise invalid("the query", [Problem((name,), advice)])
         arguments[name] = value
     return arguments
 
@@ -118,15 +116,15 @@ def _path_and_query(request: Request) -> JsonObject:
 async def _path_and_body(request: Request) -> JsonObject:
     if request.query_params:
         advice = f"a {request.method} takes its arguments in a JSON body, not in the query"
-        raise invalid("the query", [Problem((name,), verbatim(advice)) for name in request.query_params])
+        raise invalid("the query", [Problem((name,), advice) for name in request.query_params])
     body = loads(await http.read_body(request) or b"{}", "the request's body")
     if not isinstance(body, dict):
-        raise invalid("the request's body", [Problem((), verbatim("It must be a JSON object."))])
+        raise invalid("the request's body", [Problem((), "It must be a JSON object.")])
     return _merge_arguments(body, request.path_params, "the path")
 
 
 def _merge_arguments(body: JsonObject, more: JsonObject, source: str) -> JsonObject:
     if differing := [name for name, value in more.items() if body.get(name, value) != value]:
         advice = f"differs from the one in {source}; leave it out"
-        raise invalid("the request's body", [Problem((name,), verbatim(advice)) for name in differing])
+        raise invalid("the request's body", [Problem((name,), advice) for name in differing])
     return body | more

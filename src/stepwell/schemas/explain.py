@@ -49,7 +49,7 @@ class Explainer:
     def _explain(self, part: Json, value: Json, path: Path, depth: int) -> Iterator[Problem]:
         """Yields at least one problem for a value that `part` is known to refuse."""
         if part is False:
-            yield Problem(path, Message("schemas.forbidden", "is not allowed; remove it"))
+            yield Problem.at(path, "schemas.forbidden", "is not allowed; remove it")
             return
         self._budget -= _MESSAGE_COST
         found = self._findings(part, value, path, depth) if depth < _DEEPEST else iter(())
@@ -115,14 +115,14 @@ class Explainer:
                 bound = Message("schemas.at_least", "at least {number}", number=least)
             else:
                 bound = Message("schemas.at_most", "at most {number}", number=most)
-            message = Message(
+            yield Problem.at(
+                path,
                 "schemas.contains",
                 "must have {bound} of its items fit {schema}, but has {actual}",
                 bound=bound,
                 schema=_excerpt(part["contains"]),
                 actual=count,
             )
-            yield Problem(path, message)
 
     def _combined(self, part: JsonObject, value: Json, path: Path, depth: int) -> Iterator[Problem]:
         applied = list(part.get("allOf", ()))
@@ -139,13 +139,13 @@ class Explainer:
             if keyword in part and not fitting:
                 yield from self._alternatives(part[keyword], value, path, depth)
             elif keyword == "oneOf" and len(fitting) > 1 and self._budget >= 0:
-                message = Message(
+                yield Problem.at(
+                    path,
                     "schemas.one_of",
                     "must fit exactly one alternative, but fits both {first} and {second}",
                     first=_excerpt(fitting[0]),
                     second=_excerpt(fitting[1]),
                 )
-                yield Problem(path, message)
 
     def _alternatives(self, branches: list[Json], value: Json, path: Path, depth: int) -> Iterator[Problem]:
         """Explains the alternative that was evidently meant, or else each of them."""
@@ -231,17 +231,16 @@ def _missing(part: JsonObject, value: JsonObject, path: Path) -> Iterator[Proble
             about = ""
             if inner := _dereferenced(part.get("properties", {}).get(key, {})):
                 about = Message("schemas.its_schema", ". Its schema: {schema}", schema=_excerpt(inner))
-            message = Message("schemas.required", "is required, but missing{about}", about=about)
-            yield Problem((*path, key), message)
+            yield Problem.at((*path, key), "schemas.required", "is required, but missing{about}", about=about)
     for given, keys in part.get("dependentRequired", {}).items():
         for key in keys if given in value else ():
             if key not in value:
-                message = Message(
+                yield Problem.at(
+                    (*path, key),
                     "schemas.dependent_required",
                     "is required when {given} is given, but missing",
                     given=brief(given),
                 )
-                yield Problem((*path, key), message)
 
 
 def _covers(part: JsonObject, key: str, closing: JsonObject) -> bool:

@@ -21,13 +21,11 @@ from stepwell.schemas.tree import Tree, map_subschemas, reachable, subschemas
 MOST_IN_PLACE = 2000
 MOST_LINKS = 32
 MOST_DYNAMIC_ANCHORS = 16
-TOO_MANY_PARTS = Problem(
+TOO_MANY_PARTS = Problem.at(
     (),
-    Message(
-        "schemas.lint.too_many_parts",
-        "has more than the limit of {limit:,} subschemas; simplify it",
-        limit=MOST_PARTS,
-    ),
+    "schemas.lint.too_many_parts",
+    "has more than the limit of {limit:,} subschemas; simplify it",
+    limit=MOST_PARTS,
 )
 NOT_A_SCHEMA = Message("schemas.lint.not_a_schema", 'must be a JSON Schema, such as {{"type": "string"}}')
 
@@ -53,12 +51,12 @@ def keyword_faults(tree: Tree) -> Iterator[Problem]:
         yield TOO_MANY_PARTS
         return
     if sum("$dynamicAnchor" in node for _, node in tree.parts) > MOST_DYNAMIC_ANCHORS:
-        message = Message(
+        yield Problem.at(
+            (),
             "schemas.lint.dynamic_anchors",
             'has more than the limit of {limit} "$dynamicAnchor"s; use "$ref"',
             limit=MOST_DYNAMIC_ANCHORS,
         )
-        yield Problem((), message)
     for path, node in tree.parts:
         yield from (fault.under(*path) for fault in (*_malformed(node), *_ineffective(node)))
     yield from _pattern_faults(tree)
@@ -76,12 +74,12 @@ def reference_faults(graph: SchemaGraph) -> Iterator[Problem]:
         order = list(TopologicalSorter(links).static_order())
     except CycleError as error:
         path = max((graph.paths[part] for part in error.args[1]), key=len)
-        message = Message(
+        yield Problem.at(
+            path,
             "schemas.lint.cycle",
             "refers to itself for the same value, so checking would never end. Refer back only "
             'from inside "properties" or "items"',
         )
-        yield Problem(path, message)
         return
     yield from islice(_fan_out(graph, links, order), 1)
     yield from islice(_nested_contains(graph), 1)
@@ -94,21 +92,21 @@ def _fan_out(graph: SchemaGraph, links: dict[int, list[int]], order: list[int]) 
         applied[part] = 1 + sum(applied[inner] for inner in links[part])
         chain[part] = max((chain[inner] + 1 for inner in links[part]), default=0)
         if applied[part] > MOST_IN_PLACE:
-            message = Message(
+            yield Problem.at(
+                graph.paths[part],
                 "schemas.lint.fan_out",
                 'applies more than the limit of {limit:,} subschemas to one value; use fewer "$ref", '
                 '"allOf", "anyOf" and "oneOf"',
                 limit=MOST_IN_PLACE,
             )
-            yield Problem(graph.paths[part], message)
         if chain[part] > MOST_LINKS:
-            message = Message(
+            yield Problem.at(
+                graph.paths[part],
                 "schemas.lint.long_chain",
                 'chains "$ref", "allOf" and the like past the limit of {limit} links for one value; '
                 "refer to the last one directly",
                 limit=MOST_LINKS,
             )
-            yield Problem(graph.paths[part], message)
 
 
 def _nested_contains(graph: SchemaGraph) -> Iterator[Problem]:
@@ -117,10 +115,9 @@ def _nested_contains(graph: SchemaGraph) -> Iterator[Problem]:
     for part in reachable(contained, lambda each: (inner for _, inner in subschemas(each))):
         if "unevaluatedItems" in part:
             path = (*graph.paths[id(part)], "unevaluatedItems")
-            message = Message(
-                "schemas.lint.nested_contains", 'is too costly to check inside "contains"; use "items"'
+            yield Problem.at(
+                path, "schemas.lint.nested_contains", 'is too costly to check inside "contains"; use "items"'
             )
-            yield Problem(path, message)
 
 
 @cache
@@ -186,36 +183,36 @@ def _reworded(error: jsonschema_rs.ValidationError, node: JsonObject) -> Message
 def _ineffective(node: JsonObject) -> Iterator[Problem]:
     """Yields what the author meant as a rule, but a validator would pass over in silence."""
     if isinstance(dialect := node.get("$schema"), str) and dialect.removesuffix("#") != _DIALECT:
-        message = Message(
+        yield Problem.at(
+            ("$schema",),
             "schemas.lint.dialect",
             'is not a dialect that is supported. Remove it, or write "{dialect}"',
             dialect=_DIALECT,
         )
-        yield Problem(("$schema",), message)
     for key in node:
         if key in _REPLACED:
-            message = Message(
+            yield Problem.at(
+                (key,),
                 "schemas.lint.replaced_keyword",
                 "is not a keyword of JSON Schema 2020-12. Use {keywords}",
                 keywords=reduce(either, map(brief, _REPLACED[key])),
             )
-            yield Problem((key,), message)
         elif key not in KEYWORDS and key != "$ref" and (meant := _misspelt(key, KEYWORDS | {"$ref"})):
-            message = Message(
+            yield Problem.at(
+                (key,),
                 "schemas.lint.unknown_keyword",
                 "is not a keyword, so it would check nothing. {advice}",
                 advice=did_you_mean(meant),
             )
-            yield Problem((key,), message)
     name = node.get("format")
     if isinstance(name, str) and name not in _FORMATS and (meant := _misspelt(name, _FORMATS)):
-        message = Message(
+        yield Problem.at(
+            ("format",),
             "schemas.lint.unknown_format",
             "{name} is not a format, so it would check nothing. {advice}",
             name=brief(name),
             advice=did_you_mean(meant),
         )
-        yield Problem(("format",), message)
 
 
 def _misspelt(name: str, known: frozenset[str]) -> str | None:
@@ -256,20 +253,20 @@ def _pattern_faults(tree: Tree) -> Iterator[Problem]:
         size += max(patterns.measure(pattern).size, 10)
         if fault := patterns.pattern_fault(pattern):
             fault = joined(". ", [fault, _replacement(path, pattern)])
-            message = Message(
+            yield Problem.at(
+                path,
                 "schemas.lint.pattern",
                 "the pattern {pattern} {fault}",
                 pattern=brief(pattern, 60),
                 fault=fault,
             )
-            yield Problem(path, message)
         elif size > patterns.MOST_SIZE:
-            message = Message(
+            yield Problem.at(
+                path,
                 "schemas.lint.patterns_too_large",
                 "the schema's patterns are together {past_the_limit}",
                 past_the_limit=patterns.TOO_LARGE,
             )
-            yield Problem(path, message)
         if size > patterns.MOST_SIZE:
             return
 

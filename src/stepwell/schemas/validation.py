@@ -16,14 +16,12 @@ from stepwell.schemas.graph import SchemaGraph
 from stepwell.schemas.lint import NOT_A_SCHEMA, keyword_faults, reference_faults
 from stepwell.schemas.tree import Tree
 
-_TOO_COSTLY = Problem(
+_TOO_COSTLY = Problem.at(
     (),
-    Message(
-        "schemas.too_costly",
-        "Checking this much data against this schema would pass the limit of {limit:,} units "
-        "of work. Send less, or simplify the schema's alternatives and patterns",
-        limit=MOST_WORK,
-    ),
+    "schemas.too_costly",
+    "Checking this much data against this schema would pass the limit of {limit:,} units "
+    "of work. Send less, or simplify the schema's alternatives and patterns",
+    limit=MOST_WORK,
 )
 
 

@@ -11,10 +11,9 @@ from starlette.types import Message as AsgiMessage
 
 from stepwell.core import limits
 from stepwell.core.caller import Caller, Channel
-from stepwell.core.errors import Code, Refusal
+from stepwell.core.errors import Code, Refusal, over_limit
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import Json, dumps
-from stepwell.core.messages import Message
 from stepwell.core.settings import Settings
 from stepwell.identity import callers
 from stepwell.operations.context import Services
@@ -128,10 +127,9 @@ async def authenticate(services: Services, request: Request, channel: Channel) -
 
 def too_large(limit: int) -> Refusal:
     size = f"{limit // limits.MIB} MiB" if limit >= limits.MIB else f"{limit // limits.KIB} KiB"
-    message = Message(
+    return over_limit(
         "wire.too_large", "The request is larger than the limit of {size}. Send less at a time.", size=size
     )
-    return Refusal("TOO_LARGE", message)
 
 
 async def limited_stream(request: Request, limit: int) -> AsyncIterator[bytes]:

@@ -5,8 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from stepwell.core.errors import Refusal
-from stepwell.core.messages import Message
+from stepwell.core.errors import forbidden
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
 from stepwell.operations.context import Context
@@ -37,11 +36,10 @@ def lock_own_row(ctx: Context, workflow_id: str) -> Row:
     if row is not None and may_replace(ctx.caller, row):
         return row
     if find_startable(ctx, workflow_id):
-        message = Message(
+        raise forbidden(
             "workflows.not_yours",
             "This workflow is not yours. Ask its author, or save a copy under a new id.",
         )
-        raise Refusal("FORBIDDEN", message)
     raise no_such_workflow()
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing_extensions import TypedDict
 
 from stepwell.catalog.lookup import find_tool
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, conflict, forbidden, invalid
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
@@ -29,14 +29,12 @@ def unpublishable(ctx: Context, workflow: Workflow) -> list[Problem]:
     """Lists what would reach into an account, since a run belongs to its starter's, not the publisher's."""
     document = workflow.document
     problems = [
-        Problem(
+        Problem.at(
             (key,),
-            Message(
-                "workflows.unpublishable_key",
-                'a published workflow cannot have "{key}": {why}',
-                key=key,
-                why=why,
-            ),
+            "workflows.unpublishable_key",
+            'a published workflow cannot have "{key}": {why}',
+            key=key,
+            why=why,
         )
         for key, why in _OF_ONE_ACCOUNT.items()
         if getattr(document, key)
@@ -100,21 +98,18 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
     its starter, public tools, tool:text.split and tool:web.fetch. Confirm with your user first."""
     row = lock_own_row(ctx, args.workflow_id)
     if row.author_id != ctx.caller.id and not ctx.caller.is_admin:
-        message = Message(
+        raise forbidden(
             "workflows.publish_forbidden",
             "Only its author can publish a workflow. Ask them, or take it over first.",
         )
-        raise Refusal("FORBIDDEN", message)
     if row.version_id is None or row.archived:
-        message = Message(
+        raise conflict(
             "workflows.not_released", "This workflow has no released version. Save it, without draft, first."
         )
-        raise Refusal("CONFLICT", message)
     if args.version_id not in (None, row.version_id):
-        message = Message(
+        raise conflict(
             "workflows.another_released", "Nothing was published, as another version is the released one."
         )
-        raise Refusal("CONFLICT", message)
     if problems := unpublishable(ctx, compiled(ctx.db, row.version_id)):
         raise invalid("the workflow", problems)
     current = {"account_id": row.account_id, "workflow_id": row.id, "version_id": row.version_id}

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from stepwell.core.jsondata import Json, brief, canonical
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.engine.checks.base import BaseCheck, CheckContext, Comparison, Fault, IsOwn, found_among
 from stepwell.engine.checks.reporting import each_offender, located, some, spell, stem
 from stepwell.engine.matcher.folding import composed
@@ -49,8 +49,8 @@ class Covers(BaseCheck):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.of is None) == (self.values is None):
-            raise ValueError(
-                Message("check.one_source", 'give exactly one of "of" (a path) and "values" (a fixed list)')
+            raise InvalidValue(
+                "check.one_source", 'give exactly one of "of" (a path) and "values" (a fixed list)'
             )
         return self
 

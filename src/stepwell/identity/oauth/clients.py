@@ -9,10 +9,9 @@ from mcp.server.auth.provider import RegistrationError
 from mcp.shared.auth import DEFAULT_GRANT_TYPES, OAuthClientInformationFull
 from pydantic import AnyUrl, ValidationError
 
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import Refusal, bad_input
 from stepwell.core.jsondata import loads
 from stepwell.core.limits import KIB
-from stepwell.core.messages import Message
 from stepwell.core.settings import LOOPBACK_HOSTS
 from stepwell.db.database import insert
 from stepwell.identity.oauth.tables import clients
@@ -130,10 +129,9 @@ def _fetch_metadata(services: Services, url: str) -> Client:
 
 
 def _unusable_metadata(why: str) -> Refusal:
-    message = Message(
+    return bad_input(
         "identity.unusable_metadata", "The assistant's metadata document cannot be used. {why}", why=why
     )
-    return Refusal("VALIDATION_ERROR", message)
 
 
 def _rate_limit(services: Services) -> RateLimit:

@@ -10,10 +10,9 @@ from mcp.server.auth.provider import AuthorizationParams, AuthorizeError, constr
 from pydantic import AnyUrl, BaseModel, ValidationError
 
 from stepwell.core import clock
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import bad_input
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import sha256
-from stepwell.core.messages import Message
 from stepwell.core.settings import Settings
 from stepwell.identity.oauth.tables import clients, connections
 from stepwell.operations.context import Context, Services
@@ -67,10 +66,9 @@ def unseal(services: Services, sealed: str) -> ConsentRequest:
         asked = ConsentRequest.model_validate_json(base64.urlsafe_b64decode(text))
         if asked.until > clock.now():
             return asked
-    message = Message(
+    raise bad_input(
         "identity.request_expired", "This request has expired. Start connecting again from your assistant."
     )
-    raise Refusal("VALIDATION_ERROR", message)
 
 
 def allow(ctx: Context, asked: ConsentRequest) -> str:

@@ -6,9 +6,8 @@ import unicodedata
 from dataclasses import dataclass
 
 from stepwell.core import limits, yamldata
-from stepwell.core.errors import Refusal, invalid
+from stepwell.core.errors import Refusal, bad_input, invalid, over_limit
 from stepwell.core.jsondata import JsonObject, require_size, require_storable
-from stepwell.core.messages import Message
 from stepwell.core.text import words
 from stepwell.engine.document.linter import lint
 from stepwell.workflows.skills.outline import NUMBERED, Section, outline
@@ -53,30 +52,27 @@ class Draft:
 def draft_workflow(text: str, name: str) -> Draft:
     """Drafts a workflow in which every line of the text is kept. `name` serves if the text has none."""
     if len(text) > limits.DOCUMENT_BYTES:
-        message = Message(
+        raise over_limit(
             "workflows.skill_too_large", "The file is larger than a workflow's limit of 1 MiB. Split it up."
         )
-        raise Refusal("TOO_LARGE", message)
     require_storable(text, "the file")
     front, lines = _split(text)
     root = outline(lines)
     if not (spans := find_steps(root)):
-        message = Message(
+        raise bad_input(
             "workflows.skill_without_steps",
             "No steps were found that are clearly one sequence: numbered headings, a numbered list or a "
             "checklist. Number the steps, or have an assistant work them out with the built-in "
             "{workflow}.",
             workflow=BUILT_IN,
         )
-        raise Refusal("VALIDATION_ERROR", message)
     if len(spans) > limits.STEPS:
-        message = Message(
+        raise over_limit(
             "workflows.skill_too_many_steps",
             "It has {count:,} steps, and the limit is {limit}. Split it up.",
             count=len(spans),
             limit=limits.STEPS,
         )
-        raise Refusal("TOO_LARGE", message)
     steps = _steps(spans, lines, root)
     document = {**_heading(front, root, name), "steps": steps}
     require_size(document, "The workflow")
