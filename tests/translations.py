@@ -29,7 +29,7 @@ BEHIND_NO_PAGE = (
     "rest/",
 )
 # The functions whose last two positional arguments are a message's code and its English.
-DECLARING = {"Message", "InvalidValue", "at", "saying"}
+DECLARING = {"Message", "InvalidValue", "at", "saying", "wording"}
 # How many leading arguments of each function are the English.
 PAGE_TEXT = {"_": 1, "_n": 2, "t": 1, "tn": 2, "translatable": 1}
 HEADER = """msgid ""
@@ -77,6 +77,17 @@ def declarers():
     }
 
 
+def keywords_of(call):
+    return frozenset(each.arg for each in call.keywords)
+
+
+def table_params(file, wording):
+    """The parameters that are given wherever an entry of a `wording`'s table is called."""
+    table = next(each.targets[0].id for each in modules()[file].body if wording in ast.walk(each))
+    uses = (call for path, call in calls() if path == file and ast.unparse(call.func).startswith(f"{table}["))
+    return frozenset.intersection(*map(keywords_of, uses))
+
+
 @cache
 def declarations():
     found, declaring = [], DECLARING | declarers()
@@ -92,7 +103,8 @@ def declarations():
                 raise ValueError(
                     f"{file}:{call.lineno}: write the code and the English as literals"
                 ) from None
-            found.append(Declaration(file, code, english, frozenset(each.arg for each in call.keywords)))
+            params = table_params(file, call) if name_of(call) == "wording" else keywords_of(call)
+            found.append(Declaration(file, code, english, params))
     return found
 
 

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import Field, ValidationError, create_model
 
-from stepwell.core.messages import Message, joined, message_of, verbatim
+from stepwell.core.errors import Problem, conflict
+from stepwell.core.messages import Message, joined, message_of, verbatim, wording
 from stepwell.core.shapes import Duration, Shape, try_parse
 
 
@@ -62,3 +63,13 @@ def test_a_validators_message_keeps_its_code():
 def test_the_choices_of_a_literal_are_listed():
     [problem] = try_parse(shape_of(Literal["a", "b", "c"]), {"a": 1})[1]
     assert problem.message == "expected 'a', 'b' or 'c', not 1"
+
+
+def test_a_message_that_is_declared_in_place_keeps_its_code_and_parameters():
+    refusal = conflict("a.b", "{code} is taken.", code="x")
+    problem = Problem.at(("name",), "a.b", "{path} is taken.", path="x")
+    chosen = wording("a.b", "{name} is taken.")(name="x")
+    assert (refusal.code, problem.path) == ("CONFLICT", ("name",))
+    assert {(each.code, each) for each in (refusal.summary, problem.message, chosen)} == {
+        ("a.b", "x is taken.")
+    }

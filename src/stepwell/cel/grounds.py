@@ -57,10 +57,8 @@ def _prover(node: Node, declared: Declarations, loops: tuple[Loop, ...], wanted:
 
 
 def _loop(node: Loop, declared: Declarations, loops: tuple[Loop, ...], wanted: bool) -> _Prover:
-    over, inside = (
-        build(node.over, declared),
-        replace(declared, variables=(*declared.variables, node.variable)),
-    )
+    over = build(node.over, declared)
+    inside = replace(declared, variables=(*declared.variables, node.variable))
     test = _prover(node.test, inside, (*loops, node), wanted)
 
     def rounds(frame: Frame) -> Iterator[Grounds | None]:

@@ -21,20 +21,10 @@ from stepwell.core.text import hint
 from stepwell.schemas.inference import Declared
 from stepwell.schemas.messages import either
 
-_SAMPLES: dict[str, Json] = {
-    "double": Decimal(1),
-    "string": "1",
-    "bool": True,
-    "list": [],
-    "map": {},
-    "int": Int(1),
-    "uint": Uint(1),
-    "bytes": b"1",
-    "timestamp": datetime(2030, 1, 1, tzinfo=UTC),
-    "duration": timedelta(1),
-    "type": TYPES["type"],
-    "null_type": None,
-}
+_PLAIN_SAMPLES: list[Json] = [Decimal(1), "1", True, [], {}, Int(1), Uint(1), b"1"]
+_OTHER_SAMPLES = [datetime(2030, 1, 1, tzinfo=UTC), timedelta(1), TYPES["type"], None]
+_SAMPLES: dict[str, Json] = {type_name(each): each for each in _PLAIN_SAMPLES + _OTHER_SAMPLES}
+"""A value of each type, in the order in which messages name the types."""
 _FROM_JSON = {"object": "map", "array": "list", "number": "double", "boolean": "bool", "null": "null_type"}
 _WORDS = {"null_type": "null", "int": Message("cel.int", "an int"), "map": Message("cel.map", "an object")}
 _NUMBERS = frozenset({"double", "int", "uint"})

@@ -71,20 +71,13 @@ class Commands:
         provider = replace(operator, id=new_id(), name=f"command {name}")
         shared = {"workers": {"roles": [ADMIN]}, "timeout": f"PT{self.command_timeout}S"}
         if name.startswith("agent:"):
-            written = {
-                "id": name.removeprefix("agent:"),
-                "description": f"Answers by running {command[0]}",
-                **shared,
-            }
-            agent = parse(AgentDocument, written, "--command")
+            written = {"id": name.removeprefix("agent:"), "description": f"Answers by running {command[0]}"}
+            agent = parse(AgentDocument, {**written, **shared}, "--command")
             return Agent(agent.id, operator.account_id, agent, provider=provider), command
         schemas = {"input_schema": {"type": "object"}, "output_schema": _CAPTURED}
         harmless = {"for_checks": True, "idempotent": True}
-        tool = parse(
-            ToolDocument,
-            {"id": name, "job": f"Run {command[0]}", **shared, **schemas, **harmless},
-            "--command",
-        )
+        written = {"id": name, "job": f"Run {command[0]}"}
+        tool = parse(ToolDocument, {**written, **shared, **schemas, **harmless}, "--command")
         return Tool(tool.id, "own", operator.account_id, tool, provider=provider), command
 
 

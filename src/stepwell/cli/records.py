@@ -74,8 +74,7 @@ def export(entity: str, file: Path, /, *, timezone: str | None = None, target: T
     Args:
         entity: The entity's key.
         file: A name that ends in .csv or .xlsx.
-    timezone
-        The zone in which times are written, such as Europe/Berlin. UTC unless given.
+        timezone: The zone in which times are written, such as Europe/Berlin. UTC unless given.
     """
     if (kind := file.suffix.lower()[1:]) not in ("csv", "xlsx"):
         raise Refusal("VALIDATION_ERROR", "An export is CSV or XLSX. End the file's name in .csv or .xlsx.")

@@ -52,9 +52,7 @@ def mcp(
 
 def _person(ctx: Context, email: str | None) -> str:
     lock(ctx.db, "owner", ctx.caller.account_id)
-    theirs = sa.select(principals).where(
-        principals.c.account_id == ctx.caller.account_id, principals.c.is_person
-    )
+    theirs = sa.select(principals).filter_by(account_id=ctx.caller.account_id, is_person=True)
     if not (people := ctx.db.execute(theirs).all()):
         owner = parse(AddPerson, {"email": email or OWNER, "roles": [ADMIN]}, "--as")
         return add_person(ctx, owner)["principal_id"]

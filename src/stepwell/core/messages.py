@@ -1,6 +1,7 @@
 """Messages: what a refusal or a problem says, in a form that a page can translate."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -30,6 +31,11 @@ class Message(str):
 
     def __getnewargs_ex__(self) -> tuple[tuple[str, Template], dict[str, Any]]:
         return (self.code, self.template), self.params
+
+
+def wording(code: str, template: Template, /) -> Callable[..., Message]:
+    """Declares a message in a table, to be called with its parameters once it is chosen."""
+    return partial(Message, code, template)
 
 
 def verbatim(text: str | Exception) -> Message:

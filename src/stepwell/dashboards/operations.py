@@ -21,7 +21,7 @@ from stepwell.dashboards.validation import dashboard_problems, field_problems, t
 from stepwell.db.database import lock, upsert
 from stepwell.db.schema import Row
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import KEEP_RESULT, operation
 from stepwell.operations.paging import Page, Paged, page_end, read_cursor
 from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.records.access.filters import filter_problems, predicate
@@ -45,12 +45,7 @@ class SavedDashboard(TypedDict):
     changed: bool
 
 
-@operation(
-    "POST /dashboards",
-    needs="admin",
-    idempotency=Idempotency(("dashboard_id", "key", "changed")),
-    destructive=True,
-)
+@operation("POST /dashboards", needs="admin", idempotency=KEEP_RESULT, destructive=True)
 def save_dashboard(ctx: Context, args: SaveDashboard) -> SavedDashboard:
     """Define a dashboard, or replace the one that has this key. Confirm with your user first."""
     key, account_id = args.dashboard.key, ctx.caller.account_id
@@ -88,12 +83,7 @@ class DeletedDashboard(TypedDict):
     dashboard_id: str
 
 
-@operation(
-    "DELETE /dashboards/{dashboard_id}",
-    needs="admin",
-    idempotency=Idempotency(("dashboard_id",)),
-    destructive=True,
-)
+@operation("DELETE /dashboards/{dashboard_id}", needs="admin", idempotency=KEEP_RESULT, destructive=True)
 def delete_dashboard(ctx: Context, args: DashboardRef) -> DeletedDashboard:
     """Delete a dashboard. No record is touched. Confirm with your user first."""
     dashboard_id = _one(ctx, args.dashboard_id).id
@@ -218,8 +208,8 @@ def _one(ctx: Context, id_or_key: str) -> Row:
 
 
 def _usable(rights: Rights, filter: DashboardFilter) -> View | None:
-    view = rights.find(filter.entity)
-    return view if view and view.can("read") and not field_problems(view, filter.field, ()) else None
+    view = rights.readable(filter.entity)
+    return view if view and not field_problems(view, filter.field, ()) else None
 
 
 def _filter_view(rights: Rights, filter: DashboardFilter) -> FilterView | None:
@@ -282,8 +272,8 @@ def _filter_values(rights: Rights, document: DashboardDocument, sent: JsonObject
 
 
 def _tile(rights: Rights, document: DashboardDocument, tile: Tile, values: JsonObject) -> TileView:
-    view = rights.find(tile.entity)
-    if view is None or not view.can("read") or any(tile_problems(view, tile)):
+    view = rights.readable(tile.entity)
+    if view is None or any(tile_problems(view, tile)):
         return unavailable(tile)
     given = [each for each in document.filters if each.name in values]
     narrowing = [each for each in given if rights.model.entity(each.entity) is view.entity]

@@ -29,7 +29,7 @@ from stepwell.identity.principals import (
 )
 from stepwell.identity.tables import credentials, principals
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import KEEP_RESULT, Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
 
 Kind = Literal["key", "mcp", "api", "session"]
@@ -171,12 +171,8 @@ class Keys(Page):
 def list_keys(ctx: Context, args: Paged) -> Keys:
     """List the service principals and their keys, without the secrets. If `complete` is false, say that the
     list is partial."""
-    query = sa.select(principals).where(
-        principals.c.account_id == ctx.caller.account_id,
-        ~principals.c.is_person,
-        principals.c.handle != OPERATOR,
-    )
-    rows, end = page(ctx, query, principals.c.handle, args)
+    query = sa.select(principals).filter_by(account_id=ctx.caller.account_id, is_person=False)
+    rows, end = page(ctx, query.where(principals.c.handle != OPERATOR), principals.c.handle, args)
     theirs = sa.select(credentials).where(credentials.c.principal_id.in_([row.id for row in rows]))
     keys = ctx.db.execute(theirs.order_by(credentials.c.id)).all()
     services: list[ServiceView] = [
@@ -210,9 +206,7 @@ class Revoked(TypedDict):
     credential_id: str
 
 
-@operation(
-    "DELETE /credentials/{credential_id}", idempotency=Idempotency(("credential_id",)), destructive=True
-)
+@operation("DELETE /credentials/{credential_id}", idempotency=KEEP_RESULT, destructive=True)
 def revoke_credential(ctx: Context, args: RevokeCredential) -> Revoked:
     """Revoke one of your own tokens or, as an administrator, any key or token of the account. It stops
     working at the next call. Confirm with your user first."""

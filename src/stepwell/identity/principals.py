@@ -235,8 +235,6 @@ class People(Page):
 @operation("GET /people", needs="admin")
 def list_people(ctx: Context, args: Paged) -> People:
     """List the account's people with their roles. If `complete` is false, say that the list is partial."""
-    query = sa.select(principals).where(
-        principals.c.account_id == ctx.caller.account_id, principals.c.is_person
-    )
+    query = sa.select(principals).filter_by(account_id=ctx.caller.account_id, is_person=True)
     rows, end = page(ctx, query, principals.c.handle, args)
     return {"people": principal_views(ctx.db, rows), **end}

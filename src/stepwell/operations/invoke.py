@@ -64,7 +64,8 @@ class Invoker:
 
         `file` is the seekable file that the operation reads or writes, if it carries one.
         """
-        outcome = self._observed(caller, name, arguments, request_id, file, progress)
+        transfer = None if file is None else Transfer(self.services, caller, file, progress, None)
+        outcome = self._observed(caller, name, arguments, request_id, transfer)
         return cast(JsonObject, outcome.result if isinstance(outcome, Waiting) else outcome)
 
     async def call(self, caller: Caller, name: str, arguments: Json, request_id: str = "") -> JsonObject:
@@ -80,27 +81,21 @@ class Invoker:
             self.services.read(lambda ctx: upload.precheck(ctx, args), caller)
 
     def _observed(
-        self,
-        caller: Caller,
-        name: str,
-        arguments: Json,
-        request_id: str,
-        file: IO[bytes] | None = None,
-        progress: Progress = lambda stage, share: None,
+        self, caller: Caller, name: str, arguments: Json, request_id: str, transfer: Transfer | None = None
     ) -> Any:
         def counted() -> Any:
             self._rate.spend(caller.id)
             operation, args, key = self._accept(caller, name, arguments)
             if operation.file is None:
                 return self._run(caller, operation, args, key)
-            if file is None:
+            if transfer is None:
                 raise bad_input(
                     "transfer.file_needed",
                     "{name} carries a file. Use its own command, or its REST route: {route}.",
                     name=name,
                     route=operation.route,
                 )
-            return self._transfer(Transfer(self.services, caller, file, progress, None), operation, args, key)
+            return self._transfer(transfer, operation, args, key)
 
         began, code = time.perf_counter(), None
         try:

@@ -47,6 +47,10 @@ class Idempotency:
     """Whether a call with these arguments leaves its key unused, as a dry run may."""
 
 
+KEEP_RESULT = Idempotency(())
+"""For a result that only names what was changed: a repeat is answered with its required keys."""
+
+
 @dataclass(frozen=True)
 class Operation(Generic[A, R]):
     name: str
@@ -113,8 +117,11 @@ def operation(
         paragraphs = (inspect.getdoc(handler) or "").split("\n\n")
         description = "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
         derived = (handler.__name__, description, hints["args"], result, handler)
-        return Operation(
-            *derived, route, bare_route, needs, idempotency, destructive, mcp, only_channel, file
-        )
+        repeats = Idempotency(_required_keys(result)) if idempotency is KEEP_RESULT else idempotency
+        return Operation(*derived, route, bare_route, needs, repeats, destructive, mcp, only_channel, file)
 
     return declare
+
+
+def _required_keys(result: Any) -> tuple[str, ...]:
+    return tuple(key for key in result.__annotations__ if key in result.__required_keys__)

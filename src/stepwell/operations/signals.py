@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from threading import Lock
 
 
@@ -29,10 +30,7 @@ class Signals:
     @contextmanager
     def listen(self, topic: str) -> Iterator[asyncio.Event]:
         loop, event = asyncio.get_running_loop(), asyncio.Event()
-
-        def wake() -> None:
-            loop.call_soon_threadsafe(event.set)
-
+        wake = partial(loop.call_soon_threadsafe, event.set)
         with self._lock:
             self._waiters[topic].add(wake)
         try:

@@ -6,7 +6,7 @@ from functools import reduce
 import jsonschema_rs
 
 from stepwell.core.jsondata import Json, brief
-from stepwell.core.messages import Message, joined, verbatim
+from stepwell.core.messages import Message, joined, verbatim, wording
 from stepwell.core.text import nearest
 from stepwell.schemas.uniqueness import repeated_item
 
@@ -27,6 +27,56 @@ _EXAMPLES = {
     "email": "name@example.com",
     "uri": "https://example.com/page",
     "uuid": "0b7e2c1a-5d34-4f68-9a10-3c2b1d4e5f60",
+}
+_WRONG_FORMAT = {
+    "email": wording("schemas.not_email", "must be in the format email{example}, but is {value}"),
+    "uri": wording("schemas.not_uri", "must be in the format uri{example}, but is {value}"),
+    "other": wording("schemas.format", "must be in the format {name}{example}, but is {value}"),
+}
+_OUT_OF_BOUNDS = {
+    "minimum": wording("schemas.minimum", "must be at least {bound}, but is {value}"),
+    "maximum": wording("schemas.maximum", "must be at most {bound}, but is {value}"),
+    "exclusiveMinimum": wording("schemas.exclusive_minimum", "must be more than {bound}, but is {value}"),
+    "exclusiveMaximum": wording("schemas.exclusive_maximum", "must be less than {bound}, but is {value}"),
+    "multipleOf": wording("schemas.multiple_of", "must be a multiple of {bound}, but is {value}"),
+}
+_WRONG_SIZE = {
+    "minLength": wording("schemas.min_length", "must have at least {count:,} characters, but has {actual:,}"),
+    "maxLength": wording(
+        "schemas.max_length",
+        (
+            "must have at most {count:,} character, but has {actual:,}",
+            "must have at most {count:,} characters, but has {actual:,}",
+        ),
+    ),
+    "minItems": wording(
+        "schemas.min_items",
+        (
+            "must have at least {count:,} item, but has {actual:,}",
+            "must have at least {count:,} items, but has {actual:,}",
+        ),
+    ),
+    "maxItems": wording(
+        "schemas.max_items",
+        (
+            "must have at most {count:,} item, but has {actual:,}",
+            "must have at most {count:,} items, but has {actual:,}",
+        ),
+    ),
+    "minProperties": wording(
+        "schemas.min_properties",
+        (
+            "must have at least {count:,} key, but has {actual:,}",
+            "must have at least {count:,} keys, but has {actual:,}",
+        ),
+    ),
+    "maxProperties": wording(
+        "schemas.max_properties",
+        (
+            "must have at most {count:,} key, but has {actual:,}",
+            "must have at most {count:,} keys, but has {actual:,}",
+        ),
+    ),
 }
 
 
@@ -87,135 +137,23 @@ def describe(error: jsonschema_rs.ValidationError) -> Message:
         )
     if keyword == "format":
         return _wrong_format(wanted, brief(value, 60))
-    if keyword.endswith(("Length", "Items", "Properties")) and keyword.startswith(("min", "max")):
-        return _wrong_size(keyword, wanted, len(value))
+    if keyword == "minLength" and wanted == 1:
+        return Message("schemas.empty", "must have at least 1 character, but has 0")
+    if keyword in _WRONG_SIZE:
+        return _WRONG_SIZE[keyword](count=wanted, actual=len(value))
+    if keyword in _OUT_OF_BOUNDS:
+        return _OUT_OF_BOUNDS[keyword](bound=wanted, value=brief(value, 60))
     if keyword == "uniqueItems" and isinstance(value, list) and (repeat := repeated_item(value)):
         return repeat
-    return _out_of_bounds(keyword, wanted, brief(value, 60)) or verbatim(error.message[:300])
+    return verbatim(error.message[:300])
 
 
 def either(first: str, second: str) -> Message:
     return Message("schemas.either", "{first} or {second}", first=first, second=second)
 
 
-def _out_of_bounds(keyword: str, bound: float, value: str) -> Message | None:
-    match keyword:
-        case "minimum":
-            return Message(
-                "schemas.minimum", "must be at least {bound}, but is {value}", bound=bound, value=value
-            )
-        case "maximum":
-            return Message(
-                "schemas.maximum", "must be at most {bound}, but is {value}", bound=bound, value=value
-            )
-        case "exclusiveMinimum":
-            return Message(
-                "schemas.exclusive_minimum",
-                "must be more than {bound}, but is {value}",
-                bound=bound,
-                value=value,
-            )
-        case "exclusiveMaximum":
-            return Message(
-                "schemas.exclusive_maximum",
-                "must be less than {bound}, but is {value}",
-                bound=bound,
-                value=value,
-            )
-        case "multipleOf":
-            return Message(
-                "schemas.multiple_of",
-                "must be a multiple of {bound}, but is {value}",
-                bound=bound,
-                value=value,
-            )
-    return None
-
-
-def _wrong_size(keyword: str, count: int, actual: int) -> Message:
-    match keyword:
-        case "minLength" if count == 1:
-            return Message("schemas.empty", "must have at least 1 character, but has 0")
-        case "minLength":
-            return Message(
-                "schemas.min_length",
-                "must have at least {count:,} characters, but has {actual:,}",
-                count=count,
-                actual=actual,
-            )
-        case "maxLength":
-            return Message(
-                "schemas.max_length",
-                (
-                    "must have at most {count:,} character, but has {actual:,}",
-                    "must have at most {count:,} characters, but has {actual:,}",
-                ),
-                count=count,
-                actual=actual,
-            )
-        case "minItems":
-            return Message(
-                "schemas.min_items",
-                (
-                    "must have at least {count:,} item, but has {actual:,}",
-                    "must have at least {count:,} items, but has {actual:,}",
-                ),
-                count=count,
-                actual=actual,
-            )
-        case "maxItems":
-            return Message(
-                "schemas.max_items",
-                (
-                    "must have at most {count:,} item, but has {actual:,}",
-                    "must have at most {count:,} items, but has {actual:,}",
-                ),
-                count=count,
-                actual=actual,
-            )
-        case "minProperties":
-            return Message(
-                "schemas.min_properties",
-                (
-                    "must have at least {count:,} key, but has {actual:,}",
-                    "must have at least {count:,} keys, but has {actual:,}",
-                ),
-                count=count,
-                actual=actual,
-            )
-    return Message(
-        "schemas.max_properties",
-        (
-            "must have at most {count:,} key, but has {actual:,}",
-            "must have at most {count:,} keys, but has {actual:,}",
-        ),
-        count=count,
-        actual=actual,
-    )
-
-
 def _wrong_format(name: str, value: str) -> Message:
     example = ""
     if name in _EXAMPLES:
         example = Message("schemas.format_example", ', such as "{example}"', example=_EXAMPLES[name])
-    if name == "email":
-        return Message(
-            "schemas.not_email",
-            "must be in the format email{example}, but is {value}",
-            example=example,
-            value=value,
-        )
-    if name == "uri":
-        return Message(
-            "schemas.not_uri",
-            "must be in the format uri{example}, but is {value}",
-            example=example,
-            value=value,
-        )
-    return Message(
-        "schemas.format",
-        "must be in the format {name}{example}, but is {value}",
-        name=name,
-        example=example,
-        value=value,
-    )
+    return _WRONG_FORMAT[name if name in _WRONG_FORMAT else "other"](name=name, example=example, value=value)

@@ -11,7 +11,7 @@ from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.document.compiler import Workflow, compile_parts
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import KEEP_RESULT, Idempotency, operation
 from stepwell.workflows.access import find_row, no_such_workflow
 from stepwell.workflows.changes import change, lock_own_row
 from stepwell.workflows.tables import releases
@@ -118,12 +118,7 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
     return {"workflow_id": row.id, "published_as": f"{row.id}@{row.account_key}"}
 
 
-@operation(
-    "POST /workflows/{workflow_id}/unpublish",
-    idempotency=Idempotency(("workflow_id",)),
-    destructive=True,
-    mcp="listed",
-)
+@operation("POST /workflows/{workflow_id}/unpublish", idempotency=KEEP_RESULT, destructive=True, mcp="listed")
 def unpublish_workflow(ctx: Context, args: WithdrawWorkflow) -> Withdrawn:
     """Withdraw a published workflow from other accounts. Their runs in flight finish, and your own account
     keeps it. Confirm with your user first."""

@@ -84,12 +84,10 @@ class Judged(VerdictCheck, EachCheck):
 
     def faults(self, context: CheckContext) -> Iterator[Fault]:
         if (count := sum(1 for _ in self.items(context))) > MOST_JUDGED:
-            yield (
-                (),
-                Message(
-                    "check.too_many_judged", "it has {count:,} items, and a judge takes 100", count=count
-                ),
+            fault = Message(
+                "check.too_many_judged", "it has {count:,} items, and a judge takes 100", count=count
             )
+            yield (), fault
         else:
             yield from super().faults(context)
 
@@ -100,10 +98,8 @@ class Judged(VerdictCheck, EachCheck):
     def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterator[Comparison]:
         named = [path for path in paths_in(self.templates) if is_own(self.rooted(path))]
         items = [item for _, item in self.items(context)]
-        yield (
-            [self.rooted(path) for path in named if any(any(values_at(path, each.scope)) for each in items)],
-            [],
-        )
+        shown = (path for path in named if any(any(values_at(path, each.scope)) for each in items))
+        yield list(map(self.rooted, shown)), []
 
     def objection(self, verdict: JsonObject, context: CheckContext) -> Message | None:
         if verdict["pass"] is True:

@@ -19,7 +19,7 @@ from stepwell.identity.credentials import issue
 from stepwell.identity.oauth.tables import clients, connections
 from stepwell.identity.tables import credentials
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import KEEP_RESULT, operation
 from stepwell.operations.paging import Page, Paged, page
 
 ACCESS_LIFETIME = timedelta(hours=1)
@@ -125,10 +125,7 @@ class Disconnected(TypedDict):
 
 
 @operation(
-    "DELETE /me/connections/{connection_id}",
-    needs="person",
-    idempotency=Idempotency(("connection_id",)),
-    destructive=True,
+    "DELETE /me/connections/{connection_id}", needs="person", idempotency=KEEP_RESULT, destructive=True
 )
 def revoke_connection(ctx: Context, args: RevokeConnection) -> Disconnected:
     """Disconnect one of your assistants. Its tokens stop working at the next call. Confirm with your user
