@@ -29,7 +29,9 @@ BEHIND_NO_PAGE = (
     "rest/",
 )
 # The functions whose last two positional arguments are a message's code and its English.
-DECLARING = {"Message", "InvalidValue", "at", "saying", "wording"}
+DECLARING = {"Message", "InvalidValue", "Problem.at", "saying", "wording"}
+# Where those are defined, and pass on the `code` and `template` that they are given.
+DEFINING = ("core/messages.py", "core/errors.py", "cel/syntax.py")
 # How many leading arguments of each function are the English.
 PAGE_TEXT = {"_": 1, "_n": 2, "t": 1, "tn": 2, "translatable": 1}
 HEADER = """msgid ""
@@ -77,6 +79,10 @@ def declarers():
     }
 
 
+def passes_on(file, call):
+    return file == "core/messages.py" or (file in DEFINING and ast.unparse(call.args[-1]) == "template")
+
+
 def keywords_of(call):
     return frozenset(each.arg for each in call.keywords)
 
@@ -92,18 +98,15 @@ def table_params(file, wording):
 def declarations():
     found, declaring = [], DECLARING | declarers()
     for file, call in calls():
-        # A helper only passes on the `template` that it is given.
-        is_helper = file == "core/messages.py" or (
-            call.args and getattr(call.args[-1], "id", "") == "template"
-        )
-        if name_of(call) in declaring and len(call.args) >= 2 and not is_helper:
+        name = ast.unparse(call.func) if name_of(call) == "at" else name_of(call)
+        if name in declaring and len(call.args) >= 2 and not passes_on(file, call):
             try:
                 code, english = map(ast.literal_eval, call.args[-2:])
             except ValueError:
                 raise ValueError(
                     f"{file}:{call.lineno}: write the code and the English as literals"
                 ) from None
-            params = table_params(file, call) if name_of(call) == "wording" else keywords_of(call)
+            params = table_params(file, call) if name == "wording" else keywords_of(call)
             found.append(Declaration(file, code, english, params))
     return found
 

@@ -39,8 +39,7 @@ def worker(
         )
     if capture and tool is None:
         raise Refusal(
-            "VALIDATION_ERROR",
-            "--capture is for tools. An agent's command prints its answer as JSON.",
+            "VALIDATION_ERROR", "--capture is for tools. An agent's command prints its answer as JSON."
         )
     require_program(command)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
