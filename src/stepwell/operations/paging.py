@@ -25,6 +25,10 @@ class Paged(Shape):
     """The `next_cursor` of the page before."""
 
 
+class PagedByHundreds(Paged):
+    limit: Limit = 100
+
+
 class Page(TypedDict):
     complete: bool
     next_cursor: NotRequired[str | None]

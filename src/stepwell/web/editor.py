@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from stepwell.core import yamldata
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, Refusal, conflict, invalid
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message, verbatim
 from stepwell.web.request import PageRequest
@@ -37,13 +37,12 @@ def save(
     name = document.get(id_key) if isinstance(document, dict) else None
     is_new = opened is None or name != opened
     if opened and name and is_new and "as_copy" not in request.form:
-        message = Message(
+        raise conflict(
             "web.id_changed",
             "Nothing was saved. {opened} cannot be renamed: put its “{key}” back, or save this as a copy.",
             opened=opened,
             key=id_key,
         )
-        raise Refusal("CONFLICT", message)
     replaces: Json = ("" if kind == "workflow" else {}) if is_new else request.form.basis()
     try:
         return request.call(f"save_{kind}", **{kind: document}, replaces=replaces, **more)

@@ -16,8 +16,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from stepwell.core import limits
-from stepwell.core.errors import Refusal
-from stepwell.core.messages import Message
+from stepwell.core.errors import Refusal, bad_input
 from stepwell.identity.oauth import clients, consent
 from stepwell.identity.oauth.provider import Provider
 from stepwell.operations.context import Services
@@ -130,8 +129,7 @@ async def _read_fields(request: Request) -> dict[str, str]:
             pairs = parse_qsl(body.decode(), max_num_fields=100)
             if len(dict(pairs)) == len(pairs):
                 return dict(pairs)
-    message = Message("web.oauth_form", "Send the parameters as {form}, each of them once.", form=_FORM)
-    raise Refusal("VALIDATION_ERROR", message)
+    raise bad_input("web.oauth_form", "Send the parameters as {form}, each of them once.", form=_FORM)
 
 
 def _with_form(request: Request, fields: dict[str, str]) -> Request:

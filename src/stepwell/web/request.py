@@ -16,9 +16,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from stepwell.core.caller import Caller
-from stepwell.core.errors import Refusal, sendable
+from stepwell.core.errors import Refusal, sendable, unauthenticated
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message
 from stepwell.identity.callers import authenticate
 from stepwell.identity.sessions import MOST_ACCOUNTS
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
@@ -69,7 +68,7 @@ class PageRequest:
     def caller(self) -> Caller:
         for caller in self.sessions.values():
             return caller
-        raise Refusal("UNAUTHENTICATED", Message("web.signed_out", "Sign in first."))
+        raise unauthenticated("web.signed_out", "Sign in first.")
 
     @property
     def address(self) -> str:

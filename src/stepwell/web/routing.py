@@ -16,8 +16,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from stepwell.core import limits
-from stepwell.core.errors import Refusal, not_found
-from stepwell.core.messages import Message
+from stepwell.core.errors import Refusal, forbidden, not_found
 from stepwell.operations.invoke import Invoker, internal
 from stepwell.web.forms import UNREADABLE_FORM, Form
 from stepwell.web.request import PageRequest
@@ -134,8 +133,7 @@ def _require_own_form(request: PageRequest) -> None:
         # What another site may have written does not go back into the page, ready to be sent.
         if not _is_from_own_page(request):
             request.form = Form()
-        message = Message("web.stale_form", "That form was out of date, so nothing was changed. Try again.")
-        raise Refusal("FORBIDDEN", message)
+        raise forbidden("web.stale_form", "That form was out of date, so nothing was changed. Try again.")
 
 
 def _is_from_own_page(request: PageRequest) -> bool:

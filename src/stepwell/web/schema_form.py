@@ -9,7 +9,7 @@ from typing import Any
 
 from stepwell.core.errors import Path, Problem, invalid
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message, message_of
+from stepwell.core.messages import message_of
 from stepwell.web import inputs
 from stepwell.web.forms import Form
 from stepwell.web.locale import Locale
@@ -93,7 +93,7 @@ def _member_name(name: str, key: str) -> str:
 def _placed(problem: Problem, name: str) -> Problem:
     """Gives a problem the path of its field. A check of the whole form is told in its author's words."""
     if problem.path == (name,) and problem.says:
-        return Problem((), Message("web.check_fails", "This check fails: {check}", check=problem.says))
+        return Problem.at((), "web.check_fails", "This check fails: {check}", check=problem.says)
     if problem.path[:1] != (name,):
         return problem
     return replace(problem, path=tuple(_escaped(at) if isinstance(at, str) else at for at in problem.path))

@@ -6,7 +6,6 @@ from typing import TypeAlias
 import sqlalchemy as sa
 
 from stepwell.core.errors import Path, Problem, invalid
-from stepwell.core.messages import Message
 from stepwell.core.text import hint
 from stepwell.records.entities.model import Entity
 from stepwell.records.types.base import Expression, Field, Lookup
@@ -59,11 +58,11 @@ class Relation:
         return field
 
     def unknown(self, name: str, at: Path, also: Iterable[str] = ()) -> Problem:
-        message = Message(
+        return Problem.at(
+            at,
             "records.unknown_field",
             '{entity} has no field "{name}". {hint}',
             entity=self.entity.name,
             name=name[:80],
             hint=hint(name, [*self.fields, *also]),
         )
-        return Problem(at, message)

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from stepwell.core.caller import ADMIN, Caller
-from stepwell.core.errors import Path, Problem, Refusal, not_found
+from stepwell.core.errors import Path, Problem, Refusal, forbidden, not_found
 from stepwell.core.jsondata import Json, dumps
 from stepwell.core.messages import Message
 from stepwell.core.text import hint
@@ -99,13 +99,13 @@ class Rights:
 
     def unknown(self, key: str, at: Path) -> Problem:
         """Words the fault of a document that names a missing entity. Its hint is for administrators."""
-        message = Message(
+        return Problem.at(
+            at,
             "records.unknown_entity",
             'there is no entity "{key}". {hint}',
             key=key,
             hint=hint(key, self.model.entities),
         )
-        return Problem(at, message)
 
     def views(self) -> list["View"]:
         return [view for entity in self.model.entities.values() if (view := self._view(entity))]
@@ -169,18 +169,16 @@ class View(Relation):
         if self.can(action):
             return
         if self.entity.built_in and action != "read":
-            message = Message(
+            raise forbidden(
                 "records.task_is_read_only",
                 "Tasks change only through the task operations, such as submit_task.",
             )
-            raise Refusal("FORBIDDEN", message)
-        message = Message(
+        raise forbidden(
             "records.no_grant",
             "None of your roles may {action} {entity} records. Ask an administrator for a grant.",
             action=VERBS[action],
             entity=self.entity.name,
         )
-        raise Refusal("FORBIDDEN", message)
 
     def permits(self, action: Action, names: Collection[str] = ()) -> list[list[Predicate]]:
         """Lists, for each caller whom row rules limit, the rules of their grants that allow the action."""

@@ -7,17 +7,17 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from stepwell.core.caller import ADMIN, MEMBER
-from stepwell.core.errors import Path, Problem, Refusal, invalid, not_found
+from stepwell.core.errors import Path, Problem, forbidden, invalid, not_found
 from stepwell.core.messages import Message
-from stepwell.core.shapes import Id, Limit, Shape
+from stepwell.core.shapes import Id, Shape
 from stepwell.db.database import upsert
 from stepwell.db.schema import Row, Select
 from stepwell.identity.roles import store_role
 from stepwell.identity.tables import roles
 from stepwell.operations.context import Context
 from stepwell.operations.dependents import require_unused
-from stepwell.operations.operation import Idempotency, operation
-from stepwell.operations.paging import Page, Paged, page
+from stepwell.operations.operation import KEEP_RESULT, operation
+from stepwell.operations.paging import Page, PagedByHundreds, page
 from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.records.access.filters import MOST_RULE_TERMS, filter_problems, rule_terms
 from stepwell.records.access.rights import Rights
@@ -56,17 +56,16 @@ def grant_problems(rights: Rights, grant: Grant, at: Path) -> list[Problem]:
     return filter_problems(view, grant.rows, (*at, "rows")) + unknown
 
 
-@operation("POST /roles", needs="admin", idempotency=Idempotency(("key", "changed")), destructive=True)
+@operation("POST /roles", needs="admin", idempotency=KEEP_RESULT, destructive=True)
 def save_role(ctx: Context, args: SaveRole) -> SavedRole:
     """Define a role, or replace the one that has this key, with all its permissions and grants. It applies to
     its holders from their next call. Confirm with your user first."""
     role, account_id = args.role, ctx.caller.account_id
     if role.key == ADMIN:
-        message = Message(
+        raise forbidden(
             "grants.admin_is_built_in",
             "The admin role is built in and cannot be changed. Choose another key.",
         )
-        raise Refusal("FORBIDDEN", message)
     if sum(rule_terms(grant.rows) for grant in role.grants if grant.rows) > MOST_RULE_TERMS:
         advice = Message(
             "grants.rules_too_large",
@@ -111,16 +110,15 @@ class DeletedRole(TypedDict):
     key: str
 
 
-@operation("DELETE /roles/{role_id}", needs="admin", idempotency=Idempotency(("key",)), destructive=True)
+@operation("DELETE /roles/{role_id}", needs="admin", idempotency=KEEP_RESULT, destructive=True)
 def delete_role(ctx: Context, args: DeleteRole) -> DeletedRole:
     """Delete a role that nobody has and nothing names. A refusal lists what depends on it. Confirm with your
     user first."""
     key, account_id = args.role_id, ctx.caller.account_id
     if key in (ADMIN, MEMBER):
-        message = Message(
+        raise forbidden(
             "grants.cannot_delete", "The role {name} is built in and cannot be deleted.", name=key
         )
-        raise Refusal("FORBIDDEN", message)
     model_to_change(ctx)
     if (row := ctx.db.execute(_roles(ctx).where(roles.c.key == key)).first()) is None:
         raise not_found("role", "list_roles shows them.")
@@ -131,16 +129,12 @@ def delete_role(ctx: Context, args: DeleteRole) -> DeletedRole:
     return {"key": key}
 
 
-class ListRoles(Paged):
-    limit: Limit = 100
-
-
 class Roles(Page):
     roles: list[RoleView]
 
 
 @operation("GET /roles", needs="admin")
-def list_roles(ctx: Context, args: ListRoles) -> Roles:
+def list_roles(ctx: Context, args: PagedByHundreds) -> Roles:
     """List the account's roles, each in the form that save_role takes. The admin role needs no grants. If
     `complete` is false, say that the list is partial."""
     rows, end = page(ctx, _roles(ctx), roles.c.key, args)

@@ -15,12 +15,12 @@ _RESERVED = ("record_id", "version", *SYSTEM_FIELDS)
 
 def entity_problems(document: EntityDocument, entity_keys: Collection[str]) -> Iterator[Problem]:
     if document.key == TASK_ENTITY:
-        message = Message(
+        yield Problem.at(
+            ("key",),
             "entities.built_in",
             "{key} is built in and cannot be changed; choose another key",
             key=TASK_ENTITY,
         )
-        yield Problem(("key",), message)
     fields: dict[str, Field] = {}
     for index, each in enumerate(document.fields):
         if each.name.lower() in map(str.lower, fields):
@@ -112,6 +112,6 @@ def _work_problems(fields: dict[str, Field], work: Work) -> Iterator[Problem]:
     for index, state in enumerate(work.done):
         try:
             if fields[work.state_field].to_stored(state) is None:
-                yield Problem(("work", "done", index), Message("entities.empty_state", "cannot be empty"))
+                yield Problem.at(("work", "done", index), "entities.empty_state", "cannot be empty")
         except ValueError as error:
             yield Problem(("work", "done", index), message_of(error))

@@ -4,10 +4,10 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from stepwell.core.shapes import Limit, Shape
+from stepwell.core.shapes import Shape
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
-from stepwell.operations.paging import Page, Paged, page_end, read_cursor
+from stepwell.operations.paging import Page, PagedByHundreds, page_end, read_cursor
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.query.operations import EntityId
 from stepwell.records.types.base import Field
@@ -28,10 +28,6 @@ def get_entity(ctx: Context, args: EntityRef) -> EntityDefinition:
     """Read an entity's saved definition, in the form that save_entity takes."""
     entity = Rights.of(ctx).view(args.entity_id).entity
     return {"entity_id": entity.id, "built_in": entity.built_in, "entity": entity.document.as_json()}
-
-
-class ListEntities(Paged):
-    limit: Limit = 100
 
 
 class EntitySummary(TypedDict):
@@ -59,7 +55,7 @@ def _summary(view: View) -> EntitySummary:
 
 
 @operation("GET /entities", mcp="listed")
-def list_entities(ctx: Context, args: ListEntities) -> Entities:
+def list_entities(ctx: Context, args: PagedByHundreds) -> Entities:
     """List the kinds of record that you have access to, such as customers or orders. Start here, then call
     describe_entity and search_records. If `complete` is false, tell your user that the list is partial."""
     after = read_cursor(args, str) or ""

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from stepwell.core import limits
-from stepwell.core.errors import Path, Refusal
+from stepwell.core.errors import Path, over_limit
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
 from stepwell.records.access.filters import predicate
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Filter
@@ -30,12 +29,11 @@ def matching_ids(rights: Rights, entity_key: str, filter: Filter | None, at: Pat
     query = view.select(view.table.c.n).where(predicate(view, filter, at)).order_by(view.table.c.n)
     ns = rights.ctx.db.scalars(query.limit(limits.BATCH_RECORDS + 1)).all()
     if len(ns) > limits.BATCH_RECORDS:
-        message = Message(
+        raise over_limit(
             "records.too_many_matches",
             "The filter matches more than the limit of {limit:,} records. Narrow it.",
             limit=limits.BATCH_RECORDS,
         )
-        raise Refusal("TOO_LARGE", message)
     return [view.record_id(n) for n in ns]
 
 

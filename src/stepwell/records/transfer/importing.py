@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core import clock, limits
 from stepwell.core.caller import Caller
-from stepwell.core.errors import Refusal, sendable
+from stepwell.core.errors import Refusal, conflict, sendable, stale
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id
@@ -106,11 +106,10 @@ def import_records(transfer: Transfer, args: ImportRecords) -> Report:
             except sa.exc.DBAPIError as error:
                 if not is_transaction_conflict(error):
                     raise
-    message = Message(
+    raise conflict(
         "import.kept_changing",
         "Nothing was imported: others kept changing the same records while the file was read. Try again.",
     )
-    raise Refusal("CONFLICT", message)
 
 
 @dataclass(frozen=True)
@@ -156,11 +155,10 @@ class _Attempt:
     def _save(self, plan: Plan) -> Report:
         def save(ctx: Context) -> Report:
             if self.args.digest not in (None, plan.digest.hexdigest()):
-                message = Message(
+                raise stale(
                     "import.preview_outdated",
                     "Nothing was imported: the records or the file have changed since the preview.",
                 )
-                raise Refusal("STALE_VERSION", message)
             saver = self._saver(plan, ctx)
             saver.write()
             if self.args.fire_triggers and not self.args.dry_run:

@@ -6,9 +6,8 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
 
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import over_limit
 from stepwell.core.jsondata import Json
-from stepwell.core.messages import Message
 from stepwell.records.transfer.escaping import escape, escape_if_needed
 from stepwell.records.types.base import Field
 
@@ -54,12 +53,11 @@ def write_xlsx(
             writers = [_cell_writer(book, sheet, field, zone) for field in fields]
             for line, row in enumerate((row for chunk in chunks for row in chunk), 1):
                 if line == _SHEET_ROWS:
-                    message = Message(
+                    raise over_limit(
                         "export.too_many_rows",
                         "A sheet holds at most {limit:,} records. Export as CSV instead.",
                         limit=_SHEET_ROWS - 1,
                     )
-                    raise Refusal("TOO_LARGE", message)
                 for at, value in enumerate(row):
                     if value is not None:
                         writers[at](line, at, value)
@@ -80,12 +78,11 @@ def _cell_writer(book: Any, sheet: Any, field: Field, zone: str | None) -> Calla
         elif len(text := field.type.cell_text(value, escape_if_needed)) <= _CELL_CHARACTERS:
             sheet.write_string(line, at, text, text_style)
         else:
-            message = Message(
+            raise over_limit(
                 "export.cell_too_long",
                 "A value of {name} is longer than a cell's {limit:,} characters. Export as CSV instead.",
                 name=field.name,
                 limit=_CELL_CHARACTERS,
             )
-            raise Refusal("TOO_LARGE", message)
 
     return write

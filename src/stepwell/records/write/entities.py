@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, Refusal, conflict, forbidden, invalid
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.operations.context import Context
 from stepwell.operations.dependents import DependentsWanted, dependents, require_unused
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import KEEP_RESULT, operation
 from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.operations.warnings import Strict, Warned, warn
 from stepwell.records.access.rights import Rights
@@ -34,12 +34,7 @@ class SavedEntity(Warned):
     changed: bool
 
 
-@operation(
-    "POST /entities",
-    needs="admin",
-    idempotency=Idempotency(("entity_id", "key", "changed")),
-    destructive=True,
-)
+@operation("POST /entities", needs="admin", idempotency=KEEP_RESULT, destructive=True)
 def save_entity(ctx: Context, args: SaveEntity) -> SavedEntity:
     """Define a kind of record, or replace the definition that has this key. Send every field: get_entity
     gives the saved definition. A change that would lose or invalidate stored values is refused. Confirm with
@@ -63,13 +58,13 @@ def _warnings(ctx: Context, old: Entity, document: EntityDocument) -> Iterator[P
     yield from lost_histories(ctx, old, document)
     for name in sorted(old.fields.keys() - {each.name for each in document.fields}):
         for each in dependents(ctx, "entity", old.key, name):
-            message = Message(
+            yield Problem.at(
+                ("entity", "fields"),
                 "entities.field_is_used",
                 "{name} is left out, but is used by {dependent}",
                 name=name,
                 dependent=each["description"],
             )
-            yield Problem(("entity", "fields"), message)
 
 
 def _require_working_grants(rights: Rights, key: str) -> None:
@@ -97,22 +92,16 @@ class DeletedEntity(TypedDict):
     key: str
 
 
-@operation(
-    "DELETE /entities/{entity_id}",
-    needs="admin",
-    idempotency=Idempotency(("entity_id", "key")),
-    destructive=True,
-)
+@operation("DELETE /entities/{entity_id}", needs="admin", idempotency=KEEP_RESULT, destructive=True)
 def delete_entity(ctx: Context, args: DeleteEntity) -> DeletedEntity:
     """Delete an entity that has no records and that nothing names. A refusal lists what depends on it.
     Confirm with your user first."""
     model_to_change(ctx)
     entity = Rights.of(ctx).view(args.entity_id).entity
     if entity.built_in:
-        message = Message("entities.cannot_delete", "This entity is built in and cannot be deleted.")
-        raise Refusal("FORBIDDEN", message)
+        raise forbidden("entities.cannot_delete", "This entity is built in and cannot be deleted.")
     if count := ctx.db.scalar(sa.select(sa.func.count()).select_from(entity.table)):
-        message = Message(
+        raise conflict(
             "entities.has_records",
             (
                 "Nothing was deleted, as it has {count:,} record. Delete that first.",
@@ -120,7 +109,6 @@ def delete_entity(ctx: Context, args: DeleteEntity) -> DeletedEntity:
             ),
             count=count,
         )
-        raise Refusal("CONFLICT", message)
     require_unused(ctx, "entity", entity.key)
     ctx.db.execute(tables.history.delete().filter_by(entity_id=entity.id))
     ctx.db.execute(tables.entities.delete().filter_by(id=entity.id))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from stepwell.core.errors import Path, Problem, Refusal
+from stepwell.core.errors import Path, Problem, Refusal, over_limit
 from stepwell.core.ids import new_id
 from stepwell.core.messages import Message
 from stepwell.db.database import upsert
@@ -55,7 +55,8 @@ def lost_histories(ctx: Context, old: Entity, document: EntityDocument) -> Itera
         likely = sa.type_coerce(history.c.changes, sa.Text).contains(f'"{field.slot}":')
         changes = sa.select(history.c.n, history.c.changes).where(history.c.entity_id == old.id, likely)
         if records := {row.n for row in ctx.db.execute(changes) if str(field.slot) in row.changes}:
-            message = Message(
+            yield Problem.at(
+                ("entity", "fields"),
                 "entities.history_lost",
                 (
                     "the past values of {name} are dropped from the history of {count:,} record",
@@ -64,7 +65,6 @@ def lost_histories(ctx: Context, old: Entity, document: EntityDocument) -> Itera
                 name=field.name,
                 count=len(records),
             )
-            yield Problem(("entity", "fields"), message)
 
 
 def _assign_slots(old: Entity | None, document: EntityDocument) -> Entity:
@@ -78,13 +78,12 @@ def _assign_slots(old: Entity | None, document: EntityDocument) -> Entity:
         else:
             slots[each.name], next_slot = next_slot, next_slot + 1
     if next_slot - 1 > _MOST_SLOTS:
-        message = Message(
+        raise over_limit(
             "entities.too_many_slots",
             "The limit is {limit} fields over an entity's life, counting those that were removed or "
             "given another type. Save it under a new key, and import its records there.",
             limit=_MOST_SLOTS,
         )
-        raise Refusal("TOO_LARGE", message)
     return Entity(old.id if old else new_id(), document, slots, next_slot)
 
 
@@ -98,13 +97,13 @@ def _losses(ctx: Context, old: Entity, new: Entity) -> Iterator[Problem]:
     paths: dict[str, Path] = {name: ("entity", "fields", index) for index, name in enumerate(new.fields)}
     for name, count, what in _obstacles(ctx, old, new):
         if count:
-            message = Message(
+            yield Problem.at(
+                paths.get(name, ("entity", "fields")),
                 "entities.records_have",
                 ("{count:,} record has {what}", "{count:,} records have {what}"),
                 count=count,
                 what=what,
             )
-            yield Problem(paths.get(name, ("entity", "fields")), message)
 
 
 def _obstacles(ctx: Context, old: Entity, new: Entity) -> Iterator[tuple[str, int, Message]]:

@@ -10,7 +10,7 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Shape
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import KEEP_RESULT, Idempotency, operation
 from stepwell.records.access.rights import Rights, no_such_record
 from stepwell.records.entities.documents import Action
 from stepwell.records.query.operations import EntityId, RecordRef, RecordView, record_view
@@ -113,7 +113,7 @@ class Deleted(TypedDict):
     record_id: str
 
 
-@operation("DELETE /records/{record_id}", idempotency=Idempotency(("record_id",)), destructive=True)
+@operation("DELETE /records/{record_id}", idempotency=KEEP_RESULT, destructive=True)
 def delete_record(ctx: Context, args: RecordRef) -> Deleted:
     """Delete a record and its history for good. A record that others refer to cannot be deleted. Confirm
     with your user first."""

@@ -9,7 +9,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from stepwell.core import limits
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, Refusal, conflict, forbidden, invalid, stale
 from stepwell.core.jsondata import JsonObject, require_size
 from stepwell.core.messages import Message, message_of
 from stepwell.core.shape_errors import REQUIRED
@@ -112,13 +112,12 @@ def _lock_for_update(
     before = _matches(view, "update", known, row.n)
     _require_grant(view, "update", known, [before])
     if version not in (None, row.version) or (updated_at and to_micros(updated_at) != row.updated_at):
-        message = Message(
+        raise stale(
             "records.stale",
             "The record has changed since you read it, and is now at version {version}. Nothing was "
             "changed. Read it again with get_record, then repeat the change if it still applies.",
             version=row.version,
         )
-        raise Refusal("STALE_VERSION", message)
     return view, row, before
 
 
@@ -126,11 +125,10 @@ def delete(rights: Rights, record_id: str) -> None:
     view, row = _lock(rights, record_id, "delete")
     _require_grant(view, "delete", (), [_matches(view, "delete", (), row.n)])
     if any(_refers(view.db, *each, view.entity, row.n) for each in rights.model.references_to(view.entity)):
-        message = Message(
+        raise conflict(
             "records.referred_to",
             "Other records refer to this one. Change or delete them first, then try again.",
         )
-        raise Refusal("CONFLICT", message)
     rows.remove(rights.ctx.db, view.entity, row.n)
 
 
@@ -189,13 +187,12 @@ def _require_grant(
         if action != "create" and len(moments) == 1
         else Message("records.these_values", "a record with these values")
     )
-    message = Message(
+    raise forbidden(
         "records.not_covered",
         "Your grants to {scope} do not cover {which}. Nothing changed.",
         scope=grant_scope(view, action, sensitive),
         which=which,
     )
-    raise Refusal("FORBIDDEN", message)
 
 
 def grant_scope(view: View, action: Action, sensitive: Collection[str]) -> Message:

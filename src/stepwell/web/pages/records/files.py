@@ -6,9 +6,9 @@ from functools import partial
 from starlette.responses import Response
 
 from stepwell.core import limits
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import Refusal, bad_input
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message, verbatim
+from stepwell.core.messages import verbatim
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.records.transfer.sheets import Ambiguity
 from stepwell.web.pages.records.selection import Entity, asked_sort, selected
@@ -73,7 +73,7 @@ def _reworded(request: PageRequest, text: str) -> str:
 def take_file(request: PageRequest) -> Response:
     entity = Entity.of(request, request.path["entity"])
     if (upload := request.form.file("file")) is None:
-        raise Refusal("VALIDATION_ERROR", Message("web.no_file", "Choose a file first."))
+        raise bad_input("web.no_file", "Choose a file first.")
     arguments: JsonObject = {
         "entity_id": entity.key,
         "dry_run": "save" not in request.form,

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, Refusal, bad_input, invalid
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
 from stepwell.core.messages import Message
 from stepwell.core.text import fold
@@ -94,9 +94,8 @@ class Clause:
 def asked_filter(request: PageRequest) -> JsonObject:
     filter = loads(request.query.get("filter") or "{}", "the filter")
     if not (isinstance(filter, dict) and isinstance(filter.get("field_filters", []), list)):
-        raise Refusal(
-            "VALIDATION_ERROR",
-            Message("web.unreadable_filter", "This link's filter cannot be read. Open the page without it."),
+        raise bad_input(
+            "web.unreadable_filter", "This link's filter cannot be read. Open the page without it."
         )
     return filter
 

@@ -7,9 +7,9 @@ from typing import Any
 from starlette.responses import Response
 
 from stepwell.core import yamldata
-from stepwell.core.errors import Problem, Refusal
+from stepwell.core.errors import Problem, forbidden
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message, verbatim
+from stepwell.core.messages import verbatim
 from stepwell.web import editor
 from stepwell.web.pages.workflows.view import described, workflow_page
 from stepwell.web.request import PageRequest
@@ -66,10 +66,7 @@ def new_page(request: PageRequest) -> Response:
 def edit_page(request: PageRequest) -> Response:
     current = described(request)
     if not current["about"]["can_replace"]:
-        message = Message(
-            "web.not_the_author", "Only its author can edit this workflow. Make a copy instead."
-        )
-        raise Refusal("FORBIDDEN", message)
+        raise forbidden("web.not_the_author", "Only its author can edit this workflow. Make a copy instead.")
     version_id = request.query.get("version") or current["about"]["draft_version_id"]
     shown = described(request, version_id) if version_id else current
     return _editor(request, shown["about"], yamldata.dump(shown["about"]["workflow"]))
