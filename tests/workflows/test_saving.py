@@ -179,7 +179,10 @@ def test_a_misshapen_part_of_a_task_does_not_hide_its_other_faults(ann):
 
 def test_an_unknown_kind_is_answered_with_every_kind(ann):
     document = {"id": "workflow:x", "job": "X", "definition": {"steps": [{"id": "a", "kind": "ai"}]}}
-    assert "ask, check, human, wait, set, end" in ann.refused("save_workflow", workflow=document).message
+    assert (
+        "ask, check, human, wait, set, workflow, receive, end"
+        in ann.refused("save_workflow", workflow=document).message
+    )
 
 
 def test_the_example_in_the_tools_description_saves(lite):

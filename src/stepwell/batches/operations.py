@@ -7,7 +7,7 @@ from pydantic import model_validator
 from typing_extensions import TypedDict
 
 from stepwell.batches.tables import batches, queued
-from stepwell.batches.worker import IS_STUCK, NEEDS_RETRY, WORK, process_chunk
+from stepwell.batches.worker import IS_STUCK, NEEDS_RETRY, STUCK_ON, WORK, process_chunk
 from stepwell.core import limits
 from stepwell.core.clock import format_time
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
@@ -24,7 +24,7 @@ from stepwell.records.query.subjects import matching_ids, readable_ids
 from stepwell.runs.access import reads_every_run
 from stepwell.runs.run import done_by
 from stepwell.runs.starting import Start, require_input, start_run
-from stepwell.runs.tables import open_steps, runs, subjects
+from stepwell.runs.tables import runs, subjects
 from stepwell.workflows.access import startable
 from stepwell.workflows.versions import compiled
 
@@ -238,8 +238,7 @@ def _failures(ctx: Context, batch: Row) -> list[Failure]:
         for row in ctx.db.execute(unstartable.order_by(queued.c.position).limit(_LISTED_FAILURES))
     ]
     record = sa.select(sa.func.min(subjects.c.record_id)).where(subjects.c.run_id == runs.c.id)
-    cause = sa.select(sa.func.min(open_steps.c.error)).where(open_steps.c.run_id == runs.c.id)
-    query = sa.select(runs.c.id, runs.c.state, record.label("record_id"), cause.label("cause"))
+    query = sa.select(runs.c.id, runs.c.state, record.label("record_id"), STUCK_ON.label("cause"))
     query = query.where(runs.c.batch_id == batch.id, NEEDS_RETRY).order_by(runs.c.id)
     for row in ctx.db.execute(query.limit(_LISTED_FAILURES - len(failures))):
         record_id = row.record_id if batch.arity == "single" else None

@@ -23,7 +23,16 @@ from stepwell.workflows.access import Released
 from stepwell.workflows.versions import compiled
 
 WORK = "batches.work"
-IS_STUCK = sa.exists().where(open_steps.c.run_id == runs.c.id, open_steps.c.state.in_(("failed", "refused")))
+_child = runs.alias("child")
+_STUCK = sa.select(open_steps.c.error).where(open_steps.c.state.in_(("failed", "refused")))
+STUCK_ON = sa.func.coalesce(
+    _STUCK.where(open_steps.c.run_id == runs.c.id).limit(1).scalar_subquery(),
+    _STUCK.where(open_steps.c.run_id == _child.c.id, _child.c.root_run_id == runs.c.id)
+    .limit(1)
+    .scalar_subquery(),
+)
+"""Why a run or one of its descendants is stuck, or null."""
+IS_STUCK = STUCK_ON.is_not(None)
 NEEDS_RETRY = ((runs.c.status == "failed") & runs.c.retried_as.is_(None)) | (
     (runs.c.status == "running") & IS_STUCK
 )

@@ -10,10 +10,12 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, loads, require_storable
 from stepwell.core.messages import verbatim
 from stepwell.engine.evidence.assurance import OutputAssurance
+from stepwell.engine.evidence.verify import Verified
 from stepwell.engine.evidence.verify import verify as verify_evidence
+from stepwell.engine.machine.entries import address_of
 
 # A history entry wraps outputs and bindings, which may each nest to the limit.
-_NESTING = 3 * limits.NESTING
+_NESTING = 3 * limits.NESTING + 2 * limits.CHILD_DEPTH
 _AGAINST = {
     "input": "the input",
     "source": "a source",
@@ -24,6 +26,7 @@ _ORIGINS = {
     "input": "the input",
     "record": "records",
     "tool": "a tool",
+    "event": "an event",
     "person": "a person",
     "ai": "an AI",
     "replaced_tool": "someone in a tool's place",
@@ -50,24 +53,8 @@ def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) 
     document = loads(read_text(file), "the evidence file", object_pairs_hook=_without_repeats)
     require_storable(document, "the evidence file", nesting=_NESTING)
     verified = verify_evidence(document, public_key and public_key.strip())
-    state = verified.state
-    result = {
-        "run_id": document["run_id"],
-        "entries": state.length,
-        "status": state.status,
-        "outcome_label": state.outcome,
-        "signatures": [
-            {key: each.get(key) for key in ("step_id", "action", "by", "at")} for each in verified.signatures
-        ],
-        "replaced_tools": [
-            {key: each[key] for key in ("step_id", "round", "by", "at")} for each in verified.replaced_tools
-        ],
-        "assurance": verified.assurance,
-        "verdicts_as_recorded": len(verified.verdicts),
-        "entries_under_rules_1": verified.under_rules_1,
-        "public_key": document["public_key"],
-        "key_trusted": public_key is not None,
-    }
+    key = {"public_key": document["public_key"], "key_trusted": public_key is not None}
+    result = {**_summary(document["run_id"], verified), **key}
     _print(result, json)
     if public_key is None:
         note(
@@ -76,21 +63,48 @@ def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) 
         )
 
 
+def _summary(run_id: str, verified: Verified) -> JsonObject:
+    def keys(entry: JsonObject, *names: str) -> JsonObject:
+        return {name: entry[name] for name in names if name in entry}
+
+    state, children = verified.state, [_summary(*each) for each in verified.children.items()]
+    return {
+        "run_id": run_id,
+        "entries": state.length,
+        "status": state.status,
+        "outcome_label": state.outcome,
+        "signatures": [keys(each, "step_id", "index", "action", "by", "at") for each in verified.signatures],
+        "replaced_tools": [
+            keys(each, "step_id", "round", "index", "by", "at") for each in verified.replaced_tools
+        ],
+        "assurance": verified.assurance,
+        "verdicts_as_recorded": len(verified.verdicts),
+        "entries_under_rules_1": verified.under_rules_1,
+        **({"children": children} if children else {}),
+    }
+
+
 def _print(result: JsonObject, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result, ensure_ascii=False, indent=2))
         return
     key = "the trusted key" if result["key_trusted"] else f"its own, untrusted key {result['public_key']}"
+    holds = f"The evidence of run {result['run_id']} holds: {result['entries']} entries, signed with {key}."
+    print("\n".join("".join(filter(str.isprintable, line)) for line in [holds, *_lines(result)]))
+
+
+def _lines(result: JsonObject) -> list[str]:
     lines = [
-        f"The evidence of run {result['run_id']} holds: {result['entries']} entries, signed with {key}.",
         f"The run is {result['status']}"
         + (f": {result['outcome_label']}." if result["outcome_label"] else "."),
         *(
-            '{by} signed "{action}" on step "{step_id}" at {at}.'.format(**each)
+            '{by} signed "{action}" on step "{step}" at {at}.'.format(**each, step=address_of(each))
             for each in result["signatures"]
         ),
         *(
-            'The output of step "{step_id}", round {round}, is not the tool\'s: {by} gave it.'.format(**each)
+            'The output of step "{step}", round {round}, is not the tool\'s: {by} gave it.'.format(
+                **each, step=address_of(each)
+            )
             for each in result["replaced_tools"]
         ),
         *map(_assurance_line, result["assurance"]),
@@ -104,7 +118,9 @@ def _print(result: JsonObject, as_json: bool) -> None:
             f"Its first {older} entries hold under rules 1, by which a quotation could be part of a word or "
             "number, and arithmetic was binary."
         )
-    print("\n".join("".join(filter(str.isprintable, line)) for line in lines))
+    for child in result.get("children", ()):
+        lines += [f"Its child {child['run_id']} holds too:", *(f"  {line}" for line in _lines(child))]
+    return lines
 
 
 def _assurance_line(row: OutputAssurance) -> str:

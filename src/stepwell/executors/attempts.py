@@ -34,6 +34,7 @@ class Failure(Exception):
 class Attempt(NamedTuple):
     run_id: str
     step_id: str
+    """The address of the step or item."""
     round: int
     number: int
     refused: JsonObject | None = None

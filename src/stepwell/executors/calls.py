@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, cast
 
 from stepwell.catalog.lookup import Agent, Provided, Tool, may_call, why_not
@@ -39,13 +40,13 @@ class Call:
     attempt: Attempt
     run: Run
 
-    @property
+    @cached_property
     def step(self) -> Step:
-        return self.run.graph.steps[self.attempt.step_id]
+        return self.run.graph.at(self.attempt.step_id)
 
     @property
     def given(self) -> Json:
-        return self.run.opening(self.attempt.step_id).get("given", {})
+        return self.run.opening(self.step).get("given", {})
 
     @property
     def target(self) -> tuple[Literal["agent", "tool"], str]:
@@ -63,7 +64,7 @@ class Call:
 
     @property
     def in_batch(self) -> bool:
-        return self.run.row["batch_id"] is not None
+        return self.run.lineage[-1].row["batch_id"] is not None
 
     def prompt(self) -> str:
         return prompt(self.run, self.step, self.attempt.refused)
@@ -155,18 +156,18 @@ class Call:
         """Ends the attempt. The step takes its error edges, or is stuck if it has none or is to `stay`."""
         run, step, by = self.run, self.step, done_by_target(self.step)
         reason, found = sendable(cause[:LONGEST_ERROR]), listed(problems)
-        if not stay and run.graph.has_edge(step.id, "error"):
+        if not stay and run.graph.goes_on_without(step):
             run.apply_to(step, {"kind": "failed", "problems": found, "reason": reason}, by)
         else:
             note: AttemptFailed = {"kind": "attempt_failed", "problems": found, "reason": reason}
             if in_doubt:
                 note["in_doubt"] = True
             run.apply_to(step, note, by)
-            run.update_open_step(step.id, state=state, error=reason, problems=found)
+            run.update_open_step(step, state=state, error=reason, problems=found)
 
     def note(self, setback: str) -> None:
         """Shows on the step, which is still working, why it takes long."""
-        self.run.update_open_step(self.attempt.step_id, error=setback)
+        self.run.update_open_step(self.step, error=setback)
 
     def _find(self) -> Tool | Agent:
         run, (kind, target), author = self.run, self.target, self.run.parties.user
@@ -200,12 +201,12 @@ class Call:
 def note_provided_run(ctx: Context, moved: RunMoved) -> None:
     """Notes that a run was moved through this process, whose commands may then serve it."""
     if (served := ctx.services.shared(Provided).runs) is not None and ctx.caller.channel == "mcp":
-        served.add(moved.run.id)
+        served.add(moved.run.root_id)
 
 
 def _may_provide(run: Run) -> bool:
     served = run.ctx.services.shared(Provided).runs
-    return served is None or run.id in served
+    return served is None or run.root_id in served
 
 
 def _is_public(callee: Tool | Agent) -> bool:

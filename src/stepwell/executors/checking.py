@@ -13,7 +13,6 @@ from stepwell.executors.tables import questions
 from stepwell.executors.verdicts import VerdictCall, earlier_verdicts, repeat_verdict
 from stepwell.runs.answering import admit
 from stepwell.runs.run import Run
-from stepwell.runs.tables import history
 
 
 def seek_verdicts(run: Run, step: Step, *, again: bool = False) -> tuple[Submission, list[Problem]] | None:
@@ -22,7 +21,7 @@ def seek_verdicts(run: Run, step: Step, *, again: bool = False) -> tuple[Submiss
     With `again`, the questions that are stuck are asked anew.
     """
     if again:
-        run.ctx.db.execute(questions.delete().filter_by(run_id=run.id, step_id=step.id, stuck=True))
+        run.ctx.db.execute(questions.delete().filter_by(run_id=run.id, step_id=step.address, stuck=True))
     asked = {each.question for each in submissions.open_questions(run, step)}
     if (asked and not again) or (held := submissions.find(run, step)) is None:
         return None
@@ -44,7 +43,7 @@ def _ask(run: Run, step: Step, held: Submission, wanted: dict[str, Question]) ->
             continue
         row = {
             "run_id": run.id,
-            "step_id": step.id,
+            "step_id": step.address,
             "part": new_id(),
             "check_index": next(index for index, each in enumerate(checks) if each is question.check),
             "question": key,
@@ -55,7 +54,7 @@ def _ask(run: Run, step: Step, held: Submission, wanted: dict[str, Question]) ->
             "stuck": False,
         }
         run.ctx.db.execute(questions.insert(), row)
-        attempt = Attempt(run.id, step.id, run.round_of(step.id), 1, part=row["part"])
+        attempt = Attempt(run.id, step.address, run.round_of(step.id), 1, part=row["part"])
         hand_over(VerdictCall(attempt, run, row))
 
 
@@ -67,8 +66,7 @@ def _refuse(
     run.apply_to(
         step, {"kind": "refused", "output_hash": output_hash(held.output), "problems": found}, held.actor
     )
-    this_round = (history.c.step_id == step.id, history.c.round == run.round_of(step.id))
-    if (tries := len(run.entries(history.c.kind == "refused", *this_round))) < step.max_tries:
+    if (tries := len(run.entries_of(step, "refused"))) < step.max_tries:
         return held, problems
     reason = f'its checks refused {tries} of {step.max_tries} tries, the last by "{problems[0].says}"'
     run.apply_to(step, {"kind": "failed", "problems": found, "reason": reason}, held.actor)

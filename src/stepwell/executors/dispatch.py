@@ -50,13 +50,14 @@ def awaited(ctx: Context, attempt: Attempt, *, lock: bool = True, resume: bool =
         )
         question = ctx.db.execute(asked).first()
         return VerdictCall(attempt, run, question._asdict()) if question else None
-    call, row = Call(attempt, run), run.open_step(attempt.step_id)
+    call = Call(attempt, run)
+    row = run.open_step(call.step)
     if row["attempt"] != attempt.number or submissions.find(run, call.step):
         return None
     if row["state"] != "working":
         if not resume:
             return None
-        run.update_open_step(attempt.step_id, state="working", error=None, problems=None)
+        run.update_open_step(call.step, state="working", error=None, problems=None)
     return call
 
 

@@ -16,7 +16,6 @@ from stepwell.executors.record_conflicts import is_in_conflict
 from stepwell.runs.access import may_act
 from stepwell.runs.handlers import NextCall, StepHandler, Submission
 from stepwell.runs.run import Run
-from stepwell.runs.tables import history
 
 
 class CallHandler(StepHandler):
@@ -25,27 +24,27 @@ class CallHandler(StepHandler):
     def execute(self, run: Run, step: Step, command: Command) -> None:
         if not isinstance(command, MakeCall):
             run.remove_open_step(step)
-            drop_job(run.ctx, Attempt(run.id, step.id, 0, 0))
-            journal.forget(run.ctx, run.id, step.id)
+            drop_job(run.ctx, Attempt(run.id, step.address, 0, 0))
+            journal.forget(run.ctx, run.id, step.address)
         elif command.again:
             dispatch(self.next_attempt(run, step))
         else:
             run.add_open_step(step, attempt=1, state="working")
-            dispatch(Call(Attempt(run.id, step.id, run.round_of(step.id), 1), run))
+            dispatch(Call(Attempt(run.id, step.address, run.round_of(step.id), 1), run))
 
     def next_attempt(self, run: Run, step: Step, refused: JsonObject | None = None) -> Call:
-        number = run.open_step(step.id)["attempt"] + 1
-        run.update_open_step(step.id, attempt=number, state="working", error=None, problems=None)
-        return Call(Attempt(run.id, step.id, run.round_of(step.id), number, refused), run)
+        number = run.open_step(step)["attempt"] + 1
+        run.update_open_step(step, attempt=number, state="working", error=None, problems=None)
+        return Call(Attempt(run.id, step.address, run.round_of(step.id), number, refused), run)
 
     def can_answer(self, run: Run, step: Step) -> bool:
         return may_act(run.ctx.caller, run) and self.is_stuck(run, step)
 
     def is_stuck(self, run: Run, step: Step) -> bool:
-        return run.open_step(step.id)["state"] != "working"
+        return run.open_step(step)["state"] != "working"
 
     def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
-        row = run.open_step(step.id)
+        row = run.open_step(step)
         return {
             "tool_id": step.target,
             "state": row["state"],
@@ -192,4 +191,4 @@ def _still_checking(step: Step) -> Refusal:
 
 def _is_in_doubt(run: Run, step: Step) -> bool:
     """Tells whether the call on which a step is stuck may have had its effect."""
-    return "in_doubt" in run.entries(history.c.kind == "attempt_failed", history.c.step_id == step.id)[-1]
+    return "in_doubt" in run.entries_of(step, "attempt_failed")[-1]

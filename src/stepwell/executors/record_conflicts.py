@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
+import sqlalchemy as sa
+
 from stepwell.core.clock import parse_time
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.engine.machine.entries import Admitted, Computed, Opened, Read, WriteConflict
+from stepwell.engine.machine.entries import Admitted, Computed, Opened, Read, WriteConflict, address_of
 from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import RECORD_TOOLS
 from stepwell.engine.values.bindings import paths_in
@@ -55,21 +57,19 @@ def require_no_conflict(call: Call, rights: Rights) -> None:
         " Look at the record's history. To overwrite the change, retry the run or send run_again: true;"
         " to keep it, cancel the run or send cannot_do."
     )
-    raise Failure(cause if run.graph.has_edge(step.id, "error") else cause + advice)
+    raise Failure(cause if run.graph.goes_on_without(step) else cause + advice)
 
 
 def is_in_conflict(run: Run, step: Step) -> bool:
     """Tells whether a stuck step's last attempt failed on someone's change."""
-    notes = history.c.kind.in_(("write_conflict", "retried", "opened"))
-    return run.entries(history.c.step_id == step.id, notes)[-1]["kind"] == "write_conflict"
+    return run.entries_of(step, "write_conflict", "retried", "opened")[-1]["kind"] == "write_conflict"
 
 
 def _accepted(call: Call) -> JsonObject:
     """Finds the changes that this round reported before it was retried. A batch's retry accepts none."""
     reported: JsonObject = {}
     accepted: JsonObject = {}
-    this_round = (history.c.step_id == call.step.id, history.c.round == call.attempt.round)
-    for entry in call.run.entries(*this_round, history.c.kind.in_(("write_conflict", "retried"))):
+    for entry in call.run.entries_of(call.step, "write_conflict", "retried"):
         if entry["kind"] == "write_conflict":
             reported = entry["fields"]
         elif "batch_id" not in entry:
@@ -94,13 +94,21 @@ class _Reads:
         self._by_step: dict[str, _Read | None] = {}
         """What a tool's latest round read, or the subject as it was when another step last opened."""
         self._written: dict[str, int] = {}
-        if not (run.workflow.document.subject or run.workflow.tool_ids.intersection(_READERS)):
-            return
+        if run.workflow.document.subject or run.workflow.tool_ids.intersection(_READERS):
+            self._follow_history(rights)
+
+    def _follow_history(self, rights: Rights) -> None:
+        call, run, record_id = self._call, self._call.run, self._record_id
         tools = [step.id for step in self._steps.values() if step.target in (*_READERS, UPDATE)]
         answered = (history.c.kind == "admitted") & history.c.step_id.in_(tools)
         subject: _Read | None = None
         inputs: dict[str, Json] = {}
-        entries = run.entries(answered | history.c.kind.in_(("read", "opened", "computed")))
+        # Of all the items, only those that name the record can have read or written it.
+        names = (
+            history.c.entry.contains(each, autoescape=True) for each in {record_id, call.given["record_id"]}
+        )
+        relevant = sa.or_(history.c.item.is_(None), *names)
+        entries = run.entries(answered | history.c.kind.in_(("read", "opened", "computed")), relevant)
         for entry in cast(list[Read | Opened | Computed | Admitted], entries):
             if _has_label([entry.get(key) for key in ("record", "records", "output")], record_id):
                 self._all.append(_Read(*label_as_of(rights, record_id, parse_time(entry["at"]))))
@@ -110,14 +118,18 @@ class _Reads:
                 continue
             step_id = entry["step_id"]
             if entry["kind"] != "admitted":
-                inputs[step_id] = entry.get("given", {})
-                self._by_step[step_id] = None if self._steps[step_id].target in _READERS else subject
+                inputs[address_of(entry)] = entry.get("given", {})
+                if "index" not in entry:
+                    self._by_step[step_id] = None if self._steps[step_id].target in _READERS else subject
             elif self._steps[step_id].target == UPDATE:
                 if rights.model.canonical_id(entry["output"]["record_id"]) == record_id:
-                    self._written |= dict.fromkeys(inputs[step_id]["fields"], int(entry["output"]["version"]))
+                    self._written |= dict.fromkeys(
+                        inputs[address_of(entry)]["fields"], int(entry["output"]["version"])
+                    )
             elif record := self._among(entry["output"].get("records", [entry["output"]])):
                 read = _Read(
-                    record["version"], frozenset([*record["fields"], *_searched_by(inputs[step_id])])
+                    record["version"],
+                    frozenset([*record["fields"], *_searched_by(inputs.get(address_of(entry), {}))]),
                 )
                 self._all.append(read)
                 self._by_step[step_id] = read
@@ -155,7 +167,11 @@ class _Reads:
         """Finds the version of the field that a step read itself, or took from the subject by a binding."""
         if (read := self._by_step.get(step_id)) is None or name not in read.fields:
             return None
-        paths = (path for path in paths_in(template) if path[0] in ("record", "records"))
+        paths = (
+            path
+            for path in self._steps[step_id].rooted(paths_in(template))
+            if path[0] in ("record", "records")
+        )
         bound = any(
             (path[1:2] if path[0] == "record" else path[2:3]) in ((), (name,), ("*",)) for path in paths
         )

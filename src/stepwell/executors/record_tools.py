@@ -15,7 +15,6 @@ from stepwell.records.access.rights import Rights
 from stepwell.records.entities.documents import Filter, Sorts
 from stepwell.records.query import reading, searching
 from stepwell.records.write import writing
-from stepwell.runs.lookups import rights_of
 
 
 class _Search(Shape):
@@ -44,7 +43,7 @@ def _rights(call: Call) -> Iterator[Rights]:
     """Gives the run's rights, and turns a refusal into the attempt's failure."""
     ctx = replace(call.run.ctx, cause=call.run.cause())
     try:
-        rights = rights_of(ctx, call.run.parties, call.run.workflow)
+        rights = call.run.rights(ctx)
         yield replace(rights, source={"kind": "run", "run_id": call.run.id})
     except Refusal as refusal:
         raise Failure(f"{refusal.code}: {refusal.message}", refusal.problems) from None

@@ -60,4 +60,4 @@ def drop(run: Run, step: Step) -> None:
 
 
 def _key(run: Run, step: Step) -> dict[str, str]:
-    return {"run_id": run.id, "step_id": step.id}
+    return {"run_id": run.id, "step_id": step.address}

@@ -171,7 +171,7 @@ class VerdictCall(Call):
 
     def _update(self, **values: Json) -> None:
         self.run.ctx.db.execute(questions.update().filter_by(**self._key()).values(values))
-        self.run.ctx.signal(self.run.id)
+        self.run.signal()
 
 
 def earlier_verdicts(run: Run, question: str = "") -> dict[str, Verdict]:

@@ -71,6 +71,7 @@ def _run_gauges(ctx: Context) -> Iterator[Gauge]:
     yield Gauge("stepwell_runs_running", "Runs that have not ended", _count(ctx, running))
     steps = Gauge("stepwell_open_steps", "Steps that are with a person, tool or agent", labels=["state"])
     by_state = sa.select(open_steps.c.state, sa.func.count()).group_by(open_steps.c.state)
+    by_state = by_state.where(open_steps.c.state.is_not(None) | open_steps.c.task_id.is_not(None))
     counts = Tally({state or "task": count for state, count in ctx.db.execute(by_state)})
     for state in ("task", "working", "failed", "refused"):
         steps.add_metric([state], counts[state])

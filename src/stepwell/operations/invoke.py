@@ -65,6 +65,8 @@ class Invoker:
         `file` is the seekable file that the operation reads or writes, if it carries one.
         """
         outcome = self._observed(caller, name, arguments, request_id, file, progress)
+        if isinstance(outcome, Waiting) and outcome.is_stand_in:
+            outcome = _guarded(partial(self.services.read, outcome.poll, caller), request_id)
         return cast(JsonObject, outcome.result if isinstance(outcome, Waiting) else outcome)
 
     async def call(self, caller: Caller, name: str, arguments: Json, request_id: str = "") -> JsonObject:

@@ -33,6 +33,8 @@ class Waiting(Generic[R]):
     seconds: float
     poll: Callable[[Context], "R | Waiting[R]"]
     """Runs in a read transaction at each signal, until it returns a plain result or time is up."""
+    is_stand_in: bool = False
+    """Whether `result` is too poor an answer even for a caller who does not wait, who then polls once."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Cancelling and retrying runs."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
@@ -40,8 +41,8 @@ class CancelRun(RetryRun):
     mcp="listed",
 )
 def cancel_run(ctx: Context, args: CancelRun) -> RunView:
-    """Cancel a run for good, and withdraw its open steps and tasks. What it has already done is not undone.
-    Confirm with your user first."""
+    """Cancel a run for good, with its open steps, tasks and child runs. What it has already done is not
+    undone. Confirm with your user first."""
     run = to_act_on(ctx, args.run_id)
     if run.state.status == "cancelled":
         return {**run_view(run), "repeated": True}
@@ -75,7 +76,7 @@ def retry(run: Run, batch_id: str | None = None) -> Run:
     """Gives the run that goes on: this one, or its replacement. `batch_id` marks a whole batch's retry."""
     if run.state.status == "failed":
         return _replace(run)
-    if not (stuck := stuck_steps(run)):
+    if not (stuck := list(stuck_steps(run, lock=True))):
         message = Message(
             "runs.nothing_to_retry",
             "There is nothing to retry: this run is {status}, and nothing in it failed.",
@@ -83,17 +84,30 @@ def retry(run: Run, batch_id: str | None = None) -> Run:
         )
         raise Refusal("CONFLICT", message)
     event: Retried = {"kind": "retried", "batch_id": batch_id} if batch_id else {"kind": "retried"}
-    for step in stuck:
-        run.apply_to(step, event, done_by(run.ctx.caller))
+    for holder, step in stuck:
+        if step.address in holder.state.open:
+            holder.apply_to(step, event, done_by(run.ctx.caller))
     return run
 
 
-def stuck_steps(run: Run) -> list[Step]:
-    return [step for step in run.open_steps() if handler_of(run, step).is_stuck(run, step)]
+def stuck_steps(run: Run, *, lock: bool = False) -> Iterator[tuple[Run, Step]]:
+    """Yields the stuck steps of a run and its descendants. Parents are locked before their children."""
+    for step in run.open_steps():
+        if (handler := handler_of(run, step)).is_stuck(run, step):
+            yield run, step
+        elif (child_id := handler.child_id(run, step)) and (child := Run.load(run.ctx, child_id, lock=lock)):
+            yield from stuck_steps(child, lock=lock)
 
 
 def _replace(failed: Run) -> Run:
     ctx, row, started = failed.ctx, failed.row, failed.started
+    if row["root_run_id"] is not None:
+        message = Message(
+            "runs.retry_parent",
+            "A child is retried only through the run that started it. Retry run {id}.",
+            id=row["root_run_id"],
+        )
+        raise Refusal("CONFLICT", message)
     if row["retried_as"] is not None:
         message = Message(
             "runs.already_retried", "This run was already retried, as run {id}.", id=row["retried_as"]

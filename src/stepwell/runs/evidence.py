@@ -1,6 +1,6 @@
 """Exporting a run's evidence."""
 
-from typing import cast
+from typing import NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -11,6 +11,7 @@ from stepwell.engine.evidence.seal import public_key_text, seal
 from stepwell.operations.context import Context
 from stepwell.operations.operation import NoArguments, operation
 from stepwell.runs.access import readable
+from stepwell.runs.run import Run
 from stepwell.workflows.versions import document_of
 
 
@@ -31,18 +32,22 @@ class Evidence(EvidenceKey):
     workflow: JsonObject
     input: JsonObject
     history: list[JsonObject]
+    children: NotRequired[list[JsonObject]]
     signature: str
 
 
 @operation("GET /runs/{run_id}/evidence")
 def get_evidence(ctx: Context, args: GetEvidence) -> Evidence:
-    """Export a run's workflow version, input and history, signed by this server. Saved exactly as it is
-    sent, it can be checked anywhere with `stepwell verify`."""
-    run = readable(ctx, args.run_id)
+    """Export a run's workflow version, input, history and children, signed by this server. Saved exactly as
+    it is sent, it can be checked anywhere with `stepwell verify`."""
+    return cast(Evidence, _sealed(readable(ctx, args.run_id)))
+
+
+def _sealed(run: Run) -> JsonObject:
+    ctx, history = run.ctx, run.entries()
+    children = [_sealed(readable(ctx, each["run_id"])) for each in history if each["kind"] == "child_started"]
     workflow = document_of(ctx.db, run.row["version_id"])
-    return cast(
-        Evidence, seal(workflow, run.entries(), format_time(ctx.now), ctx.services.vault.signing_key())
-    )
+    return seal(workflow, history, format_time(ctx.now), ctx.services.vault.signing_key(), children)
 
 
 @operation("GET /evidence-key")

@@ -3,6 +3,7 @@
 from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Effect, Feature
 from stepwell.runs import (
+    children,
     control,
     dependents,
     evidence,
@@ -29,7 +30,12 @@ FEATURE = Feature(
         evidence.get_evidence_key,
         statistics.get_workflow_statistics,
     ],
-    listeners={DependentsWanted: dependents.add_runs},
-    step_handlers={"wait": StepHandler()},
-    effects=[Effect(run.TIMER, timers.ring_timer, give_up=timers.give_up_timer)],
+    listeners={DependentsWanted: dependents.add_runs, run.RunMoved: children.on_run_moved},
+    step_handlers={"wait": StepHandler(), "workflow": children.ChildHandler()},
+    effects=[
+        Effect(run.TIMER, timers.ring_timer, give_up=timers.give_up_timer),
+        Effect(children.START, children.start_later, give_up=children.give_up_start),
+        Effect(children.ENDED, children.report_end, give_up=children.give_up_report),
+        Effect(children.CANCEL, children.cancel_child),
+    ],
 )

@@ -26,9 +26,15 @@ class OpenStep(TypedDict):
     title: str
     round: int
     kind: str
+    index: NotRequired[int]
+    """Which item it is, from 0, of a step that is done for each of `count`."""
+    count: NotRequired[int]
+    child_run_id: NotRequired[str]
 
 
 class StepView(OpenStep):
+    run_id: NotRequired[str]
+    """The child run that it is a step of, if any."""
     do: str | None
     submit: JsonObject | None
     checks: list[JsonObject]
@@ -49,7 +55,6 @@ class StepHandler:
 
     def execute(self, run: Run, step: Step, command: Command) -> None:
         """Carries out a command other than a timer."""
-        raise NotImplementedError(command)
 
     def can_answer(self, run: Run, step: Step) -> bool:
         """Tells whether the caller can answer the step now."""
@@ -66,13 +71,21 @@ class StepHandler:
     def task_id(self, run: Run, step: Step) -> str | None:
         return None
 
+    def child_id(self, run: Run, step: Step) -> str | None:
+        """Gives the id of the run that the step has started, and waits for."""
+        return None
+
+    def is_settling(self, run: Run, step: Step) -> bool:
+        """Tells whether the step is likely to move in a moment, with no caller's help."""
+        return self.answers_soon and not self.is_stuck(run, step)
+
     def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
         """Gives the part of the step's view that says how its call stands."""
         return None
 
     def next_call(self, run: Run, step: Step) -> NextCall:
         """Gives the call that a caller who can answer the step makes next."""
-        arguments = {"run_id": run.id, "step_id": step.id, "round": run.round_of(step.id)}
+        arguments = {"run_id": run.id, **run.where(step)}
         return {"tool": "submit_workflow_step", "arguments": arguments}
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
@@ -85,6 +98,12 @@ class StepHandler:
     def submit(self, run: Run, step: Step, output: Json, by: Actor) -> None:
         """Takes an output that `require_submittable` let through."""
         admit(run, step, output, by)
+
+
+def child_of(run: Run, step: Step) -> Run | None:
+    """Loads an open step's child, without a lock."""
+    child_id = handler_of(run, step).child_id(run, step)
+    return Run.load(run.ctx, child_id) if child_id else None
 
 
 def handler_of(run: Run, step: Step) -> StepHandler:

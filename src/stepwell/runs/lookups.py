@@ -1,5 +1,6 @@
 """What a run looks up outside itself, with the rights that its people hold at the moment."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stepwell.catalog.builtin import BUILT_IN
@@ -69,27 +70,31 @@ def existing(ctx: Context, parties: Parties, channel: Channel, catalog: str, ids
     return startable_ids(ctx.acting_as(replace(parties.starter, channel=channel)), ids)
 
 
-def rights_of(ctx: Context, parties: Parties, workflow: Workflow) -> Rights:
-    """Gives the rights by which a run reads and writes records."""
-    document = workflow.document
-    holders = [parties.author] if document.run_as == "author" else [parties.starter, parties.author]
+def rights_of(ctx: Context, lineage: Sequence[tuple[Parties, Workflow]]) -> Rights:
+    """Gives the rights of the first run of a lineage.
+
+    They are those that all hold: its author, and unless it has `run_as: author`, whoever stands above it.
+    """
+    holders: list[Caller | None] = []
+    for parties, workflow in lineage:
+        holders.append(parties.author)
+        if workflow.document.run_as == "author":
+            break
+    else:
+        holders.insert(0, lineage[0][0].starter)
     if None in holders:
         message = Message(
             "runs.no_rights",
             "The run cannot reach records: its starter or its workflow's author is deactivated.",
         )
         raise Refusal("FORBIDDEN", message)
-    return Rights.of(ctx, *filter(None, holders), discloses=document.discloses)
+    return Rights.of(ctx, *filter(None, holders), discloses=lineage[0][1].document.discloses)
 
 
-def read_subject(ctx: Context, parties: Parties, workflow: Workflow, record_ids: list[str]) -> Subject | None:
+def read_subject(rights: Rights, workflow: Workflow, record_ids: list[str]) -> Subject | None:
     """Reads only the fields that the workflow names, since the run's readers will see them."""
     if (subject := workflow.document.subject) is None:
         return None
-    try:
-        rights = rights_of(ctx, parties, workflow)
-    except Refusal as refusal:
-        raise RunFailure(refusal.message) from None
     view, named = rights.find(subject.entity), workflow.record_fields
     names = [name for name in (view.fields if view else ()) if named is None or name in named]
     records = subject_values(rights, subject.entity, record_ids, names)

@@ -1,11 +1,11 @@
 """How far a run has come: the state of each step, and the edges that it took."""
 
-from typing import Literal, cast
+from typing import Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from stepwell.engine.evidence.assurance import Outcome
-from stepwell.engine.machine.entries import Entry, StepEntry
+from stepwell.engine.machine.entries import ChildStarted, Entry, Opened, StepEntry, address_of
 from stepwell.engine.machine.state import OPEN, PENDING, STANDS, TAKEN
 from stepwell.engine.machine.step import Step
 from stepwell.runs.handlers import handler_of
@@ -15,39 +15,82 @@ StepState = Literal["pending", "open", "stuck", "done", "skipped", "failed", "ti
 _AFTER: dict[str, StepState] = {
     "admitted": "skipped",
     "computed": "skipped",
+    "gathered": "skipped",
     "failed": "failed",
+    "given_up": "failed",
     "timed_out": "timed_out",
     "withdrawn": "withdrawn",
     "woke": "done",
     "checked": "done",
 }
 """By the entry that last closed a step which has no output standing."""
+_ITEM: dict[str, StepState] = {
+    "admitted": "done",
+    "failed": "failed",
+    "withdrawn": "withdrawn",
+    "opened": "open",
+}
+"""By the first of these entries that an item has."""
 
 
-class StepProgress(TypedDict):
+class ItemProgress(TypedDict):
     state: StepState
-    round: int
     task_id: str | None
+    child_run_id: NotRequired[str]
+
+
+class StepProgress(ItemProgress):
+    round: int
+    items: NotRequired[list[ItemProgress]]
+    """Those of its last round, for a step with `for_each`."""
 
 
 def step_progress(
     run: Run, entries: list[Entry], outcomes: dict[str, list[Outcome]]
 ) -> dict[str, StepProgress]:
     """Gives the progress of each step, by its id."""
-    closings = {each["step_id"]: each for each in cast(list[StepEntry], entries) if each["kind"] in _AFTER}
-    return {
-        step.id: {
-            "state": _state(run, step, closings.get(step.id), outcomes.get(step.id)),
-            "round": run.round_of(step.id),
-            "task_id": handler_of(run, step).task_id(run, step) if step.id in run.state.open else None,
-        }
-        for step in run.graph.steps.values()
+    of_steps = [cast(StepEntry, each) for each in entries if "step_id" in each]
+    closings = {address_of(each): each for each in of_steps if each["kind"] in _AFTER}
+    last = {
+        (address_of(each), each["kind"]): each
+        for each in of_steps
+        if each["round"] == run.round_of(each["step_id"])
     }
+
+    def progress(step: Step, state: StepState) -> ItemProgress:
+        is_open = step.address in run.state.open and not step.spreads
+        if is_open and handler_of(run, step).is_stuck(run, step):
+            state = "stuck"
+        found: ItemProgress = {
+            "state": state,
+            "task_id": handler_of(run, step).task_id(run, step) if is_open else None,
+        }
+        if child := last.get((step.address, "child_started")):
+            found["child_run_id"] = cast(ChildStarted, child)["run_id"]
+        return found
+
+    def of_step(step: Step) -> StepProgress:
+        state = _state(run, step, closings.get(step.id), outcomes.get(step.id))
+        found: StepProgress = {**cast(StepProgress, progress(step, state)), "round": run.round_of(step.id)}
+        if step.spreads and state not in ("pending", "skipped") and (opened := last.get((step.id, "opened"))):
+            items = map(step.item, range(cast(Opened, opened)["count"]))
+            found["items"] = [
+                progress(
+                    item,
+                    next((state for kind, state in _ITEM.items() if (item.address, kind) in last), "pending"),
+                )
+                for item in items
+            ]
+            if any(each["state"] == "stuck" for each in found["items"]):
+                found["state"] = "stuck"
+        return found
+
+    return {step.id: of_step(step) for step in run.graph.steps.values()}
 
 
 def setbacks(run: Run) -> dict[str, str]:
-    """Says, by step id, why a call that is still being tried takes long."""
-    calls = {step.id: handler_of(run, step).runs_tool(run, step) for step in run.open_steps()}
+    """Says, by address, why a call that is still being tried takes long."""
+    calls = {step.address: handler_of(run, step).runs_tool(run, step) for step in run.open_steps()}
     return {
         key: call["error"]
         for key, call in calls.items()
@@ -70,7 +113,7 @@ def edges_taken(run: Run, entries: list[Entry]) -> list[int]:
 def _state(run: Run, step: Step, closing: StepEntry | None, outcomes: list[Outcome] | None) -> StepState:
     phase, was_entered = run.state.phases[run.graph.order[step.id]], run.round_of(step.id) > 0
     if phase == OPEN:
-        return "stuck" if handler_of(run, step).is_stuck(run, step) else "open"
+        return "open"
     if phase == STANDS or (step.ends_run and was_entered):
         return "done"
     if phase == PENDING:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
+from stepwell.core import limits
 from stepwell.core.clock import format_time
 from stepwell.core.errors import not_found
 from stepwell.core.jsondata import Json, JsonObject
@@ -14,7 +15,7 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.core.text import fold
 from stepwell.db.schema import Select
 from stepwell.engine.evidence.assurance import Outcome, OutputAssurance, ValueAssurance
-from stepwell.engine.machine.entries import Admitted, Status
+from stepwell.engine.machine.entries import Admitted, Status, round_in
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Waiting, operation
@@ -39,6 +40,8 @@ class ReadRun(Shape):
     """Return just this step's output, whole."""
     round: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     """With `step_id`. By default, its last admitted round."""
+    index: Annotated[int, Field(ge=0, le=limits.ITEMS)] | None = None
+    """With `step_id`: just this item's output."""
     wait_seconds: Annotated[float, Field(ge=0, le=25)] = 0
     """Wait this long at most for the run to need you, or to end."""
 
@@ -46,8 +49,8 @@ class ReadRun(Shape):
     def _whole(self) -> Self:
         if self.step_id is not None and self.run_id is None:
             raise ValueError(Message("runs.step_without_run", "step_id needs a run_id."))
-        if self.round is not None and self.step_id is None:
-            raise ValueError(Message("runs.round_without_step", "round needs a step_id."))
+        if (self.round, self.index) != (None, None) and self.step_id is None:
+            raise ValueError(Message("runs.round_without_step", "round and index need a step_id."))
         return self
 
 
@@ -60,6 +63,7 @@ class Reading(TypedDict, total=False):
     workflow_id: str
     version_id: str
     name: str
+    parent_run_id: str
     status: Status
     outcome_label: str | None
     error: str | None
@@ -73,6 +77,7 @@ class Reading(TypedDict, total=False):
     admitted: list[AdmittedView]
     step_id: str
     round: int
+    index: int
     output: Json
     runs: list[JsonObject]
     complete: bool
@@ -90,11 +95,16 @@ def read_workflow_run(ctx: Context, args: ReadRun) -> Reading | Waiting[Reading]
         return _in_progress(ctx)
     run = readable(ctx, args.run_id)
     if args.step_id is not None:
-        return _output(run, args.step_id, args.round)
-    reading: Reading = {**run_view(run), "input": run.started["input"], "admitted": admitted(run)}  # type: ignore[typeddict-item]
+        return _output(run, args)
+    view = cast(Reading, run_view(run, into_children=True))
+    reading: Reading = {**view, "input": run.started["input"], "admitted": admitted(run)}
     if "assurance" not in reading:
         reading["assurance"] = run.assurance().rows()
-    if args.wait_seconds and run.state.status == "running" and first_answerable(run) is None:
+    if (
+        args.wait_seconds
+        and run.state.status == "running"
+        and first_answerable(run, into_children=True) is None
+    ):
         return Waiting(
             reading, run.id, args.wait_seconds, lambda later: read_workflow_run.handler(later, args)
         )
@@ -103,19 +113,20 @@ def read_workflow_run(ctx: Context, args: ReadRun) -> Reading | Waiting[Reading]
 
 def _in_progress(ctx: Context) -> Reading:
     mine = sa.select(runs).filter_by(
-        account_id=ctx.caller.account_id, status="running", starter_id=ctx.caller.id
+        account_id=ctx.caller.account_id, status="running", starter_id=ctx.caller.id, parent_run_id=None
     )
     rows = ctx.db.execute(mine.order_by(runs.c.id.desc()).limit(_IN_PROGRESS + 1)).all()
-    views = [dict(run_view(Run.of(ctx, row))) for row in rows[:_IN_PROGRESS]]
+    views = [dict(run_view(Run.of(ctx, row), into_children=True)) for row in rows[:_IN_PROGRESS]]
     return {"runs": views, "complete": len(rows) <= _IN_PROGRESS}
 
 
-def _output(run: Run, step_id: str, round_: int | None) -> Reading:
-    in_round = sa.true() if round_ is None else history.c.round == round_
-    has_output = history.c.kind.in_(("admitted", "computed"))
-    if not (entries := cast(list[Admitted], run.entries(has_output, history.c.step_id == step_id, in_round))):
+def _output(run: Run, args: ReadRun) -> Reading:
+    in_round = sa.true() if args.round is None else history.c.round == args.round
+    has_output = history.c.kind.in_(("admitted", "computed", "gathered"))
+    this = (history.c.step_id == args.step_id, history.c.item == args.index, in_round)
+    if not (entries := cast(list[Admitted], run.entries(has_output, *this))):
         raise not_found("admitted output", "Without step_id, `admitted` lists those that the run has.")
-    return {"step_id": step_id, "round": entries[-1]["round"], "output": entries[-1]["output"]}
+    return {**cast(Reading, round_in(entries[-1])), "output": run.output(entries[-1]["seq"])}
 
 
 class GetStatus(Shape):
@@ -151,6 +162,10 @@ class FindRuns(Paged):
     record_id: Id | None = None
     """Only runs on this record."""
     batch_id: Id | None = None
+    parent_run_id: Id | None = None
+    """Only the children of this run."""
+    include_children: bool = False
+    """Also list runs that other runs have started."""
 
 
 class FoundRun(TypedDict):
@@ -161,6 +176,7 @@ class FoundRun(TypedDict):
     started_by: str
     workflow_id: str
     outcome_label: str | None
+    parent_run_id: str | None
 
 
 class FoundRuns(Page):
@@ -181,6 +197,7 @@ def find_runs(ctx: Context, args: FindRuns) -> FoundRuns:
             "started_by": row.handle,
             "workflow_id": row.workflow_id,
             "outcome_label": row.state["outcome"],
+            "parent_run_id": row.parent_run_id,
         }
         for row in rows
     ]
@@ -188,12 +205,14 @@ def find_runs(ctx: Context, args: FindRuns) -> FoundRuns:
 
 
 def _matching(ctx: Context, args: FindRuns) -> Select:
-    equal = args.model_dump(include={"workflow_id", "status", "batch_id"}, exclude_none=True)
+    equal = args.model_dump(include={"workflow_id", "status", "batch_id", "parent_run_id"}, exclude_none=True)
     query = sa.select(runs, principals.c.handle).join(principals).where(readable_by(ctx.caller))
     query = query.where(*(runs.c[name] == value for name, value in equal.items()))
     query = query.where(
         *(runs.c.folded_name.contains(word, autoescape=True) for word in fold(args.query or "").split())
     )
+    if not (args.include_children or args.parent_run_id):
+        query = query.where(runs.c.parent_run_id.is_(None))
     if args.record_id is not None:
         query = query.where(runs.c.id.in_(sa.select(subjects.c.run_id).filter_by(record_id=args.record_id)))
     return query
@@ -222,6 +241,7 @@ class History(TypedDict):
     can_retry: bool
     batch_id: str | None
     retried_as: str | None
+    parent_run_id: str | None
 
 
 @operation("GET /runs/{run_id}/history")
@@ -230,7 +250,7 @@ def get_run_history(ctx: Context, args: GetHistory) -> History:
     of each step. `edges_taken` are positions among the edges of the workflow's graph."""
     run = readable(ctx, args.run_id)
     acts, status, entries = may_act(ctx.caller, run), run.state.status, run.entries()
-    assurance = run.assurance()
+    assurance, is_replaceable = run.assurance(), not (run.row["retried_as"] or run.row["parent_run_id"])
     return {
         "run_id": run.id,
         "name": run.row["name"],
@@ -244,7 +264,8 @@ def get_run_history(ctx: Context, args: GetHistory) -> History:
         "checks": assurance.outcomes(),
         "computed": assurance.of_computed(),
         "can_cancel": acts and status == "running",
-        "can_retry": acts and bool(stuck_steps(run) or (status == "failed" and not run.row["retried_as"])),
+        "can_retry": acts and (any(stuck_steps(run)) or (status == "failed" and is_replaceable)),
         "batch_id": run.row["batch_id"],
         "retried_as": run.row["retried_as"],
+        "parent_run_id": run.row["parent_run_id"],
     }

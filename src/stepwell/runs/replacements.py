@@ -1,5 +1,7 @@
 """Outputs that someone gave in a tool's place."""
 
+from typing import NotRequired
+
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
@@ -10,6 +12,7 @@ from stepwell.runs.tables import history
 class ReplacedTool(TypedDict):
     step_id: str
     title: str
+    index: NotRequired[int]
     tool_id: str
     by: str
     warning: str
@@ -24,10 +27,13 @@ def replaced_tools(run: Run, before: int) -> list[ReplacedTool]:
     last = sa.select(sa.func.max(history.c.seq)).where(*admitted, history.c.seq < before)
     # The search in the text only spares reading large outputs.
     marked = history.c.entry.contains('"replaced_tool":true')
-    entries = run.admissions(history.c.seq.in_(last.group_by(history.c.step_id).correlate(None)), marked)
+    entries = run.admissions(
+        history.c.seq.in_(last.group_by(history.c.step_id, history.c.item).correlate(None)), marked
+    )
     return [
         {
             "step_id": step.id,
+            **({"index": entry["index"]} if "index" in entry else {}),  # type: ignore[typeddict-item]
             "title": step.title,
             "tool_id": str(step.target),
             "by": entry["by"],

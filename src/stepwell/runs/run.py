@@ -12,7 +12,8 @@ import sqlalchemy as sa
 
 from stepwell.core.caller import Caller, Channel
 from stepwell.core.clock import format_time
-from stepwell.core.jsondata import JsonObject
+from stepwell.core.errors import Refusal
+from stepwell.core.jsondata import Json, JsonObject
 from stepwell.db.prepared import Prepared
 from stepwell.db.schema import Row
 from stepwell.engine.evidence.assurance import Assurance
@@ -26,16 +27,21 @@ from stepwell.engine.machine.entries import (
     Closing,
     Entry,
     Event,
+    Failed,
+    Gathered,
     Note,
+    OfRound,
     Opened,
     Started,
     Subject,
     about,
+    address,
 )
-from stepwell.engine.machine.scope import RunScope
+from stepwell.engine.machine.scope import RunScope, output_at
 from stepwell.engine.machine.state import STANDS, State
-from stepwell.engine.machine.step import Step
+from stepwell.engine.machine.step import RunFailure, Step
 from stepwell.operations.context import Cause, Context
+from stepwell.records.access.rights import Rights
 from stepwell.runs import lookups
 from stepwell.runs.tables import OpenStepRow, RunRow, history, open_steps, runs
 from stepwell.workflows.versions import compiled
@@ -112,20 +118,37 @@ class Run:
     def admissions(self, *where: sa.ColumnElement[bool]) -> list[Admitted]:
         return cast(list[Admitted], self.entries(history.c.kind == "admitted", *where))
 
-    def standing(self) -> list[Admitted]:
-        """Loads the outputs that stand, oldest first."""
+    def closings(self, *where: sa.ColumnElement[bool]) -> list[Admitted | Failed]:
+        return cast(list[Admitted | Failed], self.entries(history.c.kind.in_(("admitted", "failed")), *where))
+
+    def entries_of(self, step: Step, *kinds: str) -> list[Entry]:
+        """Loads the entries of some kinds about the open round of a step or an item."""
+        since, this = (
+            self.state.open[step.address],
+            (history.c.step_id == step.id, history.c.item == step.index),
+        )
+        return self.entries(history.c.seq >= since, history.c.kind.in_(kinds), *this)
+
+    def standing(self) -> list[int]:
+        """Gives the positions of the outputs that stand, oldest first, and loads them."""
         answers = zip(self.state.answers, self.state.phases, strict=True)
-        seqs = sorted(seq for seq, phase in answers if phase == STANDS)
+        return self._load(sorted(seq for seq, phase in answers if phase == STANDS))
+
+    def output(self, seq: int) -> Json:
+        """Gives the output in an entry, of a step with items too."""
+        self._load(cast(Gathered, self.entry(seq)).get("answers", []))
+        return output_at(self.entry, seq)
+
+    def _load(self, seqs: list[int]) -> list[int]:
         if missing := [seq for seq in seqs if seq not in self._entries]:
             texts = self.ctx.db.scalars(_SOME, {"run_id": self.id, "seqs": missing})
             self._entries |= {entry["seq"]: entry for entry in map(json.loads, texts)}
-        return [cast(Admitted, self._entries[seq]) for seq in seqs]
+        return seqs
 
     def outline(self) -> list[tuple[int, str, str | None]]:
-        query = sa.select(history.c.seq, history.c.kind, history.c.step_id).filter_by(run_id=self.id)
-        return [
-            (row.seq, row.kind, row.step_id) for row in self.ctx.db.execute(query.order_by(history.c.seq))
-        ]
+        query = sa.select(*history.c["seq", "kind", "step_id", "item"]).filter_by(run_id=self.id)
+        rows = self.ctx.db.execute(query.order_by(history.c.seq))
+        return [(seq, kind, step_id and address(step_id, item)) for seq, kind, step_id, item in rows]
 
     def assurance(self) -> Assurance:
         return Assurance(self.graph, self.state, self)
@@ -134,21 +157,27 @@ class Run:
     def started(self) -> Started:
         return cast(Started, self.entry(0))
 
-    def scope(self) -> RunScope:
-        return RunScope(self.graph, self.state, self.entry)
+    def scope(self, step: Step | None = None) -> RunScope:
+        """Gives the run's data; for an open item, with that item."""
+        return RunScope(self.graph, self.state, self.entry, item_at=self.state.listed_at(step) if step else 0)
 
     def open_steps(self) -> list[Step]:
-        return [self.graph.steps[each] for each in sorted(self.state.open, key=self.graph.order.__getitem__)]
+        """Lists what is open, in order. A step with `for_each` is there as its open items."""
+        steps = (step for step in map(self.graph.at, self.state.open) if not step.spreads)
+        return sorted(steps, key=lambda step: (self.graph.order[step.id], step.index or 0))
 
     def round_of(self, step_id: str) -> int:
         return self.state.rounds[self.graph.order[step_id]]
 
-    def is_open(self, step_id: str, round_: int) -> bool:
-        return step_id in self.state.open and self.round_of(step_id) == round_
+    def where(self, step: Step) -> OfRound:
+        return self.state.round_of(self.graph, step)
 
-    def opening(self, step_id: str) -> Opened:
+    def is_open(self, address: str, round_: int) -> bool:
+        return address in self.state.open and self.round_of(address.partition("[")[0]) == round_
+
+    def opening(self, step: Step) -> Opened:
         """Gives the entry that opened an open step."""
-        return cast(Opened, self.entry(self.state.open[step_id]))
+        return cast(Opened, self.entry(self.state.open[step.address]))
 
     def checks_of(self, step: Step) -> list[JsonObject]:
         """Lists a step's gates as they are written, marking the optional ones that this run does without."""
@@ -156,14 +185,29 @@ class Run:
         rules = (rule for gate in self.graph.gates.get(step.id, ()) for rule in gate.rules)
         return [rule.as_json() | ({"not_applied": True} if is_absent(rule, absent) else {}) for rule in rules]
 
-    def open_step(self, step_id: str) -> OpenStepRow:
-        """Loads the row of an open step that was handed to a tool, an agent or a person."""
-        row = self.ctx.db.execute(sa.select(open_steps).filter_by(run_id=self.id, step_id=step_id)).one()
+    def open_step(self, step: Step) -> OpenStepRow:
+        """Loads the row of an open step that was handed to a tool, an agent, a person or a child."""
+        row = self.ctx.db.execute(sa.select(open_steps).filter_by(run_id=self.id, step_id=step.address)).one()
         return cast(OpenStepRow, row._asdict())
 
     def cause(self) -> Cause:
-        trigger = self.started.get("trigger", {})
+        trigger = self.lineage[-1].started.get("trigger", {})
         return Cause(self.id, trigger.get("depth", 0), trigger.get("by") or self.started["by"])
+
+    @property
+    def root_id(self) -> str:
+        return self.row["root_run_id"] or self.id
+
+    @cached_property
+    def lineage(self) -> "list[Run]":
+        """The run and its ancestors, nearest first. Those are not locked, so read only what never changes."""
+        parent = self.row["parent_run_id"] and Run.load(self.ctx, self.row["parent_run_id"])
+        return [self, *(parent.lineage if parent else ())]
+
+    def rights(self, ctx: Context) -> Rights:
+        """Gives the rights by which the run reads and writes records."""
+        lineage = [(run.parties, run.workflow) for run in self.lineage]
+        return lookups.rights_of(ctx, lineage)
 
     @cached_property
     def parties(self) -> lookups.Parties:
@@ -177,7 +221,11 @@ class Run:
     def subject(self) -> Subject | None:
         if self.workflow.document.subject is None:
             return None
-        return lookups.read_subject(self.ctx, self.parties, self.workflow, self.started["record_ids"])
+        try:
+            rights = self.rights(self.ctx)
+        except Refusal as refusal:
+            raise RunFailure(refusal.message) from None
+        return lookups.read_subject(rights, self.workflow, self.started["record_ids"])
 
     # Changing
 
@@ -194,7 +242,7 @@ class Run:
         self._entries |= {entry["seq"]: entry for entry in entries}
         self._store(entries)
         self.ctx.announce(RunMoved(self, entries))
-        self.ctx.signal(self.id)
+        self.signal()
         for each in commands:
             # A call may answer at once and close other steps, so it waits until all else is up to date.
             heapq.heappush(self._commands, (isinstance(each.command, MOVING), next(self._arrivals), each))
@@ -203,23 +251,28 @@ class Run:
 
     def apply_to(self, step: Step, event: Closing | Note, by: Actor | None = None) -> None:
         """Applies an event to the open round of a step."""
-        self.apply(about(step.id, self.round_of(step.id), event, by))
+        self.apply(about(self.where(step), event, by))
 
     def add_open_step(self, step: Step, **values: Unpack[OpenStepRow]) -> None:
-        key = {"run_id": self.id, "step_id": step.id, "round": self.round_of(step.id)}
+        key = {"run_id": self.id, "step_id": step.address, "round": self.round_of(step.id)}
         self.ctx.db.execute(open_steps.insert(), {**key, **values})
 
-    def update_open_step(self, step_id: str, **values: Unpack[OpenStepRow]) -> None:
+    def update_open_step(self, step: Step, **values: Unpack[OpenStepRow]) -> None:
         self.ctx.db.execute(
-            open_steps.update().filter_by(run_id=self.id, step_id=step_id).values(dict(values))
+            open_steps.update().filter_by(run_id=self.id, step_id=step.address).values(dict(values))
         )
-        self.ctx.signal(self.id)
+        self.signal()
 
     def remove_open_step(self, step: Step) -> str | None:
-        """Deletes a step's row, and gives the id of its task if it had one."""
-        gone = open_steps.delete().filter_by(run_id=self.id, step_id=step.id)
-        task_id: str | None = self.ctx.db.scalar(gone.returning(open_steps.c.task_id))
-        return task_id
+        """Deletes a step's row, and gives the id of its task or its child if it had one."""
+        gone = open_steps.delete().filter_by(run_id=self.id, step_id=step.address)
+        held_by = sa.func.coalesce(open_steps.c.task_id, open_steps.c.child_run_id)
+        return cast(str | None, self.ctx.db.scalar(gone.returning(held_by)))
+
+    def signal(self) -> None:
+        """Wakes the calls that wait on the run or on its first ancestor, whose view leads into it."""
+        for run_id in {self.id, self.root_id}:
+            self.ctx.signal(run_id)
 
     def _drain(self) -> None:
         self._draining = True
@@ -230,13 +283,13 @@ class Run:
             self._draining, self._commands = False, []
 
     def _execute(self, addressed: Addressed) -> None:
-        step, command = self.graph.steps[addressed.step_id], addressed.command
+        step, command = self.graph.at(addressed.address), addressed.command
         if isinstance(command, SetTimer):
             timer = {"run_id": self.id, "step_id": step.id, "round": addressed.round, "event": command.event}
             self.ctx.queue(TIMER, timer, command.at)
             return
         if isinstance(command, MOVING):
-            if not self.is_open(step.id, addressed.round):
+            if not self.is_open(step.address, addressed.round):
                 return
             self.called.append(step)
         self.ctx.services.step_handlers[step.kind].execute(self, step, command)
@@ -257,6 +310,7 @@ class Run:
             {
                 **shared,
                 **{key: entry.get(key) for key in ("seq", "kind", "step_id", "round")},
+                "item": entry.get("index"),
                 "entry": text,
                 "hash": digest,
             }

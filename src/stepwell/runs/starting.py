@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -14,7 +15,8 @@ from stepwell.core.shapes import Id, Name, Shape
 from stepwell.core.text import fold
 from stepwell.db.database import lock
 from stepwell.engine.document.compiler import Workflow
-from stepwell.engine.machine.entries import Retry, Started, Trigger
+from stepwell.engine.machine.entries import Retry, Started, Trigger, starters
+from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, Waiting, operation
 from stepwell.records.access.rights import Rights, no_such_record
@@ -28,6 +30,8 @@ from stepwell.schemas.validation import output_problems
 from stepwell.workflows.access import Released, startable
 from stepwell.workflows.versions import builtin_documents, compiled, store_version
 
+_INHERITED = ("by", "channel", "client", "folder")
+
 
 @dataclass(frozen=True)
 class Start:
@@ -40,6 +44,7 @@ class Start:
     batch_id: str | None = None
     trigger: Trigger | None = None
     retry: Retry | None = None
+    parent: tuple[Run, Step] | None = None
 
 
 def start_run(ctx: Context, released: Released, start: Start) -> Run:
@@ -61,6 +66,8 @@ def start_run(ctx: Context, released: Released, start: Start) -> Run:
         "batch_id": start.batch_id,
         "status": None,
         "retried_as": None,
+        "parent_run_id": start.parent[0].id if start.parent else None,
+        "root_run_id": start.parent[0].root_id if start.parent else None,
         "head": None,
         "state": None,
     }
@@ -82,7 +89,9 @@ def start_run(ctx: Context, released: Released, start: Start) -> Run:
         started["retry"] = start.retry
     if run.graph.awaiting_verdicts and (absent := absent_callees(ctx, run.parties, run.workflow)):
         started["absent"] = absent
-    if (provided := ctx.services.shared(Provided)).folder and provided.runs is not None:
+    if start.parent:
+        _inherit(started, *start.parent)
+    elif (provided := ctx.services.shared(Provided)).folder and provided.runs is not None:
         started["folder"] = provided.folder
     started["input"] = start.input
     run.apply(started)
@@ -91,6 +100,13 @@ def start_run(ctx: Context, released: Released, start: Start) -> Run:
             subjects.insert(), [{"record_id": each, "run_id": run.id} for each in start.record_ids]
         )
     return run
+
+
+def _inherit(started: Started, parent: Run, step: Step) -> None:
+    """Makes a child's start that of its parent: by whom, and from where."""
+    above = parent.started
+    started.update(cast(Started, {key: value for key, value in above.items() if key in _INHERITED}))
+    started["parent"] = {"run_id": parent.id, **parent.where(step), "starters": sorted(starters(above))}
 
 
 def require_input(workflow: Workflow, given: JsonObject) -> None:
@@ -118,8 +134,8 @@ class StartWorkflow(Shape):
     """Your own name for this request. The same one again gives back the earlier run."""
 
 
-def replay_view(ctx: Context, args: Shape, kept: JsonObject) -> RunView:
-    return run_view(readable(ctx, kept["run_id"], lock=True))
+def replay_view(ctx: Context, args: Shape, kept: JsonObject) -> RunView | Waiting[RunView]:
+    return view_after_move(readable(ctx, kept["run_id"], lock=True))
 
 
 @operation("POST /runs", idempotency=Idempotency(("run_id",), replay_view), mcp="listed")

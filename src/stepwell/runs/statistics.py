@@ -113,13 +113,15 @@ def _failed_checks(ctx: Context, key: dict[str, str]) -> list[Refused]:
 
 
 def _seconds_open(ctx: Context, key: dict[str, str]) -> dict[str, list[float]]:
-    query = sa.select(*history.c["run_id", "step_id", "round", "kind", "at"]).where(
+    query = sa.select(*history.c["run_id", "step_id", "round", "item", "kind", "at"]).where(
         history.c.run_id.in_(_latest(key))
     )
-    rows = ctx.db.execute(query.where(history.c.kind.in_(["opened", *CLOSINGS]))).all()
-    closed = {row[:3]: row.at for row in rows if row.kind != "opened"}
+    rows = ctx.db.execute(
+        query.where(history.c.kind.in_(["opened", "gathered", "given_up", *CLOSINGS]))
+    ).all()
+    closed = {row[:4]: row.at for row in rows if row.kind != "opened"}
     seconds = defaultdict(list)
     for row in rows:
-        if row.kind == "opened":
-            seconds[row.step_id].append((closed.get(row[:3], ctx.now) - row.at).total_seconds())
+        if row.kind == "opened" and row.item is None:
+            seconds[row.step_id].append((closed.get(row[:4], ctx.now) - row.at).total_seconds())
     return seconds

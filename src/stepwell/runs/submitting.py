@@ -4,11 +4,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from stepwell.core.errors import Refusal
+from stepwell.core import limits
+from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import JsonObject, brief, same
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.machine.entries import Feedback
+from stepwell.engine.machine.entries import Feedback, address
+from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, Waiting, operation
 from stepwell.runs.access import to_act_on
@@ -18,12 +20,16 @@ from stepwell.runs.starting import replay_view
 from stepwell.runs.tables import history
 from stepwell.runs.view import RunView, run_view, view_after_checks, view_after_move
 
+_LISTED = 20
+
 
 class SubmitStep(Shape):
     run_id: Id
     step_id: Id
     round: Annotated[int, Field(ge=1, le=1_000_000)] = 1
     """The step's `round`. It is above 1 when a loop has opened the step again."""
+    index: Annotated[int, Field(ge=0, le=limits.ITEMS)] | None = None
+    """The step's `index`, if it has one: which item this answers."""
     output: JsonObject | None = None
     """Your whole answer, in the shape of the step's `submit` schema."""
     run_again: bool = False
@@ -43,8 +49,8 @@ class SubmitStep(Shape):
     "POST /runs/{run_id}/steps/{step_id}", idempotency=Idempotency(("run_id",), replay_view), mcp="listed"
 )
 def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[RunView]:
-    """Answer the open step of a run that your user has confirmed. Take `run_id`, `step_id` and `round` from
-    `next_call`, and add `output`.
+    """Answer the open step of a run that your user has confirmed. Take the arguments of `next_call`, and add
+    `output`.
 
     The output is admitted only if it fits the step's `submit` schema and passes all its `checks`. The reply
     then shows the next `step`, or the `result` once the run is completed. OUTPUT_REFUSED lists every problem
@@ -54,7 +60,9 @@ def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[Ru
     any `step.problems`."""
     run = to_act_on(ctx, args.run_id)
     step = run.graph.steps.get(args.step_id)
-    if step is None or not run.is_open(step.id, args.round):
+    if step is not None:
+        step = _item_named(step, args.index)
+    if step is None or not run.is_open(step.address, args.round):
         if step is not None and step.by_starter and _is_repeat(run, args):
             return {**run_view(run), "repeated": True}
         raise _not_open(run, args)
@@ -75,12 +83,27 @@ def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[Ru
     )
 
 
+def _item_named(step: Step, index: int | None) -> Step:
+    if step.spreads == (index is not None):
+        return step if index is None else step.item(index)
+    fault = Message("runs.no_items", "this step has no items. Leave it out")
+    if step.spreads:
+        fault = Message(
+            "runs.needs_index", "is required, as this step is done for each item. `next_call` has it"
+        )
+    raise invalid("the arguments", [Problem(("index",), fault)])
+
+
 def _is_repeat(run: Run, args: SubmitStep) -> bool:
-    this_round = (history.c.step_id == args.step_id, history.c.round == args.round)
+    this_round = (
+        history.c.step_id == args.step_id,
+        history.c.round == args.round,
+        history.c.item == args.index,
+    )
     return any(
         (entry["kind"] == "admitted" and args.output is not None and same(entry["output"], args.output))
         or (entry["kind"] == "failed" and entry["reason"] == args.cannot_do)
-        for entry in run.entries(history.c.kind.in_(("admitted", "failed")), *this_round)
+        for entry in run.closings(*this_round)
     )
 
 
@@ -90,18 +113,20 @@ def _not_open(run: Run, args: SubmitStep) -> Refusal:
     step = run.graph.steps.get(args.step_id)
     is_step = step is not None and "admitted" in step.events
     what = (
-        f'Round {args.round} of step "{args.step_id}" is not open'
+        f'Round {args.round} of step "{address(args.step_id, args.index)}" is not open'
         if is_step
         else f'There is no step "{args.step_id}" to answer'
     )
     lines = [f"{what}, so nothing was kept. Open now:"]
-    for each in run.open_steps():
-        feedback = None if each.is_private else run.opening(each.id).get("feedback")
+    for each in run.open_steps()[:_LISTED]:
+        feedback = None if each.is_private else run.opening(each).get("feedback")
         sent_back = (
             f"; it was sent back with this feedback: {_without_previous(feedback)}" if feedback else ""
         )
+        index = "" if each.index is None else f", index {each.index}"
         lines.append(
-            f'- step_id "{each.id}", round {run.round_of(each.id)} ({each.kind}: {each.title}){sent_back}'
+            f'- step_id "{each.id}", round {run.round_of(each.id)}{index} ({each.kind}: '
+            f"{each.title}){sent_back}"
         )
     details = "\n".join(lines)
     summary = Message("runs.step_not_open", "{details}\nread_workflow_run shows what to do.", details=details)

@@ -33,6 +33,8 @@ runs = table(
     column("request_key", nullable=True),
     column("batch_id", nullable=True),
     column("retried_as", nullable=True, doc="The run that was started in place of this failed one"),
+    column("parent_run_id", nullable=True),
+    column("root_run_id", nullable=True, doc="The first of a child's ancestors"),
     column("head", doc="The hash of the last history entry"),
     column("state", JsonText),
     sa.Index(None, "account_id", "id"),
@@ -41,6 +43,8 @@ runs = table(
     sa.Index(None, "starter_id", "id"),
     _where_set("request_key", "starter_id", "workflow_id", unique=True),
     _where_set("batch_id", "status"),
+    _where_set("parent_run_id", "id"),
+    _where_set("root_run_id"),
 )
 
 
@@ -58,6 +62,8 @@ class RunRow(TypedDict):
     request_key: str | None
     batch_id: str | None
     retried_as: str | None
+    parent_run_id: str | None
+    root_run_id: str | None
     head: str | None
     state: JsonObject | None
 
@@ -70,19 +76,22 @@ history = table(
     column("kind"),
     column("step_id", nullable=True),
     column("round", sa.Integer, nullable=True),
+    column("item", sa.Integer, nullable=True, doc="The entry's `index`"),
     column("at", Time),
     column("hash"),
     column("entry", sa.Text),
 )
 
-# The open steps that are handed to a tool, an agent or a person. A task or a job is one of these rows.
+# The open steps that are handed to a tool, an agent, a person or a child. Here, and in the tables of tasks
+# and calls, `step_id` is an address, which has an item's index.
 open_steps = table(
     "open_steps",
     column("run_id", Text, sa.ForeignKey(runs.c.id), primary_key=True),
     column("step_id", primary_key=True),
     column("round", sa.Integer),
     column("task_id", nullable=True),
-    column("attempt", sa.Integer, doc="0 for a task"),
+    column("child_run_id", nullable=True),
+    column("attempt", sa.Integer, doc="0 for a task or a child"),
     column("state", nullable=True, doc="Of the attempt: working, failed or refused"),
     column("error", nullable=True),
     column("problems", JsonText, nullable=True),
@@ -91,6 +100,7 @@ open_steps = table(
 
 class OpenStepRow(TypedDict, total=False):
     task_id: str
+    child_run_id: str
     attempt: int
     state: Literal["working", "failed", "refused"]
     error: str | None

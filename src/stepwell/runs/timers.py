@@ -12,7 +12,7 @@ def ring_timer(services: Services, timer: JsonObject) -> None:
         if run is None or not run.is_open(step_id := timer["step_id"], timer["round"]):
             return
         step = run.graph.steps[step_id]
-        due = step.timers(run.opening(step_id))[timer["event"]]
+        due = step.timers(run.opening(step))[timer["event"]]
         # Another server's clock may have rung it, and evidence with an early timer does not verify.
         if ctx.now < due:
             ctx.queue(TIMER, timer, due)

@@ -1,5 +1,6 @@
 """The run view: what every run operation answers with."""
 
+from functools import partial
 from typing import NotRequired, cast
 
 from typing_extensions import TypedDict
@@ -10,15 +11,14 @@ from stepwell.core.jsondata import Json, JsonObject, dumps, size
 from stepwell.core.messages import verbatim
 from stepwell.engine.evidence.assurance import OutputAssurance
 from stepwell.engine.machine.admission import refusal
-from stepwell.engine.machine.entries import Admitted, Ended, Opened, Status, Submitted
+from stepwell.engine.machine.entries import Admitted, Ended, OfRound, Opened, Status, Submitted, round_in
 from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Waiting
 from stepwell.runs.access import readable
-from stepwell.runs.handlers import NextCall, OpenStep, StepView, handler_of
+from stepwell.runs.handlers import NextCall, OpenStep, StepView, child_of, handler_of
 from stepwell.runs.replacements import ReplacedTool, replaced_tools
 from stepwell.runs.run import Run
-from stepwell.runs.tables import history
 
 _RESULT_BYTES = 256 * limits.KIB
 _ADMITTED_BYTES = 16 * limits.KIB
@@ -34,6 +34,7 @@ class RunView(TypedDict):
     workflow_id: str
     version_id: str
     name: str
+    parent_run_id: NotRequired[str]
     status: Status
     outcome_label: str | None
     error: str | None
@@ -52,6 +53,7 @@ class RunView(TypedDict):
 class AdmittedView(TypedDict):
     step_id: str
     round: int
+    index: NotRequired[int]
     admitted_at: str
     by: str
     channel: str
@@ -59,10 +61,13 @@ class AdmittedView(TypedDict):
     replaced_tool: NotRequired[bool]
 
 
-def run_view(run: Run) -> RunView:
+def run_view(run: Run, *, into_children: bool = False) -> RunView:
+    """Shows a run. Look `into_children` only in a read, as a write has no lock on them."""
     steps = run.open_steps()
-    mine = first_answerable(run)
-    shown = _step_view(run, mine or steps[0]) if steps else None
+    holder, mine = first_answerable(run, into_children=into_children) or (run, None)
+    shown = _step_view(holder, mine or steps[0]) if steps else None
+    if shown and holder is not run:
+        shown = {"run_id": holder.id, **shown}
     view: RunView = {
         "run_id": run.id,
         "instance_id": run.id,
@@ -75,9 +80,11 @@ def run_view(run: Run) -> RunView:
         "error": run.state.error,
         "step": shown,
         "open_steps": [_open_step(run, step) for step in steps],
-        "next_call": _next_call(run, mine) if steps else None,
+        "next_call": handler_of(holder, mine).next_call(holder, mine) if mine else _wait_call(run),
         "result": _result(run) if run.state.status == "completed" else None,
     }
+    if parent_id := run.row["parent_run_id"]:
+        view["parent_run_id"] = parent_id
     if run.graph.output and run.state.status == "completed":
         view["output"] = cast(Ended, run.entry(run.state.length - 1)).get("output", {})
     if run.state.status == "completed":
@@ -94,12 +101,31 @@ def view_after_move(run: Run) -> RunView | Waiting[RunView]:
         return unless_working(readable(ctx, run.id))
 
     def unless_working(now: Run) -> RunView | Waiting[RunView]:
-        handlers = ((step, handler_of(now, step)) for step in now.open_steps())
-        working = any(handler.answers_soon and not handler.is_stuck(now, step) for step, handler in handlers)
-        return Waiting(run_view(now), run.id, _TOOL_SECONDS, look) if working else run_view(now)
+        return Waiting(run_view(now), run.id, _TOOL_SECONDS, look) if is_settling(now) else run_view(now)
 
+    if _has_family(run):
+        return Waiting(
+            run_view(run), run.root_id, _TOOL_SECONDS, partial(_family_view, run), is_stand_in=True
+        )
     called_a_tool = any(handler_of(run, step).answers_soon for step in run.called)
     return unless_working(run) if called_a_tool else run_view(run)
+
+
+def _has_family(run: Run) -> bool:
+    return bool(run.workflow.child_ids or run.row["parent_run_id"])
+
+
+def _family_view(run: Run, ctx: Context) -> RunView | Waiting[RunView]:
+    """Shows the first of a run's ancestors, so that an assistant goes on until that one has ended."""
+    root = readable(ctx, run.root_id)
+    view = run_view(root, into_children=True)
+    if view["next_call"] == _wait_call(root) and is_settling(root):
+        return Waiting(view, root.id, _TOOL_SECONDS, partial(_family_view, run))
+    return view
+
+
+def is_settling(run: Run) -> bool:
+    return any(handler_of(run, step).is_settling(run, step) for step in run.open_steps())
 
 
 def view_after_checks(run: Run, step: Step, round_: int) -> RunView | Waiting[RunView]:
@@ -107,9 +133,11 @@ def view_after_checks(run: Run, step: Step, round_: int) -> RunView | Waiting[Ru
 
     def look(ctx: Context) -> RunView | Waiting[RunView]:
         now = readable(ctx, run.id)
-        if now.is_open(step.id, round_):
+        view = _family_view(run, ctx) if _has_family(run) else run_view(now)
+        view = view.result if isinstance(view, Waiting) else view
+        if now.is_open(step.address, round_):
             if handler_of(now, step).is_checking(now, step):
-                return Waiting(run_view(now), run.id, _VERDICT_SECONDS, look)
+                return Waiting(view, run.id, _VERDICT_SECONDS, look)
             if step.by_starter and (problems := _last_refusal(now, step)):
                 raise refusal(
                     step,
@@ -118,22 +146,32 @@ def view_after_checks(run: Run, step: Step, round_: int) -> RunView | Waiting[Ru
                         for each in problems
                     ),
                 )
-        return run_view(now)
+        return view
 
     # Even a refusal that is already known has to wait for the commit, which counts the try.
-    is_open = run.is_open(step.id, round_)
-    return Waiting(run_view(run), run.id, _VERDICT_SECONDS, look) if is_open else view_after_move(run)
+    if run.is_open(step.address, round_):
+        return Waiting(run_view(run), run.id, _VERDICT_SECONDS, look, is_stand_in=_has_family(run))
+    return view_after_move(run)
 
 
 def _last_refusal(run: Run, step: Step) -> list[JsonObject]:
     """Gives the problems of the open round's last held output, if its verdicts refused it."""
-    this_round = (history.c.step_id == step.id, history.c.round == run.round_of(step.id))
-    tries = run.entries(history.c.kind.in_(("submitted", "refused")), *this_round)
+    tries = run.entries_of(step, "submitted", "refused")
     return cast(Submitted, tries[-1]).get("problems", []) if tries else []
 
 
-def first_answerable(run: Run) -> Step | None:
-    return next((step for step in run.open_steps() if handler_of(run, step).can_answer(run, step)), None)
+def first_answerable(run: Run, *, into_children: bool) -> tuple[Run, Step] | None:
+    """Finds the first open step that the caller can answer, with the run or descendant that it is in."""
+    for step in run.open_steps():
+        if handler_of(run, step).can_answer(run, step):
+            return run, step
+        if (
+            into_children
+            and (child := child_of(run, step))
+            and (found := first_answerable(child, into_children=True))
+        ):
+            return found
+    return None
 
 
 def admitted(run: Run) -> list[AdmittedView]:
@@ -147,23 +185,34 @@ def _admitted(run: Run, entry: Admitted) -> AdmittedView:
         "admitted_at": entry["at"],
         "by": entry["by"],
         "channel": entry["channel"],
-        "output": entry["output"] if size(entry["output"]) <= _ADMITTED_BYTES else _opening(run, entry),
+        "output": entry["output"]
+        if size(entry["output"]) <= _ADMITTED_BYTES
+        else _opening(run, entry, entry["output"]),
     }
+    if "index" in entry:
+        view["index"] = entry["index"]
     return {**view, "replaced_tool": True} if entry.get("replaced_tool") else view
 
 
 def _open_step(run: Run, step: Step) -> OpenStep:
-    return {"step_id": step.id, "title": step.title, "round": run.round_of(step.id), "kind": step.kind}
-
-
-def _step_view(run: Run, step: Step) -> StepView:
-    handler = handler_of(run, step)
-    opening: Opened = {"kind": "opened"} if step.is_private else run.opening(step.id)
-    view: StepView = {
+    view: OpenStep = {
         "step_id": step.id,
         "title": step.title,
         "round": run.round_of(step.id),
         "kind": step.kind,
+    }
+    if step.index is not None:
+        view["index"], view["count"] = step.index, len(run.state.items[step.id])
+    if child_id := handler_of(run, step).child_id(run, step):
+        view["child_run_id"] = child_id
+    return view
+
+
+def _step_view(run: Run, step: Step) -> StepView:
+    handler = handler_of(run, step)
+    opening: Opened = {"kind": "opened"} if step.is_private else run.opening(step)
+    view: StepView = {
+        **cast(StepView, _open_step(run, step)),
         "do": step.do,
         "submit": None if step.is_private else step.submit,
         "checks": [] if step.is_private else run.checks_of(step),
@@ -181,27 +230,32 @@ def _step_view(run: Run, step: Step) -> StepView:
     return view
 
 
-def _next_call(run: Run, mine: Step | None) -> NextCall:
-    if mine is None:
-        return {"tool": "read_workflow_run", "arguments": {"run_id": run.id, "wait_seconds": 25}}
-    return handler_of(run, mine).next_call(run, mine)
+def _wait_call(run: Run) -> NextCall | None:
+    """Gives the call that waits for a run or, once a child has ended, for the first of its ancestors."""
+    waited = run if run.state.status == "running" else run.lineage[-1]
+    if waited.state.status != "running":
+        return None
+    return {"tool": "read_workflow_run", "arguments": {"run_id": waited.id, "wait_seconds": 25}}
 
 
 def _result(run: Run) -> JsonObject:
-    entries = run.standing()
-    result = {entry["step_id"]: entry["output"] for entry in entries}
+    entries = {seq: cast(Admitted, run.entry(seq)) for seq in run.standing()}
+    result = {entry["step_id"]: run.output(seq) for seq, entry in entries.items()}
     if (excess := size(result) - _RESULT_BYTES) > 0:
-        for entry in sorted(entries, key=lambda each: -size(each["output"])):
+        for entry in sorted(entries.values(), key=lambda each: -size(result[each["step_id"]])):
             if excess <= 0:
                 break
-            result[entry["step_id"]] = _opening(run, entry)
-            excess -= size(entry["output"]) - size(result[entry["step_id"]])
+            output = result[entry["step_id"]]
+            result[entry["step_id"]] = _opening(run, entry, output)
+            excess -= size(output) - size(result[entry["step_id"]])
     return result
 
 
-def _opening(run: Run, entry: Admitted) -> JsonObject:
-    arguments = {"run_id": run.id, "step_id": entry["step_id"], "round": entry["round"]}
+def _opening(run: Run, entry: OfRound, output: Json) -> JsonObject:
     return {
-        "opening": dumps(entry["output"])[:_OPENING_CHARACTERS],
-        "read_whole_output": {"tool": "read_workflow_run", "arguments": arguments},
+        "opening": dumps(output)[:_OPENING_CHARACTERS],
+        "read_whole_output": {
+            "tool": "read_workflow_run",
+            "arguments": {"run_id": run.id, **round_in(entry)},
+        },
     }

@@ -3,6 +3,7 @@
 from typing_extensions import TypedDict
 
 from stepwell.core.jsondata import JsonObject
+from stepwell.engine.machine.entries import address_of
 from stepwell.runs.tables import history
 from stepwell.tasks.task import Task
 
@@ -23,7 +24,11 @@ def sent_back(task: Task) -> SentBack | None:
     sender = run.graph.steps[feedback["from"]]
     # A check passes on the output of the step that it judged.
     speaker = sender if sender.subject in (None, task.step.id) else run.graph.steps[str(sender.subject)]
-    earlier = run.admissions(history.c.step_id == speaker.id, history.c.seq < task.row["opened_by_entry"])
+    earlier = (
+        []
+        if speaker.spreads
+        else run.admissions(history.c.step_id == speaker.id, history.c.seq < task.row["opened_by_entry"])
+    )
     spoke = output is not None and not feedback["problems"]
     return {
         "step_label": (speaker if spoke else sender).title,
@@ -38,5 +43,7 @@ def failed_the_run(task: Task) -> bool:
     if task.row["status"] != "completed" or task.run.state.status != "failed":
         return False
     after = task.run.entries(history.c.seq > task.row["opened_by_entry"])
-    answer = next(each for each in after if each["kind"] == "admitted" and each["step_id"] == task.step.id)
+    answer = next(
+        each for each in after if each["kind"] == "admitted" and address_of(each) == task.step.address
+    )
     return after[-1]["at"] == answer["at"]

@@ -27,7 +27,7 @@ class TaskHandler(StepHandler):
         return task.held_by(caller) or task.claimable_by(caller)
 
     def task_id(self, run: Run, step: Step) -> str:
-        return run.open_step(step.id)["task_id"]
+        return run.open_step(step)["task_id"]
 
     def next_call(self, run: Run, step: Step) -> NextCall:
         return {"tool": "get_task", "arguments": {"record_id": self.task_id(run, step)}}

@@ -16,7 +16,7 @@ from stepwell.runs.tables import history
 from stepwell.schemas.inference import Declared
 from stepwell.tasks import notifications
 from stepwell.tasks.tables import tasks
-from stepwell.tasks.task import Task, as_starter
+from stepwell.tasks.task import Task, as_starter, title_of
 
 OVERDUE = "tasks.overdue"
 
@@ -24,18 +24,23 @@ OVERDUE = "tasks.overdue"
 def open_task(run: Run, step: Human) -> None:
     ctx = run.ctx
     times = {"opened_at": ctx.now, "due_at": ctx.now + step.due if step.due is not None else None}
-    about = {"title": step.title, "state": "open", "workflow": run.row["workflow_id"], "step": step.id}
+    about = {
+        "title": title_of(step, run.opening(step)),
+        "state": "open",
+        "workflow": run.row["workflow_id"],
+        "step": step.id,
+    }
     task_id = create_task_record(as_starter(run), **about, **times)
     row = {
         "id": task_id,
         "account_id": run.row["account_id"],
         "run_id": run.id,
-        "step_id": step.id,
+        "step_id": step.address,
         "round": run.round_of(step.id),
-        "opened_by_entry": run.state.open[step.id],
+        "opened_by_entry": run.state.open[step.address],
         "status": "open",
-        "audience": _names(run, step.assignees),
-        "escalation": _names(run, step.escalate_to or Audience()),
+        "audience": _names(run, step, step.assignees),
+        "escalation": _names(run, step, step.escalate_to or Audience()),
         "barred": _barred(run, step),
         "holder": None,
         "appointed": False,
@@ -88,12 +93,12 @@ def _give_back(task: Task, reason: str) -> None:
     notifications.queue_notice(task, "offer")
 
 
-def _names(run: Run, audience: Audience) -> list[str]:
+def _names(run: Run, step: Human, audience: Audience) -> list[str]:
     emails = []
     for person in audience.people:
         # It had a value as the step opened, but the rest of that move may have changed what it reads.
         with suppress(BindingError):
-            emails += _texts(resolve(person, run.scope()))
+            emails += _texts(resolve(person, run.scope(step)))
     if audience.starter:
         emails.append(run.started["by"])
     people = {f"person:{email.strip().lower()}" for email in emails if "@" in email and len(email) <= 254}
@@ -107,12 +112,14 @@ def _texts(value: Json) -> list[str]:
 
 
 def _barred(run: Run, step: Human) -> list[str]:
-    admitted = run.admissions(history.c.step_id.in_(step.not_by))
-    return sorted(step.barred(run.started, admitted))
+    closings = run.closings(history.c.step_id.in_(step.not_by)) if step.not_by else []
+    return sorted(step.barred(run.started, closings))
 
 
 def _prefill(run: Run, step: Human) -> JsonObject | None:
     proposed = run.scope()["steps"].get(step.prefill_from)
+    if proposed and step.index is not None:
+        proposed = next(iter(proposed["items"][step.index :]), None)
     if not isinstance(proposed, dict):
         return None
     return {key: proposed[key] for key in Declared.of(step.submit).keys if key in proposed}

@@ -27,7 +27,8 @@ def notify_starter(ctx: Context, moved: RunMoved) -> None:
     ):
         return
     ended, sent_back = entries[-1]["kind"] == "ended", any("feedback" in entry for entry in entries[1:])
-    if (ended or sent_back) and event["by"] != run.started["by"]:
+    # The end of a child is for its parent to tell.
+    if (sent_back or (ended and not run.row["parent_run_id"])) and event["by"] != run.started["by"]:
         about = "ended" if ended else "sent_back"
         run.ctx.queue(NOTIFY, {"run_id": run.id, "about": about, "by": event["by"]})
 
@@ -41,7 +42,7 @@ def _about_task(ctx: Context, notice: JsonObject) -> None:
     task = Task.load(ctx, notice["task_id"])
     if task is None or not task.is_open:
         return
-    what, link = f"{task.step.title} ({task.run.row['name']})", f"/tasks/{task.id}"
+    what, link = f"{task.title} ({task.run.row['name']})", f"/tasks/{task.id}"
     holder = [task.row["holder"]] if task.row["holder"] else []
     offered = [person.handle for person in task.offered_people()]
     if not (holder or offered):

@@ -30,6 +30,11 @@ def audience_names(person: Caller) -> list[str]:
     return [f"person:{person.email}", *(f"role:{role}" for role in person.roles)] if person.is_person else []
 
 
+def title_of(step: Human, opening: Opened) -> str:
+    """Gives a task's title, which for an item says which one it is."""
+    return step.title if step.index is None else f"{step.title} ({step.index + 1}/{opening['count']})"
+
+
 def people_in(db: sa.Connection, account_id: str, audience: Iterable[str]) -> list[Row]:
     """Lists the active people whom an audience includes."""
     names = set(audience)
@@ -48,7 +53,7 @@ class Task:
     def __init__(self, run: Run, row: JsonObject) -> None:
         self.ctx, self.run, self.row = run.ctx, run, row
         self.id: str = row["id"]
-        self.step = cast(Human, run.graph.steps[row["step_id"]])
+        self.step = cast(Human, run.graph.at(row["step_id"]))
 
     @classmethod
     def of(cls, run: Run, task_id: str) -> "Task":
@@ -79,6 +84,10 @@ class Task:
     @property
     def opening(self) -> Opened:
         return cast(Opened, self.run.entry(self.row["opened_by_entry"]))
+
+    @property
+    def title(self) -> str:
+        return title_of(self.step, self.opening)
 
     def bars(self, person: Caller) -> bool:
         return person.email in self.row["barred"]

@@ -77,7 +77,7 @@ def task_view(task: Task) -> TaskView:
         "status": row["status"],
         "workflow_name": workflow_name(task.run),
         "run_name": task.run.row["name"],
-        "step_label": task.step.title,
+        "step_label": task.title,
         "step_description": task.step.description,
         "claimed_by": row["holder"],
         "held_by_you": task.held_by(caller),
@@ -88,7 +88,9 @@ def task_view(task: Task) -> TaskView:
         "can_read_run": may_read(caller, task.run),
         "contents_readable": True,
         "shown": shown,
-        "assurance": task.run.assurance().of_values(task.step.given, shown, row["opened_by_entry"]),
+        "assurance": task.run.assurance().of_values(
+            task.step.given, shown, row["opened_by_entry"], task.step
+        ),
         "replaced_tools": replaced_tools(task.run, row["opened_by_entry"]),
         "feedback": dict(task.opening["feedback"]) if "feedback" in task.opening else None,
         "sent_back": sent_back(task),

@@ -1,13 +1,17 @@
 """What the linter may know of the author's account."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from stepwell.catalog.lookup import find_agent, find_tool, may_call, visible_agents, visible_tools, why_not
-from stepwell.engine.lint.known import KnownEntity, KnownTool
+from stepwell.engine.lint.known import KnownEntity, KnownTool, KnownWorkflow
 from stepwell.identity.roles import role_keys
 from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import record_schema, sensitive_names
+from stepwell.workflows.access import IN_USE, ROWS, Released, builtins, find_startable
+from stepwell.workflows.tables import workflows
+from stepwell.workflows.versions import compiled
 
 
 class KnownToAuthor:
@@ -35,6 +39,33 @@ class KnownToAuthor:
         find = find_tool if kind == "tool" else find_agent
         callee = find(self._ctx, self._ctx.caller.account_id, target)
         return why_not(callee) if callee and not may_call(self._ctx.caller, callee) else None
+
+    def event_ids(self) -> Collection[str]:
+        return ()
+
+    def workflow(self, workflow_id: str) -> KnownWorkflow | None:
+        if (released := find_startable(self._as_parent, workflow_id)) is None:
+            return None
+        workflow = compiled(self._ctx.db, released.version_id)
+        document = workflow.document
+        return KnownWorkflow(
+            released.id_for(self._ctx.caller),
+            document.input_schema,
+            list(document.output or ()),
+            document.subject.arity if document.subject else None,
+            document.discloses,
+            workflow.child_ids,
+        )
+
+    def workflow_ids(self) -> Collection[str]:
+        own = ROWS.where(workflows.c.account_id == self._ctx.caller.account_id, IN_USE)
+        found = [*filter(None, map(Released.of, self._ctx.db.execute(own))), *builtins().values()]
+        return [each.id for each in found if each.open_to(self._ctx.caller)]
+
+    @property
+    def _as_parent(self) -> Context:
+        """The author as a run sees them, to which a child's `mcp` does not matter."""
+        return self._ctx.acting_as(replace(self._ctx.caller, channel="tool"))
 
     def entity(self, key: str) -> KnownEntity | None:
         view = Rights.of(self._ctx).find(key)

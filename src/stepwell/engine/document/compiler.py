@@ -4,9 +4,10 @@ Stored documents are compiled again for as long as their runs live, so nothing h
 the linter's job, at the save.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from stepwell.core.errors import Path
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import parse
 from stepwell.engine.document.format import WorkflowDocument
@@ -16,7 +17,8 @@ from stepwell.engine.machine.graph import Edge, Graph
 from stepwell.engine.steps.ai import agent_ids
 from stepwell.engine.steps.base import CompiledStep
 from stepwell.engine.steps.tool import overridable, tool_ids
-from stepwell.engine.values.bindings import Computed, bindings_in, compile_named, paths_in
+from stepwell.engine.steps.workflow import child_ids
+from stepwell.engine.values.bindings import Computed, PathBinding, bindings_in, compile_named, paths_in
 from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH
 
@@ -29,6 +31,8 @@ class Workflow:
     """The subject's fields that the workflow names. None if one takes the record whole."""
     tool_ids: frozenset[str]
     agent_ids: frozenset[str]
+    child_ids: frozenset[str]
+    """The ids of the workflows that it runs."""
     overridable: frozenset[str]
     """The ids of the steps where the starter may answer in place of a tool that failed."""
 
@@ -38,7 +42,15 @@ def compile_workflow(data: JsonObject) -> Workflow:
     steps, edges, output = compile_parts(document)
     graph = Graph(steps, edges, output)
     fields = _record_fields(steps, graph) if document.subject else frozenset()
-    return Workflow(document, graph, fields, tool_ids(graph), agent_ids(graph), overridable(graph, steps))
+    return Workflow(
+        document,
+        graph,
+        fields,
+        tool_ids(graph),
+        agent_ids(graph),
+        child_ids(graph),
+        overridable(graph, steps),
+    )
 
 
 def compile_parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge], JsonObject | None]:
@@ -56,7 +68,7 @@ def needs_format_2(document: WorkflowDocument) -> bool:
 
 
 def _computes(steps: Sequence[CompiledStep], output: JsonObject | None) -> bool:
-    templates = [output, *(step.templates() for step in steps)]
+    templates = [output, *([step.templates(), step.for_each and step.for_each.items] for step in steps)]
     return any(isinstance(each, Computed) for each in bindings_in(templates))
 
 
@@ -74,8 +86,19 @@ def _parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge]]:
     return [step for steps, _ in parts for step in steps], [edge for _, edges in parts for edge in edges]
 
 
+def _reads(step: CompiledStep, graph: Graph) -> Iterator[Path]:
+    """Yields the paths that a step reads. To go through `records` one by one reads no field of them."""
+    paths = list(step.reads())
+    if step.for_each and step.for_each.items in (
+        PathBinding(("records",)),
+        PathBinding(("records", EACH), True),
+    ):
+        paths.remove(step.for_each.items.path)
+    return graph.steps.get(step.subject or step.id, step).rooted(paths)
+
+
 def _record_fields(steps: Sequence[CompiledStep], graph: Graph) -> frozenset[str] | None:
-    paths = [path for step in steps for path in step.reads()] + list(paths_in(graph.output))
+    paths = [path for step in steps for path in _reads(step, graph)] + list(paths_in(graph.output))
     paths += [path for edge in graph.edges if edge.condition for path in CEL.reads(edge.condition)]
     fields = set()
     for path in paths:

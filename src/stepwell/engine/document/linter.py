@@ -12,11 +12,13 @@ from stepwell.engine.document.format import Definition, WorkflowDocument
 from stepwell.engine.document.salvage import salvage
 from stepwell.engine.document.settings import setting_faults
 from stepwell.engine.lint.draft import Doubt, Draft
+from stepwell.engine.lint.items import list_faults
 from stepwell.engine.lint.known import Known
 from stepwell.engine.lint.references import Moment, condition_faults, values_faults
 from stepwell.engine.lint.routes import route_faults
 from stepwell.engine.machine.graph import Graph
-from stepwell.engine.steps.base import STEP_ID
+from stepwell.engine.machine.step import ForEach
+from stepwell.engine.steps.base import STEP_ID, CompiledStep
 from stepwell.schemas.dialects import upgrade
 
 MAX_OPENINGS = 20_000
@@ -100,6 +102,8 @@ def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | N
             yield from condition_faults(
                 draft, step.condition, Moment.of(draft, step), (*places[step.id], "if")
             )
+        if step.for_each is not None:
+            yield from _for_each_faults(draft, step, step.for_each, (*places[step.id], "for_each"))
         yield from step.faults(draft, places[step.id])
     yield from values_faults(draft, output, Moment(None), ("output",))
     if document.format == 1 and needs_format_2(document):
@@ -108,6 +112,18 @@ def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | N
         )
         yield Doubt(("format",), fault)
     yield from route_faults(draft, edges if document.definition else [])
+
+
+def _for_each_faults(draft: Draft, step: CompiledStep, for_each: ForEach, at: Path) -> Iterator[Problem]:
+    if step.takes_for_each:
+        return list_faults(draft, step.id, for_each, at)
+    fault = Message(
+        "lint.no_for_each",
+        'a step of the kind "{kind}" cannot have it. Put the step in a child workflow, and run that for '
+        "each item",
+        kind=step.kind,
+    )
+    return iter([Problem(at, fault)])
 
 
 def _list_faults(document: WorkflowDocument) -> Iterator[Problem]:

@@ -11,7 +11,7 @@ from stepwell.engine.steps.base import STEP_ID
 _ANY_OUTPUT = {"do": "?", "submit": {"type": "object"}}
 _TOP: JsonObject = {"id": "workflow:unnamed", "job": "?", "steps": [{"id": "_", **_ANY_OUTPUT}]}
 _CHECK = {"says": "?", "kind": "expr", "expr": "true"}
-_OPTIONAL = ("title", "if", "timeout", "max_rounds", "join", "checks", "given")
+_OPTIONAL = ("title", "if", "timeout", "max_rounds", "join", "checks", "given", "at_once", "keep_going")
 _IN_A_TASK = {"due": "P1D", "label": "?"}
 _ROUNDS = 6
 _ABSENT = object()

@@ -19,11 +19,19 @@ from stepwell.engine.checks.verdicts import VerdictCheck
 from stepwell.engine.evidence.origins import UNCONFIRMED, History, Origins, Part
 from stepwell.engine.evidence.replay import RULES_BY_NUMBER
 from stepwell.engine.machine.admission import is_absent
-from stepwell.engine.machine.entries import Admitted, Checked, Started
+from stepwell.engine.machine.entries import (
+    Admitted,
+    Checked,
+    Gathered,
+    Origin,
+    Started,
+    StepEntry,
+    address_of,
+)
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.scope import RunScope
 from stepwell.engine.machine.state import CLOSED, PENDING, STANDS, State
-from stepwell.engine.machine.step import Origin, Step
+from stepwell.engine.machine.step import Step
 from stepwell.engine.values.bindings import paths_in
 from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH, STEP_ROOTS
@@ -64,6 +72,10 @@ class _Finding(NamedTuple):
     held: tuple[tuple[Path, Against], ...] = ()
     """Paths within the output, each with what it was held to."""
 
+    @property
+    def against(self) -> set[Against]:
+        return {to for _, to in self.held}
+
 
 class Assurance:
     """The assurance of one run, as it stands. It reads only the entries that an answer needs."""
@@ -71,7 +83,7 @@ class Assurance:
     def __init__(self, graph: Graph, state: State, history: History) -> None:
         self._graph, self._state, self._history = graph, state, history
         self._origins = Origins(graph, state, history)
-        self._found: dict[str, list[_Finding]] = {}
+        self._found: dict[tuple[str, int], list[_Finding]] = {}
 
     def rows(self) -> list[OutputAssurance]:
         """Gives a row for each output that stands, and for each step that its checks found without one."""
@@ -87,16 +99,18 @@ class Assurance:
         """Gives what became of each rule of each check step, by that step's id."""
         outcomes: dict[str, list[Outcome]] = {}
         for step in self._graph.steps.values():
-            for finding in self._findings(step):
+            for finding in self._overall(step):
                 outcomes.setdefault(finding.check_id, []).append(finding.outcome)
         return outcomes
 
-    def of_values(self, template: JsonObject, names: Iterable[str], at: int) -> dict[str, ValueAssurance]:
+    def of_values(
+        self, template: JsonObject, names: Iterable[str], at: int, reader: Step | None = None
+    ) -> dict[str, ValueAssurance]:
         """Describes the named values that a template gave at a position, to one who may see nothing else.
 
         So it names no step and no check, and counts no check with a condition, which would give that away.
         """
-        return {name: self._of_value(template[name], at) for name in names}
+        return {name: self._of_value(template[name], at, reader) for name in names}
 
     def of_computed(self) -> dict[str, dict[str, ValueAssurance]]:
         """Describes each computed value that stands, by its step's id; under "" for the run's output."""
@@ -109,23 +123,25 @@ class Assurance:
             if (entry := self._history.entry(at))["kind"] == ("computed" if key else "ended")
         }
 
-    def _of_value(self, template: Json, at: int) -> ValueAssurance:
-        parts = self._origins.parts(paths_in(template), at)
+    def _of_value(self, template: Json, at: int, reader: Step | None) -> ValueAssurance:
+        parts = self._origins.parts(paths_in(template), at, reader)
         against, lacks = list[set[Against]](), set[Against]()
         for part in (each for each in parts if each.origin in UNCONFIRMED and not each.is_incidental):
-            step = self._graph.steps[cast(Admitted, self._history.entry(part.seq))["step_id"]]
-            findings = self._findings(step) if part.seq == self._origins.standing(step.id) else []
-            findings = [each for each in findings if self._graph.steps[each.check_id].condition is None]
+            findings = [
+                each
+                for each in self._findings_at(part.seq)
+                if self._graph.steps[each.check_id].condition is None
+            ]
             against.append({to for each in findings for path, to in each.held if _overlap(path, part.within)})
             lacks |= {_verdict_of(each.rule) for each in findings if self._is_absent(each.rule)}
         common = set.intersection(*against) if against else set()
         return {"origin": _origins_of(parts), "against": _in_order(common), "lacks": _in_order(lacks)}
 
     def _row(self, step: Step) -> OutputAssurance:
-        findings, seq = self._findings(step), self._origins.standing(step.id)
+        findings, seq = self._overall(step), self._origins.standing(step.id)
         row: OutputAssurance = {
             "step_id": step.id,
-            "against": _in_order({to for each in findings for _, to in each.held}),
+            "against": _in_order({to for each in findings for to in each.against}),
             "not_applied": [each.rule.says for each in findings if each.outcome == "not_applied"],
         }
         if not seq:
@@ -134,21 +150,50 @@ class Assurance:
             row["origin"] = origin
         if failed := [each.rule.says for each in findings if each.outcome == "failed"]:
             row["failed"] = failed
-        own = step.origin(cast(Admitted, self._history.entry(seq)), ())
-        if own == "replaced_tool" or own == "through_assistant":
-            row[own] = True
+        for each, at in self._origins.answers(step, seq):
+            own = each.origin(cast(Admitted, self._history.entry(at)), ())
+            if own == "replaced_tool" or own == "through_assistant":
+                row[own] = True
         return row
 
     def _checks(self, step: Step) -> list[Step]:
         return [*self._graph.gates.get(step.id, ()), *self._graph.later_checks.get(step.id, ())]
 
-    def _findings(self, step: Step) -> list[_Finding]:
-        if step.id not in self._found:
-            self._found[step.id] = [each for check in self._checks(step) for each in self._apply(check, step)]
-        return self._found[step.id]
+    def _overall(self, step: Step) -> list[_Finding]:
+        """Gives what each check did for the output that stands. Of its items, the least checked counts."""
+        findings = self._findings(step, seq := self._origins.standing(step.id))
+        if not (step.spreads and seq and step.id in self._graph.gates):
+            return findings
+        items = [self._findings(item, at) for item, at in self._origins.answers(step, seq)]
+        common = [{to for each in found for to in each.against} for found in items]
+        held = tuple(((), to) for to in set.intersection(*common)) if items else ()
+        # A check that had nothing to check in one item was applied all the same, if it had in another.
+        merged = [
+            next((each for each in of_rule if each.outcome == "passed"), of_rule[0])._replace(held=held)
+            for of_rule in zip(*items, strict=True)
+        ]
+        return merged + findings[len(merged) :]
 
-    def _apply(self, check: Step, step: Step) -> Iterator[_Finding]:
-        at = self._applied_at(check, step)
+    def _findings_at(self, seq: int) -> list[_Finding]:
+        """Gives what checks did for the output at a position, of a step or of an item, if it stands."""
+        entry = cast(StepEntry, self._history.entry(seq))
+        step, standing = self._graph.at(address_of(entry)), self._origins.standing(entry["step_id"])
+        if step.index is not None and standing:
+            stands = seq in cast(Gathered, self._history.entry(standing))["answers"]
+        else:
+            stands = seq == standing
+        return self._findings(step, seq) if stands else []
+
+    def _findings(self, step: Step, seq: int) -> list[_Finding]:
+        if (step.address, seq) not in self._found:
+            checks = self._checks(step) if step.index is None else self._graph.gates.get(step.id, ())
+            self._found[step.address, seq] = [
+                each for check in checks for each in self._apply(check, step, seq)
+            ]
+        return self._found[step.address, seq]
+
+    def _apply(self, check: Step, step: Step, seq: int) -> Iterator[_Finding]:
+        at = self._applied_at(check, step, seq)
         paths = [path for rule in check.rules for path in rule.reads()]
         context = self._context(step, at, paths) if at else None
         problems = cast(Checked, self._history.entry(at)).get("problems", ()) if at else ()
@@ -165,14 +210,14 @@ class Assurance:
             else:
                 yield _Finding(check.id, rule, "passed", tuple(self._held(rule, step, context, at)))
 
-    def _applied_at(self, check: Step, step: Step) -> int:
-        """Gives the position at which a check step was last applied to the output that stands, or 0."""
-        if not (seq := self._origins.standing(step.id)):
+    def _applied_at(self, check: Step, step: Step, seq: int) -> int:
+        """Gives the position at which a check step was last applied to an output that stands, or 0."""
+        if not seq:
             return 0
         if check.id not in self._graph.gate_ids:
             checked = self._origins.last_before("checked", check.id, self._state.length)
             return checked if checked > seq else 0
-        if step.skips_checks(cast(Admitted, self._history.entry(seq))["output"]):
+        if step.spreads or step.skips_checks(cast(Admitted, self._history.entry(seq))["output"]):
             return 0
         return seq if check.condition is None or self._was_true(check.condition, step, seq) else 0
 
@@ -203,6 +248,13 @@ class Assurance:
             phases[index] = phases[index] if state.answers[index] <= at else PENDING
         then = replace(state, phases=phases, subject_at=origins.subject_before(at))
         scope = RunScope(self._graph, then, self._history.entry, step.id, previous)
+        if step.index is not None:
+            item_at = (
+                cast(Gathered, self._history.entry(origins.standing(step.id)))["opened"] + 1 + step.index
+            )
+            scope = RunScope(
+                self._graph, then, self._history.entry, None, previous, item_at=item_at, this_at=at
+            )
         return CheckContext(scope, lambda *_: (), RULES_BY_NUMBER[self._rules_at(at)])
 
     def _rules_at(self, at: int) -> int:
@@ -224,7 +276,7 @@ class Assurance:
                 # An agent that judges its own answer only gives its word again.
                 against = {_verdict_of(rule)} if rule.target != step.target else against
             elif own and not any(map(is_own, others)):
-                parts, itself = self._origins.parts(others, at), self._origins.standing(step.id)
+                parts, itself = self._origins.parts(others, at, step), self._origins.standing(step.id)
                 origins = {part.origin for part in parts}
                 # Any one of the others may be what it agreed with, so the weakest of them counts.
                 if origins.isdisjoint(UNCONFIRMED) and all(part.seq != itself for part in parts):

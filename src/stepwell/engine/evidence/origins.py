@@ -8,12 +8,12 @@ from typing import NamedTuple, Protocol, cast
 
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, dumps
-from stepwell.engine.machine.entries import Admitted, Entry
+from stepwell.engine.machine.entries import Admitted, Entry, Origin, StepEntry, address_of
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import STANDS, State
-from stepwell.engine.machine.step import Origin, Step
+from stepwell.engine.machine.step import Step
 from stepwell.engine.values.bindings import paths_in
-from stepwell.engine.values.paths import EACH, STEP_ROOTS, values_at
+from stepwell.engine.values.paths import EACH, ITEM_ROOTS, STEP_ROOTS, values_at
 
 UNCONFIRMED: frozenset[Origin] = frozenset({"ai", "replaced_tool", "through_assistant"})
 """The origins that are only somebody's word."""
@@ -23,7 +23,7 @@ class History(Protocol):
     def entry(self, seq: int) -> Entry: ...
 
     def outline(self) -> Iterable[tuple[int, str, str | None]]:
-        """Gives the position, the kind and the step of every entry, oldest first."""
+        """Gives the position, the kind and the address of every entry, oldest first."""
 
 
 class WholeHistory(NamedTuple):
@@ -33,7 +33,10 @@ class WholeHistory(NamedTuple):
         return self.entries[seq]
 
     def outline(self) -> Iterable[tuple[int, str, str | None]]:
-        return ((each["seq"], each["kind"], cast(JsonObject, each).get("step_id")) for each in self.entries)
+        return (
+            (each["seq"], each["kind"], address_of(each) if "step_id" in each else None)
+            for each in cast(list[StepEntry], self.entries)
+        )
 
 
 class Part(NamedTuple):
@@ -59,12 +62,12 @@ class Origins:
     def __init__(self, graph: Graph, state: State, history: History) -> None:
         self.graph, self.state, self.history = graph, state, history
 
-    def parts(self, paths: Iterable[Path], at: int) -> set[Part]:
-        """Traces what some paths held at a position in the history.
+    def parts(self, paths: Iterable[Path], at: int, reader: Step | None = None) -> set[Part]:
+        """Traces what some paths held at a position in the history, for the step that read them.
 
         Where that is in doubt, it keeps what would weaken the values, and drops what would strengthen them.
         """
-        pending = [_Reading(path, at) for path in paths]
+        pending = list(self._as_read(paths, at, reader))
         seen, found = set(pending), set[Part]()
         while pending:
             reading = pending.pop()
@@ -79,8 +82,18 @@ class Origins:
 
     def parts_of(self, step: Step, seq: int) -> set[Part]:
         """Traces a step's whole output, which is at a position."""
-        own = step.origin(cast(Admitted, self.history.entry(seq)), ())
-        return self.parts([("steps", step.id)], seq + 1) | ({Part(own, seq, ())} if own else set())
+        own = {
+            Part(origin, at, ())
+            for each, at in self.answers(step, seq)
+            if (origin := each.origin(cast(Admitted, self.history.entry(at)), ()))
+        }
+        return self.parts([("steps", step.id)], seq + 1) | own
+
+    def answers(self, step: Step, seq: int) -> list[tuple[Step, int]]:
+        """Lists what gave the step's output at a position, and where: itself, or each of its items."""
+        if not step.spreads:
+            return [(step, seq)]
+        return [(step.item(index), at) for index, at in enumerate(self._data(seq, "answers")) if at]
 
     def standing(self, step_id: str) -> int:
         """Gives the position of the step's output that stands, or 0."""
@@ -92,7 +105,7 @@ class Origins:
         index = self.graph.order[step_id]
         if (last := self.state.answers[index]) < at:
             return last
-        kinds = ("admitted", "computed") if self.state.rounds[index] > 1 else ()
+        kinds = ("admitted", "computed", "gathered") if self.state.rounds[index] > 1 else ()
         return max((self.last_before(kind, step_id, at) for kind in kinds), default=0)
 
     def subject_before(self, at: int) -> int:
@@ -123,16 +136,34 @@ class Origins:
             named = self.graph.steps if rest[:1] in ([], [EACH]) else self.graph.steps.keys() & rest[:1]
             if root == "answered" and rest[2:3] not in ([], ["output"], [EACH]):
                 return
-            within = tuple(rest[3:] if root == "answered" else rest[1:])
             for step in map(self.graph.steps.__getitem__, named):
                 # A gate is applied at the position of its output, which stands already.
                 if seq := self.answer_before(step.id, at if root == "previous" else at + 1):
                     stood = is_sure and (root == "previous" or seq == self.standing(step.id))
-                    held = stood and _holds(self._data(seq, "output"), within)
-                    yield from ((each, held) for each in self._output(step, seq, within))
+                    for giver, given_at, within in self._givers(step, seq, str(root), tuple(rest[1:])):
+                        held = stood and _holds(self._data(given_at, "output"), within)
+                        yield from ((each, held) for each in self._output(giver, given_at, within))
+
+    def _givers(self, step: Step, seq: int, root: str, path: Path) -> Iterator[tuple[Step, int, Path]]:
+        """Yields each step or item that a path leads into, its output's position, and the path in that."""
+        if not step.spreads:
+            yield step, seq, path[2:] if root == "answered" else path
+        elif root != "answered" and path[:1] == ("failed",):
+            for each in self._data(seq, "failed"):
+                item = step.item(each["index"])
+                yield item, self.last_before("failed", item.address, seq), ()
+        else:
+            one = path[1] if root != "answered" and path[1:] and str(path[1]).isdigit() else None
+            for index, at in enumerate(self._data(seq, "answers")):
+                if at and one in (None, index):
+                    yield step.item(index), at, path[2:]
 
     def _output(self, step: Step, seq: int, within: Path) -> Iterator[Part | _Reading]:
         entry = cast(Admitted, self.history.entry(seq))
+        if "output" not in entry:
+            # Why an item was given up is only the word of whoever gave it up.
+            yield Part("ai", seq, ())
+            return
         if within and not any(values_at(_stem(within), entry["output"])):
             return
         if origin := step.origin(entry, within):
@@ -146,15 +177,25 @@ class Origins:
         """Yields what this run had written into the records that it read at a position."""
         for step in self.graph.steps.values():
             if (written := step.writes()) is not None:
-                seq = at
+                seq, text = at, dumps(records)
                 while seq := self.answer_before(step.id, seq):
-                    if self._data(seq, "output")["record_id"] in dumps(records):
-                        yield from self._readings(written, step, seq)
+                    for writer, wrote_at in self.answers(step, seq):
+                        if self._data(wrote_at, "output")["record_id"] in text:
+                            yield from self._readings(written, writer, wrote_at)
 
     def _readings(self, template: Json, step: Step, seq: int) -> Iterator[_Reading]:
         """Yields the paths of a step's template, as they were read for its output at a position."""
-        for path in paths_in(template):
-            yield _Reading(path, self.last_before("opened", step.id, seq) or seq)
+        if paths := list(paths_in(template)):
+            yield from self._as_read(paths, self.last_before("opened", step.address, seq) or seq, step)
+
+    def _as_read(self, paths: Iterable[Path], at: int, reader: Step | None) -> Iterator[_Reading]:
+        """Yields the readings of some paths. An item was read from its source when its list was frozen."""
+        for path in paths:
+            if reader is not None and path[0] in ITEM_ROOTS:
+                frozen = self.last_before("opened", reader.id, at)
+                yield from (_Reading(each, frozen) for each in reader.rooted([path]))
+            else:
+                yield _Reading(path, at)
 
     def _data(self, seq: int, key: str) -> Json:
         return cast(JsonObject, self.history.entry(seq)).get(key)

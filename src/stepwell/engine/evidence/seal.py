@@ -16,7 +16,11 @@ def public_key_text(key: Ed25519PrivateKey) -> str:
 
 
 def seal(
-    workflow: JsonObject, history: Sequence[Mapping[str, Json]], exported_at: str, key: Ed25519PrivateKey
+    workflow: JsonObject,
+    history: Sequence[Mapping[str, Json]],
+    exported_at: str,
+    key: Ed25519PrivateKey,
+    children: Sequence[JsonObject] = (),
 ) -> JsonObject:
     """Builds an evidence file. Its signature covers all the rest, as compact UTF-8 JSON in this order."""
     evidence = {
@@ -26,6 +30,7 @@ def seal(
         "workflow": workflow,
         "input": history[0]["input"],
         "history": history,
+        **({"children": children} if children else {}),
         "public_key": public_key_text(key),
     }
     return {**evidence, "signature": base64.b64encode(key.sign(dumps(evidence).encode())).decode()}

@@ -8,19 +8,33 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import Field
 
+from stepwell.core import limits
 from stepwell.core.errors import Refusal
-from stepwell.core.jsondata import Json, JsonObject, dumps, sha256
+from stepwell.core.jsondata import Json, JsonObject, brief, dumps, same, sha256
 from stepwell.core.shapes import Shape, parse
 from stepwell.engine.document.compiler import Workflow, compile_workflow
 from stepwell.engine.evidence.assurance import Assurance, OutputAssurance
+from stepwell.engine.evidence.children import report
 from stepwell.engine.evidence.origins import WholeHistory
 from stepwell.engine.evidence.replay import BrokenHistory, replay
 from stepwell.engine.evidence.seal import FORMAT, KEY_PREFIX
-from stepwell.engine.machine.entries import Admitted, Entry, Opened, Started
+from stepwell.engine.machine.entries import (
+    Admitted,
+    ChildStarted,
+    Entry,
+    Failed,
+    Opened,
+    Started,
+    address_of,
+    round_in,
+    starters,
+)
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import State
 from stepwell.engine.machine.step import Answered
 from stepwell.schemas.validation import output_problems
+
+_BROKEN = "This evidence does not hold. "
 
 
 class _File(Shape):
@@ -32,6 +46,7 @@ class _File(Shape):
     workflow: JsonObject
     input: JsonObject
     history: Annotated[list[JsonObject], Field(min_length=1)]
+    children: list[JsonObject] = Field(default=[])
     public_key: str
     signature: str
 
@@ -47,9 +62,11 @@ class Verified:
     under_rules_1: int
     """How many entries, from the first on, were made and verified under rules 1."""
     assurance: list[OutputAssurance]
+    children: dict[str, "Verified"]
+    """By the id of each run that it started."""
 
 
-def verify(evidence: Json, trusted_key: str | None) -> Verified:
+def verify(evidence: Json, trusted_key: str | None, *, depth: int = 0) -> Verified:
     """Raises a Refusal that names the first thing that does not hold."""
     if isinstance(evidence, dict) and isinstance(evidence.get("format"), int) and evidence["format"] > FORMAT:
         raise _broken(f"It has format {evidence['format']}, which needs a newer release of Stepwell.")
@@ -58,6 +75,9 @@ def verify(evidence: Json, trusted_key: str | None) -> Verified:
         raise _broken(f"It is signed with the key {file.public_key}, not with the trusted one.")
     if sha256(dumps(file.workflow)) != file.version_id:
         raise _broken("The workflow is not the version that it names.")
+    if file.children and depth >= limits.CHILD_DEPTH:
+        raise _broken(f"Its children nest more than {limits.CHILD_DEPTH} deep.")
+    children = {str(each.get("run_id")): _verify_child(each, file, depth + 1) for each in file.children}
     try:
         graph, state = _check_history(file)
     except BrokenHistory as error:
@@ -68,7 +88,16 @@ def verify(evidence: Json, trusted_key: str | None) -> Verified:
     older = next((entry["seq"] for entry in file.history if "rules" in entry), state.length)
     verdicts = [entry for entry in file.history if entry["kind"] == "verdict"]
     assurance = Assurance(graph, state, WholeHistory(cast(list[Entry], file.history)))
-    return Verified(state, signed, replaced, verdicts, older, assurance.rows())
+    return Verified(state, signed, replaced, verdicts, older, assurance.rows(), children)
+
+
+def _verify_child(child: JsonObject, parent: _File, depth: int) -> Verified:
+    try:
+        return verify(child, parent.public_key, depth=depth)
+    except Refusal as refusal:
+        raise _broken(
+            f"In its child {brief(child.get('run_id'))}: {refusal.message.removeprefix(_BROKEN)}"
+        ) from None
 
 
 def _check_history(file: _File) -> tuple[Graph, State]:
@@ -82,34 +111,85 @@ def _check_history(file: _File) -> tuple[Graph, State]:
             raise BrokenHistory(0, f"its {name} is not the file's")
     if problems := output_problems(workflow.document.input_schema or {}, file.input):
         raise BrokenHistory(0, f"the input does not fit its schema: {problems[0]}")
-    _check_answers(workflow, cast(list[Entry], file.history))
+    children = {each["run_id"]: each["history"] for each in file.children}
+    if len(children) < len(file.children):
+        raise _broken("It holds one child twice.")
+    _check_answers(workflow, cast(list[Entry], file.history), children)
+    _check_verdicts(cast(list[Entry], file.history))
+    if children:
+        raise _broken(f"It holds the run {next(iter(children))}, which it did not start.")
     return workflow.graph, state
 
 
-def _check_answers(workflow: Workflow, history: list[Entry]) -> None:
-    """Applies what the host demands of who answers, and replay therefore does not."""
+def _check_answers(workflow: Workflow, history: list[Entry], children: dict[str, list[Entry]]) -> None:
+    """Applies what the host demands of who answers, and replay therefore does not.
+
+    It takes the history of each child that the run started out of `children`.
+    """
     started, rules = cast(Started, history[0]), 1
     openings: dict[str, Opened] = {}
-    earlier: list[Admitted] = []
-    judged: dict[str, bool] = {}
+    earlier: list[Admitted | Failed] = []
+    reports: dict[int, Admitted | Failed | None] = {}
     for seq, entry in enumerate(history):
         rules = entry.get("rules", rules)
         if entry["kind"] == "opened":
-            openings[entry["step_id"]] = entry
-        elif entry["kind"] == "verdict" and entry.get("channel") == "agent":
-            if judged.setdefault(entry["question"], entry["pass"]) != entry["pass"]:
-                raise BrokenHistory(seq, "the judge had already given another verdict on this question")
-        elif entry["kind"] == "admitted":
-            if not isinstance(entry.get("by"), str) or not isinstance(started.get("by"), str):
-                raise BrokenHistory(seq, "it does not say who answered")
-            step = workflow.graph.steps[entry["step_id"]]
-            if entry.get("replaced_tool") and rules > 1 and step.id not in workflow.overridable:
-                raise BrokenHistory(seq, f'nobody may answer in the place of step "{step.id}"')
-            if fault := step.evidence_fault(
-                Answered(entry, history[seq - 1], openings[step.id], started, earlier)
-            ):
-                raise BrokenHistory(seq, fault)
+            openings[address_of(entry)] = entry
+        elif entry["kind"] == "child_started":
+            opening = openings[address_of(entry)]
+            reports[opening["seq"]] = _child_report(
+                started, opening, entry, children.pop(entry["run_id"], None)
+            )
+        elif entry["kind"] == "admitted" or entry["kind"] == "failed":
+            child = reports.get((opening := openings[address_of(entry)])["seq"])
+            if entry.get("behind") != (child and child.get("behind")):
+                raise BrokenHistory(seq, "it does not name the people behind its step's child")
+            if entry["kind"] == "admitted":
+                _check_answer(
+                    workflow, Answered(entry, history[seq - 1], opening, started, earlier, child), rules
+                )
             earlier.append(entry)
+
+
+def _check_answer(workflow: Workflow, answered: Answered, rules: int) -> None:
+    entry = answered.entry
+    seq, step = entry["seq"], workflow.graph.at(address_of(entry))
+    if not isinstance(entry.get("by"), str) or not isinstance(answered.started.get("by"), str):
+        raise BrokenHistory(seq, "it does not say who answered")
+    if entry.get("replaced_tool") and rules > 1 and step.id not in workflow.overridable:
+        raise BrokenHistory(seq, f'nobody may answer in the place of step "{step.id}"')
+    if fault := step.evidence_fault(answered):
+        raise BrokenHistory(seq, fault)
+
+
+def _check_verdicts(history: list[Entry]) -> None:
+    judged: dict[str, bool] = {}
+    for entry in history:
+        is_judges = entry.get("channel") == "agent"
+        if (
+            entry["kind"] == "verdict"
+            and is_judges
+            and judged.setdefault(entry["question"], entry["pass"]) != entry["pass"]
+        ):
+            raise BrokenHistory(entry["seq"], "the judge had already given another verdict on this question")
+
+
+def _child_report(
+    started: Started, opening: Opened, note: ChildStarted, child: list[Entry] | None
+) -> Admitted | Failed | None:
+    """Holds a child's start to the step that started it, and gives what came of it if it has ended."""
+    if child is None:
+        raise BrokenHistory(note["seq"], "the evidence of the child that it started is missing")
+    its, given = cast(Started, child[0]), cast(JsonObject, opening.get("given", {}))
+    parent = {"run_id": started["run_id"], **round_in(note), "starters": sorted(starters(started))}
+    if (
+        its.get("parent") != parent
+        or its["by"] != started["by"]
+        or not same(its["input"], given.get("input"))
+    ):
+        raise BrokenHistory(note["seq"], "its child was not started by this step, with what the step gave")
+    if (last := child[-1])["kind"] != "ended":
+        return None
+    return report(its, (each for each in child if each["kind"] in ("admitted", "failed")), last)
 
 
 def _check_signature(evidence: JsonObject) -> None:
@@ -131,4 +211,4 @@ def _decoded(text: str) -> bytes:
 
 
 def _broken(cause: str) -> Refusal:
-    return Refusal("VALIDATION_ERROR", f"This evidence does not hold. {cause}")
+    return Refusal("VALIDATION_ERROR", _BROKEN + cause)

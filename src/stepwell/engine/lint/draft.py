@@ -8,7 +8,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.messages import Message
 from stepwell.core.text import hint
-from stepwell.engine.lint.known import Known, KnownEntity, KnownTool
+from stepwell.engine.lint.known import Known, KnownEntity, KnownTool, KnownWorkflow
 from stepwell.engine.lint.order import Order
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.step import Step
@@ -47,6 +47,16 @@ def _answers(output: JsonObject | None) -> JsonObject:
     return {"type": "array", "items": {"type": "object", "properties": keys}}
 
 
+def _gathered(output: JsonObject | None) -> JsonObject:
+    """Gives the schema of the output of a step with items, from that of each item's."""
+    failed = {"type": "object", "properties": {"index": {"type": "integer"}, "reason": _TEXT}}
+    lists = {"items": {"$id": "https://schema.invalid/item", **(output or {})}, "failed": failed}
+    return {
+        "type": "object",
+        "properties": {key: {"type": "array", "items": each} for key, each in lists.items()},
+    }
+
+
 def sound_schema(schema: JsonObject | None) -> JsonObject | None:
     return None if schema is None or schema_faults(schema) else schema
 
@@ -77,6 +87,7 @@ class Draft:
         self.checked = {step.subject for step in self.graph.steps.values()}
         self.tool = cache(self._tool)
         self.entity = cache(self._entity)
+        self.workflow = cache(self._workflow)
         self.declared = cache(self._declared)
 
     def written_at(self, path: Path) -> Json:
@@ -123,12 +134,20 @@ class Draft:
             yield Problem(at, fault)
 
     @cached_property
+    def outputs(self) -> dict[str, JsonObject | None]:
+        """The schema of each step's output or, if it has items, of each of theirs."""
+        return {key: self.declared_output(self, key) for key in self.steps}
+
+    @cached_property
     def roots(self) -> JsonObject:
         """The schema of each root that this workflow has, but `this`. None stands for unknown."""
         roots: JsonObject = {"input": sound_schema(self.input_schema), "run": _RUN}
-        roots["steps"] = {key: self.declared_output(self, key) for key in self.steps}
+        roots["steps"] = {
+            key: _gathered(output) if self.steps[key].spreads else output
+            for key, output in self.outputs.items()
+        }
         roots["previous"] = roots["steps"]
-        roots["answered"] = {key: _answers(output) for key, output in roots["steps"].items()}
+        roots["answered"] = {key: _answers(output) for key, output in self.outputs.items()}
         if ("subject",) in self.stand_ins:
             return {**roots, "record": None, "records": None}
         if self.subject_entity is None:
@@ -148,6 +167,9 @@ class Draft:
 
     def _tool(self, tool_id: str) -> KnownTool | None:
         return self.known.tool(tool_id) if self.known else None
+
+    def _workflow(self, workflow_id: str) -> KnownWorkflow | None:
+        return self.known.workflow(workflow_id) if self.known else None
 
     def _entity(self, key: str) -> KnownEntity | None:
         return self.known.entity(key) if self.known else None

@@ -1,6 +1,6 @@
 """What the linter asks about the author's account."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -21,6 +21,18 @@ class KnownEntity:
     sensitive: Collection[str] = frozenset()
 
 
+@dataclass(frozen=True)
+class KnownWorkflow:
+    id: str
+    """As the account names it."""
+    input_schema: JsonObject | None
+    outputs: Collection[str]
+    arity: str | None
+    """Of its subject, if it has one."""
+    discloses: Sequence[str]
+    children: Collection[str]
+
+
 class Known(Protocol):
     def roles(self) -> Collection[str]: ...
 
@@ -30,8 +42,15 @@ class Known(Protocol):
 
     def agent_ids(self) -> Collection[str]: ...
 
-    def may_not_call(self, kind: Literal["tool", "agent"], target: str, /) -> str | None:
-        """Says why the author's workflows may not use this tool or agent, which exists."""
+    def event_ids(self) -> Collection[str]: ...
+
+    def may_not_call(self, kind: Literal["tool", "agent", "event"], target: str, /) -> str | None:
+        """Says why the author's workflows may not use this tool, agent or event, which exists."""
+
+    def workflow(self, workflow_id: str, /) -> KnownWorkflow | None:
+        """Describes a released workflow that the author can start."""
+
+    def workflow_ids(self) -> Collection[str]: ...
 
     def entity(self, key: str, /) -> KnownEntity | None: ...
 

@@ -21,7 +21,7 @@ class Order:
         self._needs: dict[str, set[_Turn]] = {}
         for key in TopologicalSorter(sources).static_order():
             before = [self._awaits[source] | {source} for source in sources[key]] or [set()]
-            combine = set.intersection if graph.steps[key].join == "any" else set.union
+            combine = set.union if graph.steps[key].join == "all" else set.intersection
             self._awaits[key] = combine(*before)
             ways = [self._needs[edge.source] | _turn(edge) for edge in incoming[key]] or [set()]
             self._needs[key] = set.intersection(*ways)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Problem, format_path
@@ -11,10 +12,18 @@ from stepwell.core.messages import Message, message_of
 from stepwell.core.shape_errors import expected
 from stepwell.core.text import hint
 from stepwell.engine.lint.draft import STEP, Doubt, Draft, unknown
-from stepwell.engine.machine.step import Step
-from stepwell.engine.values.bindings import COMPUTED, LITERAL, Binding, Computed, as_binding, bindings_in
+from stepwell.engine.machine.step import ForEach, Step
+from stepwell.engine.values.bindings import (
+    COMPUTED,
+    LITERAL,
+    Binding,
+    Computed,
+    PathBinding,
+    as_binding,
+    bindings_in,
+)
 from stepwell.engine.values.expressions import CEL
-from stepwell.engine.values.paths import EACH, ROOTS, STEP_ROOTS, is_path
+from stepwell.engine.values.paths import EACH, ITEM_ROOTS, ROOTS, STEP_ROOTS, is_path
 from stepwell.engine.values.validators import A_PATH
 from stepwell.schemas.inference import Declared
 from stepwell.schemas.validation import schema_faults
@@ -32,6 +41,14 @@ _MISSING_ROOT = {
         '"records" needs a `subject` with arity "multiple". With "single" the root is "record"',
     ),
 }
+_MISSING_ROOT |= dict.fromkeys(
+    ITEM_ROOTS,
+    Message(
+        "lint.no_item",
+        '"item" and "index" are there only in what a step with `for_each` is given, and in its checks. '
+        "Its `if` and its edges are for the whole step",
+    ),
+)
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 _SPELLING = {
     "list": Message(
@@ -58,29 +75,45 @@ class Moment:
     """The path of the items that are `each`, in a check that has them."""
     own_roots: Mapping[str, Json] = field(default_factory=dict)
     """The schemas of the roots that only this check's expressions have."""
+    of_whole: bool = False
+    """Whether it is read once for a step with `for_each`, and not for each item."""
 
     @classmethod
     def of(cls, draft: Draft, step: Step) -> "Moment":
         """Gives the moment at which a step is reached. For a gate, that is as its subject finishes."""
         if step.subject is not None and step.id in draft.graph.gate_ids:
             return cls(step.subject, finished=True, this=step.subject)
-        return cls(step.id, this=step.subject)
+        return cls(step.id, this=step.subject, of_whole=True)
+
+    def for_each(self, draft: Draft) -> ForEach | None:
+        """Gives the list whose item is there to read, if any."""
+        step = None if self.of_whole else draft.steps.get(self.step_id or "")
+        return step.for_each if step else None
+
+    def this_schema(self, draft: Draft) -> JsonObject | None:
+        outputs = draft.outputs if self.for_each(draft) else draft.roots["steps"]
+        return outputs.get(str(self.this))
+
+
+def shape_at(draft: Draft, moment: Moment, path: Path) -> Declared:
+    """Gives what is declared of the values at a path."""
+    root, rest, for_each = str(path[0]), path[1:], moment.for_each(draft)
+    if root == "this":
+        shape = Declared.of(moment.this_schema(draft)) if for_each else draft.declared("steps", moment.this)
+    elif root == "index":
+        shape = Declared.of({"type": "integer"})
+    elif root == "item" and for_each and isinstance(for_each.items, PathBinding) and for_each.items.path:
+        return shape_at(draft, replace(moment, of_whole=True), for_each.sources(path)[0])
+    elif root in STEP_ROOTS and rest:
+        shape, rest = draft.declared(root, str(rest[0])), rest[1:]
+    else:
+        shape = draft.declared(root) if root in draft.roots and root not in STEP_ROOTS else Declared.of(None)
+    return reduce(Declared.child, rest, shape)
 
 
 def with_each(draft: Draft, moment: Moment, path: Path) -> Moment:
     """Gives the moment of a check that is applied to each value at a path."""
-    if path[0] == "this":
-        shape = draft.declared("steps", moment.this)
-    elif path[0] in STEP_ROOTS and path[1:]:
-        shape = draft.declared(str(path[0]), str(path[1]))
-    else:
-        shape = (
-            draft.declared(str(path[0]))
-            if path[0] in draft.roots and path[0] not in STEP_ROOTS
-            else Declared.of(None)
-        )
-    for part in path[2 if path[0] in STEP_ROOTS else 1 :]:
-        shape = shape.child(part)
+    shape = shape_at(draft, moment, path)
     if "array" in shape.types:
         shape, path = shape.child(EACH), (*path, EACH)
     return replace(moment, each=path, own_roots={"each": shape})
@@ -108,7 +141,10 @@ def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[
     elif root in STEP_ROOTS:
         yield from _step_path_faults(draft, path, moment, at)
     elif root == "this" and moment.this is not None:
-        yield from _key_faults(draft.declared("steps", moment.this), path, 1, at)
+        yield from _key_faults(shape_at(draft, moment, ("this",)), path, 1, at)
+    elif root in ITEM_ROOTS and (for_each := moment.for_each(draft)):
+        yield from _key_faults(shape_at(draft, moment, (root,)), path, 1, at)
+        yield from (fault for each in for_each.sources(path) for fault in _secrecy_faults(draft, each, at))
     elif root not in draft.roots:
         yield Problem(at, _MISSING_ROOT[root])
     else:
@@ -192,8 +228,10 @@ def spelling_faults(draft: Draft, written: Json, at: Path) -> Iterator[Problem]:
 def condition_faults(
     draft: Draft, source: str, moment: Moment, at: Path, *, gives_value: bool = False
 ) -> Iterator[Problem]:
-    this = {} if moment.this is None else {"this": draft.roots["steps"].get(moment.this)}
-    roots = draft.roots | this | dict(moment.own_roots)
+    this = {} if moment.this is None else {"this": moment.this_schema(draft)}
+    for_each = moment.for_each(draft)
+    item = {root: shape_at(draft, moment, (root,)) for root in ITEM_ROOTS if for_each}
+    roots = draft.roots | this | item | dict(moment.own_roots)
     yield from (Problem(at, fault) for fault in CEL.faults(source, roots, is_condition=not gives_value))
     for path in CEL.reads(source):
         if path[0] == "each" and moment.each is not None:
@@ -201,6 +239,10 @@ def condition_faults(
         if path[0] in STEP_ROOTS and len(path) > 1 and path[1] in draft.steps:
             yield from _step_root_faults(draft, str(path[0]), str(path[1]), moment, at)
         yield from _root_faults(draft, path, at)
+        if for_each and path[0] in ITEM_ROOTS:
+            yield from (
+                fault for each in for_each.sources(path) for fault in _secrecy_faults(draft, each, at)
+            )
 
 
 def trigger_condition_faults(draft: Draft, source: str, at: Path) -> Iterator[Problem]:
@@ -226,7 +268,14 @@ def output_faults(draft: Draft, step_id: str, moment: Moment, at: Path) -> Itera
     elif moment.step_id is None:
         return
     elif step_id == moment.step_id:
-        if not moment.finished:
+        if moment.finished and moment.for_each(draft):
+            fault = Message(
+                "lint.own_items",
+                'a check sees one item of "{id}" at a time. Its output is "this"',
+                id=step_id,
+            )
+            yield Problem(at, fault)
+        elif not moment.finished:
             fault = Message(
                 "lint.itself", '"{id}" is this very step, which cannot have finished yet', id=step_id
             )
@@ -284,7 +333,11 @@ def _root_faults(draft: Draft, path: Path, at: Path) -> Iterator[Problem]:
             "lint.no_input", "this reads the input, but there is no `input_schema` to ask the starter for it"
         )
         yield Doubt(at, fault)
-    elif path[0] in ("record", "records") and draft.subject_entity:
+    yield from _secrecy_faults(draft, path, at)
+
+
+def _secrecy_faults(draft: Draft, path: Path, at: Path) -> Iterator[Problem]:
+    if path[0] in ("record", "records") and draft.subject_entity:
         for name in path[1:2] if path[0] == "record" else path[2:3]:
             yield from draft.secrecy_faults(draft.subject_entity, str(name), at)
 

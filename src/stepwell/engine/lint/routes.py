@@ -14,9 +14,14 @@ from stepwell.engine.values.expressions import CEL
 _LEAVES_ONLY = {
     "failed": Message("lint.a_check", "a check"),
     "action": Message("lint.a_task", "a human step"),
-    "error": Message("lint.an_ask", 'an "ask" step'),
+    "error": Message("lint.an_ask", 'an "ask" step or a child workflow'),
     "timeout": Message("lint.an_open", "a step that stays open"),
 }
+ONE_ACTION_EACH = Message(
+    "lint.action_of_items",
+    "each item has its own action, so none can lead the run on. Read `_action` in the step's `items` from "
+    "a later step or edge",
+)
 _EDGE_OF_EVENT = {"failed": "error", "timed_out": "timeout"}
 _FINISHED_WELL = ("always", "when", "action", "otherwise")
 
@@ -36,13 +41,31 @@ def route_faults(draft: Draft, written: Sequence[Edge]) -> Iterator[Problem]:
             yield from _loop_faults(graph, edge, at)
     if draft.edges_are_whole and not any(map(draft.is_stand_in, graph.steps.values())):
         yield from _never_opening(draft)
+        for step in graph.steps.values():
+            yield from _race_faults(draft, step) if step.join == "first" else ()
+
+
+def _race_faults(draft: Draft, join: Step) -> Iterator[Problem]:
+    graph, rivals = draft.graph, draft.graph.rivals(join.id)
+    for source in dict.fromkeys(graph.edges[index].source for index in graph.forward_in[join.id]):
+        if source not in rivals and graph.steps[source].events:
+            fault = Message(
+                "lint.not_withdrawn",
+                '"{id}" also leads to "{other}", so it stays open when another step comes first. Lead its '
+                "edges here, and branch afterwards",
+                id=source,
+                other=next(each for each in graph.onward(source) if each not in (*rivals, join.id)),
+            )
+            yield Doubt((*draft.places[join.id], "join"), fault)
 
 
 def _edge_faults(draft: Draft, edge: Edge, at: Path) -> Iterator[Problem]:
     step = draft.steps[edge.source]
     if edge.condition is not None:
         this = step.id if step.has_output else step.subject
-        yield from condition_faults(draft, edge.condition, Moment(step.id, True, this), (*at, "if"))
+        yield from condition_faults(
+            draft, edge.condition, Moment(step.id, True, this, of_whole=True), (*at, "if")
+        )
     if draft.is_stand_in(step):
         return
     own = {*step.own_edges, *map(_EDGE_OF_EVENT.get, step.events)}
@@ -59,6 +82,8 @@ def _edge_faults(draft: Draft, edge: Edge, at: Path) -> Iterator[Problem]:
         if (*draft.places[step.id], "timeout") not in draft.stand_ins:
             fault = Message("lint.timeout", '"{id}" has no `timeout`. Give it one, such as PT4H', id=step.id)
             yield Problem((*at, "kind"), fault)
+    elif edge.action is not None and step.for_each is not None:
+        yield Problem((*at, "kind"), ONE_ACTION_EACH)
     elif edge.action is not None and edge.action not in step.choices:
         yield unknown((*at, "action"), Message("lint.action", "action"), edge.action, step.choices)
 
@@ -140,7 +165,7 @@ def _takeable(graph: Graph, step: Step) -> list[Edge]:
 
 def _always_ends(graph: Graph, edge: Edge) -> bool:
     target = graph.steps[edge.target]
-    at_once = target.join == "any" or len(graph.forward_in[target.id]) == 1
+    at_once = target.join != "all" or len(graph.forward_in[target.id]) == 1
     return edge.kind == "always" and target.ends_run and target.condition is None and at_once
 
 

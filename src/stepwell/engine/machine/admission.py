@@ -61,7 +61,7 @@ def refusal(step: Step, problems: Iterable[Problem]) -> Refusal:
         "runs.output_refused",
         'The output for step "{step}" was refused, and nothing of it was kept. The step is still open. '
         "Correct every problem below and submit the whole output again:",
-        step=step.id,
+        step=step.address,
     )
     return Refusal("OUTPUT_REFUSED", summary, problems)
 

@@ -19,6 +19,9 @@ ending. The `State` only sums the history up, as positions in it, and can always
 4. The steps that the new entries are about give *commands* (`commands.py`): open a task, call a tool, set a
    timer. The host carries them out after it has stored the move, and whatever comes of them is a new event.
 
+A step with `for_each` opens as a whole, and then each *item* opens and closes like a step of its own,
+under an address such as `review[3]` (`items.py`). Only the whole has edges.
+
 The machine knows no kind of step. It asks each step (`step.py`) what happens on arrival, which events it
 takes, and which commands follow.
 
@@ -27,56 +30,37 @@ the same events again gives the same entries, with no database, which is how evi
 """
 
 import heapq
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple, Protocol, cast
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, cast
 
-from stepwell.cel.syntax import ExpressionError
 from stepwell.core import limits
-from stepwell.core.clock import format_time
-from stepwell.core.errors import Path, Problem, Refusal, listed
-from stepwell.core.jsondata import Json, JsonObject, exceeds, require_storable, size
+from stepwell.core.errors import Problem, Refusal, listed
+from stepwell.core.jsondata import Json, JsonObject, size
 from stepwell.core.messages import message_of
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.checks.rules import RULES, Rules
+from stepwell.engine.machine import items
 from stepwell.engine.machine.admission import require_admissible
 from stepwell.engine.machine.commands import Addressed
 from stepwell.engine.machine.entries import (
-    Admitted,
     Closing,
     Ended,
     Entry,
     Event,
     Feedback,
-    Opened,
-    Read,
-    Started,
     Status,
     StepEntry,
-    Subject,
-    Verdict,
-    about,
+    address_of,
 )
 from stepwell.engine.machine.graph import Graph
-from stepwell.engine.machine.scope import RunScope
+from stepwell.engine.machine.recorder import Facts, Recorder
 from stepwell.engine.machine.state import CLOSED, NOT_TAKEN, OPEN, PENDING, STANDS, TAKEN, UNDECIDED, State
-from stepwell.engine.machine.step import Computes, EdgeKind, Ends, Judges, Opens, RunFailure, Step
+from stepwell.engine.machine.step import Computes, EdgeKind, Ends, ForEach, Judges, Opens, RunFailure, Step
 from stepwell.engine.machine.transitions import CLOSINGS, require_transition
-from stepwell.engine.values.bindings import BindingError, resolve
-from stepwell.engine.values.paths import STEP_ROOTS
+from stepwell.engine.values.bindings import BindingError
 
 _Problems = Callable[[Step], list[Problem]]
 """Words why a step is sent back, for whoever does that step."""
-
-
-class Facts(Protocol):
-    def entry(self, seq: int) -> Entry:
-        """Gives an earlier entry of this run's history."""
-
-    def exists(self, catalog: str, ids: list[str]) -> Collection[str]:
-        """Gives those of the ids that the run's starter can see."""
-
-    def subject(self) -> Subject | None:
-        """Reads the run's records as they are now, if it has any. May raise RunFailure."""
 
 
 class Move(NamedTuple):
@@ -104,31 +88,29 @@ def advance(graph: Graph, state: State, event: Event, facts: Facts, rules: Rules
 
 def trial_context(graph: Graph, state: State, facts: Facts, step: Step, output: Json) -> CheckContext:
     """Gives the context in which an open step's checks would see an output, without moving the run."""
-    machine = _Machine(graph, state.copy(), facts, RULES, "")
-    return CheckContext(
-        machine.stand(step, machine.write({"kind": "admitted", "output": output})), facts.exists
-    )
+    trial = Recorder(graph, state.copy(), facts, RULES, "")
+    return CheckContext(trial.stand(step, trial.write({"kind": "admitted", "output": output})), facts.exists)
 
 
 def _commands(graph: Graph, before: State, after: State, entries: list[Entry]) -> Iterator[Addressed]:
     """Yields the commands of a move. A round that it both opened and withdrew is handed to nobody."""
     for entry in (cast(StepEntry, each) for each in entries if "step_id" in each):
-        step_id, round_ = entry["step_id"], entry["round"]
-        was_open = step_id in before.open and before.rounds[graph.order[step_id]] == round_
-        if was_open or after.open.get(step_id) == entry["seq"]:
-            yield from (Addressed(step_id, round_, each) for each in graph.steps[step_id].commands(entry))
-    if (event := entries[0])["kind"] == "admitted":
-        for step_id, _ in sorted(before.open.items() & after.open.items()):
-            for command in graph.steps[step_id].commands_while_open(event):
-                yield Addressed(step_id, after.rounds[graph.order[step_id]], command)
+        address, round_ = address_of(entry), entry["round"]
+        was_open = address in before.open and before.rounds[graph.order[entry["step_id"]]] == round_
+        if was_open or after.open.get(address) == entry["seq"]:
+            yield from (Addressed(address, round_, each) for each in graph.at(address).commands_for(entry))
+    if (event := entries[0])["kind"] == "admitted" or event["kind"] == "failed":
+        for address, _ in sorted(before.open.items() & after.open.items()):
+            step = graph.steps[address.partition("[")[0]]
+            for command in () if step.spreads and address == step.id else step.commands_while_open(event):
+                yield Addressed(address, after.rounds[graph.order[step.id]], command)
 
 
-class _Machine:
-    """The work of one move, on its own copy of the state."""
+class _Machine(Recorder):
+    """The work of one move: taking its event, and following edges until the run has settled."""
 
     def __init__(self, graph: Graph, state: State, facts: Facts, rules: Rules, at: str) -> None:
-        self.graph, self.state, self.facts, self.rules, self.at = graph, state, facts, rules, at
-        self.entries: dict[int, Entry] = {}
+        super().__init__(graph, state, facts, rules, at)
         self.ready: list[tuple[int, int, str]] = []
         self.sent_back: dict[str, Feedback] = {}
         self.computed_bytes = 0
@@ -147,22 +129,33 @@ class _Machine:
         elif event["kind"] in CLOSINGS:
             self.take_closing(cast(Closing, event), seq)
         elif event["kind"] == "verdict":
-            self.state.verdicts[event["step_id"]] = [*self.state.verdicts.get(event["step_id"], ()), seq]
+            self.state.verdicts[address_of(event)] = [*self.state.verdicts.get(address_of(event), ()), seq]
         elif event["kind"] == "submitted" or event["kind"] == "refused":
-            self.state.verdicts.pop(event["step_id"], None)
+            self.state.verdicts.pop(address_of(event), None)
 
     def take_closing(self, event: Closing, seq: int) -> None:
-        step = self.graph.steps[event["step_id"]]
-        opened, verdicts = self.state.open.pop(step.id), self.state.verdicts.pop(step.id, [])
-        self.set_phase(step.id, CLOSED)
+        step = self.graph.at(address_of(event))
+        opened, verdicts = self.state.open.pop(step.address), self.state.verdicts.pop(step.address, [])
         if event["kind"] == "admitted":
             self.admit(step, seq, opened, verdicts)
+        if step.index is not None:
+            self.close_item(step, event, seq)
         elif event["kind"] == "failed":
             self.give_up(step, "error", f"could not be done: {event['reason']}")
-        elif event["kind"] == "woke":
-            self.finish(step)
-        else:
+        elif event["kind"] == "timed_out":
             self.give_up(step, "timeout", f"was still open when its timeout passed{step.after_timeout}")
+        else:
+            self.finish(step)
+
+    def close_item(self, item: Step, event: Closing, seq: int) -> None:
+        step = self.graph.steps[item.id]
+        if event["kind"] == "failed" and not cast(ForEach, step.for_each).keep_going:
+            del self.state.open[step.id]
+            self.write_about(step, {"kind": "given_up"})
+            self.give_up(step, "error", f"could not be done at index {item.index}: {event['reason']}")
+        else:
+            items.note_closed(self, item, seq, given_up=event["kind"] == "failed")
+            self.go_on_with_items(step)
 
     def settle(self) -> None:
         while self.ready and self.state.status == "running":
@@ -170,6 +163,7 @@ class _Machine:
             if step.id in self.sent_back:
                 self.enter(step, self.sent_back.pop(step.id))
             elif runs := self.verdict(step):
+                self.end_race(step)
                 self.enter(step)
             elif runs is False:
                 self.close(step, [])
@@ -183,7 +177,7 @@ class _Machine:
         if self.state.phases[self.graph.order[step.id]] != PENDING:
             return None
         decisions = {self.state.decisions[index] for index in self.graph.forward_in[step.id]}
-        if UNDECIDED in decisions and not (step.join == "any" and TAKEN in decisions):
+        if UNDECIDED in decisions and not (step.join != "all" and TAKEN in decisions):
             return None
         return not decisions or TAKEN in decisions
 
@@ -195,11 +189,21 @@ class _Machine:
                 rank = 0 if not runs else 1 if step.ends_run else 2
                 heapq.heappush(self.ready, (rank, self.graph.order[step.id], step.id))
 
+    def end_race(self, step: Step) -> None:
+        """Withdraws or skips whatever still leads only to a step with `join: first`."""
+        for rival in self.graph.rivals(step.id) if step.join == "first" else ():
+            if self.state.phases[self.graph.order[rival]] in (PENDING, OPEN):
+                self.sent_back.pop(rival, None)
+                self.withdraw(self.graph.steps[rival])
+                self.close(self.graph.steps[rival], [])
+
     def enter(self, step: Step, feedback: Feedback | None = None) -> None:
         index, is_gate = self.graph.order[step.id], step.id in self.graph.gate_ids
         if not is_gate and self.state.rounds[index] + self.state.passes.get(step.id, 0) >= step.max_rounds:
             raise RunFailure(f'Step "{step.id}" was reached more than its max_rounds of {step.max_rounds}.')
-        if not self.is_true(step.condition, step.subject, f'step "{step.id}"'):
+        # The condition of a gate on items has been applied to each of them.
+        condition = None if is_gate and self.graph.steps[str(step.subject)].spreads else step.condition
+        if not self.is_true(condition, step.subject, f'step "{step.id}"'):
             self.state.passes[step.id] = self.state.passes.get(step.id, 0) + 1
             self.close(step, self.edges_of(step, "always", "otherwise"))
             return
@@ -213,7 +217,11 @@ class _Machine:
             raise RunFailure(f'In step "{step.id}", {error}') from None
 
     def arrive(self, step: Step, feedback: Feedback | None) -> None:
-        match step.arrive(CheckContext(self.scope(step.subject), self.exists, self.rules), self.at):
+        if step.spreads:
+            items.list_items(self, step, feedback)
+            self.go_on_with_items(step)
+            return
+        match step.arrive(self.context(step), self.at):
             case Opens() as opens:
                 self.open(step, opens, feedback)
             case Judges() as judges:
@@ -223,23 +231,12 @@ class _Machine:
             case Ends(outcome):
                 self.complete(outcome)
 
-    def open(self, step: Step, opens: Opens, feedback: Feedback | None) -> None:
-        opened: Opened = {"kind": "opened"}
-        if (given := resolve(step.given, self.scope())) != {}:
-            if exceeds(given, limits.GIVEN_BYTES):
-                raise RunFailure(f'The bindings of step "{step.id}" give more than the limit of 4 MiB.')
-            opened["given"] = given
-        if feedback is not None:
-            answer = self.state.answers[self.graph.order[step.id]]
-            previous = cast(Admitted, self.entry(answer))["output"] if answer else None
-            opened["feedback"] = {**feedback, "previous": previous}
-        if opens.until is not None:
-            opened["until"] = format_time(opens.until)
-        self.set_phase(step.id, OPEN)
-        self.state.open[step.id] = self.write_about(step.id, opened)
+    def go_on_with_items(self, step: Step) -> None:
+        if items.open_or_gather(self, step):
+            self.finish(step)
 
     def judge(self, step: Step, judges: Judges) -> None:
-        self.write_about(step.id, {"kind": "checked", "problems": listed(judges.problems)})
+        self.write_about(step, {"kind": "checked", "problems": listed(judges.problems)})
         if not judges.problems:
             self.finish(step)
         elif failed := self.edges_of(step, "failed"):
@@ -253,41 +250,16 @@ class _Machine:
         self.computed_bytes += size(output)
         if self.computed_bytes > limits.COMPUTED_BYTES:
             raise RunFailure(f'With step "{step.id}", steps in a row compute more than the limit of 16 MiB.')
-        scope = self.stand(step, self.write_about(step.id, {"kind": "computed", "output": output}))
+        scope = self.stand(step, self.write_about(step, {"kind": "computed", "output": output}))
         try:
             require_admissible(self.graph, step, CheckContext(scope, self.exists, self.rules), (), ())
         except Refusal as refusal:
             self.set_phase(step.id, CLOSED)
-            self.write_about(step.id, {"kind": "checked", "problems": listed(refusal.problems)})
+            self.write_about(step, {"kind": "checked", "problems": listed(refusal.problems)})
             raise RunFailure(f'The output of step "{step.id}" was refused: {refusal.problems[0]}') from None
         self.finish(step)
 
     # Leaving a step
-
-    def stand(self, step: Step, seq: int) -> RunScope:
-        """Lets the output in an entry stand, and gives the scope in which its gates see it."""
-        previous = self.state.answers.copy()
-        self.set_phase(step.id, STANDS)
-        self.state.answers[self.graph.order[step.id]] = seq
-        return RunScope(self.graph, self.state, self.entry, step.id, previous)
-
-    def admit(self, step: Step, seq: int, opened: int, verdicts: list[int]) -> None:
-        def shows(path: Path) -> bool:
-            """Tells whether the step showed the values at a path, as they are now."""
-            written = self.state.subject_at if path[0] in ("record", "records") else 0
-            if path[0] in STEP_ROOTS and path[:2] != ("steps", step.id) and path[1:] and path[1] in order:
-                written = self.state.answers[order[str(path[1])]]
-            return step.may_quote(path) and (step.by_starter or written < opened)
-
-        order = self.graph.order
-        context = CheckContext(self.stand(step, seq), self.exists, self.rules, shows)
-        absent = (
-            cast(Started, self.entry(0)).get("absent", ()) if step.id in self.graph.awaiting_verdicts else ()
-        )
-        require_admissible(
-            self.graph, step, context, (cast(Verdict, self.entry(at)) for at in verdicts), absent
-        )
-        self.finish(step)
 
     def finish(self, step: Step) -> None:
         this = step.subject or step.id
@@ -302,6 +274,8 @@ class _Machine:
         self.close(step, self.edges_of(step, "always") + (chosen or self.edges_of(step, "otherwise")))
 
     def give_up(self, step: Step, kind: EdgeKind, what_happened: str) -> None:
+        self.withdraw_items(step)
+        self.set_phase(step.id, CLOSED)
         failure = RunFailure(f'Step "{step.id}" {what_happened}')
         if not (edges := self.edges_of(step, kind)):
             raise failure
@@ -326,7 +300,7 @@ class _Machine:
         worded = listed(problems(self.graph.steps[target]))
         reset = self.graph.downstream(target)
         for step_id in sorted(reset, key=self.graph.order.__getitem__):
-            self.withdraw(step_id)
+            self.withdraw(self.graph.steps[step_id])
             self.set_phase(step_id, PENDING)
             self.sent_back.pop(step_id, None)
             for index in self.graph.forward_out[step_id]:
@@ -336,12 +310,6 @@ class _Machine:
         self.sent_back[target] = {"from": sender.id, "output": said, "problems": worded}
         self.consider([target])
 
-    def withdraw(self, step_id: str) -> None:
-        if self.state.open.pop(step_id, None) is not None:
-            self.state.verdicts.pop(step_id, None)
-            self.set_phase(step_id, CLOSED)
-            self.write_about(step_id, {"kind": "withdrawn"})
-
     def complete(self, outcome: str | None = None) -> None:
         output = self.graph.output and self.output_of(self.graph.output, "the workflow")
         self.end("completed", outcome=outcome, output=output)
@@ -349,64 +317,11 @@ class _Machine:
     def end(
         self, status: Status, outcome: str | None = None, error: str | None = None, output: Json = None
     ) -> None:
-        for step_id in list(self.state.open):
-            self.withdraw(step_id)
+        for address in list(self.state.open):
+            self.withdraw(self.graph.at(address))
         self.state.status, self.state.outcome, self.state.error = status, outcome, error
         ended: Ended = {"kind": "ended", "status": status, "outcome": outcome, "error": error}
         self.write({**ended, "output": output} if output else ended)
-
-    # The run's data
-
-    def output_of(self, template: JsonObject, whose: str) -> JsonObject:
-        """Fills in the template of an output, within the limits of one that is submitted."""
-        try:
-            output: JsonObject = resolve(template, self.scope())
-            if exceeds(output, limits.DOCUMENT_BYTES) or size(output) > limits.DOCUMENT_BYTES:
-                raise RunFailure(f"The output of {whose} is over the limit of 1 MiB.")
-            require_storable(output, "the output")
-        except BindingError as error:
-            raise RunFailure(f"In the output of {whose}, {error}") from None
-        except Refusal as refusal:
-            raise RunFailure(f"In the output of {whose}, {refusal.problems[0]}") from None
-        return output
-
-    def read_subject(self) -> None:
-        try:
-            subject = self.facts.subject()
-        except RunFailure as failure:
-            self.write({"kind": "read", "error": str(failure)})
-            raise
-        if subject is not None:
-            self.state.subject_at = self.write(cast(Read, {"kind": "read", **subject}))
-
-    def exists(self, catalog: str, ids: list[str]) -> Collection[str]:
-        found = sorted(self.facts.exists(catalog, ids))
-        self.write({"kind": "looked_up", "catalog": catalog, "found": found})
-        return set(found)
-
-    def is_true(self, condition: str | None, this_step: str | None, where: str) -> bool:
-        try:
-            return condition is None or self.rules.cel.holds(condition, self.scope(this_step))
-        except ExpressionError as error:
-            raise RunFailure(f"The condition of {where} cannot be evaluated: {error}") from None
-
-    def scope(self, this_step: str | None = None) -> RunScope:
-        return RunScope(self.graph, self.state, self.entry, this_step)
-
-    def entry(self, seq: int) -> Entry:
-        return self.entries.get(seq) or self.facts.entry(seq)
-
-    def write(self, entry: Entry) -> int:
-        seq = self.state.length
-        self.entries[seq] = cast(Entry, {"seq": seq, "at": self.at, **entry})
-        self.state.length += 1
-        return seq
-
-    def write_about(self, step_id: str, entry: StepEntry) -> int:
-        return self.write(about(step_id, self.state.rounds[self.graph.order[step_id]], entry))
-
-    def set_phase(self, step_id: str, phase: str) -> None:
-        self.state.phases[self.graph.order[step_id]] = phase
 
     def edges_of(self, step: Step, *kinds: EdgeKind) -> list[int]:
         return [index for index in self.graph.outgoing[step.id] if self.graph.edges[index].kind in kinds]

@@ -47,15 +47,47 @@ class DropCall:
     """Forgets the step's calls, whose answers are no longer wanted."""
 
 
-Command: TypeAlias = SetTimer | OpenTask | UpdateBars | CloseTask | MakeCall | SeekVerdicts | DropCall
-MOVING = (MakeCall, SeekVerdicts)
+@dataclass(frozen=True)
+class StartChild:
+    """Starts the run that the step waits for."""
+
+
+@dataclass(frozen=True)
+class DropChild:
+    """Cancels the step's child, unless it has ended."""
+
+
+@dataclass(frozen=True)
+class AwaitEvent:
+    """Gives the step an event that has come already, or has it wait for one."""
+
+
+@dataclass(frozen=True)
+class StopAwaiting:
+    """Forgets that the step waits for an event."""
+
+
+Command: TypeAlias = (
+    SetTimer
+    | OpenTask
+    | UpdateBars
+    | CloseTask
+    | MakeCall
+    | SeekVerdicts
+    | DropCall
+    | StartChild
+    | DropChild
+    | AwaitEvent
+    | StopAwaiting
+)
+MOVING = (MakeCall, SeekVerdicts, StartChild, AwaitEvent)
 """The commands that may close their step at once, and so move the run again."""
 
 
 @dataclass(frozen=True)
 class Addressed:
-    """A command, with the round of the step that it is for."""
+    """A command, with the round of the step or item that it is for."""
 
-    step_id: str
+    address: str
     round: int
     command: Command

@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from stepwell.core.jsondata import Json, JsonObject
 
 Status = Literal["running", "completed", "failed", "cancelled"]
+Origin = Literal["input", "record", "tool", "event", "person", "ai", "replaced_tool", "through_assistant"]
 
 
 class _Entry(TypedDict, total=False):
@@ -33,16 +34,19 @@ class Actor(TypedDict, total=False):
 
 
 class OfRound(TypedDict, total=False):
-    """The round of the step that an entry is about, which `about` adds."""
+    """The round of the step that an entry is about, and its item if it has one. `about` adds them."""
 
     step_id: str
     round: int
+    index: int
 
 
 class Trigger(TypedDict, total=False):
     on: str
     depth: int
     due: str
+    event: str
+    event_id: str
     by: str
     """Who made the change that set it off."""
     stopped: str
@@ -53,6 +57,14 @@ class Retry(TypedDict):
     run_id: str
     """The failed run that this one replaces."""
     by: str
+
+
+class Parent(OfRound):
+    """The step of another run that started this one, and waits for it."""
+
+    run_id: str
+    starters: list[str]
+    """All whom `not_by: [starter]` bars there."""
 
 
 class Subject(TypedDict, total=False):
@@ -76,6 +88,7 @@ class Started(_Entry, Actor):
     record_ids: NotRequired[list[str]]
     trigger: NotRequired[Trigger]
     retry: NotRequired[Retry]
+    parent: NotRequired[Parent]
     absent: NotRequired[list[str]]
     """The judges and tools that the run's optional checks do without."""
     folder: NotRequired[str]
@@ -98,11 +111,17 @@ class Aborted(_Entry):
 class Admitted(_Entry, OfRound, Actor):
     kind: Literal["admitted"]
     replaced_tool: NotRequired[bool]
+    event_id: NotRequired[str]
+    behind: NotRequired[list[str]]
+    """The people who answered the steps of the child that gave it."""
+    origins: NotRequired[dict[str, list[Origin]]]
+    """Where each value of a child's output comes from; under "", what else of its work is unconfirmed."""
     output: Json
 
 
 class Failed(_Entry, OfRound, Actor):
     kind: Literal["failed"]
+    behind: NotRequired[list[str]]
     problems: NotRequired[list[JsonObject]]
     reason: str
 
@@ -178,6 +197,19 @@ class Signed(_Entry, OfRound, Actor):
     digest: str
 
 
+class ChildStarted(_Entry, OfRound):
+    kind: Literal["child_started"]
+    run_id: str
+
+
+class PassedOver(_Entry, OfRound, Actor):
+    """An event came, and failed the step's schema or checks."""
+
+    kind: Literal["passed_over"]
+    event_id: str
+    problems: list[JsonObject]
+
+
 # Consequences, which only the machine writes
 
 
@@ -197,6 +229,30 @@ class Opened(_Entry, OfRound):
     given: NotRequired[Json]
     feedback: NotRequired[Feedback]
     until: NotRequired[str]
+    count: NotRequired[int]
+    """How many items the step has. When the step as a whole opens, a `listed` entry for each follows."""
+
+
+class Listed(_Entry, OfRound):
+    kind: Literal["listed"]
+    item: Json
+
+
+class Gathered(_Entry, OfRound):
+    """All of a step's items have closed. Their outputs stay where they were admitted."""
+
+    kind: Literal["gathered"]
+    opened: int
+    """The entry that opened the round, after which its items are listed."""
+    answers: list[int]
+    """The entry with each item's output, or 0 for one that was given up."""
+    failed: list[JsonObject]
+
+
+class GivenUp(_Entry, OfRound):
+    """A step as a whole was given up, with one of its items."""
+
+    kind: Literal["given_up"]
 
 
 class Computed(_Entry, OfRound):
@@ -225,15 +281,44 @@ class Ended(_Entry):
 
 Closing: TypeAlias = Admitted | Failed | TimerRang
 Note: TypeAlias = (
-    AttemptFailed | Retried | Submitted | Verdict | WriteConflict | HolderChanged | Overdue | Signed
+    AttemptFailed
+    | Retried
+    | Submitted
+    | Verdict
+    | WriteConflict
+    | HolderChanged
+    | Overdue
+    | Signed
+    | ChildStarted
+    | PassedOver
 )
 Event: TypeAlias = Started | Cancelled | Aborted | Closing | Note
-StepEntry: TypeAlias = Closing | Note | Opened | Computed | Checked | Withdrawn
-Entry: TypeAlias = Event | Read | LookedUp | Opened | Computed | Checked | Withdrawn | Ended
+StepEntry: TypeAlias = Closing | Note | Opened | Listed | Gathered | GivenUp | Computed | Checked | Withdrawn
+Entry: TypeAlias = Event | StepEntry | Read | LookedUp | Ended
 
 E = TypeVar("E", bound=StepEntry)
 
 
-def about(step_id: str, round_: int, entry: E, by: Actor | None = None) -> E:
+def about(where: OfRound, entry: E, by: Actor | None = None) -> E:
     """Gives the entry with its step, its round and its actor, which come before its own keys."""
-    return cast(E, {"kind": entry["kind"], "step_id": step_id, "round": round_, **(by or {}), **entry})
+    return cast(E, {"kind": entry["kind"], **where, **(by or {}), **entry})
+
+
+def address(step_id: str, index: int | None) -> str:
+    """Names what can be open: a step, or one item of a step, as in `review[3]`."""
+    return step_id if index is None else f"{step_id}[{index:d}]"
+
+
+def address_of(entry: OfRound) -> str:
+    return address(entry["step_id"], entry.get("index"))
+
+
+def round_in(entry: OfRound) -> OfRound:
+    """Gives only the keys that say which round of which step or item an entry is about."""
+    return cast(OfRound, {key: value for key, value in entry.items() if key in OfRound.__optional_keys__})
+
+
+def starters(started: Started) -> set[str]:
+    """Gives all who count as having started a run: also whoever set off its trigger, or retried it."""
+    names = {started.get("by"), started.get("trigger", {}).get("by"), started.get("retry", {}).get("by")}
+    return {name for name in names if name is not None}.union(started.get("parent", {}).get("starters", ()))

@@ -50,6 +50,30 @@ class Graph:
         }
         """The checks that a judge or a tool decides, by the id of their subject."""
 
+    def at(self, address: str) -> Step:
+        """Gives the step or the item that an address names."""
+        step_id, _, index = address.partition("[")
+        return self.steps[step_id].item(int(index[:-1])) if index else self.steps[step_id]
+
+    def goes_on_without(self, step: Step) -> bool:
+        """Tells whether the run has a way on if a step or an item is given up."""
+        return self.has_edge(step.id, "error") or (step.for_each is not None and step.for_each.keep_going)
+
+    def rivals(self, join: str) -> list[str]:
+        """Lists the steps that lead only to one step, whatever loops and checks hang off them."""
+        found, pending = {join}, [join]
+        while pending:
+            for source in {self.edges[index].source for index in self.forward_in[pending.pop()]} - found:
+                if all(target in found for target in self.onward(source)):
+                    found.add(source)
+                    pending.append(source)
+        return sorted(found - {join}, key=self.order.__getitem__)
+
+    def onward(self, step_id: str) -> list[str]:
+        """Lists where a step's forward edges lead, but for gates that lead nowhere."""
+        targets = (self.edges[index].target for index in self.forward_out[step_id])
+        return [each for each in targets if each not in self.gate_ids or self.forward_out[each]]
+
     def has_edge(self, step_id: str, kind: EdgeKind) -> bool:
         return any(self.edges[index].kind == kind for index in self.outgoing[step_id])
 

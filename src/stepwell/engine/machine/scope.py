@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import STANDS, State
-from stepwell.engine.values.paths import ROOTS
+from stepwell.engine.values.paths import ITEM_ROOTS, ROOTS
 
 EntryAt = Callable[[int], Mapping[str, Json]]
 
@@ -39,25 +39,34 @@ class RunScope(Mapping[str, Json]):
         entry: EntryAt,
         this_step: str | None = None,
         previous: list[int] | None = None,
+        *,
+        item_at: int = 0,
+        this_at: int = 0,
     ) -> None:
-        """While an output is under check, `previous` has the state's `answers` from before it."""
+        """While an output is under check, `previous` has the state's `answers` from before it.
+
+        For an item, `item_at` is the entry with its value, and `this_at` that with its output under check.
+        """
 
         def standing(index: int) -> int:
             return state.answers[index] if state.phases[index] == STANDS else 0
 
         def output(seq: int) -> Json:
-            return entry(seq)["output"]
+            return output_at(entry, seq)
 
+        self._item_at, self._this_at = item_at, this_at
         self._state, self._entry, self._this_step = state, entry, this_step
         self._by_step = {
             "steps": _ByStep(graph, standing, output),
-            "answered": _ByStep(graph, standing, lambda seq: _answers(entry(seq))),
+            "answered": _ByStep(graph, standing, lambda seq: _answers(entry, seq)),
             "previous": _ByStep(graph, (previous or state.answers).__getitem__, output),
         }
 
     def __contains__(self, root: object) -> bool:
         if root == "this":
-            return self._this_step in self._by_step["steps"]
+            return bool(self._this_at) or self._this_step in self._by_step["steps"]
+        if root in ITEM_ROOTS:
+            return bool(self._item_at)
         if root in ("record", "records"):
             return bool(self._state.subject_at) and root in self._entry(self._state.subject_at)
         return root in ROOTS
@@ -67,6 +76,10 @@ class RunScope(Mapping[str, Json]):
             raise KeyError(root)
         if root in self._by_step:
             return self._by_step[root]
+        if root in ITEM_ROOTS:
+            return self._entry(self._item_at)[root]
+        if root == "this" and self._this_at:
+            return self._entry(self._this_at)["output"]
         if root == "this":
             return self._by_step["steps"][str(self._this_step)]
         if root == "run":
@@ -80,13 +93,19 @@ class RunScope(Mapping[str, Json]):
         return sum(1 for _ in self)
 
 
-def _answers(entry: Mapping[str, Json]) -> list[JsonObject]:
-    """Lists who gave an output, which is nobody if it was computed."""
-    return (
-        [{key: entry[key] for key in ("by", "at", "channel", "output") if key in entry}]
-        if "by" in entry
-        else []
-    )
+def output_at(entry_at: EntryAt, seq: int) -> Json:
+    """Gives the output in an entry. That of a step with items is put together from theirs."""
+    if (entry := entry_at(seq))["kind"] != "gathered":
+        return entry["output"]
+    items = [entry_at(at)["output"] if at else None for at in entry["answers"]]
+    return {"items": items, "failed": entry["failed"]}
+
+
+def _answers(entry_at: EntryAt, seq: int) -> list[JsonObject]:
+    """Lists who gave an output, or each of its items. A computed one is nobody's."""
+    entries = map(entry_at, filter(None, entry_at(seq).get("answers", [seq])))
+    keys = ("by", "at", "channel", "output")
+    return [{key: entry[key] for key in keys if key in entry} for entry in entries if "by" in entry]
 
 
 def _about(started: Mapping[str, Json]) -> JsonObject:

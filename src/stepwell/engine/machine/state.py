@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
-from stepwell.engine.machine.entries import Status
+from stepwell.engine.machine.entries import OfRound, Status
 from stepwell.engine.machine.graph import Graph
+from stepwell.engine.machine.step import Step
 
 FORMAT = 2
 
@@ -34,7 +35,7 @@ class State:
     answers: list[int]
     """The history entry with each step's last output, whether or not it stands; 0 if there is none."""
     open: dict[str, int] = field(default_factory=dict)
-    """The history entry that opened each open step."""
+    """The history entry that opened each open step or item, by its address."""
     passes: dict[str, int] = field(default_factory=dict)
     """How often each step was passed over."""
     subject_at: int = 0
@@ -48,6 +49,8 @@ class State:
     """The history entries with the verdicts on the output that each open step is holding."""
     rules: int = 1
     """The number of the rules that the last move followed."""
+    items: dict[str, list[int]] = field(default_factory=dict)
+    """By open step, the entry that closed each of its items: negative if it was given up, 0 until then."""
 
     @classmethod
     def before_start(cls, graph: Graph) -> "State":
@@ -65,6 +68,15 @@ class State:
         values = {**stored, "phases": list(stored["phases"]), "decisions": list(stored["decisions"])}
         del values["format"]
         return cls(**values)
+
+    def round_of(self, graph: Graph, step: Step) -> OfRound:
+        """Names the current round of a step or an item, as its entries do."""
+        where: OfRound = {"step_id": step.id, "round": self.rounds[graph.order[step.id]]}
+        return where if step.index is None else {**where, "index": step.index}
+
+    def listed_at(self, step: Step) -> int:
+        """Gives the position of the entry with the value of an open step's item, or 0 if it is no item."""
+        return 0 if step.index is None else self.open[step.id] + 1 + step.index
 
     def as_json(self) -> JsonObject:
         letters = {"phases": "".join(self.phases), "decisions": "".join(self.decisions)}

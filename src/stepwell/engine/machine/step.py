@@ -1,23 +1,23 @@
 """A step as the machine sees it. Each kind in `engine/steps` overrides what is particular to it."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, Self, TypeAlias
 
 from stepwell.core.clock import parse_time
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.checks.base import BaseCheck, CheckContext
 from stepwell.engine.machine.commands import Command, SetTimer
-from stepwell.engine.machine.entries import Admitted, Opened, Started, StepEntry
-from stepwell.engine.values.bindings import bindings_in, paths_in
-from stepwell.engine.values.paths import EACH, STEP_ROOTS
+from stepwell.engine.machine.entries import Admitted, Failed, Opened, Origin, Started, StepEntry, address
+from stepwell.engine.values.bindings import PathBinding, bindings_in, paths_in
+from stepwell.engine.values.paths import EACH, ITEM_ROOTS, STEP_ROOTS
 from stepwell.schemas.validation import Schema
 
 EdgeKind = Literal["always", "when", "action", "otherwise", "failed", "timeout", "error"]
-Origin = Literal["input", "record", "tool", "person", "ai", "replaced_tool", "through_assistant"]
+Join = Literal["all", "any", "first"]
 DEFAULT_MAX_ROUNDS = 10
 DEFAULT_MAX_TRIES = 5
 
@@ -31,6 +31,8 @@ class Opens:
     """The step stays open until an event closes it."""
 
     until: datetime | None = None
+    given: JsonObject | None = None
+    """What it is given, if the step has filled in its own template."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,29 @@ class Answered:
     previous: Mapping[str, Json]
     opening: Opened
     started: Started
-    earlier: list[Admitted]
+    earlier: list[Admitted | Failed]
+    child: Admitted | Failed | None
+    """What the evidence of the child that its round started says came of it."""
+
+
+@dataclass(frozen=True)
+class ForEach:
+    """How a step is opened once for each item of a list."""
+
+    items: Json
+    """A template that gives the list."""
+    at_once: int
+    keep_going: bool
+
+    def sources(self, path: Path, index: int | str = EACH) -> list[Path]:
+        """Gives the paths of the run's data from which a path at the root `item` or `index` is read."""
+        if path[0] == "index":
+            return []
+        if not isinstance(self.items, PathBinding):
+            return list(paths_in(self.items))
+        if self.items.take_all:
+            return [(*self.items.path, *path[1:])]
+        return [(*self.items.path, EACH if EACH in self.items.path else index, *path[1:])]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +112,7 @@ class Step:
     id: str
     title: str
     condition: str | None = None
-    join: Literal["all", "any"] = "all"
+    join: Join = "all"
     timeout: timedelta | None = None
     max_rounds: int = DEFAULT_MAX_ROUNDS
     max_tries: int = DEFAULT_MAX_TRIES
@@ -102,6 +126,29 @@ class Step:
     subject: str | None = None
     """The step whose output is `this` for its condition, its `rules` and its edges, if not its own."""
     rules: tuple[BaseCheck, ...] = ()
+    for_each: ForEach | None = None
+    index: int | None = None
+    """Which item of a step with `for_each` this is. In all else an item is a step like any other."""
+
+    @property
+    def address(self) -> str:
+        return address(self.id, self.index)
+
+    @property
+    def spreads(self) -> bool:
+        """Whether it stands for all of its items. Then it takes no answer and makes no call itself."""
+        return self.for_each is not None and self.index is None
+
+    def item(self, index: int) -> Self:
+        return replace(self, index=index, timeout=None)
+
+    def rooted(self, paths: Iterable[Path]) -> Iterator[Path]:
+        """Yields paths that the step reads, with those into its item as paths into the item's source."""
+        for path in paths:
+            if self.for_each is not None and path[0] in ITEM_ROOTS:
+                yield from self.for_each.sources(path, EACH if self.index is None else self.index)
+            else:
+                yield path
 
     @property
     def label(self) -> str:
@@ -139,7 +186,9 @@ class Step:
 
     def sources(self, template: Json) -> set[str]:
         """Gives the ids of the steps whose outputs reach this one, through a part of `given` or otherwise."""
-        return {str(path[1]) for path in paths_in(template) if path[0] in STEP_ROOTS and path[1:]}
+        return {
+            str(path[1]) for path in self.rooted(paths_in(template)) if path[0] in STEP_ROOTS and path[1:]
+        }
 
     def origin(self, admitted: Admitted, within: Path) -> Origin | None:
         """Says who made the values at a path within an output, or None if the step only passed them on."""
@@ -162,13 +211,17 @@ class Step:
         if entry["kind"] == "opened" and self.timeout is not None:
             yield SetTimer("timed_out", parse_time(entry["at"]) + self.timeout)
 
-    def commands_while_open(self, admitted: Admitted) -> Iterator[Command]:
+    def commands_for(self, entry: StepEntry) -> Iterator[Command]:
+        """Yields its kind's `commands`, or only the timeout if it leaves the work to its items."""
+        return Step.commands(self, entry) if self.spreads else self.commands(entry)
+
+    def commands_while_open(self, closing: Admitted | Failed) -> Iterator[Command]:
         """Yields what the host has to do when another step is answered while this one is open."""
         return iter(())
 
     def timers(self, opening: Opened) -> dict[str, datetime]:
         """Gives the time at which each timer's event is due to close the round."""
-        return {each.event: each.at for each in self.commands(opening) if isinstance(each, SetTimer)}
+        return {each.event: each.at for each in self.commands_for(opening) if isinstance(each, SetTimer)}
 
     def may_quote(self, path: Path) -> bool:
         """Tells whether a refusal may quote the values at a path to whoever does this step.

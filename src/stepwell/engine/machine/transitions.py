@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import cast
 
 from stepwell.core.clock import format_time, parse_time
-from stepwell.engine.machine.entries import Closing, Entry, Event, Opened
+from stepwell.engine.machine.entries import Closing, Entry, Event, Opened, address_of
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import State
 
@@ -46,9 +46,14 @@ TRANSITIONS: dict[str, Role] = {
     "released": Role.NOTES,
     "overdue": Role.NOTES,
     "signed": Role.NOTES,
+    "child_started": Role.NOTES,
+    "passed_over": Role.NOTES,
     "read": Role.FOLLOWS,
     "looked_up": Role.FOLLOWS,
     "opened": Role.FOLLOWS,
+    "listed": Role.FOLLOWS,
+    "gathered": Role.FOLLOWS,
+    "given_up": Role.FOLLOWS,
     "computed": Role.FOLLOWS,
     "checked": Role.FOLLOWS,
     "withdrawn": Role.FOLLOWS,
@@ -76,13 +81,15 @@ def require_transition(
         raise InvalidTransition("the run had ended")
     if role in (Role.STARTS, Role.STOPS):
         return
-    step_id, round_ = cast(Closing, event)["step_id"], cast(Closing, event)["round"]
-    if step_id not in state.open or state.rounds[graph.order[step_id]] != round_:
-        raise InvalidTransition(f'round {round_} of step "{step_id}" was not open')
-    if kind not in (step := graph.steps[step_id]).events:
-        raise InvalidTransition(f'step "{step_id}" cannot take an entry "{kind}"')
+    closing = cast(Closing, event)
+    address, round_ = address_of(closing), closing["round"]
+    if address not in state.open or state.rounds[graph.order[closing["step_id"]]] != round_:
+        raise InvalidTransition(f'round {round_} of step "{address}" was not open')
+    step = graph.at(address)
+    if kind not in step.events or (step.spreads and kind != "timed_out"):
+        raise InvalidTransition(f'step "{address}" cannot take an entry "{kind}"')
     if role is Role.RINGS:
-        if (due := step.timers(cast(Opened, entry_at(state.open[step_id]))).get(kind)) is None:
-            raise InvalidTransition(f'step "{step_id}" has no timeout')
+        if (due := step.timers(cast(Opened, entry_at(state.open[address]))).get(kind)) is None:
+            raise InvalidTransition(f'step "{address}" has no timeout')
         if parse_time(event["at"]) + timer_slack < due:
-            raise InvalidTransition(f'step "{step_id}" was not due to end until {format_time(due)}')
+            raise InvalidTransition(f'step "{address}" was not due to end until {format_time(due)}')

@@ -21,6 +21,7 @@ from stepwell.engine.machine.entries import (
     TimerKind,
     Verdict,
     about,
+    address_of,
 )
 from stepwell.engine.machine.state import State
 from stepwell.engine.machine.step import Step
@@ -103,9 +104,13 @@ class _Rehearsal:
     def split_texts(self) -> None:
         """Answers the open steps of `tool:text.split` that the script leaves to it."""
         while due := [
-            k for k, seq in self._state.open.items() if k in self._splits and seq not in self._stuck
+            step
+            for step in map(self._graph.at, self._state.open)
+            if step.id in self._splits
+            and not step.spreads
+            and self._state.open[step.address] not in self._stuck
         ]:
-            step, seq = self._graph.steps[due[0]], self._state.open[due[0]]
+            step, seq = due[0], self._state.open[due[0].address]
             given = cast(Opened, self._history[seq]).get("given") or {}
             try:
                 output = {"parts": split(given.get("text"), given.get("by"))}
@@ -113,15 +118,24 @@ class _Rehearsal:
                 self._admit(step, output)
             except (CannotSplit, Refusal) as error:
                 self._stuck[seq] = error.message if isinstance(error, Refusal) else str(error)
-                if self._graph.has_edge(step.id, "error"):
+                if self._graph.goes_on_without(step):
                     self._close(step, {"kind": "failed", "reason": self._stuck[seq]})
 
     def answer(self, answer: Answer) -> Iterator[Problem]:
         if (step := self._graph.steps.get(answer.step)) is None:
             written = (step_id for step_id in self._graph.steps if ":" not in step_id)
             yield Problem(("step",), f"the workflow has no such step. {hint(answer.step, written)}")
-        elif step.id not in self._state.open:
-            yield Problem(("step",), f'"{step.id}" is not open: {self._standing()}')
+        elif step.spreads == (answer.index is None) and (answer.index is not None or not answer.time_passes):
+            yield Problem(
+                ("index",),
+                "is required, as the step has for_each"
+                if step.spreads
+                else "the step has no for_each; remove it",
+            )
+        elif (
+            step := step if answer.index is None else step.item(answer.index)
+        ).address not in self._state.open:
+            yield Problem(("step",), f'"{step.address}" is not open: {self._standing()}')
         elif answer.time_passes:
             yield from self._pass_time(step)
         elif not step.has_output:
@@ -144,11 +158,11 @@ class _Rehearsal:
             yield Problem(
                 ("output",), f"expected {brief(expect.output, 400)}, but it is {brief(output, 400)}"
             )
-        elif expect.open is not None and set(expect.open) != state.open.keys():
+        elif expect.open is not None and set(expect.open) != {each.partition("[")[0] for each in state.open}:
             yield Problem(("open",), f"expected {brief(expect.open)}, but {self._standing()}")
 
     def _close(self, step: Step, event: Closing | Note) -> None:
-        self.take(about(step.id, self._state.rounds[self._graph.order[step.id]], event))
+        self.take(about(self._state.round_of(self._graph, step), event))
 
     def _admit(self, step: Step, output: JsonObject | None, by: str | None = None) -> None:
         by = by or step.target or self._case.started_by or "rehearsal"
@@ -175,7 +189,7 @@ class _Rehearsal:
                 self._admit(step, answer.output, answer.by)
         except Refusal as refusal:
             yield from _unexpected(refusal, answer.refused_by)
-            if step.id in self._state.verdicts:
+            if step.address in self._state.verdicts:
                 self._count_refusal(step, answer)
         else:
             if answer.refused_by:
@@ -206,19 +220,24 @@ class _Rehearsal:
 
     def _count_refusal(self, step: Step, answer: Answer) -> None:
         self._close(step, {"kind": "refused", "output_hash": output_hash(answer.output)})
-        since = self._history[self._state.open[step.id] :]
-        if sum(each["kind"] == "refused" and each["step_id"] == step.id for each in since) >= step.max_tries:
+        since = self._history[self._state.open[step.address] :]
+        if (
+            sum(each["kind"] == "refused" and address_of(each) == step.address for each in since)
+            >= step.max_tries
+        ):
             self._close(step, {"kind": "failed", "reason": f"its checks refused {step.max_tries} tries"})
 
     def _give_up(self, step: Step, reason: str) -> Iterator[Problem]:
         if "failed" not in step.events:
-            yield Problem(("cannot_do",), "a person cannot answer that way. Give an output with an _action")
+            yield Problem(
+                ("cannot_do",), "this step cannot be given up. Give an output; a task's has its _action"
+            )
         # A tool or agent that fails stays open for another attempt, unless it has an error edge.
-        elif step.target is None or self._graph.has_edge(step.id, "error"):
+        elif step.target is None or self._graph.goes_on_without(step):
             self._close(step, {"kind": "failed", "reason": reason})
 
     def _pass_time(self, step: Step) -> Iterator[Problem]:
-        if not (due := step.timers(cast(Opened, self._history[self._state.open[step.id]]))):
+        if not (due := step.timers(cast(Opened, self._history[self._state.open[step.address]]))):
             yield Problem(("time_passes",), f'"{step.id}" is not a wait and has no timeout')
             return
         kind = min(due, key=lambda each: (due[each], each == "timed_out"))

@@ -14,6 +14,8 @@ SCHEMA = "schema"
 
 class Answer(Shape):
     step: Id
+    index: int | None = Field(default=None, ge=0)
+    """Which item, for a step with `for_each`."""
     output: JsonObject | None = None
     refused_by: list[str] = Field(default=[], min_length=1)
     """The `says` of checks that must refuse the output."""

@@ -16,7 +16,7 @@ from stepwell.engine.machine.entries import StepEntry
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
-from stepwell.engine.values.bindings import Form, compile_named
+from stepwell.engine.values.bindings import Form, compile_named, paths_in
 from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.validators import Text
 from stepwell.schemas.inference import accepts_anything
@@ -61,8 +61,9 @@ class Ai(_Prompted):
     by_starter = True
 
     def relies_on(self) -> Iterator[Path]:
-        """Yields only what its condition reads, since what it is given goes to the starter."""
-        return iter(CEL.reads(self.condition) if self.condition else ())
+        """Yields only what its condition and its list read, since what it is given goes to the starter."""
+        yield from CEL.reads(self.condition) if self.condition else ()
+        yield from paths_in(self.for_each and self.for_each.items)
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         return iter(())

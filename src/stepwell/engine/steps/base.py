@@ -4,21 +4,22 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, ClassVar, Self, TypeAlias
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 from typing_extensions import TypedDict
 
+from stepwell.core import limits
 from stepwell.core.clock import parse_duration
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Duration, Shape
 from stepwell.engine.lint.draft import Draft
-from stepwell.engine.machine.step import DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TRIES, Step
-from stepwell.engine.values.bindings import Form, paths_in
+from stepwell.engine.machine.step import DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TRIES, ForEach, Join, Step
+from stepwell.engine.values.bindings import Form, compile_template, paths_in
 from stepwell.engine.values.expressions import CEL
-from stepwell.engine.values.validators import Text
+from stepwell.engine.values.validators import Text, refuse
 
 MAX_ROUNDS = 1000
 STEP_ID = re.compile(r"\w[\w.-]{0,99}")
@@ -40,6 +41,8 @@ Title: TypeAlias = Annotated[Text, Field(max_length=200)]
 @dataclass(frozen=True, kw_only=True)
 class CompiledStep(Step):
     """A step with what the compiler, the linter and publishing ask of it."""
+
+    takes_for_each: ClassVar[bool] = False
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         """Yields what the linter finds in the step, which is written at `at`."""
@@ -63,7 +66,7 @@ class CompiledStep(Step):
 
     def reads(self) -> Iterator[Path]:
         """Yields the paths that its bindings, its checks and its condition name."""
-        yield from paths_in(self.templates())
+        yield from paths_in([self.templates(), self.for_each and self.for_each.items])
         yield from (path for rule in self.rules for path in rule.reads())
         yield from CEL.reads(self.condition) if self.condition else ()
 
@@ -78,13 +81,16 @@ class Common(TypedDict):
     id: str
     title: str
     condition: str | None
-    join: Literal["all", "any"]
+    join: Join
+    for_each: ForEach | None
     timeout: timedelta | None
     max_rounds: int
     max_tries: int
 
 
 class WrittenStep(Shape):
+    form: ClassVar[Form] = "list"
+
     id: StepId
     """Unique. Letters, digits and _."""
     title: Title | None = None
@@ -96,6 +102,20 @@ class WrittenStep(Shape):
     """How often loops may open it before the run fails."""
     max_tries: int = Field(default=DEFAULT_MAX_TRIES, ge=1, le=100)
     """How many outputs its judged and tested checks may refuse before the step is given up."""
+    for_each: JsonObject | list[Json] | None = None
+    """A binding that gives a list, of up to 1,000. The step is done once for each, with the roots "item" and
+    "index". Its checks judge each, and its output is {items: [...], failed: [{index, reason}]}."""
+    at_once: int = Field(default=10, ge=1, le=limits.ITEMS_AT_ONCE)
+    """How many items are open at a time."""
+    keep_going: bool = False
+    """An item that is given up is null in `items`, and does not give up the step."""
+
+    @model_validator(mode="after")
+    def _with_for_each(self) -> Self:
+        fault = Message("lint.needs_for_each", 'belongs only on a step with "for_each"')
+        alone = self.model_fields_set & {"at_once", "keep_going"} if self.for_each is None else ()
+        refuse(Problem((key,), fault) for key in sorted(alone))
+        return self
 
     def common(self) -> Common:
         return {
@@ -103,6 +123,9 @@ class WrittenStep(Shape):
             "title": self.title or self.id,
             "condition": self.if_,
             "join": "all",
+            "for_each": None
+            if self.for_each is None
+            else ForEach(compile_template(self.for_each, self.form), self.at_once, self.keep_going),
             "timeout": optional_duration(self.timeout),
             "max_rounds": self.max_rounds,
             "max_tries": self.max_tries,
@@ -110,8 +133,11 @@ class WrittenStep(Shape):
 
 
 class WrittenGraphStep(WrittenStep):
-    join: Literal["all", "any"] = "all"
-    """Whether it waits for every branch that runs, or opens at the first."""
+    form = "graph"
+
+    join: Join = "all"
+    """all: it waits for every branch that runs. any: it opens at the first. first: it also withdraws the
+    steps that lead only to it."""
 
     def common(self) -> Common:
         return {**super().common(), "join": self.join}

@@ -12,6 +12,7 @@ from stepwell.engine.steps.base import CompiledStep
 @dataclass(frozen=True, kw_only=True)
 class Call(CompiledStep):
     events = frozenset({"admitted", "failed", "timed_out", "attempt_failed", "retried"})
+    takes_for_each = True
 
     def commands(self, entry: StepEntry) -> Iterator[Command]:
         yield from super().commands(entry)

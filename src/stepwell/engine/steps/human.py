@@ -22,10 +22,11 @@ from stepwell.engine.lint.references import (
     output_faults,
     template_faults,
 )
+from stepwell.engine.lint.routes import ONE_ACTION_EACH
 from stepwell.engine.machine.commands import CloseTask, Command, OpenTask, UpdateBars
-from stepwell.engine.machine.entries import Admitted, Started, StepEntry
+from stepwell.engine.machine.entries import Admitted, Failed, Origin, Started, StepEntry, starters
 from stepwell.engine.machine.graph import Edge
-from stepwell.engine.machine.step import Answered, Opens, Origin
+from stepwell.engine.machine.step import Answered, Opens, Step
 from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.engine.steps.ai import AgentCall, Ai
 from stepwell.engine.steps.base import (
@@ -37,7 +38,7 @@ from stepwell.engine.steps.base import (
     optional_duration,
 )
 from stepwell.engine.steps.end import End
-from stepwell.engine.values.bindings import Form, compile_named, compile_template, resolve
+from stepwell.engine.values.bindings import Form, PathBinding, compile_named, compile_template, resolve
 from stepwell.schemas.partial import without_required
 from stepwell.schemas.validation import Schema
 
@@ -74,6 +75,7 @@ class Human(CompiledStep):
     events = frozenset({"admitted", "timed_out", "claimed", "assigned", "released", "overdue", "signed"})
     own_edges = frozenset({"action"})
     is_private = True
+    takes_for_each = True
 
     assignees: Audience
     not_by: tuple[str, ...]
@@ -126,20 +128,16 @@ class Human(CompiledStep):
         elif entry["kind"] in CLOSINGS:
             yield CloseTask(completed=entry["kind"] == "admitted")
 
-    def commands_while_open(self, admitted: Admitted) -> Iterator[Command]:
-        if admitted["step_id"] in self.not_by:
+    def commands_while_open(self, closing: Admitted | Failed) -> Iterator[Command]:
+        if closing["step_id"] in self.not_by:
             yield UpdateBars()
 
-    def barred(self, started: Started, admitted: Iterable[Admitted]) -> set[str]:
-        """Gives the people whom `not_by` names, from a run's first entry and its admitted ones."""
-        names: set[str | None] = {entry["by"] for entry in admitted if entry["step_id"] in self.not_by}
-        if STARTER in self.not_by:
-            names |= {
-                started.get("by"),
-                started.get("trigger", {}).get("by"),
-                started.get("retry", {}).get("by"),
-            }
-        return {name for name in names if name is not None}
+    def barred(self, started: Started, closings: Iterable[Admitted | Failed]) -> set[str]:
+        """Gives the people whom `not_by` names, from a run's first entry and those that closed its steps."""
+        named = [entry for entry in closings if entry["step_id"] in self.not_by]
+        names = {entry["by"] for entry in named if entry["kind"] == "admitted"}
+        names.update(name for entry in named for name in entry.get("behind", ()))
+        return names | starters(started) if STARTER in self.not_by else names
 
     def evidence_fault(self, answered: Answered) -> str | None:
         entry = answered.entry
@@ -151,7 +149,9 @@ class Human(CompiledStep):
             digest = signed_digest(answered.opening.get("given", {}), entry["output"])
             signature = {"kind": "signed", "action": action.id, "digest": digest}
             signature |= {"step_id": self.id, "by": entry["by"]}
-            if any(answered.previous.get(name) != value for name, value in signature.items()):
+            if answered.previous.get("index") != self.index or any(
+                answered.previous.get(name) != value for name, value in signature.items()
+            ):
                 return "its action needs a signature over what was shown and answered"
         return None
 
@@ -238,7 +238,9 @@ class Human(CompiledStep):
                 kind=other.kind,
             )
             yield Problem(at, fault)
-        elif (name == self.id or draft.comes_after(name, self.id)) and self.id not in draft.order.repeatable:
+        elif self.id not in draft.order.repeatable and (
+            (name == self.id and self.for_each is None) or draft.comes_after(name, self.id)
+        ):
             fault = Message(
                 "lint.undone", 'nobody can have finished "{id}" yet. Put `not_by` on the later step', id=name
             )
@@ -252,10 +254,24 @@ class Human(CompiledStep):
                 id=name,
             )
             yield Problem(at, fault)
+        elif name in draft.steps and not self._follows_items_of(draft.steps[name]):
+            fault = Message(
+                "lint.prefill_items",
+                'only a task for each item of "{id}" can be filled in from it. Give both the same '
+                "`for_each`, or neither",
+                id=name,
+            )
+            yield Problem(at, fault)
         else:
             yield from output_faults(draft, name, Moment(self.id), at)
         if self.submit is None:
             yield Problem(at, Message("lint.needs_form", "needs a `form` to fill in"))
+
+    def _follows_items_of(self, other: Step) -> bool:
+        """Tells whether each of the task's items has the other step's item of the same index behind it."""
+        if self.for_each is None or other.for_each is None:
+            return self.for_each is other.for_each
+        return self.for_each.items in (other.for_each.items, PathBinding(("steps", other.id, "items")))
 
     def _action_faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         so_far = [key for key in draft.steps if draft.graph.order[key] <= draft.graph.order[self.id]]
@@ -270,6 +286,8 @@ class Human(CompiledStep):
                 fault = Message("lint.one_sign", "at most one action of a step can be signed")
                 yield Problem((*at, index, "sign"), fault)
             yield from draft.role_faults(action.roles or (), (*at, index, "roles"))
+            if self.for_each is not None and (action.end or action.back_to):
+                yield Problem((*at, index, "end" if action.end else "back_to"), ONE_ACTION_EACH)
             if action.back_to is None or action.back_to in so_far:
                 continue
             if action.back_to in draft.steps:

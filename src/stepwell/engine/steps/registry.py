@@ -19,9 +19,11 @@ from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep, WrittenSt
 from stepwell.engine.steps.check import MAX_CHECKS, Checks, CheckStep
 from stepwell.engine.steps.end import EndStep
 from stepwell.engine.steps.human import Human, HumanStep, ListTask, compile_task
+from stepwell.engine.steps.receive import ReceiveEvent, ReceiveStep
 from stepwell.engine.steps.set import SetStep, SetValues, Values
 from stepwell.engine.steps.tool import RunTool, ToolConfig
 from stepwell.engine.steps.wait import WaitStep
+from stepwell.engine.steps.workflow import RunWorkflow, WorkflowStep
 from stepwell.engine.values.bindings import compile_named
 from stepwell.engine.values.validators import Text, refuse, tagged, tags_of
 
@@ -32,16 +34,26 @@ CONFIG_IN_BRIEF = (
     "`this`, rules: as `checks` in `steps`}; reached only by `always` from its subject and with no `failed` "
     "edge, it is applied when the subject is submitted. human: as `human` in `steps`, but actions lead on by "
     "`action` edges, not `end` or `back_to`. wait: {for: a duration} or {until: a time or a binding}. "
-    "set: {name: binding}. end: {outcome: text}, which completes the run."
+    "set: {name: binding}. workflow: as `run_workflow`. receive: as in `steps`, with submit?. end: "
+    "{outcome: text}, which completes the run."
 )
 _PROMPT = {
     "do": Message("lint.do", "the instruction"),
     "submit": Message("lint.submit", "the JSON Schema of the output"),
 }
+_INSTEAD = {
+    "human": {"do": "human.description", "submit": "human.form", "given": "human.show"},
+    "run_tool": {"given": "run_tool.input"},
+    "set": {"do": "title", "submit": "checks", "given": "set"},
+    "run_workflow": {"do": "title", "submit": "checks", "given": "run_workflow.input"},
+    "receive": {"do": "title", "given": "receive.key"},
+}
+"""By doer, what to write in place of each key that is for an AI's step."""
 
 
 class ListStep(WrittenStep):
-    """Give `do` and `submit` for the starter's AI, plus `agent` for an agent; or run_tool, human or set."""
+    """Give `do` and `submit` for the starter's AI, plus `agent` for an agent; or one of run_tool, human, set,
+    run_workflow and receive."""
 
     do: Text | None = None
     """The instruction, as plain text with no placeholders. Values of the run go in `given`."""
@@ -59,6 +71,10 @@ class ListStep(WrittenStep):
     """A task for a person."""
     set_: Values | None = Field(default=None, alias="set")
     """{name: binding}: the step's output, which needs no doer."""
+    run_workflow: RunWorkflow | None = None
+    """Runs another workflow and waits for it. The output is {run_id, outcome, output}."""
+    receive: ReceiveEvent | None = None
+    """Waits for an event, whose payload is the output. One that fails `submit` or `checks` is passed over."""
 
     @model_validator(mode="after")
     def _one_doer(self) -> Self:
@@ -66,29 +82,22 @@ class ListStep(WrittenStep):
         return self
 
     def _doer_faults(self) -> Iterator[Problem]:
-        written = {"human": self.human, "run_tool": self.run_tool, "set": self.set_, "agent": self.agent}
+        written: JsonObject = {"human": self.human, "run_tool": self.run_tool, "set": self.set_}
+        written |= {"run_workflow": self.run_workflow, "receive": self.receive, "agent": self.agent}
         doers = [key for key, value in written.items() if value is not None]
         for key in doers[1:]:
             fault = Message(
                 "lint.doers", 'a step has one doer, and this one has "{doer}". Split it in two', doer=doers[0]
             )
             yield Problem((key,), fault)
-        if self.human is not None:
-            instead = {"do": "human.description", "submit": "human.form", "given": "human.show"}
-        elif self.run_tool is not None:
-            instead = {"given": "run_tool.input"}
-        elif self.set_ is not None:
-            instead = {"do": "title", "submit": "checks", "given": "set"}
-        else:
-            instead = {}
-            for key, what in _PROMPT.items():
-                if getattr(self, key) is None:
-                    fault = Message(
-                        "lint.needed",
-                        'is required ({what}), unless the step has "run_tool" or "human"',
-                        what=what,
-                    )
-                    yield Problem((key,), fault)
+        if not (instead := _INSTEAD.get(doers[0], {}) if doers else {}):
+            for key in (key for key in _PROMPT if getattr(self, key) is None):
+                fault = Message(
+                    "lint.needed",
+                    'is required ({what}), unless the step has "run_tool" or "human"',
+                    what=_PROMPT[key],
+                )
+                yield Problem((key,), fault)
         for key, other in instead.items():
             if getattr(self, key) is not None:
                 fault = Message(
@@ -103,6 +112,10 @@ class ListStep(WrittenStep):
             return self.run_tool.compile(self.common(), self.do, self.submit)
         if self.set_ is not None:
             return SetValues(**self.common(), given=compile_named(self.set_, "list"))
+        if self.run_workflow is not None:
+            return self.run_workflow.compile(self.common(), "list")
+        if self.receive is not None:
+            return self.receive.compile(self.common(), self.submit, "list")
         return compile_prompt(
             self.common(), self.agent, self.do, self.submit, compile_named(self.given, "list")
         )
@@ -140,7 +153,9 @@ class AskStep(WrittenGraphStep):
         return self.config.compile(self.common())
 
 
-_AnyStep: TypeAlias = AskStep | CheckStep | HumanStep | WaitStep | SetStep | EndStep
+_AnyStep: TypeAlias = (
+    AskStep | CheckStep | HumanStep | WaitStep | SetStep | WorkflowStep | ReceiveStep | EndStep
+)
 GraphStep: TypeAlias = Annotated[
     _AnyStep, Field(discriminator="kind"), tagged("kind", tags_of("kind", get_args(_AnyStep)))
 ]

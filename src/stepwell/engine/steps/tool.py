@@ -12,9 +12,8 @@ from stepwell.core.messages import Message, verbatim
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.lint.draft import RECORD_KEYS, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
-from stepwell.engine.machine.entries import Admitted
+from stepwell.engine.machine.entries import Admitted, Origin
 from stepwell.engine.machine.graph import Graph
-from stepwell.engine.machine.step import Origin
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
 from stepwell.engine.values.bindings import Form, PathBinding, bindings_in, compile_template, paths_in
@@ -27,6 +26,7 @@ RECORD_TOOLS = "tool:records."
 TEXT_SPLIT = "tool:text.split"
 WEB_FETCH = "tool:web.fetch"
 _RECORD_WRITERS = (f"{RECORD_TOOLS}create", f"{RECORD_TOOLS}update")
+_TOOL = Message("lint.the_tool", "the tool")
 _ABOUT_THE_ADDRESS = (("url",), ("error",))
 _ON_EVERY_RECORD = (*RECORD_KEYS, "created_by", "created_at", "updated_at")
 # What these say of one key can hang on another, whose value only the run knows.
@@ -188,22 +188,25 @@ def tool_faults(draft: Draft, tool_id: str, given: Json, at: Path, input_at: Pat
         if draft.known and (reason := draft.known.may_not_call("tool", tool_id)):
             yield Problem(at, reason)
         if isinstance(given, dict):
-            yield from (fault.under(*input_at) for fault in _input_faults(tool.input_schema, given))
+            yield from (fault.under(*input_at) for fault in input_faults(tool.input_schema, given, _TOOL))
     elif draft.known:
         yield unknown(at, Message("lint.tool", "tool"), tool_id, draft.known.tool_ids())
     elif not tool_id.startswith("tool:"):
         yield Problem(at, Message("lint.tool_id", 'the id of a tool starts with "tool:"'))
 
 
-def _input_faults(schema: JsonObject, given: JsonObject) -> Iterator[Problem]:
+def input_faults(schema: JsonObject, given: JsonObject, taker: Message) -> Iterator[Problem]:
+    """Yields what can be told of an input before its bindings have values."""
     for key in schema.get("required", ()):
         if key not in given:
-            yield Problem((key,), Message("lint.tool_needs", "is required by the tool"))
+            yield Problem((key,), Message("lint.tool_needs", "is required by {taker}", taker=taker))
     declared = Declared.of(schema)
     fixed = {}
     for key, value in given.items():
         if schema.get("additionalProperties") is not True and (fault := declared.fault(key)):
-            message = Message("lint.tool_refuses", "the tool does not take this: {fault}", fault=fault)
+            message = Message(
+                "lint.tool_refuses", "{taker} does not take this: {fault}", taker=taker, fault=fault
+            )
             yield Problem((key,), message)
         elif next(bindings_in(value), None) is None:
             fixed[key] = value

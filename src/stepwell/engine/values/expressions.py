@@ -26,7 +26,7 @@ def _mentions(meter: Meter, text: Json, value: Json) -> bool:
 
 CEL = Environment(
     Declarations(
-        (*ROOTS, "each", "result"),
+        (*ROOTS, "each", "result", "event"),
         {**FUNCTIONS, **EXTENSIONS, ("mentions", 2): _mentions},
         by_step=STEP_ROOTS,
     )

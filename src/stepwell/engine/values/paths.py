@@ -14,7 +14,8 @@ Found: TypeAlias = tuple[Path, Json]
 
 STEP_ROOTS = ("steps", "answered", "previous")
 """The roots after which a step's id comes."""
-ROOTS = ("this", "input", *STEP_ROOTS, "record", "records", "run")
+ITEM_ROOTS = ("item", "index")
+ROOTS = ("this", "input", *STEP_ROOTS, "record", "records", "run", *ITEM_ROOTS)
 EACH = "*"
 
 

@@ -1,4 +1,4 @@
-"""Adds the journal of calls, the outputs that wait for verdicts, and who drafted a task."""
+"""Adds the journal of calls, the outputs that wait for verdicts, who drafted a task, items and children."""
 
 import json
 
@@ -15,6 +15,17 @@ def upgrade() -> None:
     _add_calls()
     _add_verdicts()
     op.add_column("sw_tasks", sa.Column("drafted_by", Text))
+    _add_items_and_children()
+
+
+def _add_items_and_children() -> None:
+    op.add_column("sw_history", sa.Column("item", sa.Integer))
+    op.add_column("sw_open_steps", sa.Column("child_run_id", Text))
+    for columns in (["parent_run_id", "id"], ["root_run_id"]):
+        op.add_column("sw_runs", sa.Column(columns[0], Text))
+        present = sa.text(f"{columns[0]} IS NOT NULL")
+        name = f"sw_runs_{'_'.join(columns)}_ix"
+        op.create_index(name, "sw_runs", columns, sqlite_where=present, postgresql_where=present)
 
 
 def _add_verdicts() -> None:

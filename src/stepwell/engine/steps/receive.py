@@ -1,0 +1,111 @@
+"""A step that waits for an event from another system. The event's payload is its output."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import Json, JsonObject, brief
+from stepwell.core.messages import Message
+from stepwell.core.shapes import Id, Shape
+from stepwell.engine.checks.base import CheckContext
+from stepwell.engine.lint.draft import Draft, sound_schema, unknown
+from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
+from stepwell.engine.machine.commands import AwaitEvent, Command, StopAwaiting
+from stepwell.engine.machine.entries import Admitted, Origin, StepEntry
+from stepwell.engine.machine.step import Answered, Opens, RunFailure
+from stepwell.engine.machine.transitions import CLOSINGS
+from stepwell.engine.steps.base import Common, CompiledStep, WrittenGraphStep
+from stepwell.engine.values.bindings import Form, compile_template, resolve
+from stepwell.engine.values.placeholders import as_text
+from stepwell.schemas.validation import schema_faults
+
+CHANNEL = "event"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receive(CompiledStep):
+    """It is given the id of its `event`, and its `key` as text if it has one."""
+
+    kind = "receive"
+    events = frozenset({"admitted", "timed_out", "passed_over"})
+    by_starter = True
+
+    event: str
+
+    def arrive(self, context: CheckContext, at: str) -> Opens:
+        if "key" not in self.given:
+            return Opens(given={"event": self.event})
+        if (key := key_text(value := resolve(self.given, context.scope).get("key"))) is None:
+            found = "nothing" if value is None else brief(value)
+            raise RunFailure(f'The key of step "{self.id}" must be a text or a number, but it found {found}.')
+        return Opens(given={"event": self.event, "key": key})
+
+    def commands(self, entry: StepEntry) -> Iterator[Command]:
+        yield from super().commands(entry)
+        if entry["kind"] == "opened":
+            yield AwaitEvent()
+        elif entry["kind"] in CLOSINGS:
+            yield StopAwaiting()
+
+    def origin(self, admitted: Admitted, within: Path) -> Origin:
+        return "event"
+
+    def evidence_fault(self, answered: Answered) -> str | None:
+        event_id = answered.entry.get("event_id")
+        if event_id is None or answered.entry.get("channel") != CHANNEL:
+            return "it is not an event"
+        had = [answered.started.get("trigger", {}), *answered.earlier]
+        return (
+            "the run has had this event before"
+            if any(each.get("event_id") == event_id for each in had)
+            else None
+        )
+
+    def schema_place(self, form: Form) -> Path:
+        return ("submit",) if form == "list" else ("config", "submit")
+
+    def declared_output(self, draft: Draft) -> JsonObject | None:
+        return sound_schema(self.submit)
+
+    def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
+        config = (*at, "receive" if draft.form == "list" else "config")
+        if draft.known and self.event not in (events := draft.known.event_ids()):
+            yield unknown((*config, "event"), Message("lint.event", "event"), self.event, events)
+        elif draft.known and (reason := draft.known.may_not_call("event", self.event)):
+            yield Problem((*config, "event"), reason)
+        yield from (
+            each.under(*at, *self.schema_place(draft.form)) for each in schema_faults(self.submit or {})
+        )
+        if "key" in self.given:
+            yield from spelling_faults(draft, draft.written_at((*config, "key")), (*config, "key"))
+            yield from template_faults(draft, self.given, Moment(self.id), config)
+
+
+def key_text(value: Json) -> str | None:
+    """Gives a key as the text by which it is compared, or None if the value is no key."""
+    return as_text(value) or None if type(value) in (str, int, float) else None
+
+
+class ReceiveEvent(Shape):
+    event: Id
+    """The id of one of the account's events."""
+    key: JsonObject | str | int | None = None
+    """A binding. Only an event with this key is taken."""
+
+    def compile(self, common: Common, submit: JsonObject | None, form: Form) -> Receive:
+        given = compile_template({} if self.key is None else {"key": self.key}, form)
+        return Receive(**common, event=self.event, submit=submit, given=given)
+
+
+class ReceiveConfig(ReceiveEvent):
+    submit: JsonObject | None = None
+    """JSON Schema of the payload. An event that does not fit is passed over."""
+
+
+class ReceiveStep(WrittenGraphStep):
+    kind: Literal["receive"]
+    config: ReceiveConfig
+
+    def compile(self) -> Receive:
+        return self.config.compile(self.common(), self.config.submit, "graph")
