@@ -6,44 +6,13 @@ from hypothesis import strategies as st
 
 from stepwell.core.errors import Refusal
 from stepwell.engine.document.compiler import compile_workflow
-from stepwell.engine.evidence.chain import chain
 from stepwell.engine.evidence.replay import BrokenHistory, replay
-from stepwell.engine.machine.advance import advance
+from stepwell.engine.machine.entries import address_of
 from stepwell.engine.machine.state import State
 from stepwell.engine.machine.step import RunFailure
+from stepwell.engine.machine.transitions import CLOSINGS
 from tests.support.graphs import check, graph_document
-
-
-class Walk:
-    """A run in memory."""
-
-    def __init__(self, steps, edges):
-        self.graph = compile_workflow(graph_document(steps, edges)).graph
-        self.state, self.history = State.before_start(self.graph), []
-        self.take("started", run_id="r", by="ann@example.com", input={})
-
-    def take(self, kind, **details):
-        event = {"kind": kind, "at": "2026-01-01T00:00:00.000000Z", **details}
-        self.state, entries, self.commands = advance(self.graph, self.state, event, self)
-        head = self.history[-1]["hash"] if self.history else None
-        self.history += [{**json.loads(text), "hash": digest} for text, digest in chain(entries, head)]
-        return self.open
-
-    def submit(self, step_id, go=0):
-        return self.take("admitted", step_id=step_id, round=self.open[step_id], output={"go": go})
-
-    @property
-    def open(self):
-        return {step_id: self.state.rounds[self.graph.order[step_id]] for step_id in self.state.open}
-
-    def feedback(self, step_id):
-        return self.history[self.state.open[step_id]]["feedback"]
-
-    def entry(self, seq):
-        return self.history[seq]
-
-    def subject(self):
-        return None
+from tests.support.walks import Walk
 
 
 def test_a_passed_over_step_takes_always_and_otherwise_but_no_when():
@@ -168,22 +137,44 @@ def test_a_history_with_an_output_that_fails_its_gate_does_not_replay():
         replay(strict.graph, walk.history)
 
 
+OTHER_KINDS = {"workflow": {"workflow_id": "workflow:child"}, "receive": {"event": "e"}, "set": {"go": 1}}
+
+
 @st.composite
 def graphs(draw):
     ids = [f"s{index}" for index in range(draw(st.integers(1, 8)))]
     steps = []
     for index, step_id in enumerate(ids):
         asked = [step["id"] for step in steps if "kind" not in step]
-        kind = draw(st.sampled_from(["ai"] * 6 + ["check", "check", "end"])) if index else "ai"
-        step = {"id": step_id}
+        kinds = ["ai"] * 5 + ["check", "check", "end", *OTHER_KINDS]
+        kind, step = draw(st.sampled_from(kinds)) if index else "ai", {"id": step_id}
+        if kind in OTHER_KINDS:
+            step |= {"kind": kind, "config": OTHER_KINDS[kind]}
+        if kind in ("ai", "workflow") and draw(st.booleans()):
+            step |= {
+                "for_each": [0] * draw(st.integers(0, 3)),
+                "at_once": 2,
+                "keep_going": draw(st.booleans()),
+            }
+        if kind in ("ai", "workflow", "receive"):
+            step["timeout"] = "PT1H"
         if kind == "check":
-            step = check(step_id, draw(st.sampled_from(asked)), "this.go > 0")
+            step = check(step_id, draw(st.sampled_from(asked)), "!has(this.go) || this.go > 0")
         elif kind == "end":
             step = {"id": step_id, "kind": "end", "config": {"outcome": step_id}}
         if draw(st.integers(0, 5)) == 5:
             step["if"] = f"has(steps.{draw(st.sampled_from(ids))})"
-        steps.append({**step, "join": draw(st.sampled_from(["all", "all", "any"])), "max_rounds": 3})
-    kinds = st.sampled_from([("always",), ("when", "this.go == 1"), ("otherwise",), ("failed",), ("error",)])
+        steps.append({**step, "join": draw(st.sampled_from(["all", "all", "any", "first"])), "max_rounds": 3})
+    kinds = st.sampled_from(
+        [
+            ("always",),
+            ("when", "has(this.go) && this.go == 1"),
+            ("otherwise",),
+            ("failed",),
+            ("error",),
+            ("timeout",),
+        ]
+    )
     pairs = st.tuples(st.sampled_from(ids), st.sampled_from(ids))
     return steps, [(*pair, *draw(kinds)) for pair in draw(st.lists(pairs, max_size=14, unique=True))]
 
@@ -192,23 +183,29 @@ def graphs(draw):
 @given(graphs(), st.randoms(use_true_random=False))
 def test_any_graph_ends_opens_each_round_once_and_replays(graph, random):
     walk = Walk(*graph)
-    for _ in range(len(graph[0]) * 3):
+    for _ in range(len(graph[0]) * 9 + 1):
         assert (walk.state.status == "running") == bool(walk.open)
         if not walk.open:
             break
         step_id = random.choice(list(walk.open))
-        if random.random() < 0.1:
-            walk.take("failed", step_id=step_id, round=walk.open[step_id], reason="no")
+        if (dice := random.random()) < 0.1 and "failed" in walk.graph.at(step_id).events:
+            walk.close(step_id, "failed", reason="no")
+            continue
+        if dice > 0.95:
+            walk.close(
+                step_id.partition("[")[0],
+                "timed_out",
+                at=f"{2027 + len(walk.history)}-01-01T00:00:00.000000Z",
+            )
             continue
         try:
             walk.submit(step_id, random.choice([0, 1, 2]))
         except Refusal:
             walk.submit(step_id, 1)
     assert walk.state.status != "running"
-    opened = [(entry["step_id"], entry["round"]) for entry in walk.history if entry["kind"] == "opened"]
-    closed = [
-        (e["step_id"], e["round"]) for e in walk.history if e["kind"] in ("admitted", "failed", "withdrawn")
-    ]
+    of_kinds = lambda *kinds: [(address_of(e), e["round"]) for e in walk.history if e["kind"] in kinds]  # noqa: E731
+    opened, closed = of_kinds("opened"), of_kinds(*CLOSINGS, "gathered", "given_up")
+    assert not walk.state.items and not walk.state.open
     assert len(set(opened)) == len(opened)
     assert sorted(closed) == sorted(opened)
     assert replay(walk.graph, walk.history) == State.from_json(json.loads(json.dumps(walk.state.as_json())))

@@ -1,6 +1,7 @@
 """The host keeps tasks, jobs and inboxes in step with a run's state, whatever moves the run."""
 
 from datetime import timedelta
+from random import Random
 
 import pytest
 import sqlalchemy as sa
@@ -9,12 +10,14 @@ from hypothesis import strategies as st
 
 from stepwell.core import clock
 from stepwell.engine.evidence.verify import verify
+from stepwell.engine.machine.entries import address_of
 from stepwell.executors.tables import jobs
 from stepwell.runs.run import Run
-from stepwell.runs.tables import open_steps
+from stepwell.runs.tables import open_steps, runs
 from stepwell.runs.timers import ring_timer
 from stepwell.tasks.tables import inbox, tasks
-from tests.support.graphs import graph_document, start, submit
+from tests.support.effects import HeldEffects
+from tests.support.graphs import graph_document, list_document, start, submit
 from tests.support.steps import save_tool
 from tests.tasks.office import work
 
@@ -23,6 +26,7 @@ CONFIGS = {
     "task": ("human", {"assignees": {"roles": ["admin"]}}),
     "worker": ("ask", {"name": "tool:quote"}),
     "record": ("ask", CREATE),
+    "child": ("workflow", {"workflow_id": "workflow:list"}),
     "wait": ("wait", {"for": "PT1H"}),
     "end": ("end", {"outcome": "Done"}),
 }
@@ -37,6 +41,7 @@ def people(world):
     entity = {"key": "thing", "name": "Thing", "fields": [{"name": "name", "type": "text"}]}
     world.operator.call("save_entity", entity=entity)
     save_tool(world, workers={"roles": ["admin"]})
+    world.operator.call("save_workflow", workflow=list_document("one"))
     return world.person("ann", "admin"), world.person("bob", "admin"), world.service("worker", "admin")
 
 
@@ -68,8 +73,10 @@ def graphs(draw):
         )
         steps.append(
             step(ids[index], kind, **config)
-            | {"join": draw(st.sampled_from(["all", "any"])), "max_rounds": 2}
+            | {"join": draw(st.sampled_from(["all", "any", "first"])), "max_rounds": 2}
         )
+        if kind in ("task", "worker", "record", "child") and draw(st.booleans()):
+            steps[-1] |= {"for_each": [0, 1, 2], "at_once": 2}
         sources = (
             draw(st.sets(st.sampled_from(earlier), min_size=kind == "end", max_size=2)) if earlier else ()
         )
@@ -84,7 +91,7 @@ def graphs(draw):
 def stored_and_expected(ctx, run_id):
     """What the tables hold of a run, and what its state says that they should."""
     run = Run.load(ctx, run_id)
-    rounds = {(step.id, run.round_of(step.id)): step.kind for step in run.open_steps()}
+    rounds = {(step.address, run.round_of(step.id)): step.kind for step in run.open_steps()}
     of_kind = lambda *kinds: {key for key, kind in rounds.items() if kind in kinds}  # noqa: E731
     keys = lambda table, **where: {  # noqa: E731
         tuple(row)
@@ -104,8 +111,12 @@ def stored_and_expected(ctx, run_id):
         )
     }
     assert not any(task.holder in task.barred for task in open_tasks)
-    stored = keys(open_steps), keys(tasks, status="open"), keys(jobs), set(map(tuple, filed))
-    return stored, (of_kind("human", "tool"), of_kind("human"), of_kind("tool"), names)
+    running = ctx.db.scalars(sa.select(runs.c.id).filter_by(parent_run_id=run_id, status="running"))
+    parents = (Run.load(ctx, each).started["parent"] for each in running.all())
+    children = {(address_of(each), each["round"]) for each in parents}
+    stored = keys(open_steps), keys(tasks, status="open"), keys(jobs), set(map(tuple, filed)), children
+    held = of_kind("human", "tool", "workflow")
+    return stored, (held, of_kind("human"), of_kind("tool"), names, of_kind("workflow"))
 
 
 def act(world, people, run_id, random, monkeypatch):
@@ -114,10 +125,8 @@ def act(world, people, run_id, random, monkeypatch):
     opened = random.choice(persons[0].call("read_workflow_run", run_id=run_id)["open_steps"])
     person, dice = random.choice(persons), random.random()
     timers = world.services.read(
-        lambda ctx: (
-            (run := Run.load(ctx, run_id))
-            .graph.steps[opened["step_id"]]
-            .timers(run.opening(opened["step_id"]))
+        lambda ctx: (step := (run := Run.load(ctx, run_id)).graph.steps[opened["step_id"]]).timers(
+            run.opening(step)
         )
     )
     if dice < 0.03:
@@ -127,6 +136,8 @@ def act(world, people, run_id, random, monkeypatch):
         now = max(clock.now(), timers[event]) + timedelta(seconds=1)
         monkeypatch.setattr(clock, "now", lambda: now)
         ring_timer(world.services, {"run_id": run_id, "event": event, **opened})
+    elif opened["kind"] == "workflow":
+        submit(person, {"run_id": opened["child_run_id"]}, "one")
     elif opened["kind"] == "tool":
         worker.call("finish_job", job_id=worker.call("take_job", tool_id="tool:quote")["job_id"], output={})
     elif offered := work(person):
@@ -136,19 +147,22 @@ def act(world, people, run_id, random, monkeypatch):
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(graph=graphs(), again=st.booleans(), random=st.randoms(use_true_random=False))
-def test_open_tasks_jobs_and_inbox_rows_always_equal_what_the_state_says(
+@given(graph=graphs(), again=st.booleans(), random=st.integers().map(Random))
+def test_open_tasks_jobs_children_and_inbox_rows_always_equal_what_the_state_says(
     world, people, monkeypatch, graph, again, random
 ):
+    effects = HeldEffects(world)
     document = graph_document(*graph, input_schema={"type": "object"})
     run_id = start(people[0], document, input={"again": [1] * again})["run_id"]
     for _ in range(14):
+        effects.run()
         stored, expected = world.services.read(lambda ctx: stored_and_expected(ctx, run_id))
         assert stored == expected
         if people[0].call("get_instance_status", instance_id=run_id)["status"] != "running":
             break
         act(world, people, run_id, random, monkeypatch)
-    else:
+    if people[0].call("get_instance_status", instance_id=run_id)["status"] == "running":
         people[0].call("cancel_run", run_id=run_id)
-    assert world.services.read(lambda ctx: stored_and_expected(ctx, run_id))[0] == (set(),) * 4
+    effects.run()
+    assert world.services.read(lambda ctx: stored_and_expected(ctx, run_id))[0] == (set(),) * 5
     assert verify(people[0].call("get_evidence", run_id=run_id), None).state.status != "running"

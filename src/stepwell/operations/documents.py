@@ -1,15 +1,17 @@
 """Saving several documents together, all or nothing, through the operations that save each."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from stepwell.core.errors import Code, Path, Problem, Refusal
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.core.messages import Message, verbatim
 from stepwell.core.shape_errors import unknown_key
 from stepwell.core.shapes import Shape, parse
@@ -30,6 +32,7 @@ SECTIONS = {
 }
 WORKFLOW_KEYS = ("id", "label", "job", "steps", "definition")
 """A document with one of these is a workflow on its own."""
+_CHILD = re.compile(r'"workflow_id":"([^"]*)"')
 _MOST_ITEMS = 1000
 _MOST_PROBLEMS = 10_000
 """Once there are so many, the remaining documents are not looked at."""
@@ -114,6 +117,19 @@ def _count(document: Json) -> int:
     )
 
 
+def _children_first(items: list[_Item]) -> list[_Item]:
+    """Puts each workflow after those that it runs. Where they form a cycle, saving them reports that."""
+    workflows = {item.name: index for index, item in enumerate(items) if item.kind == "workflow"}
+    runs = {
+        index: [workflows[each] for each in _CHILD.findall(dumps(item.value)) if each in workflows]
+        for index, item in enumerate(items)
+    }
+    try:
+        return [items[index] for index in TopologicalSorter(runs).static_order()]
+    except CycleError:
+        return items
+
+
 def _remarks(problems: Sequence[Problem]) -> list[Remark]:
     return [{"path": list(each.path), "message": each.message} for each in problems]
 
@@ -140,6 +156,7 @@ class _Applier:
             [item for index, each in enumerate(documents) for item in self._items(each, ("documents", index))]
         )
         self._create_forward_referenced([item for item in items if item.kind == "entity"])
+        items = _children_first(items)
         for kind in SECTIONS.values():
             for item in items:
                 if item.kind == kind and len(self.problems) < _MOST_PROBLEMS:

@@ -55,6 +55,7 @@ class KnownToAuthor:
             document.subject.arity if document.subject else None,
             document.discloses,
             workflow.child_ids,
+            released.starters if released.source(self._ctx.caller) == "own" else None,
         )
 
     def workflow_ids(self) -> Collection[str]:

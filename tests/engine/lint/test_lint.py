@@ -12,7 +12,7 @@ from stepwell.core.messages import verbatim
 from stepwell.core.yamldata import load
 from stepwell.engine.document.compiler import compile_workflow
 from stepwell.engine.document.linter import lint
-from stepwell.engine.lint.known import KnownEntity, KnownTool
+from stepwell.engine.lint.known import KnownEntity, KnownTool, KnownWorkflow
 from stepwell.web.locale import Locale
 
 ROOT = Path(__file__).parents[3]
@@ -42,9 +42,21 @@ class Account:
         }
         self.tool, self.tool_ids = self.tools.get, self.tools.keys
         self.entity, self.entity_keys = self.entities.get, self.entities.keys
+        self.workflows = {
+            "workflow:provide-item": KnownWorkflow(
+                "workflow:provide-item", keys("what", what=TEXT), ["serial"], None, [], []
+            ),
+            "workflow:call": KnownWorkflow("workflow:call", None, [], "single", ["ticket.phone"], []),
+            "workflow:up": KnownWorkflow("workflow:up", None, [], None, [], ["workflow:w"]),
+            "workflow:pay": KnownWorkflow("workflow:pay", None, [], None, [], [], {"roles": ["finance"]}),
+        }
+        self.workflow, self.workflow_ids = self.workflows.get, self.workflows.keys
+
+    def event_ids(self):
+        return ["build-finished"]
 
     def roles(self):
-        return ["manager", "director", "finance", "support"]
+        return ["manager", "director", "finance", "support", "it", "maintainer"]
 
     def agent_ids(self):
         return ["triager", "payroll"]
@@ -115,6 +127,17 @@ def schedule(**more):
     return [{"on": "schedule", "cron": "0 9 * * MON", "timezone": "UTC", **more}]
 
 
+def each(step, *path, **more):
+    return {**step, "id": "e", "for_each": {"from": list(path or ["steps", "a", "tags"])}, **more}
+
+
+def child(name, **more):
+    return {"id": "c", "run_workflow": {"workflow_id": f"workflow:{name}", **more}}
+
+
+ITEM_OF = {"$kind": "binding", "values": ["steps", "a", "tags"]}
+TICKETS = {"entity": "ticket", "arity": "multiple"}
+OWN_ITEMS = {"says": "Rule", "kind": "distinct-at-least", "path": ["steps", "e", "items"], "count": 1}
 TICKET = {"entity": "ticket", "arity": "single"}
 END = node("z", "end", outcome="Done")
 BIG = {"if": "this.total > 1"}
@@ -123,6 +146,72 @@ D, E = "definition.steps", "definition.edges"
 FAULTS = [
     ([], "", "expected an object"),
     ({"id": "workflow:w", "job": "Test"}, "", 'exactly one of "steps"'),
+    (listed(ai(), each(ai(), "steps", "a", "total")), "steps[1].for_each", "one value"),
+    (listed(ai(), each(ai(), "steps", "a", "tags", "*")), "steps[1].for_each", '"all_from"'),
+    (listed(ai(), each(ai(), "steps", "a", "tag")), "steps[1].for_each.from", '"tags"'),
+    (listed(ai(), each(ai(), "item")), "steps[1].for_each.from", "only in what a step"),
+    (listed(ai(for_each={"$text": "a"})), "steps[0].for_each", "gives a list"),
+    (listed(ai(at_once=2)), "steps[0].at_once", '"for_each"'),
+    (listed(ai(), each(ai(), at_once=101)), "steps[1].at_once", "100"),
+    (listed(reads("item")), "steps[0].given.x.from", "only in what a step"),
+    (listed(ai(), each(ai(), **{"if": "index > 0"})), "steps[1].if", "index has no value here"),
+    (listed(ai(), each(reads("item", "name"))), "steps[1].given.x.from", "at item"),
+    (listed(ai(), each(checked(kind="expr", expr="item > 1"))), "steps[1].checks[0].expr", ">"),
+    (
+        listed(ai(), each(checked(kind="expr", expr="size(this.items) > 0"))),
+        "steps[1].checks[0].expr",
+        "items",
+    ),
+    (listed(ai(), each(ai(checks=[OWN_ITEMS]))), "steps[1].checks[0].path", "one item"),
+    (listed(ai(), each(ai()), reads("steps", "e", "total")), "steps[2].given.x.from", "items"),
+    (listed(ai(), each(ai()), reads("steps", "e", "items", "*", "totl")), "steps[2].given.x.from", '"total"'),
+    (listed(ai(), each({"set": {"x": 1}})), "steps[1].for_each", "child workflow"),
+    (
+        listed(ai(), each(task(actions=[action("no", end="No")]))),
+        "steps[1].human.actions[0].end",
+        "own action",
+    ),
+    (listed(ai(), each(task(form=OUT, prefill_from="a"))), "steps[1].human.prefill_from", "same `for_each`"),
+    (
+        graph(
+            [
+                ask("a"),
+                node("h", "human", **task(actions=[action("go")])["human"]) | {"for_each": ITEM_OF},
+                END,
+            ],
+            ("a", "h", "always"),
+            ("h", "z", "action", {"action": "go"}),
+        ),
+        f"{E}[1].kind",
+        "own action",
+    ),
+    (listed(each(reads("item", "phone"), "records"), subject=TICKETS), "steps[0].given.x.from", "sensitive"),
+    (
+        listed(each(ai(given={"x": {"$expr": "item.phone"}}), "records"), subject=TICKETS),
+        "steps[0].given.x.$expr",
+        "sensitive",
+    ),
+    (listed(child("provide")), "steps[0].run_workflow.workflow_id", '"workflow:provide-item"'),
+    (listed(child("w")), "steps[0].run_workflow.workflow_id", "workflow:w > workflow:w"),
+    (listed(child("up")), "steps[0].run_workflow.workflow_id", "workflow:w > workflow:up > workflow:w"),
+    (listed(child("provide-item")), "steps[0].run_workflow.input.what", "required by the workflow"),
+    (
+        listed(child("provide-item", input={"what": {"from": ["steps", "b"]}})),
+        "steps[0].run_workflow.input.what.from",
+        "no step",
+    ),
+    (
+        listed(child("provide-item", input={"what": "x"}, record_id="1")),
+        "steps[0].run_workflow.record_id",
+        "Leave it out",
+    ),
+    (listed(child("call"), discloses=["ticket.phone"]), "steps[0].run_workflow.record_id", "is required"),
+    (listed(child("call", record_id="1")), "steps[0].run_workflow.workflow_id", "discloses ticket.phone"),
+    (
+        listed(child("provide-item", input={"what": "x"}), reads("steps", "c", "output", "seral")),
+        "steps[1].given.x.from",
+        '"serial"',
+    ),
     (listed(ai(), id="review"), "id", '"workflow:"'),
     (listed(ai(), format=3), "format", "newer release"),
     (listed(ai(), lable="x"), "lable", 'Did you mean "label"'),
@@ -271,6 +360,17 @@ FAULTS = [
 ]
 
 WARNINGS = [
+    (listed(child("pay")), "steps[0].run_workflow.workflow_id", "`starters`"),
+    (
+        graph(
+            [ask("a"), ask("b"), ask("j", join="first"), ask("x")],
+            ("a", "j", "always"),
+            ("b", "j", "always"),
+            ("b", "x", "error"),
+        ),
+        f"{D}[2].join",
+        '"b" also leads to "x"',
+    ),
     (listed(ai(submit={"type": "object"})), "steps[0].submit", "any output"),
     (listed(ai(**{"if": "1 > 2"})), "steps[0].if", "never open"),
     (listed(task(actions=[action("x", end="No")]), ai()), "steps[1]", "never open"),
@@ -290,6 +390,16 @@ WARNINGS = [
 ]
 
 SOUND = [
+    listed(child("pay"), starters={"roles": ["finance"]}),
+    listed(
+        ai(),
+        each(checked(kind="expr", expr="this.total > index && item != ''")),
+        reads("steps", "e", "failed", "*", "reason"),
+    ),
+    listed(
+        ai(), each(ai()), each(task(form=OUT, prefill_from="e", not_by=["h"]), "steps", "e", "items", id="h")
+    ),
+    listed(ai(for_each=["legal", "finance"], given={"as": {"from": ["item"]}})),
     listed(ai(), **{"$schema": "workflow.json", "format": 1}),
     listed(reads("record", "phone"), subject=TICKET, discloses=["ticket.phone"]),
     listed(reads("records", "*", "version"), subject={**TICKET, "arity": "multiple"}),

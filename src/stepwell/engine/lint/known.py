@@ -31,6 +31,7 @@ class KnownWorkflow:
     """Of its subject, if it has one."""
     discloses: Sequence[str]
     children: Collection[str]
+    starters: JsonObject | None = None
 
 
 class Known(Protocol):

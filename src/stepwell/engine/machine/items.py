@@ -17,7 +17,10 @@ from stepwell.engine.values.bindings import BindingError, resolve
 
 def list_items(move: Recorder, step: Step, feedback: Feedback | None) -> None:
     """Opens a step as a whole. Anything but a list fails the run, or a slip would skip all of its work."""
-    items = resolve({"for_each": cast(ForEach, step.for_each).items}, move.scope()).get("for_each")
+    try:
+        items = resolve(cast(ForEach, step.for_each).items, move.scope())
+    except BindingError as error:
+        raise RunFailure(f'In the for_each of step "{step.id}", {error}') from None
     where = f'The for_each of step "{step.id}"'
     if not isinstance(items, list):
         raise RunFailure(

@@ -10,7 +10,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, same
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.lint.draft import Draft, unknown
+from stepwell.engine.lint.draft import Doubt, Draft, unknown
 from stepwell.engine.lint.known import Known, KnownWorkflow
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
 from stepwell.engine.machine.commands import Command, DropChild, StartChild
@@ -91,7 +91,7 @@ class ChildRun(CompiledStep):
         elif child := draft.workflow(self.workflow_id):
             yield from self._child_faults(draft, child, at)
         elif draft.known:
-            what = Message("lint.workflow", "released workflow that you can start called")
+            what = Message("lint.workflow", "workflow")
             yield unknown((*at, "workflow_id"), what, self.workflow_id, draft.known.workflow_ids())
 
     def _child_faults(self, draft: Draft, child: KnownWorkflow, at: Path) -> Iterator[Problem]:
@@ -102,6 +102,16 @@ class ChildRun(CompiledStep):
             yield Problem((*at, "record_id"), fault)
         if fault := disclosure_fault(child.discloses, draft.discloses):
             yield Problem((*at, "workflow_id"), fault)
+        ours = draft.written.get("starters")
+        if child.starters and not (
+            ours and all(set(ours[key]) <= set(child.starters.get(key, ())) for key in ours)
+        ):
+            fault = Message(
+                "lint.child_starters",
+                "not all who can start this workflow are among that one's `starters`, and their runs "
+                "would fail here",
+            )
+            yield Doubt((*at, "workflow_id"), fault)
 
 
 def subject_fault(arity: str | None, *, has_record: bool) -> Message | None:

@@ -1,0 +1,25 @@
+"""Background work that a test runs when it chooses."""
+
+from stepwell.registry import FEATURES
+
+_HANDLERS = {effect.name: effect.handler for feature in FEATURES for effect in feature.effects}
+
+
+class HeldEffects:
+    """Takes the place of a world's queue. Timers are dropped, and each other effect runs twice."""
+
+    def __init__(self, world):
+        self.services, self.waiting, self._uncommitted = world.services, [], []
+        world.services.queue = self
+
+    def put(self, db, name, payload, at):
+        self._uncommitted += [(name, payload)] if at is None else []
+
+    def wake(self, name):
+        self.waiting, self._uncommitted = self.waiting + self._uncommitted, []
+
+    def run(self):
+        while self.waiting:
+            name, payload = self.waiting.pop(0)
+            for _ in range(2):
+                _HANDLERS[name](self.services, payload)
