@@ -13,7 +13,7 @@ import psutil
 import sqlalchemy as sa
 
 from bench.chart import Figure, chart
-from bench.steps.job import OUTPUT, workflow
+from bench.steps.job import OUTPUT, SCHEMA, workflow
 from bench.support import COMMAND, Server, ratio, scratch_folder, seconds, verdict
 from stepwell.app import App
 from stepwell.core.settings import Settings
@@ -91,6 +91,47 @@ def submits(folder, stored: int) -> Iterator[Figure]:
         yield Figure("A submit at steps 400 to 409, against the first steps", late, 1.5)
 
 
+def item_answerer(call, doer: str, count: int, skip: int = 0):
+    """A function that answers one more item, of runs whose first `skip` items were answered beforehand."""
+    child, it = workflow(["only"]), {"it": {"from": ["item"]}}
+    step = {
+        "an AI": child["steps"][0] | {"given": it},
+        "a person": {"id": "ask", "human": {"assignees": {"starter": True}, "show": it, "form": SCHEMA}},
+        "a child": {"id": "run", "run_workflow": {"workflow_id": child["id"], "input": it}},
+    }[doer] | {"for_each": {"from": ["input", "list"]}}
+    call("save_workflow", workflow=child, take_over=True)
+    call(
+        "save_workflow",
+        workflow=workflow() | {"steps": [step], "input_schema": {"type": "object"}},
+        take_over=True,
+    )
+    given = {"list": [f"item {number} " + "i" * 200 for number in range(count)]}
+    views = [
+        call("start_workflow", workflow_id=workflow()["id"], input=given) for _ in range(1 if skip else 15)
+    ]
+
+    def answer() -> None:
+        if doer == "a person":
+            call("submit_task", record_id=call("find_work", limit=1)["work"][0]["record_id"], payload=OUTPUT)
+            return
+        view = call("submit_workflow_step", **views.pop()["next_call"]["arguments"], output=OUTPUT)
+        views.extend([view] if view["next_call"] else [])
+
+    for _ in range(skip):
+        answer()
+    return answer
+
+
+def items(folder) -> Iterator[Figure]:
+    with Server(folder / "items") as server:
+        for doer in ("an AI", "a person", "a child"):
+            few = item_answerer(server.connect(server.new_person()), doer, 10)
+            many = item_answerer(server.connect(server.new_person()), doer, 1000, skip=850)
+            yield Figure(
+                f"An item of 1,000 that {doer} answers, against one of 10", ratio(few, many, 140), 1.5
+            )
+
+
 def checks() -> Iterator[Figure]:
     def applying(rule, count: int):
         data = {"values": [f"value number {number} of many" for number in range(count)]}
@@ -147,7 +188,9 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="An SVG file to draw the figures in")
     options, figures = parser.parse_args(), []
     with scratch_folder() as folder:
-        for figure in chain(footprint(folder), checks(), work(folder), submits(folder, options.runs)):
+        for figure in chain(
+            footprint(folder), checks(), work(folder), items(folder), submits(folder, options.runs)
+        ):
             print(f"{figure.what}: {verdict(figure.unit.strip(), figure.value, at_most=figure.limit)}")
             figures.append(figure)
     if options.chart:

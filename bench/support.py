@@ -13,6 +13,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 COMMAND = [sys.executable, "-m", "stepwell"]
 REVISION = "2026-07-28"
@@ -97,11 +98,17 @@ class Server:
         self.process.terminate()
         self.process.wait()
 
-    def connect(self):
+    def new_person(self) -> str:
+        """Adds an administrator, and gives their token."""
+        email = f"{uuid4().hex}@example.com"
+        self.connect()("add_person", email=email, roles=["admin"])
+        return subprocess.check_output([*COMMAND, "token", "create", email], env=self.env, text=True).strip()
+
+    def connect(self, token: str | None = None):
         """A function that calls tools on one connection, with nothing but `http.client`."""
         connection = HTTPConnection("127.0.0.1", self.port)
         headers = {
-            "Authorization": f"Bearer {self.key}",
+            "Authorization": f"Bearer {token or self.key}",
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
             "MCP-Protocol-Version": REVISION,

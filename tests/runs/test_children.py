@@ -13,6 +13,7 @@ from stepwell.engine.evidence.seal import seal
 from stepwell.engine.evidence.verify import verify
 from tests.support.effects import HeldEffects
 from tests.support.graphs import graph_document, list_document, start, submit
+from tests.support.records import define, field
 from tests.support.servers import cli
 from tests.support.steps import read, save_tool, tool_step
 from tests.tasks.office import EXAMPLES, work
@@ -147,6 +148,21 @@ def test_cancelling_a_run_cancels_its_descendants_started_or_not(ann, effects):
     effects.run()
     assert set(statuses(ann)) == {"cancelled"} and len(children(ann, run)) == 10
     assert len(verify(ann.call("get_evidence", run_id=run["run_id"]), None).children) == 10
+
+
+def test_a_child_calls_no_tool_while_its_cancelling_is_on_its_way(world, ann, effects):
+    define(world, "thing", field("name"))
+    create = tool_step("tool:records.create", {"entity": "thing", "fields": {}})
+    ann.call("save_workflow", workflow=workflow("pay", list_document("one")["steps"][0], create))
+    run = start(ann, workflow("top", runs("pay")))
+    ann.call("cancel_run", run_id=run["run_id"])
+    assert submit(ann, run["step"], "one")["status"] == "cancelled"
+    effects.waiting.reverse()
+    effects.run()
+    assert (statuses(ann), ann.call("search_records", entity_id="thing")["records"]) == (
+        ["cancelled"] * 2,
+        [],
+    )
 
 
 def test_a_child_that_loses_a_race_is_cancelled(ann, effects):

@@ -42,7 +42,7 @@ def awaited(ctx: Context, attempt: Attempt, *, lock: bool = True, resume: bool =
     `resume` is for the one sender of a call: a step that is stuck on its silence works again.
     """
     run = Run.load(ctx, attempt.run_id, lock=lock)
-    if run is None or not run.is_open(attempt.step_id, attempt.round):
+    if run is None or not run.is_open(attempt.step_id, attempt.round) or run.is_abandoned:
         return None
     if attempt.part:
         asked = sa.select(questions).filter_by(
@@ -64,7 +64,7 @@ def awaited(ctx: Context, attempt: Attempt, *, lock: bool = True, resume: bool =
 def dispatch(call: Call) -> None:
     """Starts an attempt."""
     # Whoever retries several steps of a run counts on them all staying open meanwhile.
-    if call.attempt.number > 1 or len(call.run.called) > _MOST_IN_ONE_TRANSACTION:
+    if call.attempt.number > 1 or len(call.run.called) > _MOST_IN_ONE_TRANSACTION or call.run.is_abandoned:
         hand_over(call)
     else:
         begin(call)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import count, pairwise
 from typing import Unpack, cast
 
 import sqlalchemy as sa
@@ -36,6 +36,7 @@ from stepwell.engine.machine.entries import (
     Subject,
     about,
     address,
+    address_of,
 )
 from stepwell.engine.machine.scope import RunScope, output_at
 from stepwell.engine.machine.state import STANDS, State
@@ -200,9 +201,15 @@ class Run:
 
     @cached_property
     def lineage(self) -> "list[Run]":
-        """The run and its ancestors, nearest first. Those are not locked, so read only what never changes."""
+        """The run and its ancestors, nearest first. Those are not locked, so they are only to be read."""
         parent = self.row["parent_run_id"] and Run.load(self.ctx, self.row["parent_run_id"])
         return [self, *(parent.lineage if parent else ())]
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether a step above it no longer waits for it, so that its cancelling is on its way."""
+        links = ((child.started["parent"], parent) for child, parent in pairwise(self.lineage))
+        return not all(parent.is_open(address_of(link), link["round"]) for link, parent in links)
 
     def rights(self, ctx: Context) -> Rights:
         """Gives the rights by which the run reads and writes records."""

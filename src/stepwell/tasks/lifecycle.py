@@ -1,10 +1,12 @@
 """How tasks follow their runs, the clock and people's rights."""
 
 from contextlib import suppress
+from typing import cast
 
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.engine.machine.entries import Gathered
 from stepwell.engine.steps.human import Audience, Human
 from stepwell.engine.values.bindings import BindingError, resolve
 from stepwell.identity.callers import load_caller
@@ -117,9 +119,12 @@ def _barred(run: Run, step: Human) -> list[str]:
 
 
 def _prefill(run: Run, step: Human) -> JsonObject | None:
-    proposed = run.scope()["steps"].get(step.prefill_from)
-    if proposed and step.index is not None:
-        proposed = next(iter(proposed["items"][step.index :]), None)
+    if step.prefill_from not in run.scope()["steps"]:
+        return None
+    seq = run.state.answers[run.graph.order[str(step.prefill_from)]]
+    if step.index is not None:
+        seq = next(iter(cast(Gathered, run.entry(seq))["answers"][step.index :]), 0)
+    proposed = seq and run.output(seq)
     if not isinstance(proposed, dict):
         return None
     return {key: proposed[key] for key in Declared.of(step.submit).keys if key in proposed}

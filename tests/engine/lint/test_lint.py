@@ -463,9 +463,11 @@ def test_examples_need_no_account_to_be_linted(document):
 
 
 def test_the_manual():
-    manual = (ROOT / "docs" / "workflows.md").read_text(encoding="utf-8")
+    manual = "".join(
+        (ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("workflows.md", "flow.md")
+    )
     blocks = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
-    assert len(blocks) >= 4
+    assert len(blocks) >= 7
     for block in blocks:
         [document] = workflows_in(block)
         report = lint(document, Account())

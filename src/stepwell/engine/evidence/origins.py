@@ -192,7 +192,8 @@ class Origins:
         """Yields the readings of some paths. An item was read from its source when its list was frozen."""
         for path in paths:
             if reader is not None and path[0] in ITEM_ROOTS:
-                frozen = self.last_before("opened", reader.id, at)
+                if not 0 < (frozen := self.state.open.get(reader.id, 0)) < at:
+                    frozen = self.last_before("opened", reader.id, at)
                 yield from (_Reading(each, frozen) for each in reader.rooted([path]))
             else:
                 yield _Reading(path, at)

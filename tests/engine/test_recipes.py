@@ -1,0 +1,69 @@
+"""The manual's recipes do what it says, as `stepwell test` runs them."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from stepwell.core import yamldata
+from stepwell.engine.document.compiler import compile_workflow
+from stepwell.engine.document.linter import lint
+from stepwell.engine.rehearsal.runner import rehearse
+from stepwell.engine.rehearsal.script import Case
+
+ROOT = Path(__file__).parents[2]
+BLOCKS = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/flow.md").read_text(encoding="utf-8"))
+MAIL, REVIEW, RACE = (yamldata.load(each).value for each in BLOCKS)
+_, ONBOARD = yamldata.load((ROOT / "examples/onboarding.yaml").read_text(encoding="utf-8")).value["workflows"]
+EMAILS = {"emails": ["Where is it?", "What does it cost?"]}
+
+
+def item(step, index, **output):
+    return {"step": step, "index": index, "output": output}
+
+
+def faults(document, given, answers, **expect):
+    case = Case.model_validate({"name": "Case", "input": given, "answers": answers, "expect": expect})
+    return list(map(str, rehearse(compile_workflow(lint(document).document), case)))
+
+
+def test_no_email_is_skipped_or_answered_with_anothers_question():
+    answers = [
+        item("reply", 0, question="What does it cost?", text="5")
+        | {"refused_by": "The question is from this email"},
+        item("reply", 1, question="What does it cost?", text="5"),
+    ]
+    assert faults(MAIL, EMAILS, answers, open=["reply"]) == []
+    answers += [item("reply", 0, question="Where is it?", text="Here")]
+    answers += [item("approve", 0, _action="send"), item("approve", 1, _action="drop")]
+    assert faults(MAIL, EMAILS, answers, output={"approved": 1}) == []
+
+
+def test_a_script_must_name_an_open_item():
+    assert "index: is required" in faults(MAIL, EMAILS, [{"step": "reply", "output": {}}])[0]
+    assert '"reply[2]" is not open' in faults(MAIL, EMAILS, [item("reply", 2)])[0]
+
+
+@pytest.mark.parametrize(("last", "outcome"), [("accept", "Accepted"), ("object", "Rejected")])
+def test_one_objection_is_enough(last, outcome):
+    answers = [
+        item("review", index, _action=action) for index, action in enumerate(["accept", "accept", last])
+    ]
+    assert faults(REVIEW, {"text": "Pay"}, answers, outcome=outcome) == []
+
+
+@pytest.mark.parametrize(
+    ("step", "output", "outcome"),
+    [
+        ("approve", {"_action": "accept"}, "Accepted"),
+        ("approve", {"_action": "reject"}, "Dropped"),
+        ("withdraw", {}, "Dropped"),
+    ],
+)
+def test_the_first_answer_decides(step, output, outcome):
+    assert faults(RACE, {}, [{"step": step, "output": output}], outcome=outcome) == []
+
+
+def test_a_child_is_scripted_by_its_output():
+    answers = [item("provide", 0, output={"serial": "S1"})]
+    assert faults(ONBOARD, {"needs": ["laptop"]}, answers, output={"serials": ["S1"]}) == []
