@@ -10,11 +10,10 @@ from pathlib import Path
 from statistics import median
 
 import psutil
-import sqlalchemy as sa
 
 from bench.chart import Figure, chart
 from bench.steps.job import OUTPUT, SCHEMA, workflow
-from bench.support import COMMAND, Server, ratio, scratch_folder, seconds, verdict
+from bench.support import COMMAND, Server, multiply, ratio, scratch_folder, seconds, verdict
 from stepwell.app import App
 from stepwell.core.settings import Settings
 from stepwell.engine.checks.base import CheckContext
@@ -52,19 +51,6 @@ def submitter(call, document: dict, skip: int = 0):
         )
 
     return submit
-
-
-def multiply(db: sa.Connection, table: sa.Table, copies: int, *ids: str) -> None:
-    """Copies every row so many times, under ids that sort before the real ones, as older ones do."""
-    numbers = sa.select(sa.literal(1).label("n")).cte(recursive=True)
-    numbers = numbers.union_all(sa.select(numbers.c.n + 1).where(numbers.c.n < copies))
-    prefix = sa.func.printf("00%07d", numbers.c.n, type_=sa.Text)
-    columns = [prefix + sa.func.substr(each, 10) if each.name in ids else each for each in table.c]
-    db.execute(
-        table.insert().from_select(
-            table.c.keys(), sa.select(*columns).select_from(numbers.join(table, sa.true()))
-        )
-    )
 
 
 def store_finished_runs(data, count: int) -> None:

@@ -15,6 +15,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
+import sqlalchemy as sa
+
 COMMAND = [sys.executable, "-m", "stepwell"]
 REVISION = "2026-07-28"
 _META = {
@@ -47,6 +49,19 @@ def ratio(small, large, rounds: int) -> float:
     """The median time of `large` over that of `small`, taking turns."""
     times = [(seconds(small), seconds(large)) for _ in range(rounds)]
     return median(each for _, each in times) / median(each for each, _ in times)
+
+
+def multiply(db: sa.Connection, table: sa.Table, copies: int, *ids: str) -> None:
+    """Copies every row so many times, under ids that sort before the real ones, as older ones do."""
+    numbers = sa.select(sa.literal(1).label("n")).cte(recursive=True)
+    numbers = numbers.union_all(sa.select(numbers.c.n + 1).where(numbers.c.n < copies))
+    prefix = sa.func.printf("00%07d", numbers.c.n, type_=sa.Text)
+    columns = [prefix + sa.func.substr(each, 10) if each.name in ids else each for each in table.c]
+    db.execute(
+        table.insert().from_select(
+            table.c.keys(), sa.select(*columns).select_from(numbers.join(table, sa.true()))
+        )
+    )
 
 
 def free_port() -> int:

@@ -3,6 +3,7 @@
 from stepwell.batches.feature import FEATURE as BATCHES
 from stepwell.catalog.feature import FEATURE as CATALOG
 from stepwell.dashboards.feature import FEATURE as DASHBOARDS
+from stepwell.events.feature import FEATURE as EVENTS
 from stepwell.executors.feature import FEATURE as EXECUTORS
 from stepwell.identity.feature import FEATURE as IDENTITY
 from stepwell.operations import ledger
@@ -24,6 +25,7 @@ _PARTS = (
     TASKS,
     DASHBOARDS,
     EXECUTORS,
+    EVENTS,
     TRIGGERS,
     IDENTITY,
     Feature(operations=[list_dependents], chores=[Chore("ledger.prune", "7 * * * *", ledger.prune)]),

@@ -14,6 +14,7 @@ from starlette.routing import Route
 from stepwell.app import App
 from stepwell.mcp.http import McpEndpoint
 from stepwell.operations.signals import Signals
+from stepwell.rest import hooks
 from stepwell.rest import routes as rest
 from stepwell.web import site
 from stepwell.wire.http import RequestMiddleware, json_reply
@@ -33,6 +34,7 @@ def application(app: App) -> Starlette:
     routes = [
         *mcp.routes(),
         *rest.routes(app.invoker),
+        hooks.route(app.services),
         Route("/healthz", health),
         *site.routes(app.invoker),
     ]

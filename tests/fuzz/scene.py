@@ -137,6 +137,10 @@ _BY_NAMES = {
     "delete_tool": lambda s: s.saved("tool", "id", "tool:"),
     "save_agent": lambda s: {"agent": OWN["agents"][0]},
     "delete_agent": lambda s: s.saved("agent", "id"),
+    "save_event": lambda s: {"event": OWN["events"][0]},
+    "delete_event": lambda s: s.saved("event", "id"),
+    "send_event": lambda s: {"event": "paid", "payload": {"total": 1}, "key": "A-1"},
+    "list_deliveries": lambda s: {"event_id": "paid", "limit": 2},
     "start_workflow": lambda s: _NOTE | {"input": {"topic": "Tea"}, "name": "Tea", "request_key": s.name()},
     "submit_workflow_step": lambda s: {
         "run_id": s.run()["run_id"],

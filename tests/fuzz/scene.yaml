@@ -40,6 +40,11 @@ dashboards:
         group_by: {field: ticket}
         limit: 5
         filter: {field_filters: [{field: open, op: eq, value: true}]}
+events:
+  - id: paid
+    senders: {roles: [admin]}
+    secret: a-token-that-is-long-enough
+    webhook: {verify: token, if: body.total > 0, key: body.order}
 workflows:
   - id: workflow:note
     job: Write a note

@@ -1,1 +1,1 @@
-"""Tools and agents, as saved."""
+"""Tools, agents and events, as saved."""

@@ -1,4 +1,4 @@
-"""The formats of a tool and of an agent."""
+"""The formats of a tool, an agent and an event."""
 
 import re
 from datetime import timedelta
@@ -42,6 +42,16 @@ def _agent_id(text: str) -> str:
     return text
 
 
+def _event_id(text: str) -> str:
+    if not is_name(text):
+        raise ValueError(Message("catalog.event_id", "expected {rule}, such as order-paid", rule=_NAME_RULE))
+    return text
+
+
+def is_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None
+
+
 def _url(text: str) -> str:
     try:
         parts = urlsplit(text)
@@ -68,14 +78,18 @@ def _header_value(text: str) -> str:
     return text.strip()
 
 
-def _secret(text: str) -> str:
+def _not_blank(text: str) -> str:
     if not text.strip():
         message = Message(
             "catalog.empty_secret",
             "is empty. Leave it out to keep the stored secret, or send null to remove it",
         )
         raise ValueError(message)
-    return _header_value(text)
+    return text.strip()
+
+
+def _secret(text: str) -> str:
+    return _header_value(_not_blank(text))
 
 
 def _header_names(headers: dict[str, str]) -> dict[str, str]:
@@ -99,6 +113,7 @@ def _timeout(text: str) -> str:
 
 Url = Annotated[str, Field(max_length=2000), AfterValidator(_url)]
 HeaderValue = Annotated[str, Field(max_length=8000), AfterValidator(_header_value)]
+Verify = Literal["standard", "github", "stripe", "slack", "token"]
 Prose = Annotated[str, Field(min_length=1, max_length=2000)]
 
 
@@ -185,3 +200,36 @@ class AgentDocument(Document):
     @property
     def url(self) -> str | None:
         return self.model.base_url if self.model else None
+
+
+class Senders(Shape):
+    roles: Annotated[list[Key], Field(min_length=1, max_length=100)]
+
+
+class Webhook(Shape):
+    verify: Verify
+    """How the sender signs with `secret`. standard: Standard Webhooks. token: it sends the secret itself, as
+    a bearer token or as ?token=."""
+    if_: Prose | None = Field(default=None, alias="if")
+    """CEL over `body` and `headers` (names in lower case). A delivery for which it is false is dropped."""
+    key: Prose | None = None
+    """CEL over `body`, which gives the event's key."""
+
+
+class EventDocument(Shape):
+    """Something that happens elsewhere, which steps can wait for and which can trigger workflows."""
+
+    id: Annotated[str, AfterValidator(_event_id)]
+    """Such as order-paid."""
+    description: Prose | None = None
+    senders: Senders | None = None
+    """Who may call send_event. Left out, nobody may."""
+    authors: Annotated[list[Key], Field(max_length=100)] = Field(default=[ADMIN])
+    """The roles whose workflows may receive it."""
+    secret: Annotated[str, Field(max_length=8000), AfterValidator(_not_blank)] | None = Field(
+        None, repr=False
+    )
+    """Verifies the webhook's deliveries. Stored encrypted, never returned. Left out, the stored one is kept;
+    null removes it."""
+    webhook: Webhook | None = None
+    """Lets another system post it to /hooks/ACCOUNT/ID."""

@@ -12,6 +12,9 @@ FEATURE = Feature(
         saving.save_agent,
         saving.list_agents,
         saving.delete_agent,
+        saving.save_event,
+        saving.list_events,
+        saving.delete_event,
     ],
-    listeners={DependentsWanted: dependents.add_tools_and_agents},
+    listeners={DependentsWanted: dependents.add_entries},
 )

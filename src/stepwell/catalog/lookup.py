@@ -1,14 +1,16 @@
-"""Tools and agents as an account sees them, and who may call them."""
+"""Tools, agents and events as an account sees them, and who may use them."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, TypeVar
 
 import sqlalchemy as sa
 
 from stepwell.catalog.builtin import BUILT_IN
-from stepwell.catalog.documents import AgentDocument, ToolDocument
+from stepwell.catalog.documents import AgentDocument, EventDocument, ToolDocument, is_name
 from stepwell.catalog.tables import entries
 from stepwell.core.caller import Caller
+from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.db.schema import Row
 from stepwell.identity.tables import accounts
@@ -39,6 +41,25 @@ class Agent:
     provider: Caller | None = None
 
 
+@dataclass(frozen=True)
+class SavedEvent:
+    id: str
+    account_id: str
+    document: EventDocument
+    updated_at: datetime
+    encrypted_secret: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class EventArrived:
+    """Announces an accepted delivery of a saved event."""
+
+    event: SavedEvent
+    id: str
+    payload: JsonObject
+    by: str
+
+
 class Provided:
     """The tools and agents that this process's `--command` flags provide. They are saved nowhere."""
 
@@ -59,6 +80,9 @@ _OWN_TOOL = _TOOLS.where(_OWN, _WITH_ID)
 _TOOL_OF_ACCOUNT = _TOOLS.where(accounts.c.key == sa.bindparam("key"), _WITH_ID, _OWN | entries.c.public)
 _AGENTS = sa.select(entries).where(entries.c.kind == "agent", _OWN)
 _AGENT = _AGENTS.where(_WITH_ID)
+_EVENTS = sa.select(entries).where(entries.c.kind == "event")
+_EVENT = _EVENTS.where(_OWN, _WITH_ID)
+_EVENT_AT = _EVENTS.join(accounts).where(accounts.c.key == sa.bindparam("key"), _WITH_ID)
 
 
 def find_tool(ctx: Context, account_id: str, tool_id: str) -> Tool | None:
@@ -78,6 +102,22 @@ def find_agent(ctx: Context, account_id: str, agent_id: str) -> Agent | None:
         return provided
     row = ctx.db.execute(_AGENT, {"account_id": account_id, "id": agent_id}).first()
     return _agent(row) if row else None
+
+
+def find_event(ctx: Context, account_id: str, event_id: str) -> SavedEvent | None:
+    return _event(ctx.db.execute(_EVENT, {"account_id": account_id, "id": event_id}).first())
+
+
+def event_at(ctx: Context, account_key: str, event_id: str) -> SavedEvent | None:
+    """Finds an event by the parts of its address, which may be any text."""
+    if not (account_key.isprintable() and is_name(event_id)):
+        return None
+    return _event(ctx.db.execute(_EVENT_AT, {"key": account_key, "id": event_id}).first())
+
+
+def event_ids(ctx: Context, account_id: str) -> list[str]:
+    query = _EVENTS.where(_OWN).with_only_columns(entries.c.id).order_by(entries.c.id)
+    return list(ctx.db.scalars(query, {"account_id": account_id}))
 
 
 def visible_tools(ctx: Context, account_id: str) -> list[Tool]:
@@ -104,16 +144,24 @@ def _with_provided(
     return own + [each for each in saved if (account_id, each.id) not in provided]
 
 
-def may_call(author: Caller, callee: Tool | Agent) -> bool:
+def may_call(author: Caller, callee: Tool | Agent | SavedEvent) -> bool:
     """`authors` names roles of the owner's account, so it has no say over a built-in or another's tool."""
     if callee.account_id != author.account_id:
         return isinstance(callee, Tool) and (callee.account_id is None or callee.document.public)
     return author.is_admin or not author.roles.isdisjoint(callee.document.authors)
 
 
-def why_not(callee: Tool | Agent) -> Message:
+def why_not(callee: Tool | Agent | SavedEvent) -> Message:
     """Returns the sentence for an author whom `may_call` turns down."""
     roles = ", ".join(callee.document.authors) or "admin"
+    if isinstance(callee, SavedEvent):
+        return Message(
+            "catalog.not_an_event_author",
+            "{id} may be received only by workflows whose author has one of these roles: {roles}. An "
+            "administrator can add a role to its `authors`.",
+            id=callee.id,
+            roles=roles,
+        )
     return Message(
         "catalog.not_an_author",
         "{id} may be called only by workflows whose author has one of these roles: {roles}. An "
@@ -132,3 +180,11 @@ def _tool(row: Row, seen_from: str) -> Tool:
 
 def _agent(row: Row) -> Agent:
     return Agent(row.id, row.account_id, AgentDocument.model_validate(row.document), row.secret)
+
+
+def _event(row: Row | None) -> SavedEvent | None:
+    if row is None:
+        return None
+    return SavedEvent(
+        row.id, row.account_id, EventDocument.model_validate(row.document), row.updated_at, row.secret
+    )

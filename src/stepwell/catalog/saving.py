@@ -1,4 +1,4 @@
-"""Saving, listing and deleting tools and agents."""
+"""Saving, listing and deleting tools, agents and events."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
+from stepwell.catalog import webhooks
 from stepwell.catalog.builtin import BUILT_IN
-from stepwell.catalog.documents import AgentDocument, ToolDocument
+from stepwell.catalog.documents import AgentDocument, EventDocument, ToolDocument
 from stepwell.catalog.tables import entries
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject, dumps, require_size
@@ -27,7 +28,8 @@ from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.operations.warnings import Strict, Warned, warn
 from stepwell.schemas.validation import schema_faults
 
-Kind = Literal["tool", "agent"]
+Kind = Literal["tool", "agent", "event"]
+AnyDocument = ToolDocument | AgentDocument | EventDocument
 _PLACES = {"tool": ("http", "mcp", "workers"), "agent": ("model", "workers")}
 _SECRET_DROPPED = Message(
     "catalog.secret_dropped",
@@ -43,6 +45,13 @@ class CatalogChanged:
     has_workers: bool
 
 
+@dataclass(frozen=True)
+class EventDeleted:
+    """One of the caller's account's events was deleted."""
+
+    id: str
+
+
 class SaveTool(Shape):
     tool: ToolDocument
     replaces: Replaces = None
@@ -55,6 +64,12 @@ class SaveAgent(Shape):
     strict: Strict = False
 
 
+class SaveEvent(Shape):
+    event: EventDocument
+    replaces: Replaces = None
+    strict: Strict = False
+
+
 class ToolId(Shape):
     tool_id: Id
 
@@ -63,12 +78,20 @@ class AgentId(Shape):
     agent_id: Id
 
 
+class EventId(Shape):
+    event_id: Id
+
+
 class ToolRef(Warned):
     tool_id: str
 
 
 class AgentRef(Warned):
     agent_id: str
+
+
+class EventRef(Warned):
+    event_id: str
 
 
 class SavedTool(ToolRef):
@@ -81,6 +104,13 @@ class SavedAgent(AgentRef):
     has_secret: bool
 
 
+class EventView(EventRef):
+    event: JsonObject
+    has_secret: bool
+    address: str | None
+    """The URL of its webhook, if it has one."""
+
+
 class Tools(Page):
     tools: list[SavedTool]
 
@@ -89,12 +119,27 @@ class Agents(Page):
     agents: list[SavedAgent]
 
 
+class Events(Page):
+    events: list[EventView]
+
+
 def _tool_view(row: Row) -> SavedTool:
     return {"tool_id": row.id, "tool": row.document, "has_secret": row.secret is not None}
 
 
 def _agent_view(row: Row) -> SavedAgent:
     return {"agent_id": row.id, "agent": row.document, "has_secret": row.secret is not None}
+
+
+def _event_view(ctx: Context, row: Row) -> EventView:
+    path = webhooks.ROUTE.format(account=ctx.caller.account_key, event=row.id)
+    address = ctx.services.settings.public_url + path if row.document.get("webhook") else None
+    return {
+        "event_id": row.id,
+        "event": row.document,
+        "has_secret": row.secret is not None,
+        "address": address,
+    }
 
 
 @operation(
@@ -128,6 +173,28 @@ def save_agent(ctx: Context, args: SaveAgent) -> SavedAgent:
     return {**_agent_view(row), **warn(warnings, args.strict)}
 
 
+@operation(
+    "POST /events",
+    needs="admin",
+    idempotency=Idempotency(
+        ("event_id",), lambda ctx, _, kept: _event_view(ctx, _require(ctx, "event", kept["event_id"]))
+    ),
+    destructive=True,
+)
+def save_event(ctx: Context, args: SaveEvent) -> EventView:
+    """Saves an event that steps can wait for and that can trigger workflows. It comes in by send_event or by
+    a webhook. It replaces the event with the same id, also for runs under way. Confirm with your user
+    first."""
+    row, warnings = _save(ctx, "event", args.event, args.replaces)
+    if webhook := args.event.webhook:
+        secret = ctx.services.vault.decrypt(row.secret) if row.secret else None
+        if fault := webhooks.secret_fault(webhook, secret):
+            raise invalid("the event", [Problem(("event", "secret"), fault)])
+        if doubt := webhooks.secret_warning(webhook, args.event.secret):
+            warnings.append(Problem(("event", "secret"), doubt))
+    return {**_event_view(ctx, row), **warn(warnings, args.strict)}
+
+
 @operation("GET /tools", needs="admin")
 def list_tools(ctx: Context, args: Paged) -> Tools:
     """Lists the account's saved tools, each as save_tool takes it, without its secret. To find a tool for
@@ -145,6 +212,14 @@ def list_agents(ctx: Context, args: Paged) -> Agents:
     return {"agents": [_agent_view(row) for row in rows], **end}
 
 
+@operation("GET /events", needs="admin")
+def list_events(ctx: Context, args: Paged) -> Events:
+    """Lists the account's events, each as save_event takes it, without its secret. If `complete` is false,
+    say that the list is partial."""
+    rows, end = page(ctx, _own(ctx, "event"), entries.c.id, args)
+    return {"events": [_event_view(ctx, row) for row in rows], **end}
+
+
 @operation("DELETE /tools/{tool_id}", needs="admin", idempotency=Idempotency(("tool_id",)), destructive=True)
 def delete_tool(ctx: Context, args: ToolId) -> ToolRef:
     """Deletes a tool and its secret. From then on, steps that call it fail: list_dependents shows whose.
@@ -159,6 +234,15 @@ def delete_agent(ctx: Context, args: AgentId) -> AgentRef:
     """Deletes an agent and its secret. From then on, steps that name it fail: list_dependents shows whose.
     Confirm with your user first."""
     return {"agent_id": args.agent_id, **warn(_delete(ctx, "agent", args.agent_id), strict=False)}
+
+
+@operation(
+    "DELETE /events/{event_id}", needs="admin", idempotency=Idempotency(("event_id",)), destructive=True
+)
+def delete_event(ctx: Context, args: EventId) -> EventRef:
+    """Deletes an event, its secret and its deliveries. Steps that wait for it fail: list_dependents shows
+    whose. Confirm with your user first."""
+    return {"event_id": args.event_id, **warn(_delete(ctx, "event", args.event_id), strict=False)}
 
 
 def _own(ctx: Context, kind: Kind) -> Select:
@@ -182,16 +266,14 @@ def _delete(ctx: Context, kind: Kind, entry_id: str) -> list[Problem]:
     row = _require(ctx, kind, entry_id)
     broken = dependents(ctx, kind, entry_id)
     ctx.db.execute(entries.delete().filter_by(account_id=row.account_id, kind=kind, id=row.id))
-    ctx.announce(CatalogChanged(entry_id, has_workers=False))
+    ctx.announce(EventDeleted(entry_id) if kind == "event" else CatalogChanged(entry_id, has_workers=False))
     return [
         Problem((), Message("catalog.was_used", "It was used by {dependent}.", dependent=each["description"]))
         for each in broken
     ]
 
 
-def _save(
-    ctx: Context, kind: Kind, document: ToolDocument | AgentDocument, replaces: Replaces
-) -> tuple[Row, list[Problem]]:
+def _save(ctx: Context, kind: Kind, document: AnyDocument, replaces: Replaces) -> tuple[Row, list[Problem]]:
     """Saves an entry, and returns it with its warnings."""
     stored = document.as_json()
     stored.pop("secret", None)
@@ -207,13 +289,13 @@ def _save(
     key = {"account_id": ctx.caller.account_id, "kind": kind, "id": document.id}
     public = stored.get("public", False)
     upsert(ctx.db, entries, **key, document=stored, secret=secret, public=public, updated_at=ctx.now)
-    if earlier:
+    if earlier and not isinstance(document, EventDocument):
         ctx.announce(CatalogChanged(document.id, has_workers=document.workers is not None))
     dropped = earlier and earlier.secret and secret is None and "secret" not in document.model_fields_set
     return _require(ctx, kind, document.id), [Problem((kind, "secret"), _SECRET_DROPPED)] if dropped else []
 
 
-def _secret_to_store(ctx: Context, document: ToolDocument | AgentDocument, earlier: Row | None) -> str | None:
+def _secret_to_store(ctx: Context, document: AnyDocument, earlier: Row | None) -> str | None:
     vault = ctx.services.vault
     kept: str | None = earlier.secret if earlier else None
     if "secret" in document.model_fields_set:
@@ -223,6 +305,8 @@ def _secret_to_store(ctx: Context, document: ToolDocument | AgentDocument, earli
             if kept and vault.decrypt(kept) == document.secret:
                 return kept
         return vault.encrypt(document.secret)
+    if isinstance(document, EventDocument):
+        return kept
     # Otherwise changing the URL would be a way to read the secret.
     was = type(document).model_validate(earlier.document).url if earlier else None
     return kept if _origin(was) == _origin(document.url) else None
@@ -233,7 +317,18 @@ def _origin(url: str | None) -> tuple[str, str | None, int]:
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
-def _faults(ctx: Context, kind: Kind, document: ToolDocument | AgentDocument) -> Iterator[Problem]:
+def _event_faults(ctx: Context, event: EventDocument) -> Iterator[Problem]:
+    yield from unknown_roles(ctx.db, ctx.caller.account_id, event.authors, ("authors",))
+    if event.senders:
+        yield from unknown_roles(ctx.db, ctx.caller.account_id, event.senders.roles, ("senders", "roles"))
+    if event.webhook:
+        yield from webhooks.expression_faults(event.webhook)
+
+
+def _faults(ctx: Context, kind: Kind, document: AnyDocument) -> Iterator[Problem]:
+    if isinstance(document, EventDocument):
+        yield from _event_faults(ctx, document)
+        return
     if sum(getattr(document, place) is not None for place in _PLACES[kind]) != 1:
         message = Message("catalog.one_place", "needs exactly one of: {keys}", keys=", ".join(_PLACES[kind]))
         yield Problem((), message)

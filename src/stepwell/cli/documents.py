@@ -39,7 +39,8 @@ def apply(files: Files, /, *, take_over: bool = False, target: Target = TARGET) 
     """Save workflows and other documents, all or nothing.
 
     Args:
-        files: YAML or JSON: one workflow, or any of entities, roles, tools, agents, workflows and dashboards.
+        files: YAML or JSON: one workflow, or any of entities, roles, tools, agents, events, workflows and
+            dashboards.
         take_over: Also replace workflows that someone else wrote.
     """
     documents = _Documents(files, take_over)

@@ -67,11 +67,12 @@ class Database:
         self.writer.dispose()
 
 
-def lock(db: sa.Connection, *name: str) -> None:
+def lock(db: sa.Connection, *name: str, shared: bool = False) -> None:
     """Holds a named lock until the transaction ends. A SQLite write already excludes all others."""
     if db.dialect.name == "postgresql":
         number = int.from_bytes(hashlib.sha256("\n".join(name).encode()).digest()[:8], signed=True)
-        db.execute(sa.select(sa.func.pg_advisory_xact_lock(number)))
+        take = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
+        db.execute(sa.select(take(number)))
 
 
 def insert(db: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:

@@ -21,7 +21,7 @@ _SECRETS = re.compile(
       \b(afk|sw[amrs])_[\w.-]{20,}                       # keys, tokens and sessions
     | (?<![\w-])[\w-]{43}(?![\w-])                       # the codes of links and of OAuth
     | (?<=://)[^\s/@:]*:\S*(?=@)                         # the user and password of a URL
-    | ((?<=Bearer\ )|(?<=Basic\ )|(?<=password=))[^\s&]+
+    | ((?<=Bearer\ )|(?<=Basic\ )|(?<=password=)|(?<=token=))[^\s&]+
     """,
     re.VERBOSE | re.ASCII,
 )

@@ -1,4 +1,4 @@
-"""Finding what depends on a tool, agent, role, entity or field. Each feature answers for its own."""
+"""Finding what depends on a tool, agent, event, role, entity or field. Each feature answers for its own."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,8 +11,8 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
 
-Needed = Literal["tool", "agent", "role", "entity"]
-Needing = Literal["workflow", "runs", "dashboard", "principal", "tool", "agent", "role", "entity"]
+Needed = Literal["tool", "agent", "event", "role", "entity"]
+Needing = Literal["workflow", "runs", "dashboard", "principal", "tool", "agent", "event", "role", "entity"]
 
 
 class Dependent(TypedDict):
@@ -56,7 +56,7 @@ def require_unused(ctx: Context, kind: Needed, name: str) -> None:
 class ListDependents(Shape):
     kind: Needed
     id: Id
-    """A tool's or agent's id, or a role's or entity's key."""
+    """A tool's, agent's or event's id, or a role's or entity's key."""
 
 
 class Dependents(TypedDict):
@@ -65,5 +65,5 @@ class Dependents(TypedDict):
 
 @operation("GET /dependents", needs="admin")
 def list_dependents(ctx: Context, args: ListDependents) -> Dependents:
-    """List what in this account depends on a tool, agent, role or entity. Look before you delete one."""
+    """List what in this account depends on a tool, agent, event, role or entity. Look before deleting."""
     return {"dependents": dependents(ctx, args.kind, args.id)}

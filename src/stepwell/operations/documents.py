@@ -27,6 +27,7 @@ SECTIONS = {
     "roles": "role",
     "tools": "tool",
     "agents": "agent",
+    "events": "event",
     "workflows": "workflow",
     "dashboards": "dashboard",
 }
@@ -40,8 +41,8 @@ _MOST_PROBLEMS = 10_000
 
 class ApplyDocuments(Shape):
     documents: Annotated[list[Any], Field(min_length=1, max_length=_MOST_ITEMS)]
-    """Each is one workflow, or an object with lists of `entities`, `roles`, `tools`, `agents`, `workflows`
-    and `dashboards`."""
+    """Each is one workflow, or an object with lists of `entities`, `roles`, `tools`, `agents`, `events`,
+    `workflows` and `dashboards`."""
     dry_run: bool = False
     """Change nothing, and return the `problems` instead of refusing."""
     take_over: bool = False
@@ -87,9 +88,9 @@ def apply_operation(operations: Operations) -> Operation[ApplyDocuments, Applied
 
     @operation("POST /documents", idempotency=Idempotency(("saved",), replay), destructive=True)
     def apply_documents(ctx: Context, args: ApplyDocuments) -> Applied:
-        """Save entities, roles, tools, agents, workflows and dashboards together: all of them, or none.
-        Each replaces the one with its id or key, and needs the same rights as saving it alone. Confirm with
-        your user first."""
+        """Save entities, roles, tools, agents, events, workflows and dashboards together: all of them, or
+        none. Each replaces the one with its id or key, and needs the same rights as saving it alone. Confirm
+        with your user first."""
         work = _Applier(replace(ctx, after_commit=[]), operations, args.take_over)
         with ctx.db.begin_nested() as everything:
             work.apply(args.documents)

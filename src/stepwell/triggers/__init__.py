@@ -1,1 +1,1 @@
-"""Runs that start on a schedule, or when a record changes."""
+"""Runs that start on a schedule, on an event, or when a record changes."""

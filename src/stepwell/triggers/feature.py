@@ -1,8 +1,9 @@
 """What triggers add to the server."""
 
+from stepwell.catalog.lookup import EventArrived
 from stepwell.operations.feature import Effect, Feature
 from stepwell.records.write.writing import RecordCreated, RecordUpdated
-from stepwell.triggers import changes, schedules, sync
+from stepwell.triggers import changes, events, schedules, sync
 from stepwell.workflows.changes import WorkflowChanged
 
 FEATURE = Feature(
@@ -10,9 +11,11 @@ FEATURE = Feature(
         WorkflowChanged: sync.sync_triggers,
         RecordCreated: changes.on_change,
         RecordUpdated: changes.on_change,
+        EventArrived: events.on_event,
     },
     effects=[
         Effect(schedules.DUE, schedules.on_timer, give_up=schedules.fire),
         Effect(changes.CHANGED, changes.start, "bulk", changes.start_once),
+        Effect(events.ARRIVED, events.start, "bulk", events.start_once),
     ],
 )

@@ -27,6 +27,7 @@ def sync_triggers(ctx: Context, changed: WorkflowChanged) -> None:
             ctx.db.execute(triggers.delete().filter_by(id=kept.id))
     for trigger, watched in wanted:
         trigger_id = new_id()
-        ctx.db.execute(triggers.insert().values(**key, id=trigger_id, document=trigger, entity=watched))
-        if watched is None:
+        values = {"document": trigger, "entity": watched, "event": trigger.get("event")}
+        ctx.db.execute(triggers.insert().values(**key, id=trigger_id, **values))
+        if trigger["on"] == "schedule":
             set_timer(ctx, trigger_id, trigger, ctx.now)

@@ -1,4 +1,4 @@
-"""The triggers of the released workflows, where a clock or a record's change can find them."""
+"""The triggers of the released workflows, where a clock, an event or a record's change can find them."""
 
 import sqlalchemy as sa
 
@@ -12,6 +12,8 @@ triggers = table(
     column("document", JsonText),
     column("entity", nullable=True, doc="The subject, for a record trigger"),
     column("due_at", Time, nullable=True, doc="The next time, for a schedule"),
+    column("event", nullable=True, doc="Its id, for an event trigger"),
     sa.Index(None, "account_id", "entity"),
+    sa.Index(None, "account_id", "event"),
     sa.Index(None, "account_id", "workflow_id"),
 )

@@ -35,6 +35,9 @@ class _KnownWithout(KnownToAuthor):
     def agent_ids(self) -> Collection[str]:
         return [each for each in super().agent_ids() if not self._is_gone("agent", each)]
 
+    def event_ids(self) -> Collection[str]:
+        return [each for each in super().event_ids() if not self._is_gone("event", each)]
+
     def entity(self, key: str) -> KnownEntity | None:
         entity, field_name = super().entity(key), self._gone.field_name
         if entity is None or not self._is_gone("entity", key):

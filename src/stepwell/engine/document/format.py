@@ -120,10 +120,21 @@ class RecordUpdated(Shape):
     """CEL over `record`."""
 
 
+class OnEvent(Shape):
+    """A saved event comes in."""
+
+    on: Literal["event"]
+    event: Id
+    if_: Text | None = Field(default=None, alias="if")
+    """CEL over `event`, the payload."""
+    input: JsonObject | None = None
+    """With bindings that start at "event". Default: the payload."""
+
+
 Trigger: TypeAlias = Annotated[
-    Schedule | RecordCreated | RecordUpdated,
+    Schedule | RecordCreated | RecordUpdated | OnEvent,
     Field(discriminator="on"),
-    tagged("on", ("schedule", "record_created", "record_updated")),
+    tagged("on", ("schedule", "record_created", "record_updated", "event")),
 ]
 
 

@@ -6,14 +6,26 @@ from datetime import UTC, datetime
 from cronsim import CronSim, CronSimError
 
 from stepwell.cel.conversions import zone_names
+from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import brief
-from stepwell.core.messages import Message, joined
+from stepwell.core.messages import Message, joined, message_of
 from stepwell.core.text import did_you_mean, nearest
-from stepwell.engine.document.format import RecordCreated, RecordUpdated, Schedule, WorkflowDocument
+from stepwell.engine.document.format import OnEvent, RecordCreated, RecordUpdated, Schedule, WorkflowDocument
 from stepwell.engine.lint.draft import Doubt, Draft, no_such
-from stepwell.engine.lint.references import email_faults, object_schema_faults, trigger_condition_faults
+from stepwell.engine.lint.references import (
+    email_faults,
+    object_schema_faults,
+    spelling_faults,
+    trigger_condition_faults,
+)
+from stepwell.engine.steps.receive import event_faults
+from stepwell.engine.values.bindings import Binding, Computed, bindings_in, compile_template
+from stepwell.engine.values.expressions import CEL
+from stepwell.engine.values.paths import is_path
 from stepwell.schemas.validation import output_problems
+
+_EVENT_ROOTS = {"event": None}
 
 
 def setting_faults(draft: Draft, document: WorkflowDocument) -> Iterator[Problem]:
@@ -34,6 +46,8 @@ def setting_faults(draft: Draft, document: WorkflowDocument) -> Iterator[Problem
     for index, trigger in enumerate(document.triggers):
         if isinstance(trigger, Schedule):
             yield from _schedule_faults(draft, trigger, ("triggers", index))
+        elif isinstance(trigger, OnEvent):
+            yield from _event_trigger_faults(draft, trigger, ("triggers", index))
         else:
             yield from _record_trigger_faults(draft, trigger, ("triggers", index))
 
@@ -78,6 +92,40 @@ def _cron_fault(cron: str) -> Message | None:
     except StopIteration:
         return Message("lint.cron_never", "this time never comes")
     return None
+
+
+def _event_trigger_faults(draft: Draft, trigger: OnEvent, at: Path) -> Iterator[Problem]:
+    yield from event_faults(draft, trigger.event, (*at, "event"))
+    if draft.subject_entity is not None:
+        message = Message(
+            "lint.event_subject", "an event has no record to run on. Remove it, or the `subject`"
+        )
+        yield Problem((*at, "on"), message)
+    if trigger.if_ is not None:
+        yield from (Problem((*at, "if"), fault) for fault in CEL.faults(trigger.if_, _EVENT_ROOTS))
+    if trigger.input is None:
+        return
+    template = compile_template(trigger.input, draft.form)
+    yield from spelling_faults(draft, trigger.input, (*at, "input"))
+    for binding in bindings_in(template):
+        yield from (Problem((*at, "input", *binding.at), fault) for fault in _event_binding_faults(binding))
+    if isinstance(template, dict):
+        for name in (draft.roots["input"] or {}).get("required", ()):
+            if name not in template:
+                yield Problem(
+                    (*at, "input", name), Message("lint.input_needs", "is required by `input_schema`")
+                )
+
+
+def _event_binding_faults(binding: Binding) -> list[Message]:
+    if not isinstance(binding, Computed):
+        fault = Message("lint.event_path", 'expected a path into the payload, such as ["event", "id"]')
+        return [fault for path in binding.reads() if not (is_path(list(path)) and path[0] == "event")]
+    try:
+        sources = binding.expressions()
+    except ExpressionError as error:
+        return [message_of(error)]
+    return [fault for source in sources for fault in CEL.faults(source, _EVENT_ROOTS, is_condition=False)]
 
 
 def _record_trigger_faults(

@@ -1,4 +1,4 @@
-"""Listing and editing roles, tools, agents, entities and dashboards."""
+"""Listing and editing roles, tools, agents, events, entities and dashboards."""
 
 from functools import partial
 
@@ -19,7 +19,7 @@ def list_page(kind: Kind, request: PageRequest) -> Response:
 def new_page(kind: Kind, request: PageRequest) -> Response:
     request.caller.require("admin")
     return request.render(
-        "admin/edit.html", kind=kind, entry=None, text=kind.example, basis=None, dependents=()
+        "admin/edit.html", kind=kind, entry=None, text=kind.example, basis=None, dependents=(), more=None
     )
 
 
@@ -35,6 +35,7 @@ def edit_page(kind: Kind, request: PageRequest) -> Response:
     text = yamldata.dump(stored)
     basis = editor.basis_of(request, stored, text)
     used = request.call("list_dependents", kind=kind.one, id=entry.id) if kind.has_dependents else {}
+    asked = {f"{kind.one}_id": entry.id, "cursor": request.query.get("cursor")}
     return request.render(
         "admin/edit.html",
         kind=kind,
@@ -42,6 +43,7 @@ def edit_page(kind: Kind, request: PageRequest) -> Response:
         text=text,
         basis=basis,
         dependents=used.get("dependents", ()),
+        more=request.call(f"list_{kind.more}", **asked) if kind.more else None,
     )
 
 

@@ -18,6 +18,7 @@ class Entry:
     built_in: bool = False
     document: JsonObject | None = None
     """None where the list leaves it out, and the kind's `read` operation gives it."""
+    address: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Kind:
     """Whether saving takes `strict`."""
     has_dependents: bool = True
     has_secret: bool = False
+    more: str | None = None
+    """What else its page shows, from the operation `list_MORE` and the template `admin/MORE.html`."""
 
 
 def _role(role: JsonObject) -> Entry:
@@ -54,6 +57,14 @@ def _callee(document: JsonObject, about: str, has_secret: bool) -> Entry:
     badges += [translatable("Has a secret")] if has_secret else []
     named_first = {"id": document["id"], about: document[about]} | document
     return Entry(document["id"], document["id"], document[about], tuple(badges), document=named_first)
+
+
+def _event(saved: JsonObject) -> Entry:
+    event = saved["event"]
+    words = {"webhook": translatable("Webhook"), "senders": "send_event"}
+    badges = tuple(word for key, word in words.items() if event.get(key))
+    about = event.get("description") or saved["address"]
+    return Entry(event["id"], event["id"], about, badges, document=event, address=saved["address"])
 
 
 ROLES = Kind(
@@ -128,6 +139,35 @@ model:
     warns=True,
     has_secret=True,
 )
+EVENTS = Kind(
+    one="event",
+    plural="events",
+    id_key="id",
+    icon="inbox",
+    entry=_event,
+    title=translatable("Events"),
+    about=translatable(
+        "An event is news from another system. A step can wait for it, or it can start a run."
+    ),
+    new=translatable("New event"),
+    hint=translatable("A secret is stored encrypted, and never shown again. Leave it out to keep it."),
+    example="""\
+id: order-paid
+description: A customer has paid for an order
+authors: [admin]
+# Who may call send_event
+senders: {roles: [admin]}
+# To take it from a webhook. verify is standard, github, stripe, slack or token.
+# secret: the sender's signing secret
+# webhook:
+#   verify: stripe
+#   if: body.type == "checkout.session.completed"
+#   key: body.data.object.client_reference_id
+""",
+    warns=True,
+    has_secret=True,
+    more="deliveries",
+)
 ENTITIES = Kind(
     one="entity",
     plural="entities",
@@ -176,4 +216,4 @@ tiles:
     read="get_dashboard_definition",
     has_dependents=False,
 )
-KINDS = (ROLES, TOOLS, AGENTS, ENTITIES, DASHBOARDS)
+KINDS = (ROLES, TOOLS, AGENTS, EVENTS, ENTITIES, DASHBOARDS)

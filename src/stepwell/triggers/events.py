@@ -1,0 +1,107 @@
+"""Event triggers. An event is judged as it is stored, and its runs start in the background."""
+
+import logging
+
+import sqlalchemy as sa
+
+from stepwell.catalog.lookup import EventArrived, find_event, may_call
+from stepwell.cel.syntax import ExpressionError
+from stepwell.core import limits
+from stepwell.core.errors import Refusal
+from stepwell.core.jsondata import JsonObject, exceeds, require_storable, size
+from stepwell.engine.document.format import OnEvent, WorkflowDocument
+from stepwell.engine.values.bindings import compile_template, resolve
+from stepwell.engine.values.expressions import CEL
+from stepwell.operations.context import Context, Services
+from stepwell.runs.starting import Start, earlier_run, require_input, start_run
+from stepwell.triggers.firing import as_author
+from stepwell.triggers.tables import triggers
+from stepwell.workflows.access import Released
+from stepwell.workflows.versions import compiled
+
+log = logging.getLogger("stepwell")
+
+ARRIVED = "triggers.event"
+
+
+def on_event(ctx: Context, arrived: EventArrived) -> None:
+    event = arrived.event
+    watching = sa.select(triggers.c.workflow_id).filter_by(account_id=event.account_id, event=event.id)
+    for workflow_id in ctx.db.scalars(watching.distinct()).all():
+        if (author := _entitled_author(ctx, event.account_id, workflow_id, event.id)) is None:
+            continue
+        if firing := _firing(compiled(ctx.db, author[1].version_id).document, arrived):
+            ctx.queue(ARRIVED, {"account_id": event.account_id, "workflow_id": workflow_id, **firing})
+
+
+def start(services: Services, firing: JsonObject) -> None:
+    services.write(lambda ctx: start_once(ctx, firing))
+
+
+def start_once(ctx: Context, firing: JsonObject, stopped: str | None = None) -> None:
+    """Starts a firing's run, unless it has one. With `stopped`, a cause, it fails at once and shows that."""
+    cause, workflow_id = firing["trigger"].copy(), firing["workflow_id"]
+    if (author := _entitled_author(ctx, firing["account_id"], workflow_id, cause["event"])) is None:
+        return
+    workflow, key = compiled(ctx.db, author[1].version_id), f"trigger:{cause['event_id']}"
+    if not _triggers_of(workflow.document, cause["event"]) or earlier_run(author[0], workflow_id, key):
+        return
+    try:
+        require_input(workflow, firing["input"])
+    except Refusal as refusal:
+        faults = "; ".join(map(str, refusal.problems[:5]))
+        stopped = stopped or f"The event does not fit the workflow's input_schema: {faults}"
+    if stopped:
+        cause.setdefault("stopped", stopped)
+    start_run(*author, Start(firing["input"], request_key=key, trigger=cause))
+
+
+def _entitled_author(
+    ctx: Context, account_id: str, workflow_id: str, event_id: str
+) -> tuple[Context, Released] | None:
+    """Acts as a workflow's author, if they may use the event. Even a failed run would tell them of it."""
+    author, event = as_author(ctx, account_id, workflow_id), find_event(ctx, account_id, event_id)
+    if author and event and may_call(author[0].caller, event):
+        return author
+    if author and event:
+        log.warning("A trigger of %s did not fire, as its author may not use %s.", workflow_id, event_id)
+    return None
+
+
+def _triggers_of(document: WorkflowDocument, event_id: str) -> list[OnEvent]:
+    return [each for each in document.triggers if isinstance(each, OnEvent) and each.event == event_id]
+
+
+def _firing(document: WorkflowDocument, arrived: EventArrived) -> JsonObject | None:
+    """Gives the cause and the input of the run that the first matching trigger starts."""
+    scope = {"event": arrived.payload}
+    cause = {"on": "event", "depth": 1, "by": arrived.by, "event": arrived.event.id, "event_id": arrived.id}
+    for trigger in _triggers_of(document, arrived.event.id):
+        try:
+            if trigger.if_ and not CEL.holds(trigger.if_, scope):
+                continue
+        except ExpressionError as error:
+            cause["stopped"] = f"The condition of its trigger cannot be evaluated: {error}"
+        try:
+            return {"trigger": cause, "input": _input(document, trigger, scope)}
+        except ValueError as error:
+            return {"trigger": {**cause, "stopped": f"In the input of its trigger, {error}"}, "input": {}}
+    return None
+
+
+def _input(document: WorkflowDocument, trigger: OnEvent, scope: JsonObject) -> JsonObject:
+    """Fills in a trigger's input, or raises ValueError."""
+    if trigger.input is None:
+        return dict(scope["event"])
+    try:
+        given = resolve(compile_template(trigger.input, document.form), scope)
+        if exceeds(given, limits.DOCUMENT_BYTES) or size(given) > limits.DOCUMENT_BYTES:
+            raise ValueError("the bindings give more than the limit of 1 MiB.")
+        require_storable(given, "the input")
+    except ExpressionError as error:
+        raise ValueError(str(error)) from None
+    except Refusal as refusal:
+        raise ValueError(str(refusal.problems[0])) from None
+    if not isinstance(given, dict):
+        raise ValueError("the binding does not give an object.")
+    return given
