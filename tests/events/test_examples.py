@@ -37,7 +37,9 @@ def test_the_release_gate(world, serve):
 
     def fix(diff):
         ann.call(
-            "submit_workflow_step", run_id=run_id, step_id="fix", output={"commit": COMMIT, "diff": diff}
+            "submit_workflow_step",
+            **read(ann, run_id)["next_call"]["arguments"],
+            output={"commit": COMMIT, "diff": diff},
         )
         for target, output in (
             ({"tool_id": "tool:tests"}, {"exit_code": 0}),
@@ -70,7 +72,7 @@ def test_the_manuals_callback(lite, serve):
     recipe, trigger = re.findall(r"(?s)```yaml\n(.*?)```", manual)
     lite.operator.call("save_event", event={"id": "order-paid"})
     apply(lite, recipe)
-    apply(lite, "id: workflow:t\njob: T\nsteps: [{id: a, set: {a: 1}}]\n" + trigger)
+    apply(lite, "id: workflow:t\njob: T\nmcp: true\nsteps: [{id: a, set: {a: 1}}]\n" + trigger)
     lite.operator.call(
         "save_tool",
         tool={

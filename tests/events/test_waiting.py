@@ -84,6 +84,39 @@ def test_retries_do_not_get_what_their_run_had(world, effects):
         run_id = operator.call("retry_run", run_id=run_id)["run_id"]
 
 
+def test_a_child_does_not_get_what_the_same_steps_earlier_child_had(world, effects):
+    operator = world.operator
+    save_workflow(operator, receive(), id="workflow:child", output={"n": {"from": ["steps", "paid", "n"]}})
+    each = {"id": "each", "for_each": {"$expr": "[1, 2]"}, "run_workflow": {"workflow_id": "workflow:child"}}
+    run_id = start(
+        operator, each, ASK | {"given": {"n": {"all_from": ["steps", "each", "items", "*", "output", "n"]}}}
+    )
+    for n in range(2):
+        send(operator, n=n)
+        effects.run()
+        assert read(operator, run_id)["step"]["given"] == {"n": [n, n]}
+        operator.call("submit_workflow_step", run_id=run_id, step_id="ask", cannot_do="No")
+        run_id = operator.call("retry_run", run_id=run_id)["run_id"]
+
+
+def test_what_a_receive_step_cannot_have(lite):
+    lite.operator.call("save_event", event=PAID)
+    lite.operator.call(
+        "save_agent", agent={"id": "judge", "description": "J", "workers": {"roles": ["admin"]}}
+    )
+    judged = {"says": "It is fine", "kind": "judged", "show": {"it": {"from": ["this"]}}}
+    for step, key in (
+        (receive(key={"order": 1}), "key"),
+        (receive(key=""), "key"),
+        (receive(for_each={"$expr": "[1]"}), "for_each"),
+        (receive(checks=[judged]), "checks"),
+    ):
+        refusal = lite.operator.refused(
+            "save_workflow", workflow={"id": "workflow:w", "job": "W", "steps": [step]}
+        )
+        assert key in refusal.problems[0].path
+
+
 def test_an_event_is_kept_for_7_days(world, effects, monkeypatch):
     send(world.operator, n=1)
     later(monkeypatch, days=6, hours=23)
@@ -150,7 +183,8 @@ def test_an_event_and_an_opening_in_the_same_instant_do_not_miss_each_other(worl
     ]
     slow, quick = works if first == "opening" else reversed(works)
     blocked = sa.text(
-        "SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database WHERE NOT granted AND datname = current_database()"
+        "SELECT 1 FROM pg_locks JOIN pg_database d ON d.oid = database "
+        "WHERE NOT granted AND datname = current_database()"
     )
 
     def linger(ctx):

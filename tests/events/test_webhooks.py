@@ -49,7 +49,8 @@ PUBLISHED = [
         1700000000,
         '{"id": "evt_test_webhook", "object": "event"}',
         {
-            "Stripe-Signature": "t=1700000000,v1=aafb6f8becb4b5db5da0da34d6fb419de5f0866d738651a835f821a8a96cf1f3"
+            "Stripe-Signature": "t=1700000000,"
+            "v1=aafb6f8becb4b5db5da0da34d6fb419de5f0866d738651a835f821a8a96cf1f3"
         },
         200,
     ),

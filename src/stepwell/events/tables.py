@@ -41,7 +41,7 @@ waits = table(
 # The events that runs have had.
 receipts = table(
     "event_receipts",
-    column("run_id", primary_key=True, doc="Of a run and its retries, the first"),
+    column("receiver", primary_key=True, doc="Stands for a run and its successors"),
     column("delivery_id", primary_key=True),
     column("received_at", Time, index=True),
 )

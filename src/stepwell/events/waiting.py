@@ -1,7 +1,7 @@
 """Handing events to the steps that wait for them.
 
-A step pulls its events: under its run's lock, it looks at those that it has not seen, oldest first. It does so
-as it opens, and whenever an effect tells it to. An effect that runs twice, or late, therefore does no harm.
+A step pulls its events: under its run's lock, it looks at those that it has not seen, oldest first. It does
+so as it opens, and whenever an effect tells it to. So an effect that runs twice, or late, does no harm.
 """
 
 import sqlalchemy as sa
@@ -14,7 +14,7 @@ from stepwell.core.messages import Message
 from stepwell.db.database import upsert
 from stepwell.db.schema import Row
 from stepwell.engine.machine.commands import AwaitEvent, Command
-from stepwell.engine.machine.entries import Actor
+from stepwell.engine.machine.entries import Actor, address_of
 from stepwell.engine.machine.step import Step
 from stepwell.events import store
 from stepwell.events.tables import deliveries, receipts, waits
@@ -40,7 +40,7 @@ class ReceiveHandler(StepHandler):
         wait = {
             "run_id": run.id,
             "step_id": step.id,
-            "round": run.round_of(step),
+            "round": run.round_of(step.id),
             "account_id": account_id,
             "event": given["event"],
             "key_hash": store.key_hash(given.get("key")),
@@ -139,10 +139,10 @@ def _pull(run: Run, step: Step, wait: JsonObject) -> None:
         by: Actor = {"by": sender_of(wait["event"], None), "channel": "event"}
         run.apply_to(step, {"kind": "failed", "reason": reason}, by)
         return
-    first_run, place = _first_run(run), {"run_id": run.id, "step_id": wait["step_id"]}
-    unseen = _unseen(run, wait, first_run)
+    receiver, place = _receiver(run), {"run_id": run.id, "step_id": wait["step_id"]}
+    unseen = _unseen(run, wait, receiver)
     for event in unseen:
-        if _offer(run, step, event, first_run):
+        if _offer(run, step, event, receiver):
             return
     if unseen:
         run.ctx.db.execute(waits.update().filter_by(**place).values(seen_until=unseen[-1].received_at))
@@ -158,15 +158,21 @@ def _why_barred(run: Run, event_id: str) -> str | None:
     return None if may_call(author, event) else str(why_not(event))
 
 
-def _first_run(run: Run) -> str:
-    """Gives the id of the run that this one is a retry of, however many lie between, or else its own."""
-    while (retry := run.started.get("retry")) and (earlier := Run.load(run.ctx, retry["run_id"])):
-        run = earlier
-    return retry["run_id"] if retry else run.id
+def _receiver(run: Run) -> str:
+    """Names a run together with its successors.
+
+    Those of a run are its retries. Those of a child are the children that the same step of its parent starts
+    later, after a send-back or a retry.
+    """
+    *children, root = run.lineage
+    while (retry := root.started.get("retry")) and (earlier := Run.load(run.ctx, retry["run_id"])):
+        root = earlier
+    first = retry["run_id"] if retry else root.id
+    return "/".join([first, *(address_of(child.started["parent"]) for child in reversed(children))])
 
 
-def _unseen(run: Run, wait: JsonObject, first_run: str) -> list[Row]:
-    had = sa.exists().where(receipts.c.run_id == first_run, receipts.c.delivery_id == deliveries.c.id)
+def _unseen(run: Run, wait: JsonObject, receiver: str) -> list[Row]:
+    had = sa.exists().where(receipts.c.receiver == receiver, receipts.c.delivery_id == deliveries.c.id)
     is_keyed = wait["key_hash"] != store.ANY_KEY
     query = sa.select(
         deliveries.c.id, deliveries.c.event, deliveries.c.sender, deliveries.c.received_at
@@ -181,9 +187,9 @@ def _unseen(run: Run, wait: JsonObject, first_run: str) -> list[Row]:
     return list(run.ctx.db.execute(query.order_by(deliveries.c.received_at).limit(EVENTS_AT_ONCE)))
 
 
-def _offer(run: Run, step: Step, event: Row, first_run: str) -> bool:
+def _offer(run: Run, step: Step, event: Row, receiver: str) -> bool:
     """Admits an event as the step's output, or notes why it is passed over."""
-    db, receipt = run.ctx.db, {"run_id": first_run, "delivery_id": event.id}
+    db, receipt = run.ctx.db, {"receiver": receiver, "delivery_id": event.id}
     payload = db.scalar(sa.select(deliveries.c.payload).filter_by(id=event.id))
     if payload is None:  # It has just been deleted.
         return False

@@ -3,7 +3,16 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from stepwell.catalog.lookup import find_agent, find_tool, may_call, visible_agents, visible_tools, why_not
+from stepwell.catalog.lookup import (
+    event_ids,
+    find_agent,
+    find_event,
+    find_tool,
+    may_call,
+    visible_agents,
+    visible_tools,
+    why_not,
+)
 from stepwell.engine.lint.known import KnownEntity, KnownTool, KnownWorkflow
 from stepwell.identity.roles import role_keys
 from stepwell.operations.context import Context
@@ -36,12 +45,12 @@ class KnownToAuthor:
         return [agent.id for agent in visible_agents(self._ctx, self._ctx.caller.account_id)]
 
     def may_not_call(self, kind: str, target: str) -> str | None:
-        find = find_tool if kind == "tool" else find_agent
+        find = find_tool if kind == "tool" else find_agent if kind == "agent" else find_event
         callee = find(self._ctx, self._ctx.caller.account_id, target)
         return why_not(callee) if callee and not may_call(self._ctx.caller, callee) else None
 
     def event_ids(self) -> Collection[str]:
-        return ()
+        return event_ids(self._ctx, self._ctx.caller.account_id)
 
     def workflow(self, workflow_id: str) -> KnownWorkflow | None:
         if (released := find_startable(self._as_parent, workflow_id)) is None:

@@ -16,7 +16,7 @@ from stepwell.engine.machine.entries import Admitted, Origin, StepEntry
 from stepwell.engine.machine.step import Answered, Opens, RunFailure
 from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.engine.steps.base import Common, CompiledStep, WrittenGraphStep
-from stepwell.engine.values.bindings import Form, compile_template, resolve
+from stepwell.engine.values.bindings import Binding, Form, compile_template, resolve
 from stepwell.engine.values.placeholders import as_text
 from stepwell.schemas.validation import schema_faults
 
@@ -28,7 +28,7 @@ class Receive(CompiledStep):
     """It is given the id of its `event`, and its `key` as text if it has one."""
 
     kind = "receive"
-    events = frozenset({"admitted", "timed_out", "passed_over"})
+    events = frozenset({"admitted", "failed", "timed_out", "passed_over"})
     by_starter = True
 
     event: str
@@ -70,20 +70,29 @@ class Receive(CompiledStep):
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         config = (*at, "receive" if draft.form == "list" else "config")
-        if draft.known and self.event not in (events := draft.known.event_ids()):
-            yield unknown((*config, "event"), Message("lint.event", "event"), self.event, events)
-        elif draft.known and (reason := draft.known.may_not_call("event", self.event)):
-            yield Problem((*config, "event"), reason)
+        yield from event_faults(draft, self.event, (*config, "event"))
         yield from (
             each.under(*at, *self.schema_place(draft.form)) for each in schema_faults(self.submit or {})
         )
         if "key" in self.given:
             yield from spelling_faults(draft, draft.written_at((*config, "key")), (*config, "key"))
             yield from template_faults(draft, self.given, Moment(self.id), config)
+            if not isinstance(self.given["key"], Binding) and key_text(self.given["key"]) is None:
+                fault = Message("lint.event_key", "expected a binding, a text or a number")
+                yield Problem((*config, "key"), fault)
+
+
+def event_faults(draft: Draft, event_id: str, at: Path) -> Iterator[Problem]:
+    if draft.known and event_id not in (events := draft.known.event_ids()):
+        yield unknown(at, Message("lint.event", "event"), event_id, events)
+    elif draft.known and (reason := draft.known.may_not_call("event", event_id)):
+        yield Problem(at, reason)
 
 
 def key_text(value: Json) -> str | None:
     """Gives a key as the text by which it is compared, or None if the value is no key."""
+    if isinstance(value, float) and value.is_integer():
+        return as_text(value).removesuffix(".0")
     return as_text(value) or None if type(value) in (str, int, float) else None
 
 

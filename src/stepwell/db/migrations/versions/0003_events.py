@@ -32,9 +32,9 @@ def _add_events() -> None:
     )
     op.create_table(
         "sw_event_receipts",
-        *(sa.Column(name, Text, nullable=False) for name in ("run_id", "delivery_id")),
+        *(sa.Column(name, Text, nullable=False) for name in ("receiver", "delivery_id")),
         sa.Column("received_at", sa.BigInteger, nullable=False),
-        sa.PrimaryKeyConstraint("run_id", "delivery_id", name="sw_event_receipts_pk"),
+        sa.PrimaryKeyConstraint("receiver", "delivery_id", name="sw_event_receipts_pk"),
     )
     op.add_column("sw_triggers", sa.Column("event", Text))
     for table, *columns in (
