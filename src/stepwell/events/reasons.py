@@ -19,7 +19,9 @@ Reason = Literal[
     "key_failed",
 ]
 REASONS: dict[Reason, Message] = {
-    "unsigned": Message("events.unsigned", "It had no signature or token of the kind that `verify` names."),
+    "unsigned": Message(
+        "events.unsigned", "It had no signature or token of the kind that the webhook expects."
+    ),
     "bad_signature": Message("events.bad_signature", "Its signature or token does not match the secret."),
     "stale": Message("events.stale", "Its signed time is more than 5 minutes from the server's."),
     "unreadable_secret": Message(
@@ -30,7 +32,7 @@ REASONS: dict[Reason, Message] = {
     "repeated": Message("events.repeated", "It repeats an earlier delivery."),
     "too_many": Message("events.too_many", "It is over the limit of deliveries a minute."),
     "handshake": Message("events.handshake", "It was the sender's test of the address, and was answered."),
-    "if_false": Message("events.if_false", "The webhook's `if` is false."),
-    "if_failed": Message("events.if_failed", "The webhook's `if` cannot be evaluated."),
-    "key_failed": Message("events.key_failed", "The webhook's `key` cannot be evaluated."),
+    "if_false": Message("events.if_false", "The webhook's condition is false."),
+    "if_failed": Message("events.if_failed", "The webhook's condition cannot be evaluated."),
+    "key_failed": Message("events.key_failed", "The webhook's key cannot be evaluated."),
 }

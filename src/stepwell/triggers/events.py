@@ -10,6 +10,7 @@ from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, exceeds, require_storable, size
 from stepwell.engine.document.format import OnEvent, WorkflowDocument
+from stepwell.engine.machine.step import RunFailure
 from stepwell.engine.values.bindings import compile_template, resolve
 from stepwell.engine.values.expressions import CEL
 from stepwell.operations.context import Context, Services
@@ -84,24 +85,24 @@ def _firing(document: WorkflowDocument, arrived: EventArrived) -> JsonObject | N
             cause["stopped"] = f"The condition of its trigger cannot be evaluated: {error}"
         try:
             return {"trigger": cause, "input": _input(document, trigger, scope)}
-        except ValueError as error:
+        except RunFailure as error:
             return {"trigger": {**cause, "stopped": f"In the input of its trigger, {error}"}, "input": {}}
     return None
 
 
 def _input(document: WorkflowDocument, trigger: OnEvent, scope: JsonObject) -> JsonObject:
-    """Fills in a trigger's input, or raises ValueError."""
+    """Fills in a trigger's input, or raises RunFailure."""
     if trigger.input is None:
         return dict(scope["event"])
     try:
         given = resolve(compile_template(trigger.input, document.form), scope)
         if exceeds(given, limits.DOCUMENT_BYTES) or size(given) > limits.DOCUMENT_BYTES:
-            raise ValueError("the bindings give more than the limit of 1 MiB.")
+            raise RunFailure("the bindings give more than the limit of 1 MiB.")
         require_storable(given, "the input")
     except ExpressionError as error:
-        raise ValueError(str(error)) from None
+        raise RunFailure(str(error)) from None
     except Refusal as refusal:
-        raise ValueError(str(refusal.problems[0])) from None
+        raise RunFailure(str(refusal.problems[0])) from None
     if not isinstance(given, dict):
-        raise ValueError("the binding does not give an object.")
+        raise RunFailure("the binding does not give an object.")
     return given
