@@ -5,11 +5,9 @@ import hmac
 import json
 
 from stepwell.core import clock
-from stepwell.registry import FEATURES
 
 SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
 PAID = {"id": "paid", "senders": {"roles": ["admin"]}, "authors": ["member"]}
-_EFFECTS = {effect.name: effect for feature in FEATURES for effect in feature.effects}
 
 
 def signed(verify, body, secret=SECRET, age=0, name="msg_1"):
@@ -59,24 +57,3 @@ def deliveries(world, event="paid"):
 def history(world, run_id, kind):
     entries = world.operator.call("get_run_history", run_id=run_id)["history"]
     return [entry for entry in entries if entry["kind"] == kind]
-
-
-class Effects:
-    """Stands in for the queue's timing: a test says when the queued effects run, and each runs twice."""
-
-    def __init__(self, world):
-        self.services, self.queued = world.services, []
-        world.services.queue = self
-
-    def put(self, db, name, payload, at):
-        if at is None:
-            self.queued.append((name, json.loads(json.dumps(payload))))
-
-    def wake(self, name):
-        pass
-
-    def run(self):
-        while self.queued:
-            name, payload = self.queued.pop(0)
-            for _ in range(2):
-                _EFFECTS[name].handler(self.services, payload)

@@ -4,14 +4,15 @@ import sqlalchemy as sa
 
 from stepwell.catalog.tables import entries
 from stepwell.core.errors import Refusal
-from tests.events.support import PAID, SECRET, Effects, deliver, deliveries, receive, send
+from tests.events.support import PAID, SECRET, deliver, deliveries, receive, send
+from tests.support.effects import HeldEffects
 from tests.support.steps import read, start
 
 HOOKED = {"id": "paid", "secret": SECRET, "webhook": {"verify": "github", "key": "body.order"}}
 
 
 def test_an_event_reveals_and_allows_nothing_more(world, serve):
-    effects, operator, abroad = Effects(world), world.operator, world.add_account("other")
+    effects, operator, abroad = HeldEffects(world), world.operator, world.add_account("other")
     for each in (operator, abroad):
         each.call("save_role", role={"key": "shop", "name": "Shop"})
         each.call("save_role", role={"key": "finance", "name": "Finance", "permissions": ["workflow.write"]})

@@ -5,8 +5,9 @@ from playwright.sync_api import expect
 
 from stepwell.core import yamldata
 from stepwell.engine.evidence.verify import verify
-from tests.events.support import Effects, deliver, history, post, receive, send
+from tests.events.support import deliver, history, post, receive, send
 from tests.support.browser import review
+from tests.support.effects import HeldEffects
 from tests.support.steps import read, start
 from tests.support.world import eventually
 
@@ -68,7 +69,7 @@ def test_the_release_gate(world, serve):
 
 
 def test_the_manuals_callback(lite, serve):
-    manual, effects = (ROOT / "docs" / "events.md").read_text(), Effects(lite)
+    manual, effects = (ROOT / "docs" / "events.md").read_text(), HeldEffects(lite)
     recipe, trigger = re.findall(r"(?s)```yaml\n(.*?)```", manual)
     lite.operator.call("save_event", event={"id": "order-paid"})
     apply(lite, recipe)

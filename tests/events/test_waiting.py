@@ -166,7 +166,7 @@ def test_a_run_that_cannot_be_moved_holds_up_no_other(world, effects, monkeypatc
     with pytest.raises(ZeroDivisionError):
         effects.run()
     assert result(world, sound) == {"paid": {"n": 1}}
-    name, place = effects.queued[0]
+    name, place = effects.waiting[0]
     assert (name, place["run_id"]) == (waiting.CATCH_UP, broken)
     world.services.write(lambda ctx: waiting.give_up(ctx, place, "A fault."))
     assert read(world.operator, broken)["status"] == "failed"
