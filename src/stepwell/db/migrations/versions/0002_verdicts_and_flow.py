@@ -1,4 +1,4 @@
-"""Adds the journal of calls, the outputs that wait for verdicts, who drafted a task, items and children."""
+"""Adds the journal of calls, held outputs, who drafted a task, items, children and events."""
 
 import json
 
@@ -16,6 +16,7 @@ def upgrade() -> None:
     _add_verdicts()
     op.add_column("sw_tasks", sa.Column("drafted_by", Text))
     _add_items_and_children()
+    _add_events()
 
 
 def _add_items_and_children() -> None:
@@ -26,6 +27,43 @@ def _add_items_and_children() -> None:
         present = sa.text(f"{columns[0]} IS NOT NULL")
         name = f"sw_runs_{'_'.join(columns)}_ix"
         op.create_index(name, "sw_runs", columns, sqlite_where=present, postgresql_where=present)
+
+
+def _add_events() -> None:
+    op.create_table(
+        "sw_deliveries",
+        *(sa.Column(name, Text, nullable=False) for name in ("id", "account_id", "event", "status")),
+        sa.Column("received_at", sa.BigInteger, nullable=False),
+        *(sa.Column(name, Text) for name in ("sender", "key", "key_hash", "fingerprint", "reason", "detail")),
+        sa.Column("payload", sa.Text),
+        sa.PrimaryKeyConstraint("id", name="sw_deliveries_pk"),
+    )
+    op.create_table(
+        "sw_event_waits",
+        *(sa.Column(name, Text, nullable=False) for name in ("run_id", "step_id")),
+        sa.Column("round", sa.Integer, nullable=False),
+        *(sa.Column(name, Text, nullable=False) for name in ("account_id", "event", "key_hash")),
+        sa.Column("seen_until", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "step_id", name="sw_event_waits_pk"),
+    )
+    op.create_table(
+        "sw_event_receipts",
+        *(sa.Column(name, Text, nullable=False) for name in ("receiver", "delivery_id")),
+        sa.Column("received_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("receiver", "delivery_id", name="sw_event_receipts_pk"),
+    )
+    op.add_column("sw_triggers", sa.Column("event", Text))
+    for table, *columns in (
+        ("sw_deliveries", "received_at"),
+        ("sw_deliveries", "account_id", "event", "id"),
+        ("sw_deliveries", "account_id", "event", "status", "received_at"),
+        ("sw_deliveries", "account_id", "event", "key_hash", "received_at"),
+        ("sw_deliveries", "account_id", "event", "fingerprint"),
+        ("sw_event_waits", "account_id", "event", "key_hash", "run_id", "step_id"),
+        ("sw_event_receipts", "received_at"),
+        ("sw_triggers", "account_id", "event"),
+    ):
+        op.create_index("_".join([table, *columns, "ix"]), table, columns)
 
 
 def _add_verdicts() -> None:
