@@ -58,6 +58,10 @@ def test_what_fails_the_checks_is_noted_once_and_left_for_other_steps(world, eff
     effects.run()
     noted = history(world, run_id, "passed_over")
     assert [each["event_id"] for each in noted] == sent and noted[0]["problems"][0]["says"] == "It is large"
+    assert {each["problems"][0]["message"] for each in noted} == {
+        'fails the check "It is large"',
+        "does not fit the step's `submit`",
+    }
     assert [each["event_id"] for each in history(world, run_id, "admitted")] == [taken, sent[0]]
     assert verify(operator.call("get_evidence", run_id=run_id), None)
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from stepwell.catalog.lookup import SavedEvent, find_event, may_call, why_not
 from stepwell.catalog.saving import EventDeleted
-from stepwell.core.errors import Refusal, listed
+from stepwell.core.errors import Problem, Refusal, listed
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.db.database import upsert
@@ -187,6 +187,15 @@ def _unseen(run: Run, wait: JsonObject, receiver: str) -> list[Row]:
     return list(run.ctx.db.execute(query.order_by(deliveries.c.received_at).limit(EVENTS_AT_ONCE)))
 
 
+def _without_values(problem: Problem) -> Problem:
+    """Says only which rule an event failed, as it may have been meant for somebody else's run."""
+    if problem.says is None:
+        return Problem(problem.path, Message("events.misfit", "does not fit the step's `submit`"))
+    return Problem(
+        (), Message("check.fails_unsaid", 'fails the check "{says}"', says=problem.says), problem.says
+    )
+
+
 def _offer(run: Run, step: Step, event: Row, receiver: str) -> bool:
     """Admits an event as the step's output, or notes why it is passed over."""
     db, receipt = run.ctx.db, {"receiver": receiver, "delivery_id": event.id}
@@ -203,8 +212,7 @@ def _offer(run: Run, step: Step, event: Row, receiver: str) -> bool:
         if refusal.code != "OUTPUT_REFUSED" or run.state.length != length:
             raise
         db.execute(receipts.delete().filter_by(**receipt))
-        run.apply_to(
-            step, {"kind": "passed_over", "event_id": event.id, "problems": listed(refusal.problems)}, by
-        )
+        problems = listed(list(dict.fromkeys(map(_without_values, refusal.problems))))
+        run.apply_to(step, {"kind": "passed_over", "event_id": event.id, "problems": problems}, by)
         return False
     return True
