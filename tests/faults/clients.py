@@ -23,7 +23,7 @@ class Client:
         self._http = httpx2.Client(
             headers={"Authorization": f"Bearer {token}"}, timeout=_PATIENCE_SECONDS, trust_env=False
         )
-        self._runs, self._memos = [], []
+        self._runs, self._memos, self._unsent = [], [], set()
 
     def work(self, winding_up, abandoned):
         self._abandoned = abandoned
@@ -31,6 +31,8 @@ class Client:
             self.order: 4,
             self.hurry: 2,
             self.once: 2,
+            self.parts: 1.5,
+            self.doom: 1,
             self.memo: 2,
             self.edit: 3,
             self.batch: 0.4,
@@ -55,6 +57,35 @@ class Client:
         token = next(self._numbers)
         self.change("start_workflow", workflow_id="workflow:once", input={"token": token})
         self.promised["run", token, None] += 1
+
+    def parts(self):
+        """Some events are sent before their step opens, and the others once its child has been priced."""
+        if not (token := self._start("workflow:parts", writes_a_line=False)):
+            return
+        for part in (f"{token}/{letter}" for letter in "abc"):
+            self.promised.update(
+                [("run", part, None), ("line", part, None), ("line", f"{part} echoed", None)]
+            )
+            self._promise(token, "parts", "echo", "file")
+            self._promise(part, "packed", "file")
+            self._unsent.add(part)
+            if self._random.random() < 0.5:
+                self._send_event(part)
+
+    def _send_event(self, part):
+        self._unsent.remove(part)
+        said = next(self._numbers)
+        self.change("send_event", event="packed", key=part, payload={"said": said})
+        heard = f"{said} heard"
+        self.promised.update([("answer", part, "packed", said), ("run", heard, None), ("line", heard, None)])
+        self._promise(heard, "file")
+        self.tally["events"] += 1
+
+    def doom(self):
+        run = self.change("start_workflow", workflow_id="workflow:doomed")
+        time.sleep(self._random.choice([0, 0.3]))
+        self.change("cancel_run", run_id=run["run_id"])
+        self.tally["parents cancelled"] += 1
 
     def memo(self):
         token = next(self._numbers)
@@ -98,30 +129,33 @@ class Client:
 
     def _answer(self, token, run):
         in_a_hurry, said = run["workflow_id"] == "workflow:hurry", next(self._numbers)
-        answer = {"run_id": run["run_id"], "step_id": "price", "output": {"said": said}}
+        answer = {**run["next_call"]["arguments"], "output": {"said": said}}
+        token = run["step"]["given"].get("token", token)
         if self.change("submit_workflow_step", **answer, too_late=in_a_hurry):
             self.promised["answer", token, "price", said] += 1
             if not in_a_hurry:
                 self._promise(token, "price")
+        if token in self._unsent:
+            self._send_event(token)
 
-    def _start(self, workflow_id):
+    def _start(self, workflow_id, writes_a_line=True):
         if len(self._runs) >= _MOST_OPEN_RUNS:
             return None
         token = next(self._numbers)
         run = self.change("start_workflow", workflow_id=workflow_id, input={"token": token})
         self._runs.append((token, run["run_id"]))
-        self.promised.update([("run", token, None), ("line", token, None)])
+        self.promised.update([("run", token, None), *[("line", token, None)] * writes_a_line])
         return token
 
     def _promise(self, token, *step_ids):
         self.promised.update(("done", token, step_id) for step_id in step_ids)
 
     def change(self, operation, **arguments):
-        result = self.call(operation, key=next(self._numbers), **arguments)
+        result = self.call(operation, next(self._numbers), **arguments)
         self.tally["acknowledged changes" if result else "answers refused as too late"] += 1
         return result
 
-    def call(self, operation, key=None, too_late=False, **arguments):
+    def call(self, operation, key=None, /, too_late=False, **arguments):
         """Tries any server until one answers. None if the step had closed, and `too_late` allows that."""
         while not self._abandoned.is_set():
             url = f"{self._random.choice(self._urls)}/api/v1"

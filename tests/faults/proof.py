@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from stepwell.batches.tables import queued
 from stepwell.core.errors import Refusal
 from stepwell.engine.evidence.verify import verify
+from stepwell.events.tables import waits
 from stepwell.executors.tables import calls, jobs
 from stepwell.runs.tables import open_steps, runs
 from stepwell.tasks.tables import inbox
@@ -14,6 +15,7 @@ from stepwell.tasks.tables import inbox
 _CLOSINGS = ("admitted", "woke", "timed_out")
 _UNFINISHED = ["DELAYED", "ENQUEUED", "PENDING", "ERROR", "CANCELLED"]
 _ONCE = "workflow:once"
+_DOOMED = "workflow:doomed"
 _IN_DOUBT = (
     sa.select(open_steps.c.run_id)
     .join(runs)
@@ -41,12 +43,18 @@ def in_doubt(world):
     return world.services.read(lambda ctx: set(ctx.db.scalars(_IN_DOUBT)))
 
 
+def children(world):
+    return world.services.read(lambda ctx: ctx.db.scalar(sa.select(sa.func.count(runs.c.parent_run_id))))
+
+
 def unfinished(world):
     with world.services.database.read() as db:
-        unended = sa.select(runs.c.id, runs.c.status).where(runs.c.status != "completed")
+        end = sa.case((runs.c.workflow_id.startswith(_DOOMED), "cancelled"), else_="completed")
+        unended = sa.select(runs.c.id, runs.c.status).where(runs.c.status != end)
         stuck = db.execute(unended.where(runs.c.id.not_in(_IN_DOUBT))).all()
         queries = [
-            sa.select(each).where(each.c.run_id.not_in(_IN_DOUBT)) for each in (open_steps, jobs, calls)
+            sa.select(each).where(each.c.run_id.not_in(_IN_DOUBT))
+            for each in (open_steps, jobs, calls, waits)
         ]
         left = [row for query in (*queries, sa.select(queued), sa.select(inbox)) for row in db.execute(query)]
     effects = world.services.queue.client.list_workflows(name="effect", status=_UNFINISHED)
@@ -66,14 +74,14 @@ def facts(world, histories):
             )
     for line in _records(world, "line"):
         yield "line", line["fields"]["token"], line["fields"].get("item")
-    for started, *entries in histories:
+    for started, *entries in (each for each in histories if not each[0]["workflow_id"].startswith(_DOOMED)):
         [subject] = started.get("record_ids", [None])
         token = started["input"].get("token") or memos.get(subject)
         yield "run", token, None if "trigger" in started else subject
         for entry in entries if started["workflow_id"] != _ONCE else ():
             if entry["kind"] in _CLOSINGS:
                 yield "done", token, entry["step_id"]
-            if entry["kind"] == "admitted" and entry["channel"] != "tool":
+            if entry["kind"] == "admitted" and entry["channel"] not in ("tool", "workflow"):
                 yield "answer", token, entry["step_id"], entry["output"].get("said")
 
 

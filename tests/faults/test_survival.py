@@ -17,6 +17,7 @@ def outcome(backend, tmp_path_factory):
 @pytest.mark.timeout(600)
 def test_each_kind_of_fault_is_survived_and_the_proof_can_fail(outcome):
     assert outcome.violations == []
+    assert outcome.tally["events"] and outcome.tally["parents cancelled"]
     assert outcome.tally["calls told to try again"]
     # Whether a call meets a killed server before or after connecting is a matter of timing.
     assert outcome.tally["calls that reached no server"] + outcome.tally["calls sent but not answered"]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from threading import Event
+from traceback import print_exception
 
 from stepwell.core.settings import Settings
 from tests.faults import proof
@@ -71,6 +72,7 @@ def trial(backend, folder, count, seed, servers=2, say=lambda line: None):
         troubles += [*(each for member in members + workers for each in member.deaths), *_changed_keys(site)]
         tally = sum((client.tally for client in clients), Counter())
         tally["runs"] = sum(times for fact, times in promised.items() if fact[0] == "run")
+        tally["children"] = proof.children(world)
         charges = [seen.body for seen in site.seen if seen.path == "/"]
         tally["idempotent calls made again"] = len(charges) - len(set(charges))
         done = {"pay": paid, "ship": shipped.read_text().splitlines()}
@@ -141,6 +143,8 @@ def _working(clients, world):
     winding_up, abandoned, troubles = Event(), Event(), []
     with ThreadPoolExecutor(len(clients)) as pool:
         ends = [pool.submit(client.work, winding_up, abandoned) for client in clients]
+        for end in ends:
+            end.add_done_callback(lambda ended: ended.exception() and print_exception(ended.exception()))
         try:
             yield troubles
             winding_up.set()

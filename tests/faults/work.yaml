@@ -12,7 +12,46 @@ entities:
 tools:
   - {id: tool:echo, job: Say it back, input_schema: {type: object}, workers: {roles: [admin]}, idempotent: true}
   - {id: tool:ship, job: Ship it once, input_schema: {type: object}, workers: {roles: [admin]}}
+events:
+  - {id: packed, senders: {roles: [member]}}
 workflows:
+  - id: workflow:part
+    job: Price one part, and hear that it is packed
+    steps:
+      - {id: price, do: Price it., given: {token: {from: [input, token]}}, submit: {type: object}}
+      - {id: packed, receive: {event: packed, key: {from: [input, token]}}}
+      - {id: file, run_tool: {tool_id: tool:records.create, input: {entity: line, fields: {token: {from: [input, token]}}}}}
+    output: {token: {from: [input, token]}}
+  - id: workflow:parts
+    job: Run a child for each part, and then call a worker for each
+    mcp: true
+    steps:
+      - id: parts
+        for_each: [a, b, c]
+        at_once: 2
+        run_workflow: {workflow_id: workflow:part, input: {token: {$text: "{{ input.token }}/{{ item }}"}}}
+      - id: echo
+        for_each: {from: [steps, parts, items]}
+        run_tool: {tool_id: tool:echo, input: {token: {$text: "{{ item.output.token }} echoed"}}}
+      - id: file
+        for_each: {from: [steps, echo, items]}
+        run_tool: {tool_id: tool:records.create, input: {entity: line, fields: {token: {from: [item, token]}}}}
+  - id: workflow:on-packed
+    job: Notice each event
+    triggers: [{on: event, event: packed, input: {token: {$text: "{{ event.said }} heard"}}}]
+    steps:
+      - {id: file, run_tool: {tool_id: tool:records.create, input: {entity: line, fields: {token: {from: [input, token]}}}}}
+  # These wait until the first is cancelled, and write nothing.
+  - id: workflow:doomed
+    job: Start children and grandchildren
+    mcp: true
+    steps: [{id: all, for_each: [1, 2, 3], run_workflow: {workflow_id: workflow:doomed-child}}]
+  - id: workflow:doomed-child
+    job: Start a grandchild
+    steps: [{id: one, run_workflow: {workflow_id: workflow:doomed-grandchild}}]
+  - id: workflow:doomed-grandchild
+    job: Wait for what never comes
+    steps: [{id: never, receive: {event: packed, key: never}}]
   - id: workflow:once
     job: Call two tools that are not idempotent
     mcp: true
