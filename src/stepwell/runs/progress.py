@@ -1,14 +1,15 @@
 """How far a run has come: the state of each step, and the edges that it took."""
 
+from collections.abc import Iterator
 from typing import Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from stepwell.engine.evidence.assurance import Outcome
 from stepwell.engine.machine.entries import ChildStarted, Entry, Opened, StepEntry, address_of
-from stepwell.engine.machine.state import OPEN, PENDING, STANDS, TAKEN
+from stepwell.engine.machine.state import CLOSED, OPEN, PENDING, STANDS, TAKEN
 from stepwell.engine.machine.step import Step
-from stepwell.runs.handlers import handler_of
+from stepwell.runs.handlers import child_of, handler_of
 from stepwell.runs.run import Run
 
 StepState = Literal["pending", "open", "stuck", "done", "skipped", "failed", "timed_out", "withdrawn"]
@@ -24,7 +25,7 @@ _AFTER: dict[str, StepState] = {
     "checked": "done",
 }
 """By the entry that last closed a step which has no output standing."""
-_ITEM: dict[str, StepState] = {
+ITEM_STATES: dict[str, StepState] = {
     "admitted": "done",
     "failed": "failed",
     "withdrawn": "withdrawn",
@@ -33,16 +34,34 @@ _ITEM: dict[str, StepState] = {
 """By the first of these entries that an item has."""
 
 
-class ItemProgress(TypedDict):
+class OpenInChild(TypedDict):
+    """An open step of a child, or of one of its descendants."""
+
+    run_id: str
+    run_name: str
+    title: str
+    kind: str
     state: StepState
     task_id: str | None
+    error: str | None
+    """Why it is stuck."""
+
+
+class ItemProgress(TypedDict):
+    state: StepState
+    """A step is also stuck when one of its items is, or anything in its child."""
+    task_id: str | None
     child_run_id: NotRequired[str]
+    in_child: NotRequired[list[OpenInChild]]
+    """What its child waits for: the first open step of each kind and state."""
 
 
 class StepProgress(ItemProgress):
     round: int
     items: NotRequired[list[ItemProgress]]
     """Those of its last round, for a step with `for_each`."""
+    lost_to: NotRequired[str]
+    """The step with `join: first` that went ahead without it."""
 
 
 def step_progress(
@@ -57,30 +76,28 @@ def step_progress(
         if each["round"] == run.round_of(each["step_id"])
     }
 
+    losers = _losers(run, of_steps, closings)
+
     def progress(step: Step, state: StepState) -> ItemProgress:
         is_open = step.address in run.state.open and not step.spreads
-        if is_open and handler_of(run, step).is_stuck(run, step):
-            state = "stuck"
-        found: ItemProgress = {
-            "state": state,
-            "task_id": handler_of(run, step).task_id(run, step) if is_open else None,
-        }
+        found: ItemProgress = _while_open(run, step) if is_open else {"state": state, "task_id": None}
         if child := last.get((step.address, "child_started")):
             found["child_run_id"] = cast(ChildStarted, child)["run_id"]
         return found
 
+    def of_item(item: Step) -> ItemProgress:
+        states = (state for kind, state in ITEM_STATES.items() if (item.address, kind) in last)
+        return progress(item, next(states, "pending"))
+
     def of_step(step: Step) -> StepProgress:
-        state = _state(run, step, closings.get(step.id), outcomes.get(step.id))
+        winner, lost = losers.get(step.id, (None, None))
+        state = lost or _state(run, step, closings.get(step.id), outcomes.get(step.id))
         found: StepProgress = {**cast(StepProgress, progress(step, state)), "round": run.round_of(step.id)}
+        if winner:
+            found["lost_to"] = winner
         if step.spreads and state not in ("pending", "skipped") and (opened := last.get((step.id, "opened"))):
             items = map(step.item, range(cast(Opened, opened)["count"]))
-            found["items"] = [
-                progress(
-                    item,
-                    next((state for kind, state in _ITEM.items() if (item.address, kind) in last), "pending"),
-                )
-                for item in items
-            ]
+            found["items"] = list(map(of_item, items))
             if any(each["state"] == "stuck" for each in found["items"]):
                 found["state"] = "stuck"
         return found
@@ -108,6 +125,76 @@ def edges_taken(run: Run, entries: list[Entry]) -> list[int]:
         if run.state.decisions[index] == TAKEN
         or (index in run.graph.loops and (edge.source, edge.target) in sent_back)
     ]
+
+
+def _while_open(run: Run, step: Step) -> ItemProgress:
+    handler, in_child = handler_of(run, step), _in_child(run, step)
+    is_stuck = handler.is_stuck(run, step) or any(each["state"] == "stuck" for each in in_child)
+    found: ItemProgress = {"state": "stuck" if is_stuck else "open", "task_id": handler.task_id(run, step)}
+    return {**found, "in_child": in_child} if in_child else found
+
+
+def _in_child(run: Run, step: Step) -> list[OpenInChild]:
+    first: dict[tuple[str, StepState], OpenInChild] = {}
+    for holder, each in _open_below(run, step):
+        handler = handler_of(holder, each)
+        state: StepState = "stuck" if handler.is_stuck(holder, each) else "open"
+        if (each.kind, state) not in first:
+            call = handler.runs_tool(holder, each) if state == "stuck" else None
+            first[each.kind, state] = {
+                "run_id": holder.id,
+                "run_name": holder.row["name"],
+                "title": each.title,
+                "kind": each.kind,
+                "state": state,
+                "task_id": handler.task_id(holder, each),
+                "error": call["error"] if call else None,
+            }
+    return list(first.values())
+
+
+def _open_below(run: Run, step: Step) -> Iterator[tuple[Run, Step]]:
+    """Yields the open steps of a step's child and its descendants, but for those that only wait for these."""
+    if child := child_of(run, step):
+        for each in child.open_steps():
+            yield from list(_open_below(child, each)) or [(child, each)]
+
+
+def _losers(
+    run: Run, entries: list[StepEntry], closings: dict[str, StepEntry]
+) -> dict[str, tuple[str, StepState]]:
+    """Finds the steps that a `join: first` has withdrawn or skipped, and gives each with that step's id."""
+    graph, state = run.graph, run.state
+    reopened = {
+        each["step_id"]: each["seq"]
+        for each in entries
+        if each["kind"] in ("opened", "computed") and each["round"] > 1 and "index" not in each
+    }
+
+    def any_taken(edges: list[int]) -> bool:
+        return any(state.decisions[index] == TAKEN for index in edges)
+
+    def was_reset(closing: StepEntry) -> bool:
+        later = (step_id for step_id, seq in reopened.items() if seq > closing["seq"])
+        return any(closing["step_id"] in graph.downstream(step_id) for step_id in later)
+
+    losers: dict[str, tuple[str, StepState]] = {}
+    for join in (step for step in graph.steps.values() if step.join == "first"):
+        is_reached = state.phases[graph.order[join.id]] != PENDING or (
+            join.ends_run and run.round_of(join.id)
+        )
+        for rival in graph.rivals(join.id) if is_reached and any_taken(graph.forward_in[join.id]) else ():
+            if rival in losers or state.phases[graph.order[rival]] != CLOSED:
+                continue
+            closing, ways_in = closings.get(rival), graph.forward_in[rival]
+            if any_taken(graph.forward_out[rival]):
+                continue
+            if closing and not was_reset(closing):
+                if closing["kind"] == "withdrawn":
+                    losers[rival] = join.id, "withdrawn"
+            elif any(graph.edges[index].source in losers for index in ways_in):
+                losers[rival] = join.id, "skipped"
+    return losers
 
 
 def _state(run: Run, step: Step, closing: StepEntry | None, outcomes: list[Outcome] | None) -> StepState:

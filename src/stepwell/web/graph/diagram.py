@@ -5,14 +5,17 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from stepwell.core.errors import format_path
 from stepwell.engine.machine.graph import Edge, Graph
 from stepwell.engine.machine.step import Step
+from stepwell.engine.values.bindings import Computed, PathBinding
 from stepwell.web.graph.layout import Route, lay_out
 from stepwell.web.graph.rows import Arrow, Box
 from stepwell.web.translations import translatable
 
-_WIDTH, _HEIGHT, _LINE = 212, 52, 16
+_WIDTH, _HEIGHT, _LINE, _NOTE = 212, 52, 16, 14
 _TITLE_CHARACTERS, _LABEL_CHARACTERS = 23, 20
+_RACE_WIDTH = 176
 _CHARACTER = 6.3
 _WORDS = {
     "otherwise": translatable("otherwise"),
@@ -29,6 +32,14 @@ class Node:
     checks: int
     box: Box
     at: tuple[float, float]
+
+    @property
+    def source(self) -> str | None:
+        """The path or the expression that gives the step's items, unless they are written out."""
+        items = self.step.for_each.items if self.step.for_each else None
+        if isinstance(items, PathBinding):
+            return format_path(items.path)
+        return items.text if isinstance(items, Computed) else None
 
 
 @dataclass(frozen=True)
@@ -105,7 +116,11 @@ def _text_width(lines: list[str]) -> int:
 
 def _box(step: Step, lines: list[str]) -> Box:
     more = _LINE * max(len(lines) - 1, 0)
-    return Box(_text_width(lines) + 62, 34 + more) if step.ends_run else Box(_WIDTH, _HEIGHT + more)
+    # Under the title there are two lines about its items, and one about its race.
+    more += _NOTE * (2 * step.spreads + (step.join == "first"))
+    if step.ends_run:
+        return Box(max(_text_width(lines) + 62, _RACE_WIDTH if step.join == "first" else 0), 34 + more)
+    return Box(_WIDTH, _HEIGHT + more)
 
 
 def _label_box(lines: list[str]) -> Box:

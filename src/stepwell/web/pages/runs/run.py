@@ -1,36 +1,72 @@
-"""One run: its graph and steps, its history and its evidence; cancelling and retrying it."""
+"""One run: its graph, steps and items, its history and its evidence; cancelling and retrying it."""
 
+import math
+from functools import cache, partial
 from typing import Any
 
 from starlette.responses import Response
 
 from stepwell.core.clock import parse_time
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import Refusal, not_found
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.document.compiler import compile_workflow
 from stepwell.web.graph.diagram import diagram
+from stepwell.web.pages.runs.history import lines
 from stepwell.web.pages.runs.timeline import timelines
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 from stepwell.wire.http import json_reply
 
 _RECORDS_NAMED = 5
+_ITEMS_ON_A_PAGE = 25
+_LINES_ON_A_PAGE = 200
 
 
 def run_page(request: PageRequest) -> Response:
     shared = _shared(request)
-    tasks = {
-        each.task_id
-        for each in shared["timelines"].values()
-        if each.task_id and _if_visible(request, "get_task", record_id=each.task_id)
-    }
+    return request.render("runs/run.html", **shared, diagram=diagram(shared["graph"], request.t))
+
+
+def items_page(request: PageRequest) -> Response:
+    """Lists the items of one round of a step. With `item`, it turns to that one's page."""
+    shared = _shared(request)
+    timeline = shared["timelines"].get(request.query.get("step"))
+    round_ = timeline and timeline.rounds.get(_number(request, "round") or max(timeline.rounds, default=0))
+    if not (round_ and round_.step.spreads):
+        raise not_found("step", "The run's page lists its steps.")
+    state, chosen = request.query.get("state"), _number(request, "item")
+    matching = [item for item in round_.items if state in (None, item.state)]
     return request.render(
-        "runs/run.html", **shared, visible_tasks=tasks, diagram=diagram(shared["graph"], request.t)
+        "runs/items.html",
+        **shared,
+        round=round_,
+        state=state,
+        chosen=chosen,
+        page=_page(request, matching, _ITEMS_ON_A_PAGE, around=chosen - 1),
     )
 
 
 def history_page(request: PageRequest) -> Response:
-    return request.render("runs/history.html", **_shared(request))
+    """Lists what happened. `unfold` names an entry, and shows every line from the page that has it."""
+    shared, unfolded = _shared(request), _number(request, "unfold")
+    listed = lines(shared["run"]["history"], fold=not unfolded)
+    before = sum(line.entry["seq"] < unfolded for line in listed)
+    return request.render(
+        "runs/history.html", **shared, page=_page(request, listed, _LINES_ON_A_PAGE, before)
+    )
+
+
+def _page(request: PageRequest, rows: list[Any], size: int, around: int) -> dict[str, Any]:
+    """Cuts out the page that the address names, or else the one with the row at `around`."""
+    last = max(math.ceil(len(rows) / size), 1)
+    number = min(_number(request, "page") or max(around, 0) // size + 1, last)
+    return {"rows": rows[(number - 1) * size : number * size], "number": number, "last": last}
+
+
+def _number(request: PageRequest, name: str) -> int:
+    """Reads a whole number from the address. Anything else counts as 0."""
+    text = request.query.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
 def _shared(request: PageRequest) -> dict[str, Any]:
@@ -53,8 +89,22 @@ def _shared(request: PageRequest) -> dict[str, Any]:
         "records": list(filter(None, records)),
         "workflow_visible": versions is not None,
         "version_visible": version is not None,
+        "parent": _parent(request, started["parent"]) if "parent" in started else None,
+        "children": sum(entry["kind"] == "child_started" for entry in run["history"]),
+        "is_task_visible": cache(partial(_is_task_visible, request)),
         "seconds_between": _seconds_between,
     }
+
+
+def _parent(request: PageRequest, where: JsonObject) -> JsonObject:
+    """Describes the step that started a child. Whoever can read a child can read its parent."""
+    parent = request.call("get_run_history", run_id=where["run_id"])
+    step = compile_workflow(parent["workflow"]).graph.steps[where["step_id"]]
+    return {**where, "name": parent["name"], "title": step.title}
+
+
+def _is_task_visible(request: PageRequest, task_id: str) -> bool:
+    return _if_visible(request, "get_task", record_id=task_id) is not None
 
 
 def _if_visible(request: PageRequest, operation: str, **arguments: Json) -> JsonObject | None:
@@ -89,6 +139,7 @@ def retry(request: PageRequest) -> Response:
 
 ROUTES = [
     get("/instances/{id}", run_page),
+    get("/instances/{id}/items", items_page),
     get("/instances/{id}/history", history_page),
     get("/instances/{id}/evidence", evidence),
     post("/instances/{id}/cancel", cancel, back=run_page),

@@ -1,0 +1,27 @@
+"""The lines of a run's history page."""
+
+from itertools import groupby
+from typing import NamedTuple
+
+from stepwell.core.jsondata import JsonObject
+
+_MOST_ABOUT_ITEMS = 40
+
+
+class Line(NamedTuple):
+    entry: JsonObject
+    folded: int = 0
+    """How many entries it stands for, if not just this one."""
+
+
+def lines(history: list[JsonObject], *, fold: bool) -> list[Line]:
+    """Leaves out the items' values. With `fold`, a long stretch of entries about items is one line."""
+    found: list[Line] = []
+    told = (entry for entry in history if entry["kind"] != "listed")
+    for about_items, group in groupby(told, key=lambda entry: "index" in entry):
+        stretch = list(group)
+        if fold and about_items and len(stretch) > _MOST_ABOUT_ITEMS:
+            found.append(Line(stretch[0], len(stretch)))
+        else:
+            found += map(Line, stretch)
+    return found
