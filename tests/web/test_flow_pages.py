@@ -105,6 +105,8 @@ def test_a_long_list_is_paged_and_its_history_folded(lite, serve, browse):
     expect(page.locator(".item")).to_have_count(10)
     expect(page.locator("[data-item-state=failed]")).to_contain_text("Part 61 · 61")
     expect(page.get_by_text("Given up, since one of its items was")).to_be_visible()
+    expect(page.get_by_role("link", name="“One (61/1000)” was given up")).to_be_visible()
+    expect(page.locator("#input table")).to_be_hidden()
     review(page, "run-many-items")
     page.get_by_role("link", name="Show all 1,000 items").click()
     expect(page.get_by_label("Which items").locator("a")).to_have_text(
@@ -216,7 +218,11 @@ def test_a_child_opens_from_its_parent_and_leads_back(lite, serve, browse):
         ann.via("web").call("submit_task", record_id=task["record_id"], payload={"serial": f"S{number}"})
     eventually(lambda: progress(ann, run)["provide"]["state"] == "done")
     page.goto(run["link"])
-    expect(page.locator("#step-provide .assurance")).to_contain_text("Checks inside a child run are not")
+    expect(page.locator("#step-provide .assurance")).to_have_text(
+        "Some or all of a child run’s work is from an AI. No check of this run confirms it. "
+        "A child run’s own page shows its checks."
+    )
+    expect(page.locator("#unchecked")).to_contain_text("in the child runs of: Provide each thing")
     expect(page.locator(".card .assurance")).to_have_text("From a person.")
     page.locator(".item summary").first.click()
     review(page, "run-parent-done")
@@ -237,7 +243,8 @@ def test_a_child_opens_from_its_parent_and_leads_back(lite, serve, browse):
     expect(page.locator("#step-provide dd")).to_contain_text(["input.needs", "10", "The step is given up"])
     review(page, "workflow-items")
     page.get_by_role("link", name="workflow:provide-item").click()
-    expect(page.locator("#step-hand_over")).to_be_visible()
+    page.get_by_role("main").get_by_role("link", name="Runs").click()
+    expect(page.locator("tbody tr")).to_have_count(2)
 
 
 def test_a_parent_shows_what_is_stuck_in_a_grandchild(lite, serve, browse):
@@ -323,6 +330,27 @@ def test_only_the_last_race_counts(lite, answers, slow, slower):
         slow,
         slower,
     ]
+
+
+def test_an_end_can_win_a_race_against_items_and_an_expression_stays_text(lite, serve, browse):
+    ann, source = lite.person("ann"), '["<b>", "\\" x=\\""]'
+    steps = [
+        "quick",
+        {"id": "slow", "for_each": {"$expr": source}, "at_once": 1, "keep_going": True},
+        {"id": "over", "kind": "end", "join": "first", "config": {"outcome": "Over"}},
+    ]
+    run = start(ann, graph_document(steps, [(each, "over", "always") for each in ("quick", "slow")]))
+    submit(ann, run, "quick")
+    page = browse(serve(lite), ann)
+    page.goto(run["link"])
+    expect(page.locator("#step-slow")).to_contain_text("went ahead without it")
+    assert item_states(page) == ["withdrawn", "pending"]
+    review(page, "run-race-end")
+    page.goto("/workflows/workflow:graph")
+    label = page.locator(".node[href='#step-slow']").get_attribute("aria-label")
+    assert label.endswith(f"For each: {source}, 1 at once · keeps going")
+    expect(page.locator("#step-slow dd")).to_contain_text([source, "1", "The others go on"])
+    expect(page.locator(".node[href='#step-slow'] .more").first).to_have_text(f"For each: {source}")
 
 
 def test_an_empty_list_claims_no_origin(lite, serve):

@@ -72,6 +72,10 @@ class Round:
         return bool(self.task_id) or any(each["task_id"] for each in self.in_child)
 
     @property
+    def has_child(self) -> bool:
+        return any(each.child_run_id for each in (self, *self.items))
+
+    @property
     def preview(self) -> str:
         """An item's value in one short line."""
         parts = self.value.values() if isinstance(self.value, dict) else [self.value]
