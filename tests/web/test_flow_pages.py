@@ -171,6 +171,7 @@ def test_each_item_has_its_own_task_and_earlier_rounds_keep_theirs(lite, serve, 
     page.goto(run["link"])
     expect(page.locator(".tally").first).to_contain_text("0 of 2 done · 2 wait for a person")
     expect(page.get_by_text("Sent back by")).to_have_count(1)
+    expect(page.locator(".graph .label text")).to_have_text(["Again"])
     page.locator(".item summary").nth(1).click()
     review(page, "run-item-tasks")
     page.locator(".item").nth(1).get_by_role("link", name="Open the task").click()
@@ -274,6 +275,27 @@ def test_a_parent_shows_what_is_stuck_in_a_grandchild(lite, serve, browse):
     expect(page.locator(".notice")).to_have_text("Đã hủy, vì lượt chạy cha không còn chờ nữa")
     page.locator("#parent a").last.click()
     expect(page.locator("#step-ask:target")).to_contain_text("Ask low")
+
+
+def test_a_child_that_fails_and_one_that_gives_nothing(lite, serve):
+    ann = lite.person("ann")
+    ann.call("save_workflow", workflow=list_document("one"))
+    ann.call(
+        "save_workflow", workflow={"id": "workflow:ask", "job": "Ask", "steps": [{"id": "ok", "human": MINE}]}
+    )
+    steps = [{"id": name, "run_workflow": {"workflow_id": f"workflow:{name}"}} for name in ("ask", "list")]
+    lite.app.start()
+    run = start(ann, {"id": "workflow:w", "job": "Both", "mcp": True, "steps": steps})
+    ann.via("web").call("submit_task", record_id=ann.call("find_work")["work"][0]["record_id"], payload={})
+    child = children(ann, run, 2)[1]["run_id"]
+    ann.call("submit_workflow_step", run_id=child, step_id="one", cannot_do="No access")
+    eventually(lambda: progress(ann, run)["list"]["state"] == "failed")
+    client = visitor(serve(lite), ann)
+    parent, history = (client.get(run["link"] + tail).text for tail in ("", "/history"))
+    assert parent.count("Open the child run") == history.count("Open the child run") == 2
+    assert "No access" in parent and "Filled in by the server" not in parent
+    failed = client.get(f"/instances/{child}").text
+    assert "retried only through its parent" in failed and f"{child}/retry" not in failed
 
 
 def race(**second):

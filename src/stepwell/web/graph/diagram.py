@@ -97,7 +97,9 @@ def diagram(graph: Graph, say: Callable[[str], str]) -> Diagram:
 
 
 def _words(graph: Graph, edge: Edge, say: Callable[[str], str]) -> str:
-    actions = graph.steps[edge.source].choices
+    source = graph.steps[edge.source]
+    # The actions of items lead nowhere.
+    actions = {} if source.spreads else source.choices
     if edge.kind == "action":
         return actions[str(edge.action)]
     if edge.kind == "otherwise" and not graph.has_edge(edge.source, "when"):
