@@ -293,7 +293,7 @@ def test_a_child_that_fails_and_one_that_gives_nothing(lite, serve):
     client = visitor(serve(lite), ann)
     parent, history = (client.get(run["link"] + tail).text for tail in ("", "/history"))
     assert parent.count("Open the child run") == history.count("Open the child run") == 2
-    assert "No access" in parent and "Filled in by the server" not in parent
+    assert "No access" in parent and 'class="assurance' not in parent
     failed = client.get(f"/instances/{child}").text
     assert "retried only through its parent" in failed and f"{child}/retry" not in failed
 
