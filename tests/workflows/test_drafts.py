@@ -37,8 +37,8 @@ def test_a_release_keeps_a_draft_that_it_does_not_name(ann):
     first, draft = save(ann, "first"), save(ann, "draft", draft=True)
     unseen = ann.refused("save_workflow", workflow=list_document("second"), replaces=first)
     assert unseen.code == "STALE_VERSION"
-    save(ann, "second", replaces=first, keep_draft=True)
-    stale = ann.refused("save_workflow", workflow=list_document("third"), replaces=first, keep_draft=True)
+    save(ann, "second", released=first)
+    stale = ann.refused("save_workflow", workflow=list_document("third"), released=first)
     assert stale.code == "STALE_VERSION"
     save(ann, "third")
     assert draft_of(ann) == draft
@@ -49,6 +49,13 @@ def test_a_release_keeps_a_draft_that_it_does_not_name(ann):
     assert draft_of(ann) is None
 
 
+def test_a_first_release_can_say_that_it_read_none(ann):
+    draft = save(ann, "draft", draft=True)
+    save(ann, "first", replaces=draft, released="")
+    assert ann.refused("save_workflow", workflow=list_document("second"), released="").code == "STALE_VERSION"
+    assert "keep_draft" in ann.refused("save_workflow", workflow=list_document("x"), keep_draft=True).message
+
+
 def test_the_editor_of_the_live_version_leaves_the_draft_alone(lite, ann, serve):
     live, draft, client = save(ann, "live"), save(ann, "draft", draft=True), visitor(serve(lite), ann)
     page = client.get(f"{URL}/edit?version={live}")
@@ -56,6 +63,8 @@ def test_the_editor_of_the_live_version_leaves_the_draft_alone(lite, ann, serve)
     refused = send(client, page, "not an id")
     assert refused.status_code == 422
     assert "The draft is kept" in send(client, refused, "mended").text and draft_of(ann) == draft
+
+    assert send(client, page, "from an older tab").status_code == 409
 
     asked = send(client, client.get(f"{URL}/edit?version={live}"), "other", draft="true")
     assert asked.status_code == 409 and draft_of(ann) == draft

@@ -44,9 +44,11 @@ def save(
             key=id_key,
         )
         raise Refusal("CONFLICT", message)
-    replaces: Json = ("" if kind == "workflow" else {}) if is_new else request.form.basis()
+    if is_new:
+        more["replaces"] = "" if kind == "workflow" else {}
+    more.setdefault("replaces", request.form.basis())
     try:
-        return request.call(f"save_{kind}", **{kind: document}, replaces=replaces, **more)
+        return request.call(f"save_{kind}", **{kind: document}, **more)
     except Refusal as refusal:
         if not (is_new and refusal.code == "STALE_VERSION"):
             raise

@@ -47,11 +47,9 @@ class SaveWorkflow(Shape):
     replaces: str | None = None
     """The version_id of the draft, or else of the release, as you read it; "" for a new workflow. If that has
     changed, nothing is saved. A release keeps a different draft, unless this names it."""
-    keep_draft: bool = False
-    """With a release: `replaces` names the last release, though there is a draft."""
     released: str | None = None
-    """With the release of a draft: the released version_id as you read it. If another has been released
-    since, nothing is saved."""
+    """With a release: the released version_id as you read it, or "". If another has been released since,
+    nothing is saved. To release beside a draft and keep it, give this without `replaces`."""
 
 
 class Saved(TypedDict):
@@ -108,9 +106,9 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     document = report.document
     row = lock_row(ctx, document["id"])
     if row is None or may_replace(ctx.caller, row):
-        require_unchanged(args.replaces, _replaced(row, args) if row else "")
+        require_unchanged(args.replaces, (row.draft_id or row.version_id) if row else "")
         if row and not args.draft:
-            require_unchanged(args.released, row.version_id)
+            require_unchanged(args.released, row.version_id or "")
     if row is not None:
         _require_replaceable(ctx, row, args.take_over)
         if row.published and not args.draft and (problems := unpublishable(ctx, compile_workflow(document))):
@@ -121,12 +119,6 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     else:
         _release(ctx, row, document, version_id, _draft_to_keep(row, version_id, args.replaces))
     return _saved(ctx, document, version_id, report.warnings)
-
-
-def _replaced(row: Row, args: SaveWorkflow) -> str:
-    """Names the version that a save replaces. A release may pass the draft by, and replace the last one."""
-    passes_draft = args.keep_draft and not args.draft and row.version_id
-    return str(row.version_id if passes_draft else row.draft_id or row.version_id)
 
 
 def _draft_to_keep(row: Row | None, released_id: str, replaces: str | None) -> str | None:

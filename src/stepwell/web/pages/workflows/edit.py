@@ -85,8 +85,9 @@ def save(request: PageRequest) -> Response:
     with editor.edited(request, "workflow") as document:
         options: JsonObject = {"draft": draft, "take_over": "take_over" in request.form}
         options["released"] = request.form.optional("released")
-        # The form names its version only if it was drawn beside a draft.
-        options["keep_draft"] = "version" in request.query
+        # The form names its version only if it was drawn beside a draft, which a release then passes by.
+        if "version" in request.query and not draft:
+            options |= {"released": request.form.basis(), "replaces": None}
         saved = editor.save(request, "workflow", document, "id", request.path.get("id"), **options)
     about = request.call(
         "describe_workflow", workflow_id=saved["workflow_id"], version_id=saved["version_id"]
