@@ -58,13 +58,13 @@ def test_a_first_release_can_say_that_it_read_none(ann):
 
 def test_the_editor_of_the_live_version_leaves_the_draft_alone(lite, ann, serve):
     live, draft, client = save(ann, "live"), save(ann, "draft", draft=True), visitor(serve(lite), ann)
-    page = client.get(f"{URL}/edit?version={live}")
+    page, older = (client.get(f"{URL}/edit?version={live}") for _ in range(2))
     assert "There is also a draft" in page.text
     refused = send(client, page, "not an id")
     assert refused.status_code == 422
     assert "The draft is kept" in send(client, refused, "mended").text and draft_of(ann) == draft
 
-    assert send(client, page, "from an older tab").status_code == 409
+    assert send(client, older, "older").status_code == 409
 
     asked = send(client, client.get(f"{URL}/edit?version={live}"), "other", draft="true")
     assert asked.status_code == 409 and draft_of(ann) == draft
