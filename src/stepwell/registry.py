@@ -10,6 +10,7 @@ from stepwell.operations import ledger
 from stepwell.operations.dependents import list_dependents
 from stepwell.operations.documents import apply_operation
 from stepwell.operations.feature import Chore, Feature
+from stepwell.operations.texts import text_operations
 from stepwell.records.feature import FEATURE as RECORDS
 from stepwell.runs.feature import FEATURE as RUNS
 from stepwell.tasks.feature import FEATURE as TASKS
@@ -31,5 +32,6 @@ _PARTS = (
     Feature(operations=[list_dependents], chores=[Chore("ledger.prune", "7 * * * *", ledger.prune)]),
 )
 _BY_NAME = {operation.name: operation for feature in _PARTS for operation in feature.operations}
-FEATURES = (*_PARTS, Feature(operations=[apply_operation(_BY_NAME)]))
+_EDITABLES = [each for feature in _PARTS for each in feature.editables]
+FEATURES = (*_PARTS, Feature(operations=[apply_operation(_BY_NAME), *text_operations(_EDITABLES)]))
 OPERATIONS = tuple(operation for feature in FEATURES for operation in feature.operations)

@@ -141,7 +141,7 @@ def test_another_id_makes_a_copy_only_when_asked(lite, serve, kind):
     assert 'name="as_copy"' in refused.text and "take_over" not in refused.text
     assert client.get(url.format(copy[key])).status_code == 404
     edit(client, url.format(document[key]), copy, refused, as_copy="true")
-    assert "Comments and layout are not kept" in client.get(url.format(copy[key])).text
+    assert f"{key}: {copy[key]}" in client.get(url.format(copy[key])).text
     if kind != "workflow":
         assert "Deleted" in client.submit(f"/admin/{plural}/delete?id={copy[key]}").text
 

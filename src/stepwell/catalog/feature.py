@@ -16,5 +16,6 @@ FEATURE = Feature(
         saving.list_events,
         saving.delete_event,
     ],
+    editables=saving.EDITABLES,
     listeners={DependentsWanted: dependents.add_entries},
 )

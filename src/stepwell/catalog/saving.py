@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
@@ -22,9 +22,10 @@ from stepwell.db.schema import Row, Select
 from stepwell.identity.roles import unknown_roles
 from stepwell.operations.context import Context
 from stepwell.operations.dependents import dependents
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import Idempotency, Operation, operation
 from stepwell.operations.paging import Page, Paged, page
 from stepwell.operations.preconditions import Replaces, require_unchanged
+from stepwell.operations.texts import Editable, forget_texts, only_version
 from stepwell.operations.warnings import Strict, Warned, warn
 from stepwell.schemas.validation import schema_faults
 
@@ -245,6 +246,23 @@ def delete_event(ctx: Context, args: EventId) -> EventRef:
     return {"event_id": args.event_id, **warn(_delete(ctx, "event", args.event_id), strict=False)}
 
 
+def _editable(kind: Kind, save: Operation[Any, Any]) -> Editable:
+    def versions(ctx: Context, entry_id: str) -> list[str]:
+        row = _find(ctx, kind, entry_id)
+        return only_version(ctx, row.document if row else None)
+
+    def secret(ctx: Context, entry_id: str) -> str | None:
+        row = _find(ctx, kind, entry_id)
+        with suppress(Refusal):  # It was stored under another server key.
+            return ctx.services.vault.decrypt(row.secret) if row and row.secret else None
+        return None
+
+    return Editable(save, "id", versions, secret)
+
+
+EDITABLES = (_editable("tool", save_tool), _editable("agent", save_agent), _editable("event", save_event))
+
+
 def _own(ctx: Context, kind: Kind) -> Select:
     return sa.select(entries).where(entries.c.account_id == ctx.caller.account_id, entries.c.kind == kind)
 
@@ -266,6 +284,7 @@ def _delete(ctx: Context, kind: Kind, entry_id: str) -> list[Problem]:
     row = _require(ctx, kind, entry_id)
     broken = dependents(ctx, kind, entry_id)
     ctx.db.execute(entries.delete().filter_by(account_id=row.account_id, kind=kind, id=row.id))
+    forget_texts(ctx, kind, row.id)
     ctx.announce(EventDeleted(entry_id) if kind == "event" else CatalogChanged(entry_id, has_workers=False))
     return [
         Problem((), Message("catalog.was_used", "It was used by {dependent}.", dependent=each["description"]))

@@ -47,10 +47,17 @@ class Source:
         return self._lines[path]
 
 
-class _Token(NamedTuple):
+class Token(NamedTuple):
     kind: Literal["open", "close", "scalar"]
     line: int
     value: Json = None
+    start: int = 0
+    end: int = 0
+    """With `start`, where a scalar lies in the text."""
+
+
+def normalized(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def load(text: str) -> Source:
@@ -58,8 +65,7 @@ def load(text: str) -> Source:
     if len(text) > limits.REQUEST_BYTES:
         message = Message("yaml.too_large", "The document is larger than the limit of 4 MiB. Split it up.")
         raise Refusal("TOO_LARGE", message)
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    tokens, lines = _tokens(text), dict[Path, int]()
+    tokens, lines = tokenize(normalized(text)), dict[Path, int]()
     if (first := next(tokens, None)) is None:
         raise _fault(1, Message("yaml.empty", "the document is empty"))
     lines[()] = first.line
@@ -100,7 +106,7 @@ def _fault(line: int, message: Message) -> Refusal:
     return invalid("the document", [Problem((), _on_line(line, message))])
 
 
-def _build(token: _Token, tokens: Iterator[_Token], path: Path, lines: dict[Path, int]) -> Json:
+def _build(token: Token, tokens: Iterator[Token], path: Path, lines: dict[Path, int]) -> Json:
     if token.kind == "scalar":
         return token.value
     if len(path) >= limits.NESTING:
@@ -126,7 +132,7 @@ def _build(token: _Token, tokens: Iterator[_Token], path: Path, lines: dict[Path
     return built
 
 
-def _tokens(text: str) -> Iterator[_Token]:
+def tokenize(text: str) -> Iterator[Token]:
     # JSON is read apart: YAML refuses its tabs, misreads its surrogate pairs, and is far slower.
     try:
         json.loads(text, parse_int=float)
@@ -137,26 +143,26 @@ def _tokens(text: str) -> Iterator[_Token]:
     return _json_tokens(text)
 
 
-def _json_tokens(text: str) -> Iterator[_Token]:
+def _json_tokens(text: str) -> Iterator[Token]:
     line = 1
     for match in _JSON_TOKEN.finditer(text):
         token = match[0]
         if token == "\n":
             line += 1
         elif token in "{[":
-            yield _Token("open", line, {} if token == "{" else [])
+            yield Token("open", line, {} if token == "{" else [])
         elif token in "}]":
-            yield _Token("close", line)
+            yield Token("close", line)
         else:
-            yield _Token("scalar", line, json.loads(token, parse_int=_plain))
+            yield Token("scalar", line, json.loads(token, parse_int=_plain), *match.span())
 
 
-def _yaml_tokens(text: str, as_json: json.JSONDecodeError | None) -> Iterator[_Token]:
+def _yaml_tokens(text: str, as_json: json.JSONDecodeError | None) -> Iterator[Token]:
     values = 0
     for event in _events(text, as_json):
         line = event.start_mark.line + 1
         if isinstance(event, events.CollectionEndEvent):
-            yield _Token("close", line)
+            yield Token("close", line)
         elif isinstance(event, events.NodeEvent):
             if (values := values + 1) > YAML_VALUES:
                 message = Message(
@@ -204,7 +210,7 @@ def _syntax_fault(error: MarkedYAMLError) -> Message:
     return Message("yaml.invalid", "this is not valid YAML: {error}", error=joined(". ", [problem, advice]))
 
 
-def _yaml_token(event: events.Event, line: int) -> _Token:
+def _yaml_token(event: events.Event, line: int) -> Token:
     if isinstance(event, events.AliasEvent):
         message = Message(
             "yaml.alias", "aliases are not supported. Write the value out, or quote text that starts with *"
@@ -215,8 +221,9 @@ def _yaml_token(event: events.Event, line: int) -> _Token:
         message = Message("yaml.tag", 'tags are not supported. Put text that starts with "!" in quotes')
         raise _fault(line, message)
     if isinstance(event, events.ScalarEvent):
-        return _Token("scalar", line, event.value if event.style or tag else _plain(event.value))
-    return _Token("open", line, {} if isinstance(event, events.MappingStartEvent) else [])
+        value = event.value if event.style or tag else _plain(event.value)
+        return Token("scalar", line, value, event.start_mark.index, event.end_mark.index)
+    return Token("open", line, {} if isinstance(event, events.MappingStartEvent) else [])
 
 
 def _plain(text: str) -> Json:

@@ -12,5 +12,6 @@ FEATURE = Feature(
         operations.get_dashboard_definition,
         operations.delete_dashboard,
     ],
+    editables=[operations.EDITABLE],
     listeners={DependentsWanted: dependents.add_dashboards},
 )

@@ -24,6 +24,7 @@ from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page_end, read_cursor
 from stepwell.operations.preconditions import Replaces, require_unchanged
+from stepwell.operations.texts import Editable, forget_texts, only_version
 from stepwell.records.access.filters import filter_problems, predicate
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Condition, Filter
@@ -96,9 +97,18 @@ class DeletedDashboard(TypedDict):
 )
 def delete_dashboard(ctx: Context, args: DashboardRef) -> DeletedDashboard:
     """Delete a dashboard. No record is touched. Confirm with your user first."""
-    dashboard_id = _one(ctx, args.dashboard_id).id
-    ctx.db.execute(dashboards.delete().where(dashboards.c.id == dashboard_id))
-    return {"dashboard_id": dashboard_id}
+    row = _one(ctx, args.dashboard_id)
+    lock(ctx.db, "dashboard", row.account_id, row.key)
+    ctx.db.execute(dashboards.delete().where(dashboards.c.id == row.id))
+    forget_texts(ctx, "dashboard", row.key)
+    return {"dashboard_id": row.id}
+
+
+def _versions(ctx: Context, key: str) -> list[str]:
+    return only_version(ctx, next((row.document for row in _shared(ctx, dashboards.c.key == key)), None))
+
+
+EDITABLE = Editable(save_dashboard, "key", _versions)
 
 
 class DashboardSummary(TypedDict):

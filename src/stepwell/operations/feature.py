@@ -7,6 +7,7 @@ from typing import Any, Literal
 from stepwell.core.jsondata import JsonObject
 from stepwell.operations.context import Context, Listener, Services
 from stepwell.operations.operation import Operation
+from stepwell.operations.texts import Editable
 
 Lane = Literal["quick", "outbound", "bulk", "bulk_outbound"]
 
@@ -35,6 +36,7 @@ class Chore:
 @dataclass(frozen=True)
 class Feature:
     operations: Sequence[Operation[Any, Any]] = ()
+    editables: Sequence[Editable] = ()
     listeners: Mapping[type, Listener] = field(default_factory=dict)
     step_handlers: Mapping[str, Any] = field(default_factory=dict)
     """The `StepHandler` of each kind of step that it hosts."""

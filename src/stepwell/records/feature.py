@@ -9,7 +9,7 @@ from stepwell.records.query.operations import get_record, search_records
 from stepwell.records.transfer.exporting import export_records
 from stepwell.records.transfer.importing import import_records
 from stepwell.records.write import task_records
-from stepwell.records.write.entities import add_dependents, delete_entity, save_entity
+from stepwell.records.write.entities import EDITABLE, add_dependents, delete_entity, save_entity
 from stepwell.records.write.operations import create_record, delete_record, update_record
 
 FEATURE = Feature(
@@ -32,5 +32,6 @@ FEATURE = Feature(
         import_records,
         export_records,
     ],
+    editables=[EDITABLE, roles.EDITABLE],
     listeners={AccountCreated: task_records.set_up, DependentsWanted: add_dependents},
 )

@@ -16,24 +16,44 @@ Hunks = list[list[tuple[str, int, str]]]
 
 
 @dataclass(frozen=True)
+class Text:
+    """A stored document as the editor shows it."""
+
+    shown: str
+    is_kept: bool = False
+    """Whether someone typed it so."""
+    outdated: str | None = None
+    revision: str | None = None
+
+
+def text_of(request: PageRequest, kind: str, name: str, stored: Json, version_id: str | None = None) -> Text:
+    kept = request.call("get_document_text", kind=kind, id=name, version_id=version_id)
+    return Text(kept["text"] or yamldata.dump(stored), bool(kept["text"]), kept["outdated"], kept["revision"])
+
+
+@dataclass(frozen=True)
 class Basis:
     """The stored document that an edit will replace."""
 
     replaces: Json
     """How the operation that saves it takes it."""
+    revision: str | None
+    """Of its text."""
     overwritten: Hunks
     """What a refused edit would change in it, if someone else has saved it since the editor was drawn."""
 
 
-def basis_of(request: PageRequest, replaces: Json, stored_text: str) -> Basis:
-    stale = request.form.refusal is not None and request.form.is_overtaken(replaces)
-    return Basis(replaces, differences(stored_text, request.form.text(FIELD)) if stale else [])
+def basis_of(request: PageRequest, replaces: Json, stored: Text) -> Basis:
+    form = request.form
+    overtaken = form.is_overtaken(replaces) or form.optional("_revision") not in (None, stored.revision)
+    overwritten = differences(stored.shown, form.text(FIELD)) if form.refusal and overtaken else []
+    return Basis(replaces, stored.revision, overwritten)
 
 
 def save(
     request: PageRequest, kind: str, document: Json, id_key: str, opened: str | None, **more: Json
 ) -> JsonObject:
-    """Saves a document over the one that was `opened`. Under any other id, it is a copy, and must be new."""
+    """Saves the typed text over the document that was `opened`. Under another id, it must be a new copy."""
     name = document.get(id_key) if isinstance(document, dict) else None
     is_new = opened is None or name != opened
     if opened and name and is_new and "as_copy" not in request.form:
@@ -44,11 +64,16 @@ def save(
             key=id_key,
         )
         raise Refusal("CONFLICT", message)
+    basis = {
+        "replaces": more.pop("replaces", request.form.basis()),
+        "revision": request.form.optional("_revision"),
+    }
     if is_new:
-        more["replaces"] = "" if kind == "workflow" else {}
-    more.setdefault("replaces", request.form.basis())
+        basis = {"replaces": "" if kind == "workflow" else {}}
     try:
-        return request.call(f"save_{kind}", **{kind: document}, **more)
+        return request.call(
+            "save_document_text", kind=kind, text=request.form.text(FIELD), options=more, **basis
+        )
     except Refusal as refusal:
         if not (is_new and refusal.code == "STALE_VERSION"):
             raise

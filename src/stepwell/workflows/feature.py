@@ -19,6 +19,7 @@ FEATURE = Feature(
         views.list_workflow_versions,
         views.list_editable_workflows,
     ],
+    editables=[saving.EDITABLE],
     listeners={DependentsWanted: dependents.add_workflows},
     on_serve=search.on_serve,
 )

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import sqlalchemy as sa
 from pydantic import WithJsonSchema
 from typing_extensions import TypedDict
 
@@ -17,6 +18,7 @@ from stepwell.engine.document.linter import lint
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.preconditions import require_unchanged
+from stepwell.operations.texts import Editable, forget_texts
 from stepwell.workflows.access import find_row, may_replace, may_use_id, no_such_workflow, pending_draft
 from stepwell.workflows.changes import change, lock_own_row, lock_row
 from stepwell.workflows.known import KnownToAuthor
@@ -198,6 +200,18 @@ def _listed(document: JsonObject) -> dict[str, Any]:
     }
 
 
+def _versions(ctx: Context, workflow_id: str) -> list[str]:
+    row = find_row(ctx, workflow_id)
+    may_write = ctx.caller.can("workflow.write") or ctx.caller.can("workflow.admin")
+    if row is None or not (may_write and may_replace(ctx.caller, row)):
+        return []
+    released = sa.select(releases.c.version_id).filter_by(account_id=row.account_id, workflow_id=row.id)
+    return list(filter(None, [row.draft_id, row.version_id, *ctx.db.scalars(released)]))
+
+
+EDITABLE = Editable(save_workflow, "id", _versions)
+
+
 class ArchiveWorkflow(Shape):
     workflow_id: Id
 
@@ -250,4 +264,5 @@ def discard_workflow_draft(ctx: Context, args: DiscardDraft) -> Discarded:
             )
             raise Refusal("CONFLICT", message)
         change(ctx, row.id, draft_id=None)
+        forget_texts(ctx, "workflow", row.id, but=_versions(ctx, row.id))
     return {"workflow_id": row.id}

@@ -19,6 +19,7 @@ from stepwell.operations.dependents import require_unused
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.paging import Page, Paged, page
 from stepwell.operations.preconditions import Replaces, require_unchanged
+from stepwell.operations.texts import Editable, forget_texts, only_version
 from stepwell.records.access.filters import MOST_RULE_TERMS, filter_problems, rule_terms
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities import storage, tables
@@ -127,8 +128,17 @@ def delete_role(ctx: Context, args: DeleteRole) -> DeletedRole:
     require_unused(ctx, "role", key)
     ctx.db.execute(roles.delete().filter_by(account_id=account_id, key=key))
     ctx.db.execute(tables.grants.delete().filter_by(account_id=account_id, role=key))
+    forget_texts(ctx, "role", key)
     _apply(ctx, key, _view(row)["grants"])
     return {"key": key}
+
+
+def _versions(ctx: Context, key: str) -> list[str]:
+    row = ctx.db.execute(_roles(ctx).where(roles.c.key == key)).first()
+    return only_version(ctx, _view(row) if row else None)
+
+
+EDITABLE = Editable(save_role, "key", _versions)
 
 
 class ListRoles(Paged):

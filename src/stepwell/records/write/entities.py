@@ -12,6 +12,7 @@ from stepwell.operations.context import Context
 from stepwell.operations.dependents import DependentsWanted, dependents, require_unused
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.preconditions import Replaces, require_unchanged
+from stepwell.operations.texts import Editable, forget_texts, only_version
 from stepwell.operations.warnings import Strict, Warned, warn
 from stepwell.records.access.rights import Rights
 from stepwell.records.access.roles import grant_problems
@@ -125,8 +126,17 @@ def delete_entity(ctx: Context, args: DeleteEntity) -> DeletedEntity:
     ctx.db.execute(tables.history.delete().filter_by(entity_id=entity.id))
     ctx.db.execute(tables.entities.delete().filter_by(id=entity.id))
     storage.drop(ctx.db, entity)
+    forget_texts(ctx, "entity", entity.key)
     model_changed(ctx)
     return {"entity_id": entity.id, "key": entity.key}
+
+
+def _versions(ctx: Context, key: str) -> list[str]:
+    entity = current_model(ctx, ctx.caller.account_id).entities.get(key)
+    return only_version(ctx, entity.document.as_json() if entity else None)
+
+
+EDITABLE = Editable(save_entity, "key", _versions)
 
 
 def add_dependents(ctx: Context, wanted: DependentsWanted) -> None:

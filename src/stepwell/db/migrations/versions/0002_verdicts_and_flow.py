@@ -1,4 +1,4 @@
-"""Adds the journal of calls, held outputs, who drafted a task, items, children and events."""
+"""Adds the journal of calls, held outputs, who drafted a task, items, children, events and texts."""
 
 import json
 
@@ -17,6 +17,18 @@ def upgrade() -> None:
     op.add_column("sw_tasks", sa.Column("drafted_by", Text))
     _add_items_and_children()
     _add_events()
+    _add_texts()
+
+
+def _add_texts() -> None:
+    key = ("account_id", "kind", "id", "document_hash")
+    op.create_table(
+        "sw_texts",
+        *(sa.Column(name, Text, nullable=False) for name in key),
+        sa.Column("text", sa.Text, nullable=False),
+        sa.Column("saved_at", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint(*key, name="sw_texts_pk"),
+    )
 
 
 def _add_items_and_children() -> None:

@@ -4,7 +4,6 @@ from functools import partial
 
 from starlette.responses import Response
 
-from stepwell.core import yamldata
 from stepwell.core.errors import not_found
 from stepwell.web import editor
 from stepwell.web.pages.admin.kinds import KINDS, Entry, Kind
@@ -19,7 +18,13 @@ def list_page(kind: Kind, request: PageRequest) -> Response:
 def new_page(kind: Kind, request: PageRequest) -> Response:
     request.caller.require("admin")
     return request.render(
-        "admin/edit.html", kind=kind, entry=None, text=kind.example, basis=None, dependents=(), more=None
+        "admin/edit.html",
+        kind=kind,
+        entry=None,
+        text=editor.Text(kind.example),
+        basis=None,
+        dependents=(),
+        more=None,
     )
 
 
@@ -32,7 +37,7 @@ def edit_page(kind: Kind, request: PageRequest) -> Response:
     stored = (
         request.call(kind.read, **{f"{kind.one}_id": entry.id})[kind.one] if kind.read else entry.document
     )
-    text = yamldata.dump(stored)
+    text = editor.text_of(request, kind.one, entry.id, stored)
     basis = editor.basis_of(request, stored, text)
     used = request.call("list_dependents", kind=kind.one, id=entry.id) if kind.has_dependents else {}
     asked = {f"{kind.one}_id": entry.id, "cursor": request.query.get("cursor")}

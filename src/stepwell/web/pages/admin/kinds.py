@@ -107,7 +107,8 @@ job: Send an invoice to a customer
 authors: [admin]
 http:
   url: https://billing.example.com/invoices
-# secret: sent as the bearer token
+# To send a bearer token:
+# secret:
 input_schema:
   type: object
   properties:
@@ -134,7 +135,8 @@ authors: [admin]
 model:
   base_url: https://models.example.com/v1
   name: your-model
-# secret: sent as the bearer token
+# To send a bearer token:
+# secret:
 """,
     warns=True,
     has_secret=True,
@@ -157,8 +159,9 @@ description: A customer has paid for an order
 authors: [admin]
 # Who may call send_event
 senders: {roles: [admin]}
-# To take it from a webhook. verify is standard, github, stripe, slack or token.
-# secret: the sender's signing secret
+# To take it from a webhook, give the sender's signing secret.
+# verify is standard, github, stripe, slack or token.
+# secret:
 # webhook:
 #   verify: stripe
 #   if: body.type == "checkout.session.completed"

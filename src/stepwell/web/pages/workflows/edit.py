@@ -6,12 +6,12 @@ from typing import Any
 
 from starlette.responses import Response
 
-from stepwell.core import yamldata
+from stepwell.core import yamldata, yamltext
 from stepwell.core.errors import Problem, Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message, verbatim
 from stepwell.web import editor
-from stepwell.web.pages.workflows.view import described, workflow_page
+from stepwell.web.pages.workflows.view import described, version_text, workflow_page
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 
@@ -58,9 +58,14 @@ def new_page(request: PageRequest) -> Response:
     text = _EXAMPLE
     if original := request.query.get("copy"):
         version_id = request.query.get("version")
-        document = request.call("describe_workflow", workflow_id=original, version_id=version_id)["workflow"]
-        text = yamldata.dump({**document, "id": f"{document['id'][:100]}-copy"})
-    return _editor(request, None, text)
+        about = request.call("describe_workflow", workflow_id=original, version_id=version_id)
+        copy_id = f"{about['workflow']['id'][:100]}-copy"
+        kept = version_text(request, about)
+        if kept.is_kept:
+            text = yamltext.with_value(kept.shown, "id", copy_id)
+        else:
+            text = yamldata.dump(about["workflow"] | {"id": copy_id})
+    return _editor(request, None, editor.Text(text))
 
 
 def edit_page(request: PageRequest) -> Response:
@@ -72,11 +77,11 @@ def edit_page(request: PageRequest) -> Response:
         raise Refusal("FORBIDDEN", message)
     version_id = request.query.get("version") or current["about"]["draft_version_id"]
     shown = described(request, version_id) if version_id else current
-    return _editor(request, shown["about"], yamldata.dump(shown["about"]["workflow"]))
+    return _editor(request, shown["about"], version_text(request, shown["about"]))
 
 
-def _editor(request: PageRequest, about: JsonObject | None, text: str, **saved: Any) -> Response:
-    stored = _stored(request, about) if about else {"basis": None, "changes": []}
+def _editor(request: PageRequest, about: JsonObject | None, text: editor.Text, **saved: Any) -> Response:
+    stored = _stored(request, about, text) if about else {"basis": None, "changes": []}
     return request.render("workflows/edit.html", about=about, text=text, saved=saved, **stored)
 
 
@@ -99,7 +104,14 @@ def save(request: PageRequest) -> Response:
     text = request.form.text(editor.FIELD)
     warnings = (Problem(tuple(each["path"]), verbatim(each["message"])) for each in saved["warnings"])
     placed = editor.by_line(yamldata.load(text), warnings, "workflow")
-    return _editor(request, about, text, said=said, warnings=placed, similar=saved["similar_workflows"])
+    return _editor(
+        request,
+        about,
+        editor.Text(text, is_kept=True),
+        said=said,
+        warnings=placed,
+        similar=saved["similar_workflows"],
+    )
 
 
 def _outcome(request: PageRequest, as_draft: bool, draft_id: str | None) -> str:
@@ -112,7 +124,7 @@ def _outcome(request: PageRequest, as_draft: bool, draft_id: str | None) -> str:
     return request.t("Released. New runs use this version.")
 
 
-def _stored(request: PageRequest, about: JsonObject) -> dict[str, Any]:
+def _stored(request: PageRequest, about: JsonObject, text: editor.Text) -> dict[str, Any]:
     """Loads what an edit of a version replaces, and the `changes` that it has against the released one.
 
     It replaces the released version, unless it is of the draft or was sent to be saved as one."""
@@ -120,12 +132,15 @@ def _stored(request: PageRequest, about: JsonObject) -> dict[str, Any]:
     draft_id, released = about["draft_version_id"], describe()
     over_draft = about["version_id"] == draft_id or "draft" in request.form
     latest = describe(version_id=draft_id) if over_draft else released
-    basis = editor.basis_of(request, latest["version_id"], yamldata.dump(latest["workflow"]))
-    in_use = yamldata.dump(released["workflow"])
+    basis = editor.basis_of(request, latest["version_id"], version_text(request, latest))
+    in_use = version_text(request, released)
     overtaken = request.form.optional("released") not in (None, released["version_id"])
     if request.form.refusal and overtaken and not basis.overwritten:
-        basis = replace(basis, overwritten=editor.differences(in_use, request.form.text(editor.FIELD)))
-    changes = editor.differences(in_use, yamldata.dump(about["workflow"]))
+        basis = replace(basis, overwritten=editor.differences(in_use.shown, request.form.text(editor.FIELD)))
+    if text.is_kept == in_use.is_kept:
+        changes = editor.differences(in_use.shown, text.shown)
+    else:  # Layout would drown what has changed.
+        changes = editor.differences(*(yamldata.dump(each["workflow"]) for each in (released, about)))
     return {"basis": basis, "released_id": released["version_id"], "changes": changes}
 
 

@@ -5,9 +5,10 @@ from typing import Any
 from starlette.responses import Response
 
 from stepwell.core import yamldata
+from stepwell.core.jsondata import JsonObject
 from stepwell.engine.document.compiler import compile_workflow
 from stepwell.runs.access import reads_every_run
-from stepwell.web.editor import differences
+from stepwell.web.editor import Text, differences, text_of
 from stepwell.web.graph.diagram import diagram
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get
@@ -38,6 +39,10 @@ def described(request: PageRequest, version_id: str | None = None) -> dict[str, 
     }
 
 
+def version_text(request: PageRequest, about: JsonObject) -> Text:
+    return text_of(request, "workflow", about["workflow_id"], about["workflow"], about["version_id"])
+
+
 def workflow_page(request: PageRequest) -> Response:
     current = described(request)
     version_id = request.query.get("version")
@@ -52,7 +57,7 @@ def workflow_page(request: PageRequest) -> Response:
 
 def source_page(request: PageRequest) -> Response:
     shown = described(request, request.query.get("version"))
-    return request.render("workflows/source.html", **shown, text=yamldata.dump(shown["about"]["workflow"]))
+    return request.render("workflows/source.html", **shown, text=version_text(request, shown["about"]).shown)
 
 
 def versions_page(request: PageRequest) -> Response:
