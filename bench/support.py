@@ -13,6 +13,9 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+import sqlalchemy as sa
 
 COMMAND = [sys.executable, "-m", "stepwell"]
 REVISION = "2026-07-28"
@@ -46,6 +49,19 @@ def ratio(small, large, rounds: int) -> float:
     """The median time of `large` over that of `small`, taking turns."""
     times = [(seconds(small), seconds(large)) for _ in range(rounds)]
     return median(each for _, each in times) / median(each for each, _ in times)
+
+
+def multiply(db: sa.Connection, table: sa.Table, copies: int, *ids: str) -> None:
+    """Copies every row so many times, under ids that sort before the real ones, as older ones do."""
+    numbers = sa.select(sa.literal(1).label("n")).cte(recursive=True)
+    numbers = numbers.union_all(sa.select(numbers.c.n + 1).where(numbers.c.n < copies))
+    prefix = sa.func.printf("00%07d", numbers.c.n, type_=sa.Text)
+    columns = [prefix + sa.func.substr(each, 10) if each.name in ids else each for each in table.c]
+    db.execute(
+        table.insert().from_select(
+            table.c.keys(), sa.select(*columns).select_from(numbers.join(table, sa.true()))
+        )
+    )
 
 
 def free_port() -> int:
@@ -97,11 +113,17 @@ class Server:
         self.process.terminate()
         self.process.wait()
 
-    def connect(self):
+    def new_person(self) -> str:
+        """Adds an administrator, and gives their token."""
+        email = f"{uuid4().hex}@example.com"
+        self.connect()("add_person", email=email, roles=["admin"])
+        return subprocess.check_output([*COMMAND, "token", "create", email], env=self.env, text=True).strip()
+
+    def connect(self, token: str | None = None):
         """A function that calls tools on one connection, with nothing but `http.client`."""
         connection = HTTPConnection("127.0.0.1", self.port)
         headers = {
-            "Authorization": f"Bearer {self.key}",
+            "Authorization": f"Bearer {token or self.key}",
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
             "MCP-Protocol-Version": REVISION,

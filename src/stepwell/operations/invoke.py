@@ -66,6 +66,8 @@ class Invoker:
         """
         transfer = None if file is None else Transfer(self.services, caller, file, progress, None)
         outcome = self._observed(caller, name, arguments, request_id, transfer)
+        if isinstance(outcome, Waiting) and outcome.is_stand_in:
+            outcome = _guarded(partial(self.services.read, outcome.poll, caller), request_id)
         return cast(JsonObject, outcome.result if isinstance(outcome, Waiting) else outcome)
 
     async def call(self, caller: Caller, name: str, arguments: Json, request_id: str = "") -> JsonObject:

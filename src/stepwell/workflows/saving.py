@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import sqlalchemy as sa
 from pydantic import WithJsonSchema
 from typing_extensions import TypedDict
 
@@ -17,6 +18,7 @@ from stepwell.engine.document.linter import lint
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, operation
 from stepwell.operations.preconditions import require_unchanged
+from stepwell.operations.texts import Editable, forget_texts
 from stepwell.workflows.access import find_row, may_replace, may_use_id, no_such_workflow, pending_draft
 from stepwell.workflows.changes import change, lock_own_row, lock_row
 from stepwell.workflows.known import KnownToAuthor
@@ -47,11 +49,9 @@ class SaveWorkflow(Shape):
     replaces: str | None = None
     """The version_id of the draft, or else of the release, as you read it; "" for a new workflow. If that has
     changed, nothing is saved. A release keeps a different draft, unless this names it."""
-    keep_draft: bool = False
-    """With a release: `replaces` names the last release, though there is a draft."""
     released: str | None = None
-    """With the release of a draft: the released version_id as you read it. If another has been released
-    since, nothing is saved."""
+    """With a release: the released version_id as you read it, or "". If another has been released since,
+    nothing is saved. To release beside a draft and keep it, give this without `replaces`."""
 
 
 class Saved(TypedDict):
@@ -108,9 +108,9 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     document = report.document
     row = lock_row(ctx, document["id"])
     if row is None or may_replace(ctx.caller, row):
-        require_unchanged(args.replaces, _replaced(row, args) if row else "")
+        require_unchanged(args.replaces, (row.draft_id or row.version_id) if row else "")
         if row and not args.draft:
-            require_unchanged(args.released, row.version_id)
+            require_unchanged(args.released, row.version_id or "")
     if row is not None:
         _require_replaceable(ctx, row, args.take_over)
         if row.published and not args.draft and (problems := unpublishable(ctx, compile_workflow(document))):
@@ -121,12 +121,6 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     else:
         _release(ctx, row, document, version_id, _draft_to_keep(row, version_id, args.replaces))
     return _saved(ctx, document, version_id, report.warnings)
-
-
-def _replaced(row: Row, args: SaveWorkflow) -> str:
-    """Names the version that a save replaces. A release may pass the draft by, and replace the last one."""
-    passes_draft = args.keep_draft and not args.draft and row.version_id
-    return str(row.version_id if passes_draft else row.draft_id or row.version_id)
 
 
 def _draft_to_keep(row: Row | None, released_id: str, replaces: str | None) -> str | None:
@@ -206,6 +200,18 @@ def _listed(document: JsonObject) -> dict[str, Any]:
     }
 
 
+def _versions(ctx: Context, workflow_id: str) -> list[str]:
+    row = find_row(ctx, workflow_id)
+    may_write = ctx.caller.can("workflow.write") or ctx.caller.can("workflow.admin")
+    if row is None or not (may_write and may_replace(ctx.caller, row)):
+        return []
+    released = sa.select(releases.c.version_id).filter_by(account_id=row.account_id, workflow_id=row.id)
+    return list(filter(None, [row.draft_id, row.version_id, *ctx.db.scalars(released)]))
+
+
+EDITABLE = Editable(save_workflow, "id", _versions)
+
+
 class ArchiveWorkflow(Shape):
     workflow_id: Id
 
@@ -258,4 +264,5 @@ def discard_workflow_draft(ctx: Context, args: DiscardDraft) -> Discarded:
             )
             raise Refusal("CONFLICT", message)
         change(ctx, row.id, draft_id=None)
+        forget_texts(ctx, "workflow", row.id, but=_versions(ctx, row.id))
     return {"workflow_id": row.id}
