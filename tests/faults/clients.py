@@ -187,7 +187,7 @@ class Client:
     def _over_mcp(self, url, operation, arguments, key):
         params = {"name": operation, "arguments": arguments | ({"idempotency_key": key} if key else {})}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-        reply = self._http.post(f"{url}/mcp", json=request).json()
+        reply = self._http.post(f"{url}/mcp?tools=all", json=request).json()
         if "error" in reply:
             return {"error": {**reply["error"]["data"], "message": reply["error"]["message"]}}
         return reply["result"]["structuredContent"]
