@@ -3,6 +3,8 @@ tools:
   - {id: "tool:worker", job: Answer, input_schema: {type: object}, for_checks: true, workers: {roles: [admin]}}
 agents:
   - {id: clerk, description: Answers, workers: {roles: [admin]}}
+events:
+  - {id: done, senders: {roles: [admin]}}
 workflows:
   - id: workflow:checks
     job: Pass every kind of check
@@ -111,6 +113,32 @@ workflows:
           - {says: Absent, kind: judged, optional: true, show: {answer: {from: [this]}}}
       - {id: total, set: {third: {$expr: 1.0 / 3.0}, by: {$expr: answered.answer}}}
     output: {third: {from: [steps, total, third]}}
+
+  - id: workflow:item
+    job: Hear of one item
+    steps: [{id: hear, receive: {event: done, key: {from: [input, name]}}, submit: {required: [ok]}}]
+    output: {ok: {from: [steps, hear, ok]}}
+
+  - id: workflow:flow
+    job: Answer items, run a child for each, and race them against a wait
+    definition:
+      steps:
+        - id: name
+          kind: ask
+          for_each: [1, 2]
+          keep_going: true
+          config: {name: ai, input: {do: Name it., submit: {type: object}}}
+        - id: children
+          kind: workflow
+          for_each: {$kind: binding, values: [steps, name, items]}
+          keep_going: true
+          config: {workflow_id: "workflow:item", input: {name: {$expr: "string(index)"}}}
+        - {id: long, kind: wait, config: {for: P30D}}
+        - {id: first, kind: end, join: first, config: {outcome: First}}
+      edges:
+        - {from: name, to: children, kind: always}
+        - {from: children, to: first, kind: always}
+        - {from: long, to: first, kind: always}
 
   - id: workflow:record
     job: Mark a record

@@ -27,7 +27,19 @@ tools:
 agents:
   - {id: model, description: Answers by a model, model: {base_url: "https://model.example/v1", name: any}}
   - {id: critic, description: Judges, workers: {roles: [triage_worker]}}
+events:
+  - {id: packed, senders: {roles: [admin]}}
 workflows:
+  - id: workflow:part
+    job: Wait for an event
+    steps: [{id: hear, receive: {event: packed, key: {from: [input, part]}}}]
+  - id: workflow:parts
+    job: Wait for a child of each item
+    steps:
+      - id: parts
+        for_each: [sent, awaited, queued]
+        at_once: 2
+        run_workflow: {workflow_id: "workflow:part", input: {part: {from: [item]}}}
   - id: workflow:judged
     job: Wait for a verdict
     steps:

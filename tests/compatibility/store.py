@@ -56,7 +56,8 @@ def unattended(operator, worker):
     runs = {"failed": start("worker")}
     job = worker.call("take_job", tool_id="tool:worker")
     worker.call("finish_job", job_id=job["job_id"], error="Out of paper")
-    runs |= {name: start(name) for name in ("worker", "http", "model", "timers", "judged")}
+    runs |= {name: start(name) for name in ("worker", "http", "model", "timers", "judged", "parts")}
+    operator.call("send_event", event="packed", key="sent", payload={})
     operator.call("submit_workflow_step", run_id=runs["judged"], step_id="claim", output={"wet": True})
     return runs
 

@@ -94,6 +94,14 @@ def proof(driver):
         driver.work({"agent_id": "clerk"}, output={"reason": "As quoted.", "pass": passes})
 
 
+def flow(driver):
+    driver.start("flow")
+    for key, payload in (("0", {}), ("0", {"ok": 1}), ("1", {"ok": 2})):
+        driver.starter.call("send_event", event="done", key=key, payload=payload)
+    driver.submit("name", index=1, cannot_do="It has no name")
+    driver.submit("name", index=0, output={"name": "One"})
+
+
 def failed(driver):
     record = driver.starter.call("create_record", entity_id="thing", fields={"name": "New"})
     driver.start("record", record_id=record["record_id"])
@@ -109,7 +117,7 @@ def main():
     with TemporaryDirectory() as folder, new_world("sqlite", Path(folder)) as world:
         world.app.start()
         driver, stored = Driver(world), {}
-        for scenario in (checks, arithmetic, graph, otherwise, replaced, proof, failed, cancelled):
+        for scenario in (checks, arithmetic, graph, otherwise, replaced, proof, flow, failed, cancelled):
             scenario(driver)
             stored[scenario.__name__] = driver.evidence()
     with lzma.open(STORED / f"evidence-{FORMAT}.json.xz", "xt", encoding="utf-8") as file:

@@ -36,9 +36,12 @@ def test_format_2_verifies_under_rules_2(name):
 
 
 def test_it_has_every_kind_of_step_edge_and_check():
-    graphs = [compile_workflow(each["workflow"]).graph for each in SECOND.values()]
+    runs = [*SECOND.values(), *SECOND["flow"]["children"]]
+    graphs = [compile_workflow(each["workflow"]).graph for each in runs]
     steps = [step for graph in graphs for step in graph.steps.values()]
-    assert {step.kind for step in steps} == {"ai", "tool", "agent", "human", "wait", "check", "set", "end"}
+    assert {step.kind for step in steps} == {
+        *("ai", "tool", "agent", "human", "workflow", "receive", "wait", "check", "set", "end")
+    }
     assert {edge.kind for graph in graphs for edge in graph.edges} == set(get_args(EdgeKind))
     assert {rule.kind for step in steps for rule in step.rules} == set(KINDS)
 

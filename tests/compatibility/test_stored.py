@@ -74,6 +74,8 @@ def test_runs_in_flight_finish(stored):
     work(stored.worker, 2, {"ok": True}, tool_id="tool:worker")
     work(stored.worker, 3, {"category": "bug", "quote": "Bug", "confidence": 1}, agent_id="triager")
     work(stored.worker, int("judged" in stored.runs), {"reason": "It is.", "pass": True}, agent_id="critic")
+    for part in ("awaited", "queued") if "parts" in stored.runs else ():
+        operator.call("send_event", event="packed", key=part, payload={})
 
     key = operator.call("get_evidence_key")["public_key"]
     for name, run_id in stored.runs.items():
