@@ -37,6 +37,7 @@ def test_a_retry_is_the_act_of_whoever_retried(lite, serve):
         said = words(client, url)
         assert f"{boss.email} in the browser as a retry for {ann.email}" in said
         assert f"{ann.email} in the browser" not in said
+    assert words(client, "/instances").count(f"{boss.email} as a retry for {ann.email}") == 1
 
 
 def test_a_send_back_names_its_sender_and_says_when_it_failed_the_run(lite, serve, browse):

@@ -174,6 +174,8 @@ class FoundRun(TypedDict):
     status: Status
     started_at: str
     started_by: str
+    retried_by: str | None
+    """Who started it in place of a failed run, in that run's starter's name."""
     workflow_id: str
     outcome_label: str | None
     parent_run_id: str | None
@@ -195,6 +197,7 @@ def find_runs(ctx: Context, args: FindRuns) -> FoundRuns:
             "status": row.status,
             "started_at": format_time(row.started_at),
             "started_by": row.handle,
+            "retried_by": row.retried_by,
             "workflow_id": row.workflow_id,
             "outcome_label": row.state["outcome"],
             "parent_run_id": row.parent_run_id,

@@ -33,6 +33,7 @@ runs = table(
     column("request_key", nullable=True),
     column("batch_id", nullable=True),
     column("retried_as", nullable=True, doc="The run that was started in place of this failed one"),
+    column("retried_by", nullable=True, doc="Who started this run in place of a failed one"),
     column("parent_run_id", nullable=True),
     column("root_run_id", nullable=True, doc="The first of a child's ancestors"),
     column("head", doc="The hash of the last history entry"),
@@ -62,6 +63,7 @@ class RunRow(TypedDict):
     request_key: str | None
     batch_id: str | None
     retried_as: str | None
+    retried_by: str | None
     parent_run_id: str | None
     root_run_id: str | None
     head: str | None

@@ -1,4 +1,4 @@
-"""Adds the journal of calls, held outputs, who drafted a task, items, children, events and texts."""
+"""Adds the journal of calls, held outputs, who drafted or retried, items, children, events and texts."""
 
 import json
 
@@ -15,6 +15,7 @@ def upgrade() -> None:
     _add_calls()
     _add_verdicts()
     op.add_column("sw_tasks", sa.Column("drafted_by", Text))
+    op.add_column("sw_runs", sa.Column("retried_by", Text))
     _add_items_and_children()
     _add_events()
     _add_texts()
