@@ -49,6 +49,15 @@ def test_anything_but_a_list_within_the_limit_fails_the_run(given, cause):
     assert state.status == "failed" and 'for_each of step "e"' in state.error and cause in state.error
 
 
+@pytest.mark.parametrize(
+    ("given", "error"),
+    [({}, None), ({"list": "abc"}, 'The for_each of step "e" needs a list at input.list, but found "abc".')],
+)
+def test_an_optional_list_may_be_absent_but_nothing_else(given, error):
+    optional = at("input", "list", "*") | {"take": "all"}
+    assert Walk([each(for_each=optional)], [], **given).state.error == error
+
+
 def test_an_expression_that_fails_names_its_place_and_its_item():
     assert 'for_each of step "e", $expr' in Walk([each(for_each={"$expr": "input.no"})], []).state.error
     step = each(at_once=1)

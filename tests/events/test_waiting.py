@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from stepwell.engine.evidence.verify import verify
 from stepwell.events import sending, store, waiting
 from stepwell.events.tables import deliveries, receipts, waits
+from stepwell.runs import arrivals
 from stepwell.runs.starting import StartWorkflow, start_workflow
 from tests.events.support import PAID, history, receive, send
 from tests.support.graphs import graph_document
@@ -172,7 +173,7 @@ def test_a_run_that_cannot_be_moved_holds_up_no_other(world, effects, monkeypatc
     assert result(world, sound) == {"paid": {"n": 1}}
     name, place = effects.waiting[0]
     assert (name, place["run_id"]) == (waiting.CATCH_UP, broken)
-    world.services.write(lambda ctx: waiting.give_up(ctx, place, "A fault."))
+    world.services.write(lambda ctx: arrivals.give_up(ctx, place, "A fault."))
     assert read(world.operator, broken)["status"] == "failed"
 
 

@@ -133,6 +133,22 @@ def test_a_batch_whose_runs_cannot_start_ends_and_can_be_retried(world):
     eventually(lambda: batch()["counts"]["running"] == 2)
 
 
+def test_a_batchs_retry_leaves_a_call_in_doubt_alone(world):
+    def finish(**answer):
+        job_id = eventually(lambda: world.operator.call("take_job", tool_id="tool:quote")["job_id"])
+        world.operator.call("finish_job", job_id=job_id, **answer)
+
+    save_tool(world, workers={"roles": ["admin"]})
+    world.app.start()
+    batch = batch_of(world, 2, tool_step())
+    for in_doubt in (True, False):
+        finish(error="Out of paper", in_doubt=in_doubt)
+    batch("retry_batch")
+    finish(output={})
+    assert (batch()["counts"]["completed"], batch()["counts"]["stuck"]) == (1, 1)
+    assert "may have happened" in batch()["failures"][0]["error"]
+
+
 def test_a_batch_whose_own_work_keeps_faulting_ends(world, monkeypatch):
     monkeypatch.setattr("stepwell.batches.worker.readable_ids", lambda *_: 1 / 0)
     world.app.start()

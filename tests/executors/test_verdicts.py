@@ -10,7 +10,7 @@ from stepwell.db.schema import metadata
 from stepwell.engine.evidence.verify import verify
 from stepwell.engine.machine.admission import output_hash
 from stepwell.executors.tables import jobs, questions, submissions
-from stepwell.runs.timers import ring_timer
+from stepwell.runs.arrivals import ring_timer
 from tests.support.graphs import graph_document
 from tests.support.sites import HANG, reply
 from tests.support.steps import busy, read, save_workflow, site, start  # noqa: F401

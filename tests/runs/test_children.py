@@ -294,3 +294,13 @@ def test_verify_holds_a_parent_to_its_children(ann, effects):
     for cause, forged in forgeries.items():
         with pytest.raises(Refusal, match=cause):
             verify(forged, None)
+
+
+def test_an_answer_that_is_repeated_shows_the_parent_as_the_first_did(ann, effects):
+    run = start(ann, workflow("parent", runs("list"), list_document("after")["steps"][0]))
+    child = {"run_id": children(ann, run)[0]["run_id"]}
+    submit(ann, child, "one")
+    effects.run()
+    again = submit(ann, child, "one")
+    assert (again["run_id"], again["status"], again["repeated"]) == (run["run_id"], "running", True)
+    assert again["step"]["step_id"] == "after"

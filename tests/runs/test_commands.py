@@ -12,9 +12,9 @@ from stepwell.core import clock
 from stepwell.engine.evidence.verify import verify
 from stepwell.engine.machine.entries import address_of
 from stepwell.executors.tables import jobs
+from stepwell.runs.arrivals import ring_timer
 from stepwell.runs.run import Run
 from stepwell.runs.tables import open_steps, runs
-from stepwell.runs.timers import ring_timer
 from stepwell.tasks.tables import inbox, tasks
 from tests.support.effects import HeldEffects
 from tests.support.graphs import graph_document, list_document, start, submit

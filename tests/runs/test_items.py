@@ -101,6 +101,7 @@ def test_a_failed_call_is_run_again_alone_or_left_out(world, keep_going):
     if keep_going:
         failed = [{"index": 0, "reason": "Out of paper"}]
         assert read(ann, run["run_id"])["result"]["quote"] == {"items": [None, {"n": 2}], "failed": failed}
+        assert verified(ann, run).assurance[0]["items_given_up"] == 1
         return
     call = read(ann, run["run_id"])["next_call"]
     assert call["arguments"].items() >= {"index": 0, "run_again": True}.items()
@@ -110,6 +111,23 @@ def test_a_failed_call_is_run_again_alone_or_left_out(world, keep_going):
     assert again["input"] == {"it": "a"} and worker.call("take_job", tool_id="tool:quote")["job_id"] is None
     worker.call("finish_job", job_id=again["job_id"], output={"n": 1})
     assert read(ann, run["run_id"])["result"]["quote"]["items"] == [{"n": 1}, {"n": 2}]
+
+
+def test_a_retry_makes_a_call_in_doubt_again_only_alone(world):
+    save_tool(world, workers={"roles": ["admin"]})
+    ann, worker = world.person("ann", "admin"), world.service("worker", "admin")
+    run_id = begin(ann, ["a", "b", "c", "d"], tool_step(given=ITEM, **EACH))["run_id"]
+
+    def take_all():
+        jobs = (worker.call("take_job", tool_id="tool:quote") for _ in range(4))
+        return {job["input"]["it"]: job["job_id"] for job in jobs if job["job_id"]}
+
+    for item, job_id in take_all().items():
+        worker.call("finish_job", job_id=job_id, error="Out of paper", in_doubt=item in "bc")
+    for in_doubt, called in [(False, "ad"), (True, "b"), (True, "c")]:
+        assert read(ann, run_id)["step"]["runs_tool"]["in_doubt"] is in_doubt
+        ann.call("retry_run", run_id=run_id)
+        assert sorted(take_all()) == list(called)
 
 
 def test_each_item_waits_for_its_own_verdicts(world):

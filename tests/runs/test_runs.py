@@ -6,9 +6,9 @@ import sqlalchemy as sa
 
 from stepwell.engine.evidence.replay import replay
 from stepwell.engine.evidence.verify import verify
+from stepwell.runs.arrivals import ring_timer
 from stepwell.runs.run import Run
 from stepwell.runs.tables import runs
-from stepwell.runs.timers import ring_timer
 from tests.support.graphs import graph_document, list_document, open_rounds, start, submit
 from tests.support.world import eventually, race
 

@@ -161,8 +161,8 @@ def cancel_batch(ctx: Context, args: OneBatch) -> BatchView:
 
 @operation("POST /batches/{batch_id}/retry", idempotency=_IDEMPOTENCY)
 def retry_batch(ctx: Context, args: OneBatch) -> BatchView:
-    """Do retry_run for each failed and stuck run of a batch, in the background. Confirm with your user
-    first."""
+    """Do retry_run for each failed and stuck run of a batch, in the background, but make no call again
+    that may have happened. Confirm with your user first."""
     view = _load_to_change(ctx, args.batch_id)
     if view["status"] == "cancelled" or not view["failures"]:
         raise conflict("batches.nothing_to_retry", "This batch is cancelled, or nothing in it has failed.")

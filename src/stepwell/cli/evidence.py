@@ -131,6 +131,8 @@ def _assurance_line(row: OutputAssurance) -> str:
         said = f"is from {origins}" + (f", and was checked against {against}" if against else "")
         if not against and "origin" not in row:
             said = "is an AI's word: no check held it to anything but its form, or an AI's other statements"
+    if given_up := row.get("items_given_up"):
+        said += f". It went on without {given_up} of its items"
     listed = {"Not applied": row["not_applied"], "Failed": row.get("failed", [])}
     checks = (f' {label}: "{says}".' for label, every in listed.items() for says in every)
     return f'Step "{row["step_id"]}" {said}.' + "".join(checks)

@@ -8,9 +8,6 @@ FEATURE = Feature(
     operations=[sending.send_event, sending.list_deliveries],
     listeners={EventDeleted: waiting.on_event_deleted},
     step_handlers={"receive": waiting.ReceiveHandler()},
-    effects=[
-        Effect(waiting.FAN_OUT, waiting.fan_out),
-        Effect(waiting.CATCH_UP, waiting.catch_up, give_up=waiting.give_up),
-    ],
+    effects=[Effect(waiting.FAN_OUT, waiting.fan_out)],
     chores=[Chore("events.prune", "17 * * * *", store.prune)],
 )

@@ -1,8 +1,11 @@
 """Handing events to the steps that wait for them.
 
-A step pulls its events: under its run's lock, it looks at those that it has not seen, oldest first. It does
-so as it opens, and whenever an effect tells it to. So an effect that runs twice, or late, does no harm.
+A step pulls its events: under its run's lock, the oldest that it has not seen is one of its arrivals. The run
+looks at those as the step opens, and whenever an effect tells it to.
 """
+
+from collections.abc import Iterator
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -14,18 +17,17 @@ from stepwell.core.messages import Message
 from stepwell.db.database import upsert
 from stepwell.db.schema import Row
 from stepwell.engine.machine.commands import AwaitEvent, Command
-from stepwell.engine.machine.entries import Actor, address_of
+from stepwell.engine.machine.entries import Actor, Failed, address_of
 from stepwell.engine.machine.step import Step
 from stepwell.events import store
 from stepwell.events.tables import deliveries, receipts, waits
 from stepwell.operations.context import Context, Services
+from stepwell.runs.arrivals import catch_up
 from stepwell.runs.handlers import StepHandler, Submission
-from stepwell.runs.run import Run
+from stepwell.runs.run import CATCH_UP, Arrival, Run
 
 FAN_OUT = "events.fan_out"
-CATCH_UP = "events.catch_up"
 RUNS_AT_ONCE = 100
-EVENTS_AT_ONCE = 10
 _PAST_EVERY_KEY = "~"
 _ORDER = (waits.c.key_hash, waits.c.run_id, waits.c.step_id)
 
@@ -47,7 +49,17 @@ class ReceiveHandler(StepHandler):
             "seen_until": run.ctx.now - store.KEPT_FOR,
         }
         upsert(run.ctx.db, waits, **wait)
-        _pull(run, step, wait)
+        run.catch_up()
+
+    def arrivals(self, run: Run, step: Step) -> Iterator[Arrival]:
+        yield from super().arrivals(run, step)
+        wait = run.ctx.db.execute(sa.select(waits).filter_by(run_id=run.id, step_id=step.id)).one()
+        if reason := _why_barred(run, wait.event):
+            by: Actor = {"by": sender_of(wait.event, None), "channel": "event"}
+            failed: Failed = {"kind": "failed", "reason": reason}
+            yield Arrival(run.ctx.now, step, partial(run.apply_to, step, failed, by))
+        elif event := _oldest_unseen(run, wait):
+            yield Arrival(event.received_at, step, partial(_offer, run, step, event))
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         message = Message(
@@ -84,7 +96,7 @@ def _wake(ctx: Context, account_id: str, event_id: str, first_key: str, last_key
 
 
 def _waiting(ctx: Context, span: JsonObject, limit: int) -> list[Row]:
-    query = sa.select(*_ORDER).filter_by(account_id=span["account_id"], event=span["event"])
+    query = sa.select(*_ORDER, waits.c.round).filter_by(account_id=span["account_id"], event=span["event"])
     within = sa.tuple_(*_ORDER) > tuple(span["after"]), waits.c.key_hash <= span["last_key"]
     return list(ctx.db.execute(query.where(*within).order_by(*_ORDER).limit(limit)))
 
@@ -95,12 +107,12 @@ def fan_out(services: Services, span: JsonObject) -> None:
     left: list[tuple[str, JsonObject]] = []
     for row in rows:
         try:
-            catch_up(services, place := {"run_id": row.run_id, "step_id": row.step_id})
+            catch_up(services, place := {"run_id": row.run_id, "step_id": row.step_id, "round": row.round})
         except Exception:
             # Its own effect reports the fault and tries again, without holding up the other runs.
             left.append((CATCH_UP, place))
     if len(rows) == RUNS_AT_ONCE:
-        left.append((FAN_OUT, {**span, "after": list(rows[-1])}))
+        left.append((FAN_OUT, {**span, "after": list(rows[-1][: len(_ORDER)])}))
 
     def queue(ctx: Context) -> None:
         for name, payload in left:
@@ -108,46 +120,6 @@ def fan_out(services: Services, span: JsonObject) -> None:
 
     if left:
         services.write(queue)
-
-
-def catch_up(services: Services, place: JsonObject) -> None:
-    def pull(ctx: Context) -> None:
-        if found := _awaited(ctx, place):
-            _pull(*found)
-
-    services.write(pull)
-
-
-def give_up(ctx: Context, place: JsonObject, cause: str) -> None:
-    """Fails the run that an event could not move, which would otherwise wait for ever."""
-    if found := _awaited(ctx, place):
-        reason = f'The run could not go on from step "{found[1].id}". {cause}'
-        found[0].apply({"kind": "aborted", "reason": reason})
-
-
-def _awaited(ctx: Context, place: JsonObject) -> tuple[Run, Step, JsonObject] | None:
-    run = Run.load(ctx, place["run_id"], lock=True)
-    wait = ctx.db.execute(sa.select(waits).filter_by(**place)).first()
-    if run is None or wait is None or not run.is_open(wait.step_id, wait.round):
-        return None
-    return run, run.graph.at(wait.step_id), wait._asdict()
-
-
-def _pull(run: Run, step: Step, wait: JsonObject) -> None:
-    """Offers a step the events that it has not seen, until it takes one."""
-    if reason := _why_barred(run, wait["event"]):
-        by: Actor = {"by": sender_of(wait["event"], None), "channel": "event"}
-        run.apply_to(step, {"kind": "failed", "reason": reason}, by)
-        return
-    receiver, place = _receiver(run), {"run_id": run.id, "step_id": wait["step_id"]}
-    unseen = _unseen(run, wait, receiver)
-    for event in unseen:
-        if _offer(run, step, event, receiver):
-            return
-    if unseen:
-        run.ctx.db.execute(waits.update().filter_by(**place).values(seen_until=unseen[-1].received_at))
-    if len(unseen) == EVENTS_AT_ONCE:
-        run.ctx.queue(CATCH_UP, place)
 
 
 def _why_barred(run: Run, event_id: str) -> str | None:
@@ -171,20 +143,18 @@ def _receiver(run: Run) -> str:
     return "/".join([first, *(address_of(child.started["parent"]) for child in reversed(children))])
 
 
-def _unseen(run: Run, wait: JsonObject, receiver: str) -> list[Row]:
-    had = sa.exists().where(receipts.c.receiver == receiver, receipts.c.delivery_id == deliveries.c.id)
-    is_keyed = wait["key_hash"] != store.ANY_KEY
-    query = sa.select(
-        deliveries.c.id, deliveries.c.event, deliveries.c.sender, deliveries.c.received_at
-    ).where(
-        store.of_event(wait["account_id"], wait["event"]),
+def _oldest_unseen(run: Run, wait: Row) -> Row | None:
+    had = sa.exists().where(receipts.c.receiver == _receiver(run), receipts.c.delivery_id == deliveries.c.id)
+    is_keyed = wait.key_hash != store.ANY_KEY
+    query = sa.select(*deliveries.c["id", "event", "sender", "received_at"]).where(
+        store.of_event(wait.account_id, wait.event),
         # Only an accepted delivery has a key.
-        deliveries.c.key_hash == wait["key_hash"] if is_keyed else deliveries.c.status == "accepted",
-        deliveries.c.received_at > wait["seen_until"],
+        deliveries.c.key_hash == wait.key_hash if is_keyed else deliveries.c.status == "accepted",
+        deliveries.c.received_at > wait.seen_until,
         deliveries.c.id != run.started.get("trigger", {}).get("event_id", ""),
         ~had,
     )
-    return list(run.ctx.db.execute(query.order_by(deliveries.c.received_at).limit(EVENTS_AT_ONCE)))
+    return run.ctx.db.execute(query.order_by(deliveries.c.received_at).limit(1)).first()
 
 
 def _without_values(problem: Problem) -> Problem:
@@ -196,23 +166,23 @@ def _without_values(problem: Problem) -> Problem:
     )
 
 
-def _offer(run: Run, step: Step, event: Row, receiver: str) -> bool:
+def _offer(run: Run, step: Step, event: Row) -> None:
     """Admits an event as the step's output, or notes why it is passed over."""
-    db, receipt = run.ctx.db, {"receiver": receiver, "delivery_id": event.id}
+    db, length = run.ctx.db, run.state.length
     payload = db.scalar(sa.select(deliveries.c.payload).filter_by(id=event.id))
     if payload is None:  # It has just been deleted.
-        return False
+        return
     by: Actor = {"by": sender_of(event.event, event.sender), "channel": "event"}
-    # Written first, since the move may open a step that waits for the same event.
-    db.execute(receipts.insert(), {**receipt, "received_at": event.received_at})
-    length = run.state.length
     try:
         run.apply_to(step, {"kind": "admitted", "event_id": event.id, "output": payload}, by)
     except Refusal as refusal:
         if refusal.code != "OUTPUT_REFUSED" or run.state.length != length:
             raise
-        db.execute(receipts.delete().filter_by(**receipt))
         problems = listed(list(dict.fromkeys(map(_without_values, refusal.problems))))
         run.apply_to(step, {"kind": "passed_over", "event_id": event.id, "problems": problems}, by)
-        return False
-    return True
+        db.execute(
+            waits.update().filter_by(run_id=run.id, step_id=step.id).values(seen_until=event.received_at)
+        )
+    else:
+        receipt = {"receiver": _receiver(run), "delivery_id": event.id, "received_at": event.received_at}
+        db.execute(receipts.insert(), receipt)

@@ -43,6 +43,10 @@ class CallHandler(StepHandler):
     def is_stuck(self, run: Run, step: Step) -> bool:
         return run.open_step(step)["state"] != "working"
 
+    def is_in_doubt(self, run: Run, step: Step) -> bool:
+        has_failed = run.open_step(step)["state"] == "failed"
+        return has_failed and "in_doubt" in run.entries_of(step, "attempt_failed")[-1]
+
     def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
         row = run.open_step(step)
         return {
@@ -51,13 +55,13 @@ class CallHandler(StepHandler):
             "error": row["error"],
             "problems": row["problems"] or [],
             "allow_override": step.id in run.workflow.overridable,
-            "in_doubt": row["state"] == "failed" and _is_in_doubt(run, step),
+            "in_doubt": self.is_in_doubt(run, step),
         }
 
     def next_call(self, run: Run, step: Step) -> NextCall:
         call = super().next_call(run, step)
         # An assistant that only follows `next_call` must neither repeat an effect nor overwrite a change.
-        if not (_is_in_doubt(run, step) or is_in_conflict(run, step)):
+        if not (self.is_in_doubt(run, step) or is_in_conflict(run, step)):
             call["arguments"]["run_again"] = True
         return call
 
@@ -187,8 +191,3 @@ def _still_checking(step: Step) -> Refusal:
         step=step.id,
     )
     return Refusal("CONFLICT", message)
-
-
-def _is_in_doubt(run: Run, step: Step) -> bool:
-    """Tells whether the call on which a step is stuck may have had its effect."""
-    return "in_doubt" in run.entries_of(step, "attempt_failed")[-1]

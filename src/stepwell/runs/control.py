@@ -66,9 +66,9 @@ def cancel(run: Run, by: Actor, reason: str | None) -> None:
 
 @operation("POST /runs/{run_id}/retry", idempotency=Idempotency(("run_id",), replay_view))
 def retry_run(ctx: Context, args: RetryRun) -> RunView | Waiting[RunView]:
-    """Try a run's failed tools and agents again. If the run itself has failed, start one new run in its
-    place, from the beginning, with the same starter and input and the current version. Confirm with your
-    user first."""
+    """Try a run's failed tools and agents again; calls in doubt only when nothing else is stuck, and one at a
+    time. If the run itself has failed, start one new run in its place, from the beginning, with the same
+    starter and input and the current version. Confirm with your user first."""
     return view_after_move(retry(to_act_on(ctx, args.run_id)))
 
 
@@ -84,7 +84,11 @@ def retry(run: Run, batch_id: str | None = None) -> Run:
         )
         raise Refusal("CONFLICT", message)
     event: Retried = {"kind": "retried", "batch_id": batch_id} if batch_id else {"kind": "retried"}
-    for holder, step in stuck:
+    # Somebody has to look into each call that may have happened, so none is made again along with others.
+    safe = [
+        (holder, step) for holder, step in stuck if not handler_of(holder, step).is_in_doubt(holder, step)
+    ]
+    for holder, step in safe if safe or batch_id else stuck[:1]:
         if step.address in holder.state.open:
             holder.apply_to(step, event, done_by(run.ctx.caller))
     return run

@@ -3,6 +3,7 @@
 from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Effect, Feature
 from stepwell.runs import (
+    arrivals,
     children,
     control,
     dependents,
@@ -12,7 +13,6 @@ from stepwell.runs import (
     starting,
     statistics,
     submitting,
-    timers,
 )
 from stepwell.runs.handlers import StepHandler
 
@@ -33,7 +33,8 @@ FEATURE = Feature(
     listeners={DependentsWanted: dependents.add_runs, run.RunMoved: children.on_run_moved},
     step_handlers={"wait": StepHandler(), "workflow": children.ChildHandler()},
     effects=[
-        Effect(run.TIMER, timers.ring_timer, give_up=timers.give_up_timer),
+        Effect(run.TIMER, arrivals.ring_timer, give_up=arrivals.give_up),
+        Effect(run.CATCH_UP, arrivals.catch_up, give_up=arrivals.give_up),
         Effect(children.START, children.start_later, give_up=children.give_up_start),
         Effect(children.ENDED, children.report_end, give_up=children.give_up_report),
         Effect(children.CANCEL, children.cancel_child),

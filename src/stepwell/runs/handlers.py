@@ -1,5 +1,7 @@
 """The host's side of a kind of step: carrying out its commands, and what callers can do about it."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -8,10 +10,10 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.engine.machine.commands import Command
-from stepwell.engine.machine.entries import Actor
+from stepwell.engine.machine.entries import Actor, TimerRang
 from stepwell.engine.machine.step import Step
 from stepwell.runs.answering import admit
-from stepwell.runs.run import Run
+from stepwell.runs.run import Arrival, Run
 
 Submission = Literal["output", "run_again", "cannot_do"]
 
@@ -56,6 +58,11 @@ class StepHandler:
     def execute(self, run: Run, step: Step, command: Command) -> None:
         """Carries out a command other than a timer."""
 
+    def arrivals(self, run: Run, step: Step) -> Iterator[Arrival]:
+        """Yields what has happened to the open step, and has not been taken yet."""
+        if (timer := step.first_timer(run.opening(step))) and timer.at <= run.ctx.now:
+            yield Arrival(timer.at, step, partial(run.apply_to, step, TimerRang(kind=timer.event)))
+
     def can_answer(self, run: Run, step: Step) -> bool:
         """Tells whether the caller can answer the step now."""
         return False
@@ -66,6 +73,10 @@ class StepHandler:
 
     def is_checking(self, run: Run, step: Step) -> bool:
         """Tells whether an output of the step is waiting for verdicts."""
+        return False
+
+    def is_in_doubt(self, run: Run, step: Step) -> bool:
+        """Tells whether the step is stuck on a call that may have had its effect."""
         return False
 
     def task_id(self, run: Run, step: Step) -> str | None:

@@ -2,8 +2,9 @@
 
 import heapq
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import count, pairwise
 from typing import Unpack, cast
@@ -48,6 +49,8 @@ from stepwell.runs.tables import OpenStepRow, RunRow, history, open_steps, runs
 from stepwell.workflows.versions import compiled
 
 TIMER = "runs.timer"
+CATCH_UP = "runs.catch_up"
+ARRIVALS_A_TRANSACTION = 10
 
 _THIS = runs.c.id == sa.bindparam("run_id")
 _FIND = Prepared(sa.select(runs).where(_THIS))
@@ -71,6 +74,15 @@ class RunMoved:
     entries: list[Entry]
 
 
+@dataclass(frozen=True)
+class Arrival:
+    """What has happened to an open step with no caller to move the run: a timer is due, or an event came."""
+
+    at: datetime
+    step: Step
+    take: Callable[[], None]
+
+
 class Run:
     """A run within one transaction.
 
@@ -88,7 +100,8 @@ class Run:
         """The steps whose tool or agent this transaction has called, or asked for verdicts."""
         self._entries: dict[int, Entry] = {}
         self._commands: list[tuple[bool, int, Addressed]] = []
-        self._arrivals, self._draining = count(), False
+        self._positions, self._draining = count(), False
+        self._is_behind, self._arrivals_taken = False, 0
 
     @classmethod
     def load(cls, ctx: Context, run_id: str, *, lock: bool = False) -> "Run | None":
@@ -252,9 +265,13 @@ class Run:
         self.signal()
         for each in commands:
             # A call may answer at once and close other steps, so it waits until all else is up to date.
-            heapq.heappush(self._commands, (isinstance(each.command, MOVING), next(self._arrivals), each))
-        if not self._draining:
-            self._drain()
+            heapq.heappush(self._commands, (isinstance(each.command, MOVING), next(self._positions), each))
+        self._drain()
+
+    def catch_up(self) -> None:
+        """Takes what has arrived for the open steps, earliest first, which is what decides a race."""
+        self._is_behind = True
+        self._drain()
 
     def apply_to(self, step: Step, event: Closing | Note, by: Actor | None = None) -> None:
         """Applies an event to the open round of a step."""
@@ -282,12 +299,33 @@ class Run:
             self.ctx.signal(run_id)
 
     def _drain(self) -> None:
+        """Works off the queue, unless that is under way. Arrivals go ahead of the commands that may move."""
+        if self._draining:
+            return
         self._draining = True
         try:
-            while self._commands:
-                self._execute(heapq.heappop(self._commands)[2])
+            while self._commands or self._is_behind:
+                is_up_to_date = all(is_moving for is_moving, _, _ in self._commands[:1])
+                if self._is_behind and is_up_to_date:
+                    self._is_behind = self._take_arrival()
+                else:
+                    self._execute(heapq.heappop(self._commands)[2])
         finally:
-            self._draining, self._commands = False, []
+            self._draining, self._commands, self._is_behind = False, [], False
+
+    def _take_arrival(self) -> bool:
+        """Takes the earliest arrival. Gives False if there is none, or it is left to an effect."""
+        handlers = self.ctx.services.step_handlers
+        steps = (step for step in self.graph.steps.values() if step.id in self.state.open)
+        arrivals = (each for step in steps for each in handlers[step.kind].arrivals(self, step))
+        if (first := min(arrivals, key=lambda each: each.at, default=None)) is None:
+            return False
+        if self._arrivals_taken == ARRIVALS_A_TRANSACTION:
+            self.ctx.queue(CATCH_UP, {"run_id": self.id, **self.where(first.step)})
+            return False
+        self._arrivals_taken += 1
+        first.take()
+        return True
 
     def _execute(self, addressed: Addressed) -> None:
         step, command = self.graph.at(addressed.address), addressed.command

@@ -18,7 +18,7 @@ from stepwell.runs.handlers import handler_of
 from stepwell.runs.run import Run, done_by
 from stepwell.runs.starting import replay_view
 from stepwell.runs.tables import history
-from stepwell.runs.view import RunView, run_view, view_after_checks, view_after_move
+from stepwell.runs.view import RunView, view_after_checks, view_after_move, view_of_repeat
 
 _LISTED = 20
 
@@ -64,7 +64,7 @@ def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[Ru
         step = _item_named(step, args.index)
     if step is None or not run.is_open(step.address, args.round):
         if step is not None and step.by_starter and _is_repeat(run, args):
-            return {**run_view(run), "repeated": True}
+            return view_of_repeat(run)
         raise _not_open(run, args)
     handler, by = handler_of(run, step), done_by(ctx.caller)
     if args.run_again:

@@ -111,6 +111,16 @@ def view_after_move(run: Run) -> RunView | Waiting[RunView]:
     return unless_working(run) if called_a_tool else run_view(run)
 
 
+def view_of_repeat(run: Run) -> RunView | Waiting[RunView]:
+    """Answers a repeated call as the first one was answered: with the first of the run's ancestors."""
+
+    def look(ctx: Context) -> RunView:
+        return {**run_view(readable(ctx, run.root_id), into_children=True), "repeated": True}
+
+    view: RunView = {**run_view(run), "repeated": True}
+    return Waiting(view, run.root_id, _TOOL_SECONDS, look, is_stand_in=True) if _has_family(run) else view
+
+
 def _has_family(run: Run) -> bool:
     return bool(run.workflow.child_ids or run.row["parent_run_id"])
 

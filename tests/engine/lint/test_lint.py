@@ -141,6 +141,7 @@ OWN_ITEMS = {"says": "Rule", "kind": "distinct-at-least", "path": ["steps", "e",
 TICKET = {"entity": "ticket", "arity": "single"}
 END = node("z", "end", outcome="Done")
 BIG = {"if": "this.total > 1"}
+LATE = {"if": "run.started_at > '2030'"}
 D, E = "definition.steps", "definition.edges"
 
 FAULTS = [
@@ -356,6 +357,16 @@ FAULTS = [
         graph([ask("a", "steps", "b"), ask("b")], ("a", "b", "always"), ("b", "a", "when", BIG)),
         f"{D}[0].config.input.x.values",
         "feedback",
+    ),
+    (
+        graph(
+            [ask("a"), ask("b", **LATE), ask("c", **LATE), ask("j", join="first")],
+            ("a", "c", "always"),
+            ("c", "j", "always"),
+            ("b", "j", "always"),
+        ),
+        f"{D}[1].if",
+        'at once wins the race to "j"',
     ),
 ]
 

@@ -49,6 +49,8 @@ class OutputAssurance(TypedDict):
     """Where it comes from, unless that is an AI alone."""
     failed: NotRequired[list[str]]
     """The checks of a check step that it did not pass."""
+    items_given_up: NotRequired[int]
+    """How many of its items it went on without."""
     replaced_tool: NotRequired[bool]
     through_assistant: NotRequired[bool]
     skipped: NotRequired[bool]
@@ -150,6 +152,8 @@ class Assurance:
             row["origin"] = origin
         if failed := [each.rule.says for each in findings if each.outcome == "failed"]:
             row["failed"] = failed
+        if step.spreads and (given_up := cast(Gathered, self._history.entry(seq))["failed"]):
+            row["items_given_up"] = len(given_up)
         for each, at in self._origins.answers(step, seq):
             own = each.origin(cast(Admitted, self._history.entry(at)), ())
             if own == "replaced_tool" or own == "through_assistant":

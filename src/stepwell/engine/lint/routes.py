@@ -1,6 +1,6 @@
 """The faults of edges, and the steps that no run can reach."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Problem
@@ -57,6 +57,34 @@ def _race_faults(draft: Draft, join: Step) -> Iterator[Problem]:
                 other=next(each for each in graph.onward(source) if each not in (*rivals, join.id)),
             )
             yield Doubt((*draft.places[join.id], "join"), fault)
+    for step_id in _winning_unanswered(graph, join):
+        fault = Message(
+            "lint.wins_unanswered",
+            'whenever this is false, the step is passed over and at once wins the race to "{join}". Put the '
+            'condition on a "when" edge into the step instead',
+            join=join.id,
+        )
+        yield Problem((*draft.places[step_id], "if"), fault)
+
+
+def _winning_unanswered(graph: Graph, join: Step) -> list[str]:
+    """Lists the steps with an `if` that are all that one branch of a race has to wait for."""
+    rivals = {each: graph.steps[each] for each in graph.rivals(join.id)}
+    passable = {each for each, step in rivals.items() if step.condition or not step.events}
+
+    def sources(step_id: str) -> set[str]:
+        return {graph.edges[index].source for index in graph.forward_in[step_id]}
+
+    def passed(first: set[str], onward: Callable[[str], Iterable[str]]) -> set[str]:
+        found, pending = set[str](), first & passable
+        while pending:
+            found |= pending
+            pending = {each for step_id in pending for each in onward(step_id)} & passable - found
+        return found
+
+    starts = {each for each in rivals if not sources(each) or sources(each) - rivals.keys()}
+    free = passed(starts, graph.onward) & passed(sources(join.id), sources)
+    return [each for each, step in rivals.items() if each in free and step.events]
 
 
 def _edge_faults(draft: Draft, edge: Edge, at: Path) -> Iterator[Problem]:

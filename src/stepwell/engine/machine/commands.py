@@ -59,7 +59,7 @@ class DropChild:
 
 @dataclass(frozen=True)
 class AwaitEvent:
-    """Gives the step an event that has come already, or has it wait for one."""
+    """Has the step wait for an event, which may have come already."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ Command: TypeAlias = (
     | AwaitEvent
     | StopAwaiting
 )
-MOVING = (MakeCall, SeekVerdicts, StartChild, AwaitEvent)
+MOVING = (MakeCall, SeekVerdicts, StartChild)
 """The commands that may close their step at once, and so move the run again."""
 
 

@@ -7,18 +7,21 @@ list is.
 from typing import cast
 
 from stepwell.core import limits
+from stepwell.core.errors import format_path
 from stepwell.core.jsondata import JsonObject, brief, exceeds
 from stepwell.engine.machine.entries import Failed, Feedback, Listed, Opened, about
 from stepwell.engine.machine.recorder import Recorder
 from stepwell.engine.machine.state import OPEN
 from stepwell.engine.machine.step import ForEach, Opens, RunFailure, Step
-from stepwell.engine.values.bindings import BindingError, resolve
+from stepwell.engine.values.bindings import BindingError, PathBinding, resolve
+from stepwell.engine.values.paths import non_lists
 
 
 def list_items(move: Recorder, step: Step, feedback: Feedback | None) -> None:
     """Opens a step as a whole. Anything but a list fails the run, or a slip would skip all of its work."""
+    template = cast(ForEach, step.for_each).items
     try:
-        items = resolve(cast(ForEach, step.for_each).items, move.scope())
+        items = resolve(template, move.scope())
     except BindingError as error:
         raise RunFailure(f'In the for_each of step "{step.id}", {error}') from None
     where = f'The for_each of step "{step.id}"'
@@ -26,6 +29,8 @@ def list_items(move: Recorder, step: Step, feedback: Feedback | None) -> None:
         raise RunFailure(
             f"{where} must give a list, but gave {'nothing' if items is None else brief(items)}."
         )
+    for at, value in non_lists(template.path, move.scope()) if isinstance(template, PathBinding) else ():
+        raise RunFailure(f"{where} needs a list at {format_path(at)}, but found {brief(value)}.")
     if len(items) > limits.ITEMS:
         raise RunFailure(f"{where} gave {len(items):,} items, and the limit is {limits.ITEMS:,}.")
     if exceeds(items, limits.COMPUTED_BYTES):

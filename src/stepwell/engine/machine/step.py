@@ -223,6 +223,11 @@ class Step:
         """Gives the time at which each timer's event is due to close the round."""
         return {each.event: each.at for each in self.commands_for(opening) if isinstance(each, SetTimer)}
 
+    def first_timer(self, opening: Opened) -> SetTimer | None:
+        """Gives the timer that is due first. A wait that ends just as it times out has ended in time."""
+        timers = (each for each in self.commands_for(opening) if isinstance(each, SetTimer))
+        return min(timers, key=lambda each: (each.at, each.event == "timed_out"), default=None)
+
     def may_quote(self, path: Path) -> bool:
         """Tells whether a refusal may quote the values at a path to whoever does this step.
 

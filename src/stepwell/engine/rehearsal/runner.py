@@ -18,7 +18,7 @@ from stepwell.engine.machine.entries import (
     Note,
     Opened,
     Subject,
-    TimerKind,
+    TimerRang,
     Verdict,
     about,
     address_of,
@@ -237,12 +237,11 @@ class _Rehearsal:
             self._close(step, {"kind": "failed", "reason": reason})
 
     def _pass_time(self, step: Step) -> Iterator[Problem]:
-        if not (due := step.timers(cast(Opened, self._history[self._state.open[step.address]]))):
+        if not (timer := step.first_timer(cast(Opened, self._history[self._state.open[step.address]]))):
             yield Problem(("time_passes",), f'"{step.id}" is not a wait and has no timeout')
             return
-        kind = min(due, key=lambda each: (due[each], each == "timed_out"))
-        self._now = max(self._now, due[kind])
-        self._close(step, {"kind": cast(TimerKind, kind)})
+        self._now = max(self._now, timer.at)
+        self._close(step, TimerRang(kind=timer.event))
 
     def _standing(self) -> str:
         if self._state.status == "running":

@@ -35,6 +35,12 @@ def items_at(paths: Json, scope: Scope) -> Iterator[Found]:
             yield from _descend([found], EACH) if isinstance(found[1], list) else [found]
 
 
+def non_lists(path: Path, scope: Scope) -> Iterator[Found]:
+    """Yields the values that stand where a `*` of the path needs a list."""
+    for end in (index for index, part in enumerate(path) if part == EACH):
+        yield from (found for found in values_at(path[:end], scope) if not isinstance(found[1], list))
+
+
 def several(paths: Json) -> list[Path]:
     """Gives a list of paths, for one path or for several."""
     return [tuple(path) for path in ([paths] if is_path(paths) else paths)]

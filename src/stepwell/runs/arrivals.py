@@ -1,0 +1,41 @@
+"""The effects that wake a run for what has arrived: a timer that is due, or an event.
+
+They only say when to look. `Run.catch_up` takes what it finds in the order in which it happened, so an effect
+that runs twice, late or out of turn changes no outcome.
+"""
+
+from stepwell.core.jsondata import JsonObject
+from stepwell.operations.context import Context, Services
+from stepwell.runs.run import TIMER, Run
+
+
+def ring_timer(services: Services, timer: JsonObject) -> None:
+    def ring(ctx: Context) -> None:
+        run = Run.load(ctx, timer["run_id"], lock=True)
+        if run is None or not run.is_open(step_id := timer["step_id"], timer["round"]):
+            return
+        step = run.graph.steps[step_id]
+        due = step.timers(run.opening(step))[timer["event"]]
+        # Another server's clock may have rung it, and evidence with an early timer does not verify.
+        if ctx.now < due:
+            ctx.queue(TIMER, timer, due)
+        else:
+            run.catch_up()
+
+    services.write(ring)
+
+
+def catch_up(services: Services, place: JsonObject) -> None:
+    def look(ctx: Context) -> None:
+        if run := Run.load(ctx, place["run_id"], lock=True):
+            run.catch_up()
+
+    services.write(look)
+
+
+def give_up(ctx: Context, place: JsonObject, cause: str) -> None:
+    """Fails the run that a timer or an event could not move, which would otherwise wait for ever."""
+    run = Run.load(ctx, place["run_id"], lock=True)
+    if run is not None and run.is_open(place["step_id"], place["round"]):
+        reason = f'The run could not go on from step "{place["step_id"]}". {cause}'
+        run.apply({"kind": "aborted", "reason": reason})
