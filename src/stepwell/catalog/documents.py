@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 from stepwell.core import clock
 from stepwell.core.caller import ADMIN
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import Key, Name, Shape
 from stepwell.schemas.dialects import upgrade
 
@@ -23,28 +23,26 @@ _LONGEST_TIMEOUT = timedelta(days=1)
 
 def _tool_id(text: str) -> str:
     if not (text.startswith("tool:") and _NAME.fullmatch(text.removeprefix("tool:"))):
-        message = Message(
+        raise InvalidValue(
             "catalog.tool_id", 'expected "tool:" and then {rule}, such as tool:send-invoice', rule=_NAME_RULE
         )
-        raise ValueError(message)
     if text.startswith(("tool:records.", "tool:web.")):
-        message = Message(
+        raise InvalidValue(
             "catalog.reserved_id",
             "ids that start with tool:records. or tool:web. are kept for built-in tools",
         )
-        raise ValueError(message)
     return text
 
 
 def _agent_id(text: str) -> str:
     if not _NAME.fullmatch(text):
-        raise ValueError(Message("catalog.agent_id", "expected {rule}, such as triager", rule=_NAME_RULE))
+        raise InvalidValue("catalog.agent_id", "expected {rule}, such as triager", rule=_NAME_RULE)
     return text
 
 
 def _event_id(text: str) -> str:
     if not is_name(text):
-        raise ValueError(Message("catalog.event_id", "expected {rule}, such as order-paid", rule=_NAME_RULE))
+        raise InvalidValue("catalog.event_id", "expected {rule}, such as order-paid", rule=_NAME_RULE)
     return text
 
 
@@ -59,32 +57,29 @@ def _url(text: str) -> str:
     except ValueError:
         valid = False
     if not valid or not text.isprintable() or " " in text:
-        raise ValueError(
-            Message("catalog.url", "expected an http:// or https:// URL, such as https://example.com/tool")
+        raise InvalidValue(
+            "catalog.url", "expected an http:// or https:// URL, such as https://example.com/tool"
         )
     if "@" in parts.netloc:
-        message = Message(
+        raise InvalidValue(
             "catalog.password_in_url",
             "a URL is not stored encrypted, so it cannot hold a password. Use `secret`",
         )
-        raise ValueError(message)
     return text
 
 
 def _header_value(text: str) -> str:
     if not (text.strip().isascii() and text.strip().isprintable()):
-        message = Message("catalog.header_value", "it is sent in a header, so it must be one line of ASCII")
-        raise ValueError(message)
+        raise InvalidValue("catalog.header_value", "it is sent in a header, so it must be one line of ASCII")
     return text.strip()
 
 
 def _not_blank(text: str) -> str:
     if not text.strip():
-        message = Message(
+        raise InvalidValue(
             "catalog.empty_secret",
             "is empty. Leave it out to keep the stored secret, or send null to remove it",
         )
-        raise ValueError(message)
     return text.strip()
 
 
@@ -95,19 +90,19 @@ def _secret(text: str) -> str:
 def _header_names(headers: dict[str, str]) -> dict[str, str]:
     for name in headers:
         if not _HEADER_NAME.fullmatch(name):
-            raise ValueError(
-                Message("catalog.header_name", '"{name}" is not the name of an HTTP header', name=name[:100])
+            raise InvalidValue(
+                "catalog.header_name", '"{name}" is not the name of an HTTP header', name=name[:100]
             )
         if name.lower() in _OUR_HEADERS:
-            raise ValueError(
-                Message("catalog.reserved_header", "the server sets {name} itself. Remove it", name=name)
+            raise InvalidValue(
+                "catalog.reserved_header", "the server sets {name} itself. Remove it", name=name
             )
     return headers
 
 
 def _timeout(text: str) -> str:
     if not timedelta(0) < clock.parse_duration(text) <= _LONGEST_TIMEOUT:
-        raise ValueError(Message("catalog.timeout", "expected more than nothing and at most P1D"))
+        raise InvalidValue("catalog.timeout", "expected more than nothing and at most P1D")
     return text
 
 

@@ -1,8 +1,7 @@
 """The host's side of the steps that an AI, a tool or an agent answers."""
 
-from stepwell.core.errors import Problem, Refusal
+from stepwell.core.errors import Problem, Refusal, bad_input, conflict, forbidden
 from stepwell.core.jsondata import Json, JsonObject, same
-from stepwell.core.messages import Message
 from stepwell.engine.machine.commands import Command, DropCall, MakeCall
 from stepwell.engine.machine.entries import Actor
 from stepwell.engine.machine.step import Step
@@ -63,12 +62,11 @@ class CallHandler(StepHandler):
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         if not self.is_stuck(run, step):
-            message = Message(
+            raise conflict(
                 "runs.still_working",
                 "{target} is still working. Wait for it with read_workflow_run and wait_seconds.",
                 target=step.target,
             )
-            raise Refusal("CONFLICT", message)
 
 
 class ToolHandler(CallHandler):
@@ -77,13 +75,12 @@ class ToolHandler(CallHandler):
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         super().require_submittable(run, step, submission)
         if submission == "output" and step.id not in run.workflow.overridable:
-            message = Message(
+            raise forbidden(
                 "runs.no_override",
                 "The output of {target} cannot be replaced. Mend what made it fail and send run_again: true, "
                 "or say in cannot_do why that is not possible.",
                 target=step.target,
             )
-            raise Refusal("FORBIDDEN", message)
 
 
 class VerdictHandler(StepHandler):
@@ -129,12 +126,11 @@ class AiHandler(VerdictHandler):
             return
         if self.is_checking(run, step):
             raise _still_checking(step)
-        message = Message(
+        raise bad_input(
             "runs.step_needs_output",
             'run_again is for tools and agents. Step "{step}" needs an output.',
             step=step.id,
         )
-        raise Refusal("VALIDATION_ERROR", message)
 
     def submit(self, run: Run, step: Step, output: Json, by: Actor) -> None:
         held = submissions.find(run, step)
@@ -171,22 +167,20 @@ class AgentHandler(VerdictHandler, CallHandler):
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         if submission != "run_again":
-            message = Message(
+            raise forbidden(
                 "runs.step_is_agents",
                 'Only its agent can answer step "{step}". If it failed, send run_again: true.',
                 step=step.id,
             )
-            raise Refusal("FORBIDDEN", message)
         super().require_submittable(run, step, submission)
 
 
 def _still_checking(step: Step) -> Refusal:
-    message = Message(
+    return conflict(
         "runs.still_checking",
         'An output for step "{step}" is being checked. Wait for it with read_workflow_run and wait_seconds.',
         step=step.id,
     )
-    return Refusal("CONFLICT", message)
 
 
 def _is_in_doubt(run: Run, step: Step) -> bool:

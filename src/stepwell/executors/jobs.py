@@ -10,10 +10,10 @@ from typing_extensions import TypedDict
 
 from stepwell.catalog.lookup import Agent, Tool, find_agent, find_tool
 from stepwell.core import clock
-from stepwell.core.errors import Refusal, not_found
+from stepwell.core.errors import Refusal, forbidden, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
 from stepwell.executors import submissions
@@ -67,7 +67,7 @@ class TakeJob(Shape):
     @model_validator(mode="after")
     def _one_target(self) -> Self:
         if (self.tool_id is None) == (self.agent_id is None):
-            raise ValueError(Message("executors.one_target", "Give exactly one of tool_id and agent_id."))
+            raise InvalidValue("executors.one_target", "Give exactly one of tool_id and agent_id.")
         return self
 
 
@@ -87,9 +87,9 @@ class FinishJob(ExtendJob):
     @model_validator(mode="after")
     def _one_answer(self) -> Self:
         if [self.output, self.text, self.error].count(None) != 2:
-            raise ValueError(Message("executors.one_result", "Give exactly one of output, text and error."))
+            raise InvalidValue("executors.one_result", "Give exactly one of output, text and error.")
         if self.in_doubt and self.error is None:
-            raise ValueError(Message("executors.doubt_without_error", "in_doubt goes only with error."))
+            raise InvalidValue("executors.doubt_without_error", "in_doubt goes only with error.")
         return self
 
 
@@ -243,13 +243,12 @@ def _served(ctx: Context, args: TakeJob) -> Tool | Agent:
         what = "tool" if args.tool_id else "agent"
         raise not_found(f"{what} that workers run", f"Check the id, and that the {what} has `workers`.")
     if not caller.is_admin and caller.roles.isdisjoint(roles := callee.document.workers.roles):
-        message = Message(
+        raise forbidden(
             "executors.not_a_worker",
             "Taking the jobs of {target} needs one of the roles: {roles}.",
             target=target,
             roles=", ".join(roles),
         )
-        raise Refusal("FORBIDDEN", message)
     return callee
 
 

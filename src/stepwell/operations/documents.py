@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from stepwell.core.errors import Code, Path, Problem, Refusal
+from stepwell.core.errors import Code, Path, Problem, Refusal, over_limit
 from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.core.messages import Message, verbatim
 from stepwell.core.shape_errors import unknown_key
@@ -147,12 +147,11 @@ class _Applier:
 
     def apply(self, documents: list[Json]) -> None:
         if sum(map(_count, documents)) > _MOST_ITEMS:
-            message = Message(
+            raise over_limit(
                 "operations.too_many_documents",
                 "The limit is {limit:,} things to save at once. Split them up.",
                 limit=_MOST_ITEMS,
             )
-            raise Refusal("TOO_LARGE", message)
         items = self._distinct(
             [item for index, each in enumerate(documents) for item in self._items(each, ("documents", index))]
         )

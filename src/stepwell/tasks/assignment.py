@@ -5,7 +5,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, Refusal, forbidden, invalid
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
@@ -46,17 +46,15 @@ def claim(ctx: Context, task_id: str) -> Task:
         return task
     me = lock_current_rights(ctx, ctx.caller.id) or replace(ctx.caller, email=None)
     if task.bars(me):
-        message = Message(
+        raise forbidden(
             "tasks.bars_you",
             "not_by bars you from this task, for having started the run or done an earlier step of "
             "it. Someone else must do it.",
         )
-        raise Refusal("FORBIDDEN", message)
     if not task.offered_to(me):
-        message = Message(
+        raise forbidden(
             "tasks.not_offered", "This task is not offered to you. assign_task hands it to someone."
         )
-        raise Refusal("FORBIDDEN", message)
     if task.row["holder"] is not None:
         message = Message(
             "tasks.held", "{holder} holds this task. Ask them to release it.", holder=task.row["holder"]
@@ -92,10 +90,9 @@ def release_task(ctx: Context, args: OneTask) -> TaskView:
 def _load_assignable(ctx: Context, task_id: str, *, lock: bool) -> Task:
     task = Task.visible(ctx, task_id, lock=lock)
     if not task.caller_may_assign():
-        message = Message(
+        raise forbidden(
             "tasks.cannot_assign", "This needs an `assign` grant that reaches the task, or instance.admin."
         )
-        raise Refusal("FORBIDDEN", message)
     task.require_open()
     return task
 
@@ -116,20 +113,18 @@ def assign_task(ctx: Context, args: AssignTask) -> TaskView:
         message = Message("tasks.inactive_person", "is not an active person of this account")
         raise invalid("the arguments", [Problem(("person",), message)])
     if task.bars(person):
-        message = Message(
+        raise forbidden(
             "tasks.bars_them",
             "not_by bars {email} from this task, for having started the run or done an earlier step "
             "of it. Choose someone else.",
             email=person.email,
         )
-        raise Refusal("FORBIDDEN", message)
     if not (task.offered_to(person) or ctx.caller.can("instance.admin")):
-        message = Message(
+        raise forbidden(
             "tasks.not_offered_to_them",
             "It is not offered to {email}. Only instance.admin can hand it to them.",
             email=person.email,
         )
-        raise Refusal("FORBIDDEN", message)
     task.note({"kind": "assigned", "holder": person.email}, ctx.caller)
     task.set_holder(person)
     notifications.queue_notice(task, "offer")

@@ -1,7 +1,6 @@
 """The host's side of a step that a person answers."""
 
-from stepwell.core.errors import Refusal
-from stepwell.core.messages import Message
+from stepwell.core.errors import forbidden
 from stepwell.engine.machine.commands import CloseTask, Command, OpenTask
 from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.human import Human
@@ -33,9 +32,8 @@ class TaskHandler(StepHandler):
         return {"tool": "get_task", "arguments": {"record_id": self.task_id(run, step)}}
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
-        message = Message(
+        raise forbidden(
             "runs.step_is_task",
             'Step "{step}" is a person\'s task. They answer it with submit_task.',
             step=step.id,
         )
-        raise Refusal("FORBIDDEN", message)

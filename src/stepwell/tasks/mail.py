@@ -12,10 +12,9 @@ from email.utils import format_datetime
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from stepwell.core import clock
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import bad_input
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
 from stepwell.core.settings import Settings
 from stepwell.operations.context import Context, Services
 
@@ -73,17 +72,15 @@ def _parse_url(url: str) -> SplitResult:
     except ValueError:
         usable = False
     if not usable:
-        message = Message(
+        raise bad_input(
             "tasks.mail_url",
             "--smtp-url must be smtp://, smtp+starttls:// or smtps://, and then a host or HOST:PORT.",
         )
-        raise Refusal("VALIDATION_ERROR", message)
     if server.scheme == "smtp" and (server.username or server.password) and not _is_loopback(server):
-        message = Message(
+        raise bad_input(
             "tasks.mail_unencrypted",
             "--smtp-url would send its password unencrypted. Begin it with smtp+starttls:// or smtps://.",
         )
-        raise Refusal("VALIDATION_ERROR", message)
     return server
 
 

@@ -8,9 +8,8 @@ from typing import Any, cast
 import sqlalchemy as sa
 
 from stepwell.core.caller import Caller
-from stepwell.core.errors import Refusal, not_found
+from stepwell.core.errors import conflict, not_found
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
 from stepwell.db.schema import Row
 from stepwell.engine.machine.entries import Note, Opened
 from stepwell.engine.steps.human import Action, Human
@@ -113,12 +112,11 @@ class Task:
 
     def require_open(self) -> None:
         if not self.is_open:
-            message = Message(
+            raise conflict(
                 "tasks.closed",
                 "This task is already {status}. find_work lists your open tasks.",
                 status=self.row["status"],
             )
-            raise Refusal("CONFLICT", message)
 
     def note(self, note: Note, by: Caller | None = None) -> None:
         self.run.apply_to(self.step, note, done_by(by) if by else None)

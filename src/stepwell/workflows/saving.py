@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from pydantic import WithJsonSchema
 from typing_extensions import TypedDict
 
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, conflict, forbidden, invalid
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, require_size
 from stepwell.core.messages import Message
@@ -98,13 +98,12 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
     if report.problems:
         raise invalid("the workflow", (problem.under("workflow") for problem in report.problems))
     if not may_use_id(ctx.caller, document["id"]):
-        message = Message(
+        raise forbidden(
             "workflows.built_in",
             "{name} is built in. Choose another id; replacing it for the whole account needs the "
             "permission workflow.admin.",
             name=document["id"],
         )
-        raise Refusal("FORBIDDEN", message)
     document = report.document
     row = lock_row(ctx, document["id"])
     if row is None or may_replace(ctx.caller, row):
@@ -143,21 +142,19 @@ def _saved(ctx: Context, document: JsonObject, version_id: str, warnings: list[P
 
 def _require_replaceable(ctx: Context, row: Row, take_over: bool) -> None:
     if not may_replace(ctx.caller, row):
-        message = Message(
+        raise forbidden(
             "workflows.anothers",
             "{name} was saved by someone else. Choose another id; replacing theirs needs take_over: true "
             "and the permission workflow.admin.",
             name=row.id,
         )
-        raise Refusal("FORBIDDEN", message)
     if row.author_id != ctx.caller.id and not take_over:
-        message = Message(
+        raise conflict(
             "workflows.needs_take_over",
             "{name} was saved by someone else. Choose another id, or set take_over: true to replace it "
             "and become its author.",
             name=row.id,
         )
-        raise Refusal("CONFLICT", message)
 
 
 def _release(
@@ -253,16 +250,12 @@ def discard_workflow_draft(ctx: Context, args: DiscardDraft) -> Discarded:
     if not ctx.caller.can("workflow.admin"):
         ctx.caller.require("workflow.write")
     if row.version_id is None:
-        message = Message(
-            "workflows.only_a_draft", "This workflow has never been released. Archive it instead."
-        )
-        raise Refusal("CONFLICT", message)
+        raise conflict("workflows.only_a_draft", "This workflow has never been released. Archive it instead.")
     if row.draft_id is not None:
         if args.version_id not in (None, row.draft_id):
-            message = Message(
+            raise conflict(
                 "workflows.another_draft", "Another draft has been saved since, so nothing was discarded."
             )
-            raise Refusal("CONFLICT", message)
         change(ctx, row.id, draft_id=None)
         forget_texts(ctx, "workflow", row.id, but=_versions(ctx, row.id))
     return {"workflow_id": row.id}

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from stepwell.core import limits
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.machine.step import EdgeKind
 from stepwell.engine.steps.base import Title
@@ -25,24 +25,22 @@ MAX_TRIGGERS = 20
 
 def _workflow_id(text: str) -> str:
     if not re.fullmatch(r"workflow:[A-Za-z0-9][A-Za-z0-9._-]{0,99}", text):
-        fault = Message(
+        raise InvalidValue(
             "lint.workflow_id",
             'expected "workflow:" and then up to 100 plain letters, digits, "-", "_" and ".", such as '
             '"workflow:review-a-change"',
         )
-        raise ValueError(fault)
     return text
 
 
 def _format(number: int) -> int:
     if number > FORMAT:
-        fault = Message(
+        raise InvalidValue(
             "lint.format",
             "format {number} needs a newer release of Stepwell; this one reads format {ours}",
             number=number,
             ours=FORMAT,
         )
-        raise ValueError(fault)
     return number
 
 
@@ -193,8 +191,7 @@ class WorkflowDocument(Shape):
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if (self.steps is None) == (self.definition is None):
-            fault = Message("lint.form", 'Give exactly one of "steps" (a list) and "definition" (a graph)')
-            raise ValueError(fault)
+            raise InvalidValue("lint.form", 'Give exactly one of "steps" (a list) and "definition" (a graph)')
         return self
 
     @property

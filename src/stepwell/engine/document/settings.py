@@ -97,10 +97,9 @@ def _cron_fault(cron: str) -> Message | None:
 def _event_trigger_faults(draft: Draft, trigger: OnEvent, at: Path) -> Iterator[Problem]:
     yield from event_faults(draft, trigger.event, (*at, "event"))
     if draft.subject_entity is not None:
-        message = Message(
-            "lint.event_subject", "an event has no record to run on. Remove it, or the `subject`"
+        yield Problem.at(
+            (*at, "on"), "lint.event_subject", "an event has no record to run on. Remove it, or the `subject`"
         )
-        yield Problem((*at, "on"), message)
     if trigger.if_ is not None:
         yield from (Problem((*at, "if"), fault) for fault in CEL.faults(trigger.if_, _EVENT_ROOTS))
     if trigger.input is None:
@@ -112,9 +111,7 @@ def _event_trigger_faults(draft: Draft, trigger: OnEvent, at: Path) -> Iterator[
     if isinstance(template, dict):
         for name in (draft.roots["input"] or {}).get("required", ()):
             if name not in template:
-                yield Problem(
-                    (*at, "input", name), Message("lint.input_needs", "is required by `input_schema`")
-                )
+                yield Problem.at((*at, "input", name), "lint.input_needs", "is required by `input_schema`")
 
 
 def _event_binding_faults(binding: Binding) -> list[Message]:

@@ -134,10 +134,9 @@ def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[
             )
         elif root in draft.steps:
             advice = Message("lint.output_at", "A step's output is at {path}", path=brief(["steps", *path]))
-        fault = Message(
-            "lint.root", "a path cannot start at {root}. {hint}", root=brief(path[0]), hint=advice
+        yield Problem.at(
+            at, "lint.root", "a path cannot start at {root}. {hint}", root=brief(path[0]), hint=advice
         )
-        yield Problem(at, fault)
     elif root in STEP_ROOTS:
         yield from _step_path_faults(draft, path, moment, at)
     elif root == "this" and moment.this is not None:
@@ -203,8 +202,7 @@ def spelling_faults(draft: Draft, written: Json, at: Path) -> Iterator[Problem]:
     """Finds what was meant as a binding, and would be passed on as plain data."""
     if as_binding(written, draft.form):
         if written.get("take", "all") not in ("all", "first"):
-            fault = Message("lint.take", 'expected "all", or no `take` for the first value')
-            yield Problem((*at, "take"), fault)
+            yield Problem.at((*at, "take"), "lint.take", 'expected "all", or no `take` for the first value')
     elif isinstance(written, dict) and not written.keys().isdisjoint(COMPUTED):
         fault = Message(
             "lint.not_computed",
@@ -276,10 +274,9 @@ def output_faults(draft: Draft, step_id: str, moment: Moment, at: Path) -> Itera
             )
             yield Problem(at, fault)
         elif not moment.finished:
-            fault = Message(
-                "lint.itself", '"{id}" is this very step, which cannot have finished yet', id=step_id
+            yield Problem.at(
+                at, "lint.itself", '"{id}" is this very step, which cannot have finished yet', id=step_id
             )
-            yield Problem(at, fault)
     elif draft.comes_after(step_id, moment.step_id):
         fault = Message(
             "lint.later",
@@ -301,10 +298,9 @@ def output_faults(draft: Draft, step_id: str, moment: Moment, at: Path) -> Itera
 
 def _step_path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[Problem]:
     if len(path) < 2 or path[1] == EACH or not isinstance(path[1], str):
-        fault = Message(
-            "lint.which", 'after "steps" comes the id of one step. {advice}', advice=hint("", draft.steps)
+        yield Problem.at(
+            at, "lint.which", 'after "steps" comes the id of one step. {advice}', advice=hint("", draft.steps)
         )
-        yield Problem(at, fault)
         return
     yield from _step_root_faults(draft, str(path[0]), path[1], moment, at)
     yield from _key_faults(draft.declared(str(path[0]), path[1]), path, 2, at)
@@ -321,8 +317,7 @@ def _step_root_faults(draft: Draft, root: str, step_id: str, moment: Moment, at:
 def _key_faults(shape: Declared, path: Path, start: int, at: Path) -> Iterator[Problem]:
     for index in range(start, len(path)):
         if fault := shape.fault(path[index]):
-            message = Message("lint.at", "at {path}, {fault}", path=format_path(path[:index]), fault=fault)
-            yield Problem(at, message)
+            yield Problem.at(at, "lint.at", "at {path}, {fault}", path=format_path(path[:index]), fault=fault)
             return
         shape = shape.child(path[index])
 

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import conflict
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
 from stepwell.engine.machine.entries import OfRound, Status
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.step import Step
@@ -60,11 +59,10 @@ class State:
     @classmethod
     def from_json(cls, stored: JsonObject) -> "State":
         if stored["format"] > FORMAT:
-            fault = Message(
+            raise conflict(
                 "runs.newer_format",
                 "A newer release of Stepwell stored this run. Upgrade this server to open it.",
             )
-            raise Refusal("CONFLICT", fault)
         values = {**stored, "phases": list(stored["phases"]), "decisions": list(stored["decisions"])}
         del values["format"]
         return cls(**values)

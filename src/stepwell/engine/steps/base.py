@@ -13,7 +13,7 @@ from stepwell.core import limits
 from stepwell.core.clock import parse_duration
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import Duration, Shape
 from stepwell.engine.lint.draft import Draft
 from stepwell.engine.machine.step import DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TRIES, ForEach, Join, Step
@@ -27,10 +27,9 @@ STEP_ID = re.compile(r"\w[\w.-]{0,99}")
 
 def _step_id(text: str) -> str:
     if not STEP_ID.fullmatch(text):
-        fault = Message(
+        raise InvalidValue(
             "lint.step_id", 'an id is up to 100 letters, digits, "_", "-" and ".", with no ":" and no spaces'
         )
-        raise ValueError(fault)
     return text
 
 

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, canonical, sha256
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import Duration, Id, Shape
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import STEP, Draft, sound_schema, unknown
@@ -210,8 +210,7 @@ class Human(CompiledStep):
                 fault = Message("lint.needs_due", "needs `due`: a task is escalated once it is overdue")
                 yield Problem((*at, "escalate_to"), fault)
         if STARTER in self.not_by and self.assignees == Audience(starter=True):
-            fault = Message("lint.bars_all", "bars the starter, who is the only assignee")
-            yield Problem((*at, "not_by"), fault)
+            yield Problem.at((*at, "not_by"), "lint.bars_all", "bars the starter, who is the only assignee")
         for index, name in enumerate(self.not_by):
             if name != STARTER:
                 yield from self._not_by_faults(draft, name, (*at, "not_by", index))
@@ -340,7 +339,7 @@ class ListAction(GraphAction):
     @model_validator(mode="after")
     def _one_way(self) -> Self:
         if self.end is not None and self.back_to is not None:
-            raise ValueError(Message("lint.one_way", 'give "end" or "back_to", not both'))
+            raise InvalidValue("lint.one_way", 'give "end" or "back_to", not both')
         return self
 
 

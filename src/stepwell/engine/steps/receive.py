@@ -78,8 +78,7 @@ class Receive(CompiledStep):
             yield from spelling_faults(draft, draft.written_at((*config, "key")), (*config, "key"))
             yield from template_faults(draft, self.given, Moment(self.id), config)
             if not isinstance(self.given["key"], Binding) and key_text(self.given["key"]) is None:
-                fault = Message("lint.event_key", "expected a binding, a text or a number")
-                yield Problem((*config, "key"), fault)
+                yield Problem.at((*config, "key"), "lint.event_key", "expected a binding, a text or a number")
 
 
 def event_faults(draft: Draft, event_id: str, at: Path) -> Iterator[Problem]:

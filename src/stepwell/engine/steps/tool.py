@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message, verbatim
+from stepwell.core.messages import InvalidValue, Message, verbatim
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.lint.draft import RECORD_KEYS, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
@@ -143,10 +143,9 @@ def _relied_on(graph: Graph, steps: Iterable[CompiledStep]) -> Iterator[str | in
 
 def _tool_id(text: str) -> str:
     if not text.startswith("tool:"):
-        fault = Message(
+        raise InvalidValue(
             "lint.asked", 'expected "ai", "agent:<id>" or the id of a tool, such as "tool:web.fetch"'
         )
-        raise ValueError(fault)
     return text
 
 
@@ -204,10 +203,9 @@ def input_faults(schema: JsonObject, given: JsonObject, taker: Message) -> Itera
     fixed = {}
     for key, value in given.items():
         if schema.get("additionalProperties") is not True and (fault := declared.fault(key)):
-            message = Message(
-                "lint.tool_refuses", "{taker} does not take this: {fault}", taker=taker, fault=fault
+            yield Problem.at(
+                (key,), "lint.tool_refuses", "{taker} does not take this: {fault}", taker=taker, fault=fault
             )
-            yield Problem((key,), message)
         elif next(bindings_in(value), None) is None:
             fixed[key] = value
     by_key = {keyword: value for keyword, value in schema.items() if keyword not in _CONDITIONAL}

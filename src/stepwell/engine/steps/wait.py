@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from stepwell.core.clock import parse_time
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, brief
-from stepwell.core.messages import Message, message_of
+from stepwell.core.messages import InvalidValue, Message, message_of
 from stepwell.core.shapes import Duration, Shape
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
@@ -77,10 +77,9 @@ class WaitConfig(Shape):
     @model_validator(mode="after")
     def _one_end(self) -> Self:
         if (self.for_ is None) == (self.until is None):
-            fault = Message(
+            raise InvalidValue(
                 "lint.one_wait", 'give exactly one of "for" (a duration) and "until" (a time or a binding)'
             )
-            raise ValueError(fault)
         return self
 
 

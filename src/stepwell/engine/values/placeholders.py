@@ -5,7 +5,6 @@ import re
 from stepwell.cel.syntax import ExpressionError
 from stepwell.cel.values import from_json
 from stepwell.core.jsondata import Json, brief, dumps
-from stepwell.core.messages import Message
 
 _QUOTE = "'{3}|\"{3}|['\"]"
 # A brace, or a CEL string, raw or not, in which braces do not count. A string left open takes the rest.
@@ -28,12 +27,11 @@ def _closing(text: str, opening: int) -> int:
         if depth <= 0 and text.startswith("}}", token.start()):
             return token.start()
         depth += {"{": 1, "}": -1}.get(token[0], 0)
-    fault = Message(
+    raise ExpressionError.saying(
         "bindings.unclosed",
         'nothing closes {start}. End it with }}}}, or write {{{{ "{{{{" }}}} for the braces themselves',
         start=brief(text[opening : opening + 40]),
     )
-    raise ExpressionError(fault)
 
 
 def as_text(value: Json) -> str:

@@ -8,7 +8,7 @@ from pydantic_core import InitErrorDetails
 
 from stepwell.core.errors import Problem
 from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import Message, joined
+from stepwell.core.messages import InvalidValue, Message, joined
 from stepwell.core.shape_errors import REQUIRED, expected
 from stepwell.core.text import hint
 from stepwell.engine.values.paths import is_path
@@ -65,7 +65,7 @@ def _some_paths(value: Json) -> Json:
 
 def _not_blank(text: str) -> str:
     if not text.strip():
-        raise ValueError(Message("lint.blank", "cannot be blank"))
+        raise InvalidValue("lint.blank", "cannot be blank")
     return text
 
 
