@@ -77,7 +77,7 @@ def test_allow_override(tool, written, effective):
 def test_only_named_fields_of_the_subject_are_read():
     workflow = example("triage.yaml")
     assert workflow.record_fields == {"subject", "body"}
-    assert workflow.agent_ids == {"triager"}
+    assert [step.target for step in workflow.graph.steps.values() if step.kind == "agent"] == ["triager"]
 
 
 @pytest.mark.parametrize(

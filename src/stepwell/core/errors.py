@@ -89,6 +89,9 @@ class Refusal(Exception):
             lines.append(f"... and {rest} more.")
         return sendable("\n".join(lines))
 
+    def as_problems(self) -> Sequence[Problem]:
+        return self.problems or [Problem((), self.summary)]
+
     def as_json(self, request_id: str) -> dict[str, Any]:
         error: dict[str, Any] = {"code": self.code, "message": self.message, "request_id": request_id}
         if self.problems:

@@ -55,6 +55,11 @@ def exceeds(value: Json, limit: int) -> bool:
     return limit < 0
 
 
+def whole(number: Json) -> Json:
+    """Gives 2 for 2.0, and leaves any other value as it is."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
 def brief(value: Json, width: int = 120) -> str:
     """Quotes a value for a message, cut to `width`."""
     text = dumps(value)

@@ -2,8 +2,8 @@
 
 from pydantic_core import ErrorDetails
 
-from stepwell.core.jsondata import Json, brief
-from stepwell.core.messages import Message, message_of, verbatim
+from stepwell.core.jsondata import Json, brief, whole
+from stepwell.core.messages import Message, message_of, verbatim, wording
 
 REQUIRED = Message("shape.required", "is required")
 _OBJECT = Message("shape.object", "an object")
@@ -15,6 +15,11 @@ _TYPES = {
     "string_type": Message("shape.text", "text"),
     "float_type": Message("shape.number", "a number"),
     "bool_type": Message("shape.boolean", "true or false"),
+}
+_BOUNDS = {
+    "greater_than": wording("shape.above", "input should be greater than {bound}"),
+    "greater_than_equal": wording("shape.at_least", "input should be greater than or equal to {bound}"),
+    "less_than_equal": wording("shape.at_most", "input should be less than or equal to {bound}"),
 }
 
 
@@ -40,8 +45,12 @@ def describe(error: ErrorDetails) -> Message:
         if others:
             wanted = Message("shape.either", "{others} or {last}", others=others, last=f"'{last}")
         return expected(wanted, value)
+    if kind in _BOUNDS:
+        return _BOUNDS[kind](bound=whole(*context.values()))
+    if kind == "string_pattern_mismatch":
+        return Message("shape.pattern", "string should match pattern '{pattern}'", pattern=context["pattern"])
     reason = error["msg"][0].lower() + error["msg"][1:]
-    return _length(error) or _bound(error) or Message("shape.other", "{reason}", reason=reason)
+    return _length(error) or Message("shape.other", "{reason}", reason=reason)
 
 
 def _length(error: ErrorDetails) -> Message | None:
@@ -71,20 +80,4 @@ def _length(error: ErrorDetails) -> Message | None:
                 count=count,
                 actual=actual,
             )
-    return None
-
-
-def _bound(error: ErrorDetails) -> Message | None:
-    bound: Json = next(iter(error.get("ctx", {}).values()), None)
-    if isinstance(bound, float) and bound.is_integer():
-        bound = int(bound)
-    match error["type"]:
-        case "greater_than":
-            return Message("shape.above", "input should be greater than {bound}", bound=bound)
-        case "greater_than_equal":
-            return Message("shape.at_least", "input should be greater than or equal to {bound}", bound=bound)
-        case "less_than_equal":
-            return Message("shape.at_most", "input should be less than or equal to {bound}", bound=bound)
-        case "string_pattern_mismatch":
-            return Message("shape.pattern", "string should match pattern '{pattern}'", pattern=bound)
     return None

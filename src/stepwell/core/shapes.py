@@ -50,11 +50,11 @@ Limit = Annotated[int, Field(ge=1, le=limits.PAGE, description="How many to retu
 Duration = Annotated[str, AfterValidator(_duration)]
 
 
-def parse(shape: type[S], data: Json, what: str, at: Path = ()) -> S:
-    """Validates data, or raises one VALIDATION_ERROR with every fault, each with its path under `at`."""
+def parse(shape: type[S], data: Json, what: str) -> S:
+    """Validates data, or raises one VALIDATION_ERROR with every fault."""
     parsed, problems = try_parse(shape, data)
     if parsed is None:
-        raise invalid(what, (problem.under(*at) for problem in problems))
+        raise invalid(what, problems)
     return parsed
 
 

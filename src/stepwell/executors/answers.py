@@ -44,10 +44,6 @@ def form_problems(callee: Tool | Agent, answer: Answer) -> Sequence[Problem]:
         require_storable(answer.output, "the output")
         require_size(answer.output, "The output")
     except Refusal as refusal:
-        return problems_of(refusal)
+        return refusal.as_problems()
     schema = callee.document.output_schema if isinstance(callee, Tool) else None
     return [] if schema is None else output_problems(schema, answer.output)
-
-
-def problems_of(refusal: Refusal) -> Sequence[Problem]:
-    return refusal.problems or [Problem((), refusal.summary)]

@@ -14,7 +14,7 @@ from stepwell.engine.machine.entries import AttemptFailed, Started
 from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import ToolCall
 from stepwell.executors import submissions
-from stepwell.executors.answers import Answer, form_problems, problems_of
+from stepwell.executors.answers import Answer, form_problems
 from stepwell.executors.attempts import Attempt, Failure
 from stepwell.executors.prompts import prompt
 from stepwell.operations.context import Context
@@ -108,7 +108,7 @@ class Call:
             by = done_by_target(self.step)
             submissions.admit_or_hold(self.run, self.step, answer.output, by, self.attempt.refused)
         except Refusal as refusal:
-            return problems_of(refusal)
+            return refusal.as_problems()
         return []
 
     def turn_down(self, callee: Tool | Agent, answer: Answer, problems: Sequence[Problem]) -> Attempt | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, get_origin
 
 from stepwell.core import limits
 from stepwell.core.errors import Problem, invalid
-from stepwell.core.jsondata import Json, JsonObject, require_storable
+from stepwell.core.jsondata import Json, JsonObject, require_storable, whole
 from stepwell.core.messages import Message
 from stepwell.core.shape_errors import unknown_key
 from stepwell.core.shapes import Shape, alternatives, parse
@@ -52,8 +52,7 @@ def _coerced(shape: type[Shape], sent: JsonObject) -> JsonObject:
         if isinstance(values[name], str):
             with suppress(ValueError, RecursionError):
                 values[name] = json.loads(values[name])
-        if isinstance(values[name], float) and values[name].is_integer():
-            values[name] = int(values[name])
+        values[name] = whole(values[name])
     return values
 
 

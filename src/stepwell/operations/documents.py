@@ -237,7 +237,7 @@ class _Applier:
             result = self._call(f"save_{item.kind}", {item.kind: item.value, **more})
         except Refusal as refusal:
             self.codes.add(refusal.code)
-            self.problems += map(item.place, refusal.problems or [Problem((), refusal.summary)])
+            self.problems += map(item.place, refusal.as_problems())
             return
         self.saved.append({"kind": item.kind, "name": item.name})
         warnings = (

@@ -2,7 +2,7 @@
 
 import json
 
-from stepwell.core.jsondata import Json, JsonObject, brief, canonical, dumps
+from stepwell.core.jsondata import Json, JsonObject, brief, canonical, dumps, whole
 from stepwell.core.messages import Message
 
 
@@ -22,7 +22,7 @@ def repeated_item(items: list[Json]) -> Message | None:
     if len(items) < 2 or (all(type(item) is str for item in items) and len(set(items)) == len(items)):
         return None
     seen: dict[str, int] = {}
-    for at, item in enumerate(json.loads(dumps(items), parse_float=_whole_if_possible)):
+    for at, item in enumerate(json.loads(dumps(items), parse_float=lambda text: whole(float(text)))):
         first = seen.setdefault(canonical(item) if isinstance(item, dict | list) else repr(item), at)
         if first != at:
             return Message(
@@ -33,8 +33,3 @@ def repeated_item(items: list[Json]) -> Message | None:
                 value=brief(item),
             )
     return None
-
-
-def _whole_if_possible(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number

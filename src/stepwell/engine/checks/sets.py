@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from stepwell.core.jsondata import Json, brief, canonical
+from stepwell.core.jsondata import Json, brief, canonical, whole
 from stepwell.core.messages import InvalidValue, Message
 from stepwell.engine.checks.base import BaseCheck, CheckContext, Comparison, Fault, IsOwn, found_among
 from stepwell.engine.checks.reporting import each_offender, located, some, spell, stem
@@ -114,11 +114,6 @@ class InCatalog(BaseCheck):
             "check.unknown_id", "is not the id of a {kind} that this run can use", kind=self.catalog
         )
         return each_offender(self.path, unknown, lambda _: fault)
-
-
-def whole(number: Json) -> Json:
-    """Gives 2 for 2.0, and leaves any other value as it is."""
-    return int(number) if isinstance(number, float) and number.is_integer() else number
 
 
 def _identity(value: Json, fold: Callable[[str], str] = composed) -> str:

@@ -14,7 +14,6 @@ from stepwell.engine.document.format import WorkflowDocument
 from stepwell.engine.document.format1 import in_format_1
 from stepwell.engine.lint.draft import RECORD_KEYS
 from stepwell.engine.machine.graph import Edge, Graph
-from stepwell.engine.steps.ai import agent_ids
 from stepwell.engine.steps.base import CompiledStep
 from stepwell.engine.steps.tool import overridable, tool_ids
 from stepwell.engine.steps.workflow import child_ids
@@ -30,7 +29,6 @@ class Workflow:
     record_fields: frozenset[str] | None
     """The subject's fields that the workflow names. None if one takes the record whole."""
     tool_ids: frozenset[str]
-    agent_ids: frozenset[str]
     child_ids: frozenset[str]
     """The ids of the workflows that it runs."""
     overridable: frozenset[str]
@@ -42,15 +40,7 @@ def compile_workflow(data: JsonObject) -> Workflow:
     steps, edges, output = compile_parts(document)
     graph = Graph(steps, edges, output)
     fields = _record_fields(steps, graph) if document.subject else frozenset()
-    return Workflow(
-        document,
-        graph,
-        fields,
-        tool_ids(graph),
-        agent_ids(graph),
-        child_ids(graph),
-        overridable(graph, steps),
-    )
+    return Workflow(document, graph, fields, tool_ids(graph), child_ids(graph), overridable(graph, steps))
 
 
 def compile_parts(document: WorkflowDocument) -> tuple[list[CompiledStep], list[Edge], JsonObject | None]:

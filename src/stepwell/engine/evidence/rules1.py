@@ -15,9 +15,8 @@ from stepwell.cel.environment import Environment
 from stepwell.cel.evaluation import Declarations
 from stepwell.cel.functions import FUNCTIONS, orderings
 from stepwell.cel.values import Functions, Meter, from_json, mismatch
-from stepwell.core.jsondata import Json, dumps
+from stepwell.core.jsondata import Json, dumps, whole
 from stepwell.engine.checks.rules import Rules
-from stepwell.engine.checks.sets import whole
 from stepwell.engine.matcher.folding import composed
 from stepwell.engine.matcher.search import occurring
 from stepwell.engine.values.paths import ROOTS

@@ -8,7 +8,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.messages import Message
 from stepwell.core.text import hint
-from stepwell.engine.lint.known import Known, KnownEntity, KnownTool, KnownWorkflow
+from stepwell.engine.lint.known import Known
 from stepwell.engine.lint.order import Order
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.step import Step
@@ -85,9 +85,10 @@ class Draft:
     def __post_init__(self) -> None:
         self.order = Order(self.graph)
         self.checked = {step.subject for step in self.graph.steps.values()}
-        self.tool = cache(self._tool)
-        self.entity = cache(self._entity)
-        self.workflow = cache(self._workflow)
+        known = self.known
+        self.tool = cache(known.tool) if known else lambda _: None
+        self.entity = cache(known.entity) if known else lambda _: None
+        self.workflow = cache(known.workflow) if known else lambda _: None
         self.declared = cache(self._declared)
 
     def written_at(self, path: Path) -> Json:
@@ -164,15 +165,6 @@ class Draft:
     @cached_property
     def _roles(self) -> dict[str, None] | None:
         return dict.fromkeys(self.known.roles()) if self.known else None
-
-    def _tool(self, tool_id: str) -> KnownTool | None:
-        return self.known.tool(tool_id) if self.known else None
-
-    def _workflow(self, workflow_id: str) -> KnownWorkflow | None:
-        return self.known.workflow(workflow_id) if self.known else None
-
-    def _entity(self, key: str) -> KnownEntity | None:
-        return self.known.entity(key) if self.known else None
 
     def _declared(self, root: str, step_id: str | None = None) -> Declared:
         return Declared.of(self.roots[root] if step_id is None else self.roots[root].get(step_id))

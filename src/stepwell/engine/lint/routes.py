@@ -7,7 +7,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.messages import Message, joined
 from stepwell.engine.lint.draft import STEP, Doubt, Draft, unknown
 from stepwell.engine.lint.references import Moment, condition_faults
-from stepwell.engine.machine.graph import Edge, Graph
+from stepwell.engine.machine.graph import Edge, Graph, reachable
 from stepwell.engine.machine.step import Step
 from stepwell.engine.values.expressions import CEL
 
@@ -104,11 +104,10 @@ def _loop_faults(graph: Graph, edge: Edge, at: Path) -> Iterator[Problem]:
 
 def _has_way_out(graph: Graph, back: Edge) -> bool:
     """Tells whether a step on a loop can turn the run off it before it comes to the edge back."""
-    loop, pending, ahead = {back.source}, [back.source], graph.downstream(back.target)
-    while pending:
-        sources = {graph.edges[index].source for index in graph.forward_in[pending.pop()]}
-        pending += (found := (sources & ahead) - loop)
-        loop |= found
+    ahead = graph.downstream(back.target)
+    loop = reachable(
+        [back.source], lambda key: ahead & {graph.edges[index].source for index in graph.forward_in[key]}
+    )
     return any(_can_leave(graph, graph.steps[key], loop, is_last=key == back.source) for key in loop)
 
 
@@ -130,13 +129,7 @@ def _never_opening(draft: Draft) -> Iterator[Problem]:
     graph = draft.graph
     starts = [key for key in graph.steps if not graph.forward_in[key]]
     ends = [key for key in starts if graph.steps[key].ends_run and graph.steps[key].condition is None]
-    reached = set(ends[:1] or starts)
-    pending = list(reached)
-    while pending:
-        for edge in _takeable(graph, graph.steps[pending.pop()]):
-            if edge.target not in reached:
-                reached.add(edge.target)
-                pending.append(edge.target)
+    reached = reachable(ends[:1] or starts, lambda key: (edge.target for edge in _takeable(graph, key)))
     why = Message("lint.unreached", "every run ends or turns off before it")
     if ends:
         why = Message(
@@ -151,7 +144,8 @@ def _never_opening(draft: Draft) -> Iterator[Problem]:
             yield Doubt((*draft.places[key], "if"), joined(": ", [never, false]))
 
 
-def _takeable(graph: Graph, step: Step) -> list[Edge]:
+def _takeable(graph: Graph, step_id: str) -> list[Edge]:
+    step = graph.steps[step_id]
     edges = [edge for edge in _out(graph, step.id) if not _never_holds(edge.condition)]
     if step.ends_run:
         return [edge for edge in edges if step.condition and edge.kind in ("always", "otherwise")]

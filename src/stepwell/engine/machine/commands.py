@@ -2,84 +2,67 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeAlias
 
 from stepwell.engine.machine.entries import TimerKind
 
 
 @dataclass(frozen=True)
-class SetTimer:
+class Command:
+    pass
+
+
+@dataclass(frozen=True)
+class SetTimer(Command):
     """Sends the run this event at this time, if the round is still open then."""
 
     event: TimerKind
     at: datetime
 
 
-@dataclass(frozen=True)
-class OpenTask:
+class OpenTask(Command):
     """Offers the step to its people."""
 
 
-@dataclass(frozen=True)
-class UpdateBars:
+class UpdateBars(Command):
     """Works out again whom `not_by` bars from the step's task."""
 
 
 @dataclass(frozen=True)
-class CloseTask:
+class CloseTask(Command):
     completed: bool
 
 
 @dataclass(frozen=True)
-class MakeCall:
+class MakeCall(Command):
     """Calls the step's tool or agent, or again whichever call it is stuck on."""
 
     again: bool = False
 
 
-@dataclass(frozen=True)
-class SeekVerdicts:
+class SeekVerdicts(Command):
     """Asks for the verdicts that the step's held output lacks or, if it has all, admits or refuses it."""
 
 
-@dataclass(frozen=True)
-class DropCall:
+class DropCall(Command):
     """Forgets the step's calls, whose answers are no longer wanted."""
 
 
-@dataclass(frozen=True)
-class StartChild:
+class StartChild(Command):
     """Starts the run that the step waits for."""
 
 
-@dataclass(frozen=True)
-class DropChild:
+class DropChild(Command):
     """Cancels the step's child, unless it has ended."""
 
 
-@dataclass(frozen=True)
-class AwaitEvent:
+class AwaitEvent(Command):
     """Gives the step an event that has come already, or has it wait for one."""
 
 
-@dataclass(frozen=True)
-class StopAwaiting:
+class StopAwaiting(Command):
     """Forgets that the step waits for an event."""
 
 
-Command: TypeAlias = (
-    SetTimer
-    | OpenTask
-    | UpdateBars
-    | CloseTask
-    | MakeCall
-    | SeekVerdicts
-    | DropCall
-    | StartChild
-    | DropChild
-    | AwaitEvent
-    | StopAwaiting
-)
 MOVING = (MakeCall, SeekVerdicts, StartChild, AwaitEvent)
 """The commands that may close their step at once, and so move the run again."""
 

@@ -17,6 +17,17 @@ class Edge:
     action: str | None = None
 
 
+def reachable(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
+    """Gives the ids of some steps, and of all that follow from them."""
+    seen = set(starts)
+    pending = list(seen)
+    while pending:
+        found = set(following(pending.pop())) - seen
+        seen |= found
+        pending += found
+    return seen
+
+
 class Graph:
     """Holds steps in their listed order, and knows edges by their position in `edges`."""
 
@@ -97,13 +108,7 @@ class Graph:
                     yield index
 
     def _reach(self, start: str, outgoing: Mapping[str, list[int]]) -> set[str]:
-        seen, pending = {start}, [start]
-        while pending:
-            for index in outgoing[pending.pop()]:
-                if (target := self.edges[index].target) not in seen:
-                    seen.add(target)
-                    pending.append(target)
-        return seen
+        return reachable([start], lambda step_id: (self.edges[index].target for index in outgoing[step_id]))
 
     def _is_gate(self, check: Step, incoming: list[int]) -> bool:
         edges = [self.edges[index] for index in incoming]

@@ -125,16 +125,15 @@ class _Rehearsal:
         if (step := self._graph.steps.get(answer.step)) is None:
             written = (step_id for step_id in self._graph.steps if ":" not in step_id)
             yield Problem(("step",), f"the workflow has no such step. {hint(answer.step, written)}")
-        elif step.spreads == (answer.index is None) and (answer.index is not None or not answer.time_passes):
-            yield Problem(
-                ("index",),
-                "is required, as the step has for_each"
-                if step.spreads
-                else "the step has no for_each; remove it",
-            )
-        elif (
-            step := step if answer.index is None else step.item(answer.index)
-        ).address not in self._state.open:
+        elif step.spreads and answer.index is None and not answer.time_passes:
+            yield Problem(("index",), "is required, as the step has for_each")
+        elif not step.spreads and answer.index is not None:
+            yield Problem(("index",), "the step has no for_each; remove it")
+        else:
+            yield from self._answer_open(step if answer.index is None else step.item(answer.index), answer)
+
+    def _answer_open(self, step: Step, answer: Answer) -> Iterator[Problem]:
+        if step.address not in self._state.open:
             yield Problem(("step",), f'"{step.address}" is not open: {self._standing()}')
         elif answer.time_passes:
             yield from self._pass_time(step)
@@ -146,18 +145,14 @@ class _Rehearsal:
             yield from self._submit(step, answer)
 
     def surprises(self) -> Iterator[Problem]:
-        expect, state = self._case.expect, self._state
+        expect, state, gave = self._case.expect, self._state, self._history[-1].get("output", {})
         status = "running" if expect.open and "status" not in expect.model_fields_set else expect.status
         if state.status != status:
             yield Problem(("status",), f"expected {status}, but {self._standing()}")
         elif "outcome" in expect.model_fields_set and state.outcome != expect.outcome:
             yield Problem(("outcome",), f"expected {brief(expect.outcome)}, but it is {brief(state.outcome)}")
-        elif expect.output is not None and not same(
-            expect.output, output := self._history[-1].get("output", {})
-        ):
-            yield Problem(
-                ("output",), f"expected {brief(expect.output, 400)}, but it is {brief(output, 400)}"
-            )
+        elif expect.output is not None and not same(expect.output, gave):
+            yield Problem(("output",), f"expected {brief(expect.output, 400)}, but it is {brief(gave, 400)}")
         elif expect.open is not None and set(expect.open) != {each.partition("[")[0] for each in state.open}:
             yield Problem(("open",), f"expected {brief(expect.open)}, but {self._standing()}")
 
@@ -171,9 +166,8 @@ class _Rehearsal:
     def _submit(self, step: Step, answer: Answer) -> Iterator[Problem]:
         gates = self._graph.gates.get(step.id, [])
         known = [rule.says for gate in gates for rule in gate.rules] + [SCHEMA]
-        named = [("refused_by", says) for says in answer.refused_by] + [
-            ("verdicts", says) for says in answer.verdicts
-        ]
+        named = [("refused_by", says) for says in answer.refused_by]
+        named += [("verdicts", says) for says in answer.verdicts]
         for key, says in named:
             if says not in known:
                 yield Problem((key,), f'no check of this step says "{says}". {hint(says, known)}')
@@ -221,10 +215,8 @@ class _Rehearsal:
     def _count_refusal(self, step: Step, answer: Answer) -> None:
         self._close(step, {"kind": "refused", "output_hash": output_hash(answer.output)})
         since = self._history[self._state.open[step.address] :]
-        if (
-            sum(each["kind"] == "refused" and address_of(each) == step.address for each in since)
-            >= step.max_tries
-        ):
+        tries = sum(each["kind"] == "refused" and address_of(each) == step.address for each in since)
+        if tries >= step.max_tries:
             self._close(step, {"kind": "failed", "reason": f"its checks refused {step.max_tries} tries"})
 
     def _give_up(self, step: Step, reason: str) -> Iterator[Problem]:
@@ -257,7 +249,7 @@ def _as_read(fields: JsonObject, number: int) -> JsonObject:
 
 def _unexpected(refusal: Refusal, expected: list[str]) -> Iterator[Problem]:
     if not expected or not refusal.problems:
-        for problem in refusal.problems[:_SHOWN] or [Problem((), refusal.summary)]:
+        for problem in refusal.as_problems()[:_SHOWN]:
             yield Problem(("output", *problem.path), f"refused: {problem.message}")
         return
     actual = dict.fromkeys(problem.says or SCHEMA for problem in refusal.problems)

@@ -13,7 +13,6 @@ from stepwell.engine.lint.draft import Doubt, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import named_value_faults, object_schema_faults
 from stepwell.engine.machine.commands import Command, SeekVerdicts
 from stepwell.engine.machine.entries import StepEntry
-from stepwell.engine.machine.graph import Graph
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
 from stepwell.engine.values.bindings import Form, compile_named, paths_in
@@ -44,20 +43,19 @@ class _Prompted(Call):
         schema_at = (*at, *self.schema_place(draft.form))
         if self.submit is not None:
             yield from object_schema_faults(self.submit, schema_at)
-        yield from self._doer_faults(draft, (*at, "agent") if is_listed else (*at, "config", "name"))
+        if (agent := self.target) is not None:
+            yield from agent_faults(draft, agent, (*at, "agent") if is_listed else (*at, "config", "name"))
         yield from named_value_faults(draft, self, (*at, "given") if is_listed else (*at, "config", "input"))
         is_checked = self.id in draft.checked or (*at, "checks") in draft.stand_ins
         if not is_checked and sound_schema(self.submit) is not None and accepts_anything(self.submit):
             fault = Message("lint.lax", "any output would pass. Declare and require its keys, or add checks")
             yield Doubt(schema_at, fault)
 
-    def _doer_faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
-        return iter(())
-
 
 @dataclass(frozen=True, kw_only=True)
 class Ai(_Prompted):
     kind = "ai"
+    is_publishable = True
     by_starter = True
 
     def relies_on(self) -> Iterator[Path]:
@@ -65,16 +63,10 @@ class Ai(_Prompted):
         yield from CEL.reads(self.condition) if self.condition else ()
         yield from paths_in(self.for_each and self.for_each.items)
 
-    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
-        return iter(())
-
 
 @dataclass(frozen=True, kw_only=True)
 class AgentCall(_Prompted):
     kind = "agent"
-
-    def _doer_faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
-        return agent_faults(draft, str(self.target), at)
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         yield Message("workflows.private_agent", 'the agent "{target}"', target=self.target)
@@ -93,10 +85,6 @@ def compile_prompt(
     common: Common, agent: str | None, do: str | None, submit: JsonObject | None, given: JsonObject
 ) -> CompiledStep:
     return (Ai if agent is None else AgentCall)(**common, do=do, submit=submit, given=given, target=agent)
-
-
-def agent_ids(graph: Graph) -> frozenset[str]:
-    return frozenset(str(step.target) for step in graph.steps.values() if isinstance(step, AgentCall))
 
 
 class Prompt(Shape):

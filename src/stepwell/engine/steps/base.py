@@ -42,6 +42,7 @@ class CompiledStep(Step):
     """A step with what the compiler, the linter and publishing ask of it."""
 
     takes_for_each: ClassVar[bool] = False
+    is_publishable: ClassVar[bool] = False
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         """Yields what the linter finds in the step, which is written at `at`."""
@@ -56,8 +57,9 @@ class CompiledStep(Step):
         return None
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
-        """Yields why it cannot be published. A kind that can be has to say so, by overriding this."""
-        yield Message("workflows.private_kind", 'a step of the kind "{kind}"', kind=self.kind)
+        """Yields why it cannot be published. A kind overrides this if only some of its steps can be."""
+        if not self.is_publishable:
+            yield Message("workflows.private_kind", 'a step of the kind "{kind}"', kind=self.kind)
 
     def templates(self) -> list[Json]:
         """Lists the parts of the step that can hold bindings."""

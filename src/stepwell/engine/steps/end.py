@@ -1,10 +1,8 @@
 """An end: it completes the run with an outcome."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from stepwell.core.messages import Message
 from stepwell.core.shapes import Shape
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.machine.step import Ends
@@ -14,6 +12,7 @@ from stepwell.engine.steps.base import CompiledStep, Title, WrittenGraphStep
 @dataclass(frozen=True, kw_only=True)
 class End(CompiledStep):
     kind = "end"
+    is_publishable = True
     ends_run = True
 
     outcome: str
@@ -24,9 +23,6 @@ class End(CompiledStep):
 
     def arrive(self, context: CheckContext, at: str) -> Ends:
         return Ends(self.outcome)
-
-    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
-        return iter(())
 
 
 class EndConfig(Shape):

@@ -1,6 +1,6 @@
 """A step that nobody does: its output is the values that it names."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias
 
@@ -8,7 +8,6 @@ from pydantic import Field
 
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
 from stepwell.engine.lint.references import named_value_faults
@@ -24,6 +23,7 @@ Values: TypeAlias = Annotated[JsonObject, Field(min_length=1)]
 @dataclass(frozen=True, kw_only=True)
 class SetValues(CompiledStep):
     kind = "set"
+    is_publishable = True
 
     @property
     def has_output(self) -> bool:
@@ -48,9 +48,6 @@ class SetValues(CompiledStep):
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         return named_value_faults(draft, self, (*at, "set" if draft.form == "list" else "config"))
-
-    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
-        return iter(())
 
 
 class SetStep(WrittenGraphStep):

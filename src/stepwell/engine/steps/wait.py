@@ -1,6 +1,6 @@
 """A wait: it stays open for a duration, or until a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal, Self
@@ -25,6 +25,7 @@ from stepwell.engine.values.bindings import Binding, compile_template, resolve
 @dataclass(frozen=True, kw_only=True)
 class Wait(CompiledStep):
     kind = "wait"
+    is_publishable = True
     events = frozenset({"woke", "timed_out"})
 
     duration: timedelta | None
@@ -63,9 +64,6 @@ class Wait(CompiledStep):
                     fault=message_of(error),
                 )
                 yield Problem(at, fault)
-
-    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
-        return iter(())
 
 
 class WaitConfig(Shape):
