@@ -1,6 +1,6 @@
 """Saving, listing and deleting tools, agents and events."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -22,7 +22,7 @@ from stepwell.db.schema import Row, Select
 from stepwell.identity.roles import unknown_roles
 from stepwell.operations.context import Context
 from stepwell.operations.dependents import dependents
-from stepwell.operations.operation import Idempotency, Operation, operation
+from stepwell.operations.operation import KEEP_RESULT, Idempotency, Operation, operation
 from stepwell.operations.paging import Page, Paged, page
 from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.operations.texts import Editable, forget_texts, only_version
@@ -124,11 +124,11 @@ class Events(Page):
     events: list[EventView]
 
 
-def _tool_view(row: Row) -> SavedTool:
+def _tool_view(ctx: Context, row: Row) -> SavedTool:
     return {"tool_id": row.id, "tool": row.document, "has_secret": row.secret is not None}
 
 
-def _agent_view(row: Row) -> SavedAgent:
+def _agent_view(ctx: Context, row: Row) -> SavedAgent:
     return {"agent_id": row.id, "agent": row.document, "has_secret": row.secret is not None}
 
 
@@ -143,45 +143,29 @@ def _event_view(ctx: Context, row: Row) -> EventView:
     }
 
 
-@operation(
-    "POST /tools",
-    needs="admin",
-    idempotency=Idempotency(
-        ("tool_id",), lambda ctx, _, kept: _tool_view(_require(ctx, "tool", kept["tool_id"]))
-    ),
-    destructive=True,
-)
+def _replay(kind: Kind, view: Callable[[Context, Row], object]) -> Idempotency:
+    key = f"{kind}_id"
+    return Idempotency((key,), lambda ctx, _, kept: view(ctx, _require(ctx, kind, kept[key])))
+
+
+@operation("POST /tools", needs="admin", idempotency=_replay("tool", _tool_view), destructive=True)
 def save_tool(ctx: Context, args: SaveTool) -> SavedTool:
     """Saves a tool that workflows can call: an HTTP endpoint, a tool of another MCP server, or a command
     that workers run. It replaces the tool with the same id, also for runs under way. Confirm with your user
     first."""
     row, warnings = _save(ctx, "tool", args.tool.with_upgraded_schemas(), args.replaces)
-    return {**_tool_view(row), **warn(warnings, args.strict)}
+    return {**_tool_view(ctx, row), **warn(warnings, args.strict)}
 
 
-@operation(
-    "POST /agents",
-    needs="admin",
-    idempotency=Idempotency(
-        ("agent_id",), lambda ctx, _, kept: _agent_view(_require(ctx, "agent", kept["agent_id"]))
-    ),
-    destructive=True,
-)
+@operation("POST /agents", needs="admin", idempotency=_replay("agent", _agent_view), destructive=True)
 def save_agent(ctx: Context, args: SaveAgent) -> SavedAgent:
     """Saves an agent, which answers AI steps unattended: a chat model, or a command that workers run.
     It replaces the agent with the same id, also for runs under way. Confirm with your user first."""
     row, warnings = _save(ctx, "agent", args.agent, args.replaces)
-    return {**_agent_view(row), **warn(warnings, args.strict)}
+    return {**_agent_view(ctx, row), **warn(warnings, args.strict)}
 
 
-@operation(
-    "POST /events",
-    needs="admin",
-    idempotency=Idempotency(
-        ("event_id",), lambda ctx, _, kept: _event_view(ctx, _require(ctx, "event", kept["event_id"]))
-    ),
-    destructive=True,
-)
+@operation("POST /events", needs="admin", idempotency=_replay("event", _event_view), destructive=True)
 def save_event(ctx: Context, args: SaveEvent) -> EventView:
     """Saves an event that steps can wait for and that can trigger workflows. It comes in by send_event or by
     a webhook. It replaces the event with the same id, also for runs under way. Confirm with your user
@@ -202,7 +186,7 @@ def list_tools(ctx: Context, args: Paged) -> Tools:
     a workflow, including built-in and public ones, use find_tool_for_job. If `complete` is false, say that
     the list is partial."""
     rows, end = page(ctx, _own(ctx, "tool"), entries.c.id, args)
-    return {"tools": [_tool_view(row) for row in rows], **end}
+    return {"tools": [_tool_view(ctx, row) for row in rows], **end}
 
 
 @operation("GET /agents", needs="admin")
@@ -210,7 +194,7 @@ def list_agents(ctx: Context, args: Paged) -> Agents:
     """Lists the account's agents, each as save_agent takes it, without its secret. If `complete` is false,
     say that the list is partial."""
     rows, end = page(ctx, _own(ctx, "agent"), entries.c.id, args)
-    return {"agents": [_agent_view(row) for row in rows], **end}
+    return {"agents": [_agent_view(ctx, row) for row in rows], **end}
 
 
 @operation("GET /events", needs="admin")
@@ -221,25 +205,21 @@ def list_events(ctx: Context, args: Paged) -> Events:
     return {"events": [_event_view(ctx, row) for row in rows], **end}
 
 
-@operation("DELETE /tools/{tool_id}", needs="admin", idempotency=Idempotency(("tool_id",)), destructive=True)
+@operation("DELETE /tools/{tool_id}", needs="admin", idempotency=KEEP_RESULT, destructive=True)
 def delete_tool(ctx: Context, args: ToolId) -> ToolRef:
     """Deletes a tool and its secret. From then on, steps that call it fail: list_dependents shows whose.
     Confirm with your user first."""
     return {"tool_id": args.tool_id, **warn(_delete(ctx, "tool", args.tool_id), strict=False)}
 
 
-@operation(
-    "DELETE /agents/{agent_id}", needs="admin", idempotency=Idempotency(("agent_id",)), destructive=True
-)
+@operation("DELETE /agents/{agent_id}", needs="admin", idempotency=KEEP_RESULT, destructive=True)
 def delete_agent(ctx: Context, args: AgentId) -> AgentRef:
     """Deletes an agent and its secret. From then on, steps that name it fail: list_dependents shows whose.
     Confirm with your user first."""
     return {"agent_id": args.agent_id, **warn(_delete(ctx, "agent", args.agent_id), strict=False)}
 
 
-@operation(
-    "DELETE /events/{event_id}", needs="admin", idempotency=Idempotency(("event_id",)), destructive=True
-)
+@operation("DELETE /events/{event_id}", needs="admin", idempotency=KEEP_RESULT, destructive=True)
 def delete_event(ctx: Context, args: EventId) -> EventRef:
     """Deletes an event, its secret and its deliveries. Steps that wait for it fail: list_dependents shows
     whose. Confirm with your user first."""
@@ -251,13 +231,7 @@ def _editable(kind: Kind, save: Operation[Any, Any]) -> Editable:
         row = _find(ctx, kind, entry_id)
         return only_version(ctx, row.document if row else None)
 
-    def secret(ctx: Context, entry_id: str) -> str | None:
-        row = _find(ctx, kind, entry_id)
-        with suppress(Refusal):  # It was stored under another server key.
-            return ctx.services.vault.decrypt(row.secret) if row and row.secret else None
-        return None
-
-    return Editable(save, "id", versions, secret)
+    return Editable(save, "id", versions, lambda ctx, entry_id: _secret_of(ctx, _find(ctx, kind, entry_id)))
 
 
 EDITABLES = (_editable("tool", save_tool), _editable("agent", save_agent), _editable("event", save_event))
@@ -314,16 +288,19 @@ def _save(ctx: Context, kind: Kind, document: AnyDocument, replaces: Replaces) -
     return _require(ctx, kind, document.id), [Problem((kind, "secret"), _SECRET_DROPPED)] if dropped else []
 
 
+def _secret_of(ctx: Context, row: Row | None) -> str | None:
+    with suppress(Refusal):  # It was stored under another server key.
+        return ctx.services.vault.decrypt(row.secret) if row and row.secret else None
+    return None
+
+
 def _secret_to_store(ctx: Context, document: AnyDocument, earlier: Row | None) -> str | None:
-    vault = ctx.services.vault
     kept: str | None = earlier.secret if earlier else None
     if "secret" in document.model_fields_set:
         if document.secret is None:
             return None
-        with suppress(Refusal):  # It was stored under another server key.
-            if kept and vault.decrypt(kept) == document.secret:
-                return kept
-        return vault.encrypt(document.secret)
+        is_same = _secret_of(ctx, earlier) == document.secret
+        return kept if is_same else ctx.services.vault.encrypt(document.secret)
     if isinstance(document, EventDocument):
         return kept
     # Otherwise changing the URL would be a way to read the secret.

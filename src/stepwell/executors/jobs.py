@@ -31,7 +31,7 @@ from stepwell.executors.dispatch import (
 )
 from stepwell.executors.tables import jobs
 from stepwell.operations.context import Context, Services
-from stepwell.operations.operation import Idempotency, Waiting, operation
+from stepwell.operations.operation import KEEP_RESULT, Idempotency, Waiting, operation
 
 # A job that kills whichever worker takes it must not go round for ever.
 MOST_TAKES = 5
@@ -146,9 +146,7 @@ def take_job(ctx: Context, args: TakeJob) -> Job | Waiting[Job]:
     return waiting if args.wait_seconds else nothing
 
 
-@operation(
-    "POST /jobs/{job_id}/extend", needs="job.take", idempotency=Idempotency(("job_id", "lease_seconds"))
-)
+@operation("POST /jobs/{job_id}/extend", needs="job.take", idempotency=KEEP_RESULT)
 def extend_job(ctx: Context, args: ExtendJob) -> Lease:
     """Keeps a job yours for another `lease_seconds`. NOT_FOUND means that you should stop working on it."""
     job = _held(ctx, args.job_id)
@@ -156,7 +154,7 @@ def extend_job(ctx: Context, args: ExtendJob) -> Lease:
     return {"job_id": args.job_id, "lease_seconds": _lease_seconds(ctx, job.takes)}
 
 
-@operation("POST /jobs/{job_id}/finish", needs="job.take", idempotency=Idempotency(("job_id", "admitted")))
+@operation("POST /jobs/{job_id}/finish", needs="job.take", idempotency=KEEP_RESULT)
 def finish_job(ctx: Context, args: FinishJob) -> Finished:
     """Ends a job with its output, or with an error. The output is checked like any other: `admitted` says
     whether it passed, and `checking` that it waits for verdicts. An agent's refused output comes back as a
@@ -198,9 +196,8 @@ def expire_job(services: Services, key: JsonObject) -> None:
     """Leaves a step stuck if its job's time has run out: nobody may take it, or its provider has ended."""
 
     def expire(ctx: Context) -> None:
-        if (
-            job := ctx.db.execute(sa.select(jobs).filter_by(**key)).first()
-        ) is None or job.expires_at is None:
+        job = ctx.db.execute(sa.select(jobs).filter_by(**key)).first()
+        if job is None or job.expires_at is None:
             return
         call = awaited(ctx, attempt_of(job))
         if job.expires_at > ctx.now:

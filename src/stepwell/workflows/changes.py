@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
+from typing_extensions import TypedDict
 
+from stepwell.core.caller import Permission
 from stepwell.core.errors import forbidden
+from stepwell.core.shapes import Id, Shape
 from stepwell.db.database import lock
 from stepwell.db.schema import Row
 from stepwell.operations.context import Context
@@ -20,6 +23,14 @@ class WorkflowChanged:
     workflow_id: str
 
 
+class WorkflowId(Shape):
+    workflow_id: Id
+
+
+class WorkflowRef(TypedDict):
+    workflow_id: str
+
+
 def revision(db: sa.Connection) -> int:
     """Returns the library's revision. They commit in order, so higher rows are all that changed since."""
     return db.scalar(sa.select(sa.func.max(workflows.c.revision))) or 0
@@ -30,10 +41,12 @@ def lock_row(ctx: Context, workflow_id: str) -> Row | None:
     return find_row(ctx, workflow_id)
 
 
-def lock_own_row(ctx: Context, workflow_id: str) -> Row:
+def lock_own_row(ctx: Context, workflow_id: str, author_needs: Permission) -> Row:
     """Locks the row of a workflow that the caller wrote or administers, or refuses."""
     row = lock_row(ctx, workflow_id)
     if row is not None and may_replace(ctx.caller, row):
+        if not ctx.caller.can("workflow.admin"):
+            ctx.caller.require(author_needs)
         return row
     if find_startable(ctx, workflow_id):
         raise forbidden(

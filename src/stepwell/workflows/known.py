@@ -31,12 +31,9 @@ class KnownToAuthor:
         return role_keys(self._ctx.db, self._ctx.caller.account_id)
 
     def tool(self, tool_id: str) -> KnownTool | None:
-        tool = find_tool(self._ctx, self._ctx.caller.account_id, tool_id)
-        return (
-            KnownTool(tool.document.input_schema, tool.document.output_schema, tool.document.for_checks)
-            if tool
-            else None
-        )
+        if (tool := find_tool(self._ctx, self._ctx.caller.account_id, tool_id)) is None:
+            return None
+        return KnownTool(tool.document.input_schema, tool.document.output_schema, tool.document.for_checks)
 
     def tool_ids(self) -> Collection[str]:
         return [tool.id for tool in visible_tools(self._ctx, self._ctx.caller.account_id)]
@@ -53,7 +50,9 @@ class KnownToAuthor:
         return event_ids(self._ctx, self._ctx.caller.account_id)
 
     def workflow(self, workflow_id: str) -> KnownWorkflow | None:
-        if (released := find_startable(self._as_parent, workflow_id)) is None:
+        # The author as a run sees them, to which a child's `mcp` does not matter.
+        as_parent = self._ctx.acting_as(replace(self._ctx.caller, channel="tool"))
+        if (released := find_startable(as_parent, workflow_id)) is None:
             return None
         workflow = compiled(self._ctx.db, released.version_id)
         document = workflow.document
@@ -71,11 +70,6 @@ class KnownToAuthor:
         own = ROWS.where(workflows.c.account_id == self._ctx.caller.account_id, IN_USE)
         found = [*filter(None, map(Released.of, self._ctx.db.execute(own))), *builtins().values()]
         return [each.id for each in found if each.open_to(self._ctx.caller)]
-
-    @property
-    def _as_parent(self) -> Context:
-        """The author as a run sees them, to which a child's `mcp` does not matter."""
-        return self._ctx.acting_as(replace(self._ctx.caller, channel="tool"))
 
     def entity(self, key: str) -> KnownEntity | None:
         view = Rights.of(self._ctx).find(key)

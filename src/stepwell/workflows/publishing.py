@@ -2,18 +2,16 @@
 
 from functools import partial
 
-from typing_extensions import TypedDict
-
 from stepwell.catalog.lookup import find_tool
 from stepwell.core.errors import Problem, conflict, forbidden, invalid
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
-from stepwell.core.shapes import Id, Shape
+from stepwell.core.shapes import Id
 from stepwell.engine.document.compiler import Workflow, compile_parts
 from stepwell.operations.context import Context
 from stepwell.operations.operation import KEEP_RESULT, Idempotency, operation
 from stepwell.workflows.access import find_row, no_such_workflow
-from stepwell.workflows.changes import change, lock_own_row
+from stepwell.workflows.changes import WorkflowId, WorkflowRef, change, lock_own_row
 from stepwell.workflows.tables import releases
 from stepwell.workflows.versions import compiled
 
@@ -63,20 +61,12 @@ def _is_public(ctx: Context, tool_id: str) -> bool:
     return tool is not None and (tool.source == "builtin" or tool.document.public)
 
 
-class WithdrawWorkflow(Shape):
-    workflow_id: Id
-
-
-class PublishWorkflow(WithdrawWorkflow):
+class PublishWorkflow(WorkflowId):
     version_id: Id | None = None
     """The version that you read. Unless it is the released one, nothing is published."""
 
 
-class Withdrawn(TypedDict):
-    workflow_id: str
-
-
-class Published(Withdrawn):
+class Published(WorkflowRef):
     published_as: str
 
 
@@ -96,7 +86,7 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
     """Open a workflow of yours, and its later versions, to every account on this server. They can read the
     whole document; their runs stay hidden from you. It can use only AI steps, checks, waits, set, tasks for
     its starter, public tools, tool:text.split and tool:web.fetch. Confirm with your user first."""
-    row = lock_own_row(ctx, args.workflow_id)
+    row = lock_own_row(ctx, args.workflow_id, "workflow.publish")
     if row.author_id != ctx.caller.id and not ctx.caller.is_admin:
         raise forbidden(
             "workflows.publish_forbidden",
@@ -119,11 +109,9 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
 
 
 @operation("POST /workflows/{workflow_id}/unpublish", idempotency=KEEP_RESULT, destructive=True, mcp="listed")
-def unpublish_workflow(ctx: Context, args: WithdrawWorkflow) -> Withdrawn:
+def unpublish_workflow(ctx: Context, args: WorkflowId) -> WorkflowRef:
     """Withdraw a published workflow from other accounts. Their runs in flight finish, and your own account
     keeps it. Confirm with your user first."""
-    row = lock_own_row(ctx, args.workflow_id)
-    if not ctx.caller.can("workflow.admin"):
-        ctx.caller.require("workflow.publish")
+    row = lock_own_row(ctx, args.workflow_id, "workflow.publish")
     change(ctx, row.id, published=False)
     return {"workflow_id": row.id}

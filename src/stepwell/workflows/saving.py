@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 import sqlalchemy as sa
 from pydantic import WithJsonSchema
-from typing_extensions import TypedDict
 
 from stepwell.core.errors import Problem, conflict, forbidden, invalid
 from stepwell.core.ids import new_id
@@ -16,11 +15,11 @@ from stepwell.engine.document.compiler import compile_workflow
 from stepwell.engine.document.json_schema import inline_schema
 from stepwell.engine.document.linter import lint
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, operation
+from stepwell.operations.operation import KEEP_RESULT, Idempotency, operation
 from stepwell.operations.preconditions import require_unchanged
 from stepwell.operations.texts import Editable, forget_texts
 from stepwell.workflows.access import find_row, may_replace, may_use_id, no_such_workflow, pending_draft
-from stepwell.workflows.changes import change, lock_own_row, lock_row
+from stepwell.workflows.changes import WorkflowId, WorkflowRef, change, lock_own_row, lock_row
 from stepwell.workflows.known import KnownToAuthor
 from stepwell.workflows.publishing import unpublishable
 from stepwell.workflows.search import Similar, similar_workflows
@@ -54,8 +53,7 @@ class SaveWorkflow(Shape):
     nothing is saved. To release beside a draft and keep it, give this without `replaces`."""
 
 
-class Saved(TypedDict):
-    workflow_id: str
+class Saved(WorkflowRef):
     version_id: str
     similar_workflows: list[Similar]
     warnings: list[JsonObject]
@@ -168,27 +166,21 @@ def _release(
     release = {"id": new_id(), "account_id": ctx.caller.account_id, "workflow_id": document["id"], **names}
     published = row is not None and row.published
     ctx.db.execute(releases.insert().values(**release, published=published, released_at=ctx.now))
-    change(
-        ctx,
-        document["id"],
-        is_new=row is None,
-        draft_id=draft_id,
-        archived=False,
-        **names,
-        **_listed(document),
-    )
+    change(ctx, document["id"], is_new=row is None, draft_id=draft_id, **names, **_listed(document))
 
 
 def _save_draft(ctx: Context, row: Row | None, document: JsonObject, version_id: str) -> None:
     # The released version runs with its author's rights, so a draft does not change who that is.
     unreleased = row is None or row.version_id is None
-    listed = {"author_id": ctx.caller.id, "archived": False, **_listed(document)} if unreleased else {}
+    listed = {"author_id": ctx.caller.id, **_listed(document)} if unreleased else {}
     draft_id = None if row and row.version_id == version_id else version_id
     change(ctx, document["id"], is_new=row is None, draft_id=draft_id, **listed)
 
 
 def _listed(document: JsonObject) -> dict[str, Any]:
+    """Gives the columns that put a workflow into lists, as this document describes it."""
     return {
+        "archived": False,
         "label": document.get("label") or document["id"].removeprefix("workflow:"),
         "job": document["job"],
         "examples": document.get("examples", []),
@@ -209,46 +201,25 @@ def _versions(ctx: Context, workflow_id: str) -> list[str]:
 EDITABLE = Editable(save_workflow, "id", _versions)
 
 
-class ArchiveWorkflow(Shape):
-    workflow_id: Id
-
-
-class Archived(TypedDict):
-    workflow_id: str
-
-
-@operation(
-    "POST /workflows/{workflow_id}/archive", idempotency=Idempotency(("workflow_id",)), destructive=True
-)
-def archive_workflow(ctx: Context, args: ArchiveWorkflow) -> Archived:
+@operation("POST /workflows/{workflow_id}/archive", idempotency=KEEP_RESULT, destructive=True)
+def archive_workflow(ctx: Context, args: WorkflowId) -> WorkflowRef:
     """Take a workflow out of use and withdraw it from other accounts. Runs in flight finish, and saving it
     again brings it back. Confirm with your user first."""
-    row = lock_own_row(ctx, args.workflow_id)
-    if not ctx.caller.can("workflow.admin"):
-        ctx.caller.require("workflow.write")
+    row = lock_own_row(ctx, args.workflow_id, "workflow.write")
     change(ctx, row.id, archived=True, published=False)
     return {"workflow_id": row.id}
 
 
-class DiscardDraft(Shape):
-    workflow_id: Id
+class DiscardDraft(WorkflowId):
     version_id: Id | None = None
     """The draft that you read. If another has been saved since, nothing is discarded."""
 
 
-class Discarded(TypedDict):
-    workflow_id: str
-
-
-@operation(
-    "POST /workflows/{workflow_id}/discard-draft", idempotency=Idempotency(("workflow_id",)), destructive=True
-)
-def discard_workflow_draft(ctx: Context, args: DiscardDraft) -> Discarded:
+@operation("POST /workflows/{workflow_id}/discard-draft", idempotency=KEEP_RESULT, destructive=True)
+def discard_workflow_draft(ctx: Context, args: DiscardDraft) -> WorkflowRef:
     """Discard a workflow's draft for good. The released version stays in use. Confirm with your user
     first."""
-    row = lock_own_row(ctx, args.workflow_id)
-    if not ctx.caller.can("workflow.admin"):
-        ctx.caller.require("workflow.write")
+    row = lock_own_row(ctx, args.workflow_id, "workflow.write")
     if row.version_id is None:
         raise conflict("workflows.only_a_draft", "This workflow has never been released. Archive it instead.")
     if row.draft_id is not None:
