@@ -10,10 +10,10 @@ from typing_extensions import TypedDict
 
 from stepwell.catalog.lookup import Agent, Tool, find_agent, find_tool
 from stepwell.core import clock
-from stepwell.core.errors import Refusal, not_found
+from stepwell.core.errors import Refusal, forbidden, not_found
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
 from stepwell.executors import submissions
@@ -31,7 +31,7 @@ from stepwell.executors.dispatch import (
 )
 from stepwell.executors.tables import jobs
 from stepwell.operations.context import Context, Services
-from stepwell.operations.operation import Idempotency, Waiting, operation
+from stepwell.operations.operation import KEEP_RESULT, Idempotency, Waiting, operation
 
 # A job that kills whichever worker takes it must not go round for ever.
 MOST_TAKES = 5
@@ -67,7 +67,7 @@ class TakeJob(Shape):
     @model_validator(mode="after")
     def _one_target(self) -> Self:
         if (self.tool_id is None) == (self.agent_id is None):
-            raise ValueError(Message("executors.one_target", "Give exactly one of tool_id and agent_id."))
+            raise InvalidValue("executors.one_target", "Give exactly one of tool_id and agent_id.")
         return self
 
 
@@ -87,9 +87,9 @@ class FinishJob(ExtendJob):
     @model_validator(mode="after")
     def _one_answer(self) -> Self:
         if [self.output, self.text, self.error].count(None) != 2:
-            raise ValueError(Message("executors.one_result", "Give exactly one of output, text and error."))
+            raise InvalidValue("executors.one_result", "Give exactly one of output, text and error.")
         if self.in_doubt and self.error is None:
-            raise ValueError(Message("executors.doubt_without_error", "in_doubt goes only with error."))
+            raise InvalidValue("executors.doubt_without_error", "in_doubt goes only with error.")
         return self
 
 
@@ -146,9 +146,7 @@ def take_job(ctx: Context, args: TakeJob) -> Job | Waiting[Job]:
     return waiting if args.wait_seconds else nothing
 
 
-@operation(
-    "POST /jobs/{job_id}/extend", needs="job.take", idempotency=Idempotency(("job_id", "lease_seconds"))
-)
+@operation("POST /jobs/{job_id}/extend", needs="job.take", idempotency=KEEP_RESULT)
 def extend_job(ctx: Context, args: ExtendJob) -> Lease:
     """Keeps a job yours for another `lease_seconds`. NOT_FOUND means that you should stop working on it."""
     job = _held(ctx, args.job_id)
@@ -156,7 +154,7 @@ def extend_job(ctx: Context, args: ExtendJob) -> Lease:
     return {"job_id": args.job_id, "lease_seconds": _lease_seconds(ctx, job.takes)}
 
 
-@operation("POST /jobs/{job_id}/finish", needs="job.take", idempotency=Idempotency(("job_id", "admitted")))
+@operation("POST /jobs/{job_id}/finish", needs="job.take", idempotency=KEEP_RESULT)
 def finish_job(ctx: Context, args: FinishJob) -> Finished:
     """Ends a job with its output, or with an error. The output is checked like any other: `admitted` says
     whether it passed, and `checking` that it waits for verdicts. An agent's refused output comes back as a
@@ -198,9 +196,8 @@ def expire_job(services: Services, key: JsonObject) -> None:
     """Leaves a step stuck if its job's time has run out: nobody may take it, or its provider has ended."""
 
     def expire(ctx: Context) -> None:
-        if (
-            job := ctx.db.execute(sa.select(jobs).filter_by(**key)).first()
-        ) is None or job.expires_at is None:
+        job = ctx.db.execute(sa.select(jobs).filter_by(**key)).first()
+        if job is None or job.expires_at is None:
             return
         call = awaited(ctx, attempt_of(job))
         if job.expires_at > ctx.now:
@@ -243,13 +240,12 @@ def _served(ctx: Context, args: TakeJob) -> Tool | Agent:
         what = "tool" if args.tool_id else "agent"
         raise not_found(f"{what} that workers run", f"Check the id, and that the {what} has `workers`.")
     if not caller.is_admin and caller.roles.isdisjoint(roles := callee.document.workers.roles):
-        message = Message(
+        raise forbidden(
             "executors.not_a_worker",
             "Taking the jobs of {target} needs one of the roles: {roles}.",
             target=target,
             roles=", ".join(roles),
         )
-        raise Refusal("FORBIDDEN", message)
     return callee
 
 

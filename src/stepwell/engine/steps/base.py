@@ -13,7 +13,7 @@ from stepwell.core import limits
 from stepwell.core.clock import parse_duration
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import Duration, Shape
 from stepwell.engine.lint.draft import Draft
 from stepwell.engine.machine.step import DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TRIES, ForEach, Join, Step
@@ -27,10 +27,9 @@ STEP_ID = re.compile(r"\w[\w.-]{0,99}")
 
 def _step_id(text: str) -> str:
     if not STEP_ID.fullmatch(text):
-        fault = Message(
+        raise InvalidValue(
             "lint.step_id", 'an id is up to 100 letters, digits, "_", "-" and ".", with no ":" and no spaces'
         )
-        raise ValueError(fault)
     return text
 
 
@@ -43,6 +42,7 @@ class CompiledStep(Step):
     """A step with what the compiler, the linter and publishing ask of it."""
 
     takes_for_each: ClassVar[bool] = False
+    is_publishable: ClassVar[bool] = False
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         """Yields what the linter finds in the step, which is written at `at`."""
@@ -57,8 +57,9 @@ class CompiledStep(Step):
         return None
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
-        """Yields why it cannot be published. A kind that can be has to say so, by overriding this."""
-        yield Message("workflows.private_kind", 'a step of the kind "{kind}"', kind=self.kind)
+        """Yields why it cannot be published. A kind overrides this if only some of its steps can be."""
+        if not self.is_publishable:
+            yield Message("workflows.private_kind", 'a step of the kind "{kind}"', kind=self.kind)
 
     def templates(self) -> list[Json]:
         """Lists the parts of the step that can hold bindings."""

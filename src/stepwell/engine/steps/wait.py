@@ -1,6 +1,6 @@
 """A wait: it stays open for a duration, or until a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal, Self
@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from stepwell.core.clock import parse_time
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, brief
-from stepwell.core.messages import Message, message_of
+from stepwell.core.messages import InvalidValue, Message, message_of
 from stepwell.core.shapes import Duration, Shape
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
@@ -25,6 +25,7 @@ from stepwell.engine.values.bindings import Binding, compile_template, resolve
 @dataclass(frozen=True, kw_only=True)
 class Wait(CompiledStep):
     kind = "wait"
+    is_publishable = True
     events = frozenset({"woke", "timed_out"})
 
     duration: timedelta | None
@@ -64,9 +65,6 @@ class Wait(CompiledStep):
                 )
                 yield Problem(at, fault)
 
-    def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
-        return iter(())
-
 
 class WaitConfig(Shape):
     for_: Duration | None = Field(default=None, alias="for")
@@ -77,10 +75,9 @@ class WaitConfig(Shape):
     @model_validator(mode="after")
     def _one_end(self) -> Self:
         if (self.for_ is None) == (self.until is None):
-            fault = Message(
+            raise InvalidValue(
                 "lint.one_wait", 'give exactly one of "for" (a duration) and "until" (a time or a binding)'
             )
-            raise ValueError(fault)
         return self
 
 
