@@ -175,7 +175,7 @@ def tick(_):
         print(file=file)
 
 feature = Feature(effects=[Effect("note", hang)], chores=[Chore("tick", "* * * * * *", tick)])
-app = App(Settings(Path(sys.argv[1]), sys.argv[2] or None, lease_seconds=3), [feature])
+app = App(Settings(Path(sys.argv[1]), sys.argv[2] or None, lease_seconds=6), [feature])
 app.start()
 print("started", flush=True)
 time.sleep(600)

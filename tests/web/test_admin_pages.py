@@ -85,10 +85,10 @@ def test_the_editor_leads_to_each_problem(lite, serve, browse):
     text, typed = page.get_by_label("Definition"), TOOLS.example.replace("authors", "autors") + "retries: x\n"
     text.fill(typed)
     page.get_by_role("button", name="Save").click()
-    expect(page.locator(".editor-lines .danger")).to_have_text(["3", "12"])
+    expect(page.locator(".editor-lines .danger")).to_have_text(["3", "13"])
     expect(text).to_have_value(typed)
     review(page, "editor")
-    page.get_by_role("button", name="Line 12").click()
+    page.get_by_role("button", name="Line 13").click()
     page.keyboard.type("secret: hush")
     page.get_by_role("button", name="Line 3").click()
     page.keyboard.type("authors:\n  - admin")
