@@ -12,6 +12,7 @@ from sqlalchemy.dialects.postgresql import TSVECTOR
 
 from stepwell.core.ids import new_id
 from stepwell.db import schema
+from stepwell.db.database import lock
 from stepwell.operations.context import Context, Services
 from stepwell.records.entities import tables
 from stepwell.records.entities.documents import EntityDocument, FieldDocument, Grant
@@ -20,11 +21,7 @@ from stepwell.records.types.registry import TYPES
 
 TASK_ENTITY = "workflow_task"
 
-_ACCOUNT = sa.bindparam("account_id", type_=sa.Text)
-_REVISION = sa.select(tables.models).where(tables.models.c.account_id == _ACCOUNT)
-_LOCK = sa.func.hashtextextended("records:" + _ACCOUNT, 0)
-_SHARE = sa.select(sa.func.pg_advisory_xact_lock_shared(_LOCK))
-_EXCLUDE = sa.select(sa.func.pg_advisory_xact_lock(_LOCK))
+_REVISION = sa.select(tables.models).filter_by(account_id=sa.bindparam("account_id"))
 
 
 def build_field(document: FieldDocument, slot: int, is_key: bool) -> Field:
@@ -129,10 +126,9 @@ class Model:
 
 def current_model(ctx: Context, account_id: str) -> Model:
     """Loads the model, which stays valid for the transaction: a reader has a snapshot, a writer a lock."""
-    account = {"account_id": account_id}
-    if ctx.db.dialect.name == "postgresql" and "isolation_level" not in ctx.db.get_execution_options():
-        ctx.db.execute(_SHARE, account)
-    row = ctx.db.execute(_REVISION, account).one()
+    if "isolation_level" not in ctx.db.get_execution_options():
+        lock(ctx.db, "records", account_id, shared=True)
+    row = ctx.db.execute(_REVISION, {"account_id": account_id}).one()
     cache = ctx.services.shared(_cache)
     model = cache.get(account_id)
     if model is None or model.revision != row.revision:
@@ -142,8 +138,7 @@ def current_model(ctx: Context, account_id: str) -> Model:
 
 def model_to_change(ctx: Context) -> Model:
     """Loads the model for a change: waits for the account's record writes to end, and holds back new ones."""
-    if ctx.db.dialect.name == "postgresql":
-        ctx.db.execute(_EXCLUDE, {"account_id": ctx.caller.account_id})
+    lock(ctx.db, "records", ctx.caller.account_id)
     return current_model(ctx, ctx.caller.account_id)
 
 
