@@ -79,19 +79,19 @@ def save_role(ctx: Context, args: SaveRole) -> SavedRole:
     faults = (grant_problems(rights, grant, ("role", "grants", i)) for i, grant in enumerate(role.grants))
     if problems := [problem for each in faults for problem in each]:
         raise invalid("the role", problems)
-    row = ctx.db.execute(_roles(ctx).where(roles.c.key == role.key)).first()
-    require_unchanged(args.replaces, _view(row) if row else {})
+    old = _find(ctx, role.key)
+    require_unchanged(args.replaces, old or {})
     new: RoleView = {
         "key": role.key,
-        "name": role.name or (row.name if row else role.key),
+        "name": role.name or (old["name"] if old else role.key),
         "permissions": list(dict.fromkeys(role.permissions)),
         "grants": [{**each.as_json(), "entity": rights.view(each.entity).entity.key} for each in role.grants],
     }
-    if row and _view(row) == new:
+    if old == new:
         return {"key": role.key, "changed": False}
     store_role(ctx.db, account_id, role.key, new["name"], new["permissions"])
     upsert(ctx.db, tables.grants, account_id=account_id, role=role.key, grants=new["grants"])
-    _apply(ctx, role.key, new["grants"] + (_view(row)["grants"] if row else []))
+    _apply(ctx, role.key, new["grants"] + (old["grants"] if old else []))
     return {"key": role.key, "changed": True}
 
 
@@ -121,22 +121,22 @@ def delete_role(ctx: Context, args: DeleteRole) -> DeletedRole:
             "grants.cannot_delete", "The role {name} is built in and cannot be deleted.", name=key
         )
     model_to_change(ctx)
-    if (row := ctx.db.execute(_roles(ctx).where(roles.c.key == key)).first()) is None:
+    if (old := _find(ctx, key)) is None:
         raise not_found("role", "list_roles shows them.")
     require_unused(ctx, "role", key)
     ctx.db.execute(roles.delete().filter_by(account_id=account_id, key=key))
     ctx.db.execute(tables.grants.delete().filter_by(account_id=account_id, role=key))
     forget_texts(ctx, "role", key)
-    _apply(ctx, key, _view(row)["grants"])
+    _apply(ctx, key, old["grants"])
     return {"key": key}
 
 
-def _versions(ctx: Context, key: str) -> list[str]:
+def _find(ctx: Context, key: str) -> RoleView | None:
     row = ctx.db.execute(_roles(ctx).where(roles.c.key == key)).first()
-    return only_version(ctx, _view(row) if row else None)
+    return _view(row) if row else None
 
 
-EDITABLE = Editable(save_role, "key", _versions)
+EDITABLE = Editable(save_role, "key", lambda ctx, key: only_version(ctx, _find(ctx, key)))
 
 
 class Roles(Page):
