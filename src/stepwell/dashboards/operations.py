@@ -17,7 +17,7 @@ from stepwell.core.text import fold, hint
 from stepwell.dashboards.definitions import DashboardDocument, DashboardFilter, Tile
 from stepwell.dashboards.tables import dashboards
 from stepwell.dashboards.tiles import TileView, compute, unavailable
-from stepwell.dashboards.validation import dashboard_problems, field_problems, tile_problems
+from stepwell.dashboards.validation import dashboard_problems, tile_problems
 from stepwell.db.database import lock, upsert
 from stepwell.db.schema import Row
 from stepwell.operations.context import Context
@@ -25,7 +25,7 @@ from stepwell.operations.operation import KEEP_RESULT, operation
 from stepwell.operations.paging import Page, Paged, page_end, read_cursor
 from stepwell.operations.preconditions import Replaces, require_unchanged
 from stepwell.operations.texts import Editable, forget_texts, only_version
-from stepwell.records.access.filters import filter_problems, predicate
+from stepwell.records.access.filters import field_problems, filter_problems, predicate
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Condition, Filter
 from stepwell.records.query import budget

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from stepwell.core.errors import Path, Problem
+from stepwell.core.errors import Problem
 from stepwell.core.messages import Message
 from stepwell.dashboards.definitions import DashboardDocument, Tile
 from stepwell.identity.roles import unknown_roles
-from stepwell.records.access.filters import filter_problems, unusable
+from stepwell.records.access.filters import field_problems, filter_problems
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.types.base import Use
-from stepwell.records.types.registry import SYSTEM_FIELDS, misuse
 
 _USES: dict[str, tuple[Use, ...]] = {
     "sum": ("sum",),
@@ -57,15 +56,6 @@ def tile_problems(view: View, tile: Tile) -> Iterator[Problem]:
         uses: list[Use] = ["time"] if group_by.bucket else []
         yield from field_problems(view, group_by.field, ("group_by", "field"), *uses)
     yield from filter_problems(view, tile.filter, ("filter",))
-
-
-def field_problems(view: View, name: str, at: Path, *uses: Use) -> list[Problem]:
-    field = view.fields.get(name) or SYSTEM_FIELDS.get(name)
-    if field is None:
-        return [view.unknown(name, at, SYSTEM_FIELDS)]
-    if uses and (fault := misuse(field, *uses)):
-        return [Problem(at, fault)]
-    return [] if field.type.operators else [Problem(at, unusable(field))]
 
 
 def _repeats(part: str, key: str, names: list[str]) -> Iterator[Problem]:

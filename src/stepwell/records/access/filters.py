@@ -13,8 +13,8 @@ from stepwell.core.text import fold, words
 from stepwell.records.access.relation import Predicate, Relation
 from stepwell.records.entities.documents import Condition, Filter
 from stepwell.records.entities.word_index import matching_rows
-from stepwell.records.types.base import EMPTINESS, Field
-from stepwell.records.types.registry import SYSTEM_FIELDS
+from stepwell.records.types.base import EMPTINESS, Field, Use
+from stepwell.records.types.registry import SYSTEM_FIELDS, misuse
 from stepwell.records.types.text import TEXT_MATCHES, require_text
 
 MOST_CONDITIONS = 200
@@ -53,6 +53,15 @@ def filter_problems(view: Relation, filter: Filter | None, at: Path) -> list[Pro
     except Refusal as refusal:
         return list(refusal.problems)
     return []
+
+
+def field_problems(view: Relation, name: str, at: Path, *uses: Use) -> list[Problem]:
+    """Says why a field cannot be filtered or grouped by, or has none of the `uses`, if any are given."""
+    if (field := view.fields.get(name) or SYSTEM_FIELDS.get(name)) is None:
+        return [view.unknown(name, at, SYSTEM_FIELDS)]
+    if uses and (fault := misuse(field, *uses)):
+        return [Problem(at, fault)]
+    return [] if field.type.operators else [Problem(at, unusable(field))]
 
 
 def unusable(field: Field) -> Message:
@@ -154,12 +163,11 @@ class _Compiler:
         return sa.and_(*each_word) if any(referring.values()) else sa.and_(anywhere, *each_word)
 
     def _condition(self, condition: Condition, at: Path) -> Predicate:
-        field = self.view.fields.get(condition.field) or SYSTEM_FIELDS.get(condition.field)
-        if field is None:
-            self.problems.append(self.view.unknown(condition.field, (*at, "field"), SYSTEM_FIELDS))
-        elif not field.type.operators:
-            self.problems.append(Problem((*at, "field"), unusable(field)))
-        elif condition.op not in field.type.operators:
+        if problems := field_problems(self.view, condition.field, (*at, "field")):
+            self.problems += problems
+            return sa.false()
+        field = self.view.field(condition.field, ())
+        if condition.op not in field.type.operators:
             advice = Message(
                 "filters.wrong_operator",
                 "{name} is of type {type}; use {operators}",
