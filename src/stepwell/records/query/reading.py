@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from stepwell.core.errors import invalid
 from stepwell.core.jsondata import JsonObject
+from stepwell.db.schema import from_micros
 from stepwell.records.access.rights import Rights, View, no_such_record
 from stepwell.records.types.base import Field, Stored
 from stepwell.records.types.registry import SYSTEM_FIELDS
-from stepwell.records.types.times import from_micros
 
 _SYSTEM_COLUMNS = ("n", "version", *SYSTEM_FIELDS)
 

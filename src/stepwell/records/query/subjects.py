@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stepwell.core import limits
-from stepwell.core.errors import Path, over_limit
+from stepwell.core.errors import over_limit
 from stepwell.core.jsondata import JsonObject
 from stepwell.records.access.filters import predicate
 from stepwell.records.access.rights import Rights, View
@@ -23,10 +23,10 @@ def readable_ids(rights: Rights, entity_key: str, record_ids: Sequence[str]) -> 
     return [record.record_id for record in _read(rights, entity_key, record_ids, ())]
 
 
-def matching_ids(rights: Rights, entity_key: str, filter: Filter | None, at: Path = ("filter",)) -> list[str]:
+def matching_ids(rights: Rights, entity_key: str, filter: Filter | None) -> list[str]:
     """Lists the readable records that match, oldest first."""
     view = rights.view(entity_key)
-    query = view.select(view.table.c.n).where(predicate(view, filter, at)).order_by(view.table.c.n)
+    query = view.select(view.table.c.n).where(predicate(view, filter, ("filter",))).order_by(view.table.c.n)
     ns = rights.ctx.db.scalars(query.limit(limits.BATCH_RECORDS + 1)).all()
     if len(ns) > limits.BATCH_RECORDS:
         raise over_limit(

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from stepwell.core.jsondata import dumps
 from stepwell.core.messages import Message
+from stepwell.db.schema import to_micros
 from stepwell.records.access.relation import Predicate
 from stepwell.records.access.rights import View
 from stepwell.records.entities import storage
@@ -17,7 +18,6 @@ from stepwell.records.entities.documents import Action
 from stepwell.records.entities.tables import history
 from stepwell.records.transfer.planning import Plan
 from stepwell.records.types.base import Field
-from stepwell.records.types.times import to_micros
 from stepwell.records.write import rows
 from stepwell.records.write.writing import NOT_UNIQUE, RecordCreated, RecordUpdated, grant_scope
 

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
@@ -10,23 +10,14 @@ import sqlalchemy as sa
 from stepwell.core import clock
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import InvalidValue
+from stepwell.db.schema import from_micros, to_micros
 from stepwell.records.types import date_formats
 from stepwell.records.types.base import ORDERED, ColumnFormat, Expression, Field, FieldType, Number, Readings
 from stepwell.records.types.zones import day_sql
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 # Spreadsheets disagree on the days before this one.
 _FIRST_SPREADSHEET_DAY = "1900-03-01"
-
-
-def to_micros(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MICROSECOND
-
-
-def from_micros(stored: int) -> datetime:
-    return _EPOCH + stored * _MICROSECOND
 
 
 class Temporal(FieldType):

@@ -7,13 +7,12 @@ import sqlalchemy as sa
 
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.text import fold
-from stepwell.db.schema import Row
+from stepwell.db.schema import Row, from_micros, to_micros
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities import word_index
 from stepwell.records.entities.model import Entity
 from stepwell.records.entities.tables import history
 from stepwell.records.types.base import Stored
-from stepwell.records.types.times import from_micros, to_micros
 
 Values = Mapping[str, Stored]
 """Stored values by field name."""

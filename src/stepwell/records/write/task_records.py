@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
+from stepwell.db.schema import to_micros
 from stepwell.identity.accounts import AccountCreated
 from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities.documents import EntityDocument
 from stepwell.records.entities.model import TASK_ENTITY, create_model
-from stepwell.records.types.times import to_micros
 from stepwell.records.write import rows
 from stepwell.records.write.migration import store_entity
 

@@ -13,13 +13,12 @@ from stepwell.core.errors import Problem, Refusal, conflict, forbidden, invalid,
 from stepwell.core.jsondata import JsonObject, require_size
 from stepwell.core.messages import Message, message_of
 from stepwell.core.shape_errors import REQUIRED
-from stepwell.db.schema import Row
+from stepwell.db.schema import Row, to_micros
 from stepwell.records.access.rights import VERBS, Rights, View, no_such_record
 from stepwell.records.entities.documents import Action
 from stepwell.records.entities.model import Entity
 from stepwell.records.entities.tables import history
 from stepwell.records.types.base import Field, Stored
-from stepwell.records.types.times import to_micros
 from stepwell.records.write import rows
 
 T = TypeVar("T")
@@ -90,7 +89,7 @@ def changed_since(
 
     It first refuses what `update` would refuse for lack of rights, and keeps the record locked.
     """
-    view, row, _ = _lock_for_update(rights, record_id, fields, version)
+    view, row, _ = _lock_for_update(rights, record_id, fields, version, updated_at=None)
     later = sa.select(history.c.version, history.c.changes).filter_by(entity_id=view.entity.id, n=row.n)
     later = later.where(history.c.version > min(known.values())).order_by(history.c.version)
     last = {slot: entry.version for entry in rights.ctx.db.execute(later) for slot in entry.changes}
@@ -99,11 +98,7 @@ def changed_since(
 
 
 def _lock_for_update(
-    rights: Rights,
-    record_id: str,
-    fields: JsonObject,
-    version: int | None,
-    updated_at: datetime | None = None,
+    rights: Rights, record_id: str, fields: JsonObject, version: int | None, updated_at: datetime | None
 ) -> tuple[View, Row, list[list[bool]]]:
     """Locks a record that the caller may update at this version, and finds the row rules it matches."""
     view, row = _lock(rights, record_id, "update")
@@ -134,9 +129,8 @@ def delete(rights: Rights, record_id: str) -> None:
 
 def _lock(rights: Rights, record_id: str, action: Action) -> tuple[View, Row]:
     view, n = rights.locate(record_id)
-    db, table = rights.ctx.db, view.table
-    row = rows.load(db, view.entity, n, to_delete=action == "delete")
-    if row is None or db.scalar(view.select(table.c.n).where(table.c.n == n)) is None:
+    row = rows.load(view.db, view.entity, n, to_delete=action == "delete")
+    if row is None or not view.allows("read", n):
         raise no_such_record()
     view.require(action)
     return view, row
