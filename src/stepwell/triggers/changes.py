@@ -9,7 +9,7 @@ from stepwell.core import limits
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
 from stepwell.engine.values.expressions import CEL
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import subject_values
 from stepwell.records.write.writing import RecordCreated, RecordUpdated
@@ -68,10 +68,6 @@ def _matches(
             if touched and (not trigger.get("if") or CEL.holds(trigger["if"], {"record": record})):
                 return True
     return False
-
-
-def start(services: Services, firing: JsonObject) -> None:
-    services.write(lambda ctx: start_once(ctx, firing))
 
 
 def start_once(ctx: Context, firing: JsonObject, stopped: str | None = None) -> None:

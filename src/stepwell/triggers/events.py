@@ -13,7 +13,7 @@ from stepwell.engine.document.format import OnEvent, WorkflowDocument
 from stepwell.engine.machine.step import RunFailure
 from stepwell.engine.values.bindings import compile_template, resolve
 from stepwell.engine.values.expressions import CEL
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
 from stepwell.runs.starting import Start, earlier_run, require_input, start_run
 from stepwell.triggers.firing import as_author
 from stepwell.triggers.tables import triggers
@@ -33,10 +33,6 @@ def on_event(ctx: Context, arrived: EventArrived) -> None:
             continue
         if firing := _firing(compiled(ctx.db, author[1].version_id).document, arrived):
             ctx.queue(ARRIVED, {"account_id": event.account_id, "workflow_id": workflow_id, **firing})
-
-
-def start(services: Services, firing: JsonObject) -> None:
-    services.write(lambda ctx: start_once(ctx, firing))
 
 
 def start_once(ctx: Context, firing: JsonObject, stopped: str | None = None) -> None:

@@ -9,7 +9,7 @@ from cronsim import CronSim
 from stepwell.core.clock import format_time
 from stepwell.core.jsondata import JsonObject
 from stepwell.engine.machine.entries import Trigger
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
 from stepwell.runs.starting import Start, start_run
 from stepwell.triggers.firing import as_author
 from stepwell.triggers.tables import triggers
@@ -28,10 +28,6 @@ def set_timer(ctx: Context, trigger_id: str, schedule: JsonObject, after: dateti
     ctx.db.execute(triggers.update().filter_by(id=trigger_id).values(due_at=due))
     if due is not None:
         ctx.queue(DUE, {"trigger_id": trigger_id, "due": format_time(due)}, due)
-
-
-def on_timer(services: Services, timer: JsonObject) -> None:
-    services.write(lambda ctx: fire(ctx, timer))
 
 
 def fire(ctx: Context, timer: JsonObject, stopped: str | None = None) -> None:
