@@ -75,6 +75,9 @@ def _replay_issued(ctx: Context, args: Shape, kept: JsonObject) -> Issued:
     return {"credential_id": _require_own_or_admin(ctx, kept["credential_id"]), "secret": None}
 
 
+_IDEMPOTENCY = Idempotency(("credential_id",), _replay_issued)
+
+
 def _require_own_or_admin(ctx: Context, credential_id: str) -> str:
     query = sa.select(credentials.c.id).join(principals).where(credentials.c.id == credential_id)
     own, in_account = principals.c.id == ctx.caller.id, principals.c.account_id == ctx.caller.account_id
@@ -92,9 +95,7 @@ class CreateKey(Shape):
     """Tells this key from the principal's others. Its `name` in list_keys also has its last characters."""
 
 
-@operation(
-    "POST /keys", needs="admin", idempotency=Idempotency(("credential_id",), _replay_issued), mcp="never"
-)
+@operation("POST /keys", needs="admin", idempotency=_IDEMPOTENCY, mcp="never")
 def create_key(ctx: Context, args: CreateKey) -> Issued:
     """Make a service key. The same name again gives that principal another key."""
     require_service_name(args.name)
@@ -134,9 +135,7 @@ class CreateToken(Shape):
     valid_for: Literal["mcp", "api"] = "mcp"
 
 
-@operation(
-    None, needs="person", idempotency=Idempotency(("credential_id",), _replay_issued), only_channel="web"
-)
+@operation(None, needs="person", idempotency=_IDEMPOTENCY, only_channel="web")
 def create_token(ctx: Context, args: CreateToken) -> Issued:
     """Make a token for yourself. Only in the browser, so that a token cannot make its own successor."""
     credential_id, secret = issue(ctx, ctx.caller.id, args.valid_for, args.name)

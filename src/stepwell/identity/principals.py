@@ -155,6 +155,9 @@ def _replay_view(ctx: Context, args: Shape, kept: JsonObject) -> PrincipalView:
     return principal_view(ctx, kept["principal_id"])
 
 
+_IDEMPOTENCY = Idempotency(("principal_id",), _replay_view)
+
+
 class AddPerson(Shape):
     email: Email
     name: DisplayName | None = None
@@ -169,7 +172,7 @@ class AddPerson(Shape):
             self._hashed = hash_password(self.password)
 
 
-@operation("POST /people", needs="admin", idempotency=Idempotency(("principal_id",), _replay_view))
+@operation("POST /people", needs="admin", idempotency=_IDEMPOTENCY)
 def add_person(ctx: Context, args: AddPerson) -> PrincipalView:
     """Add a person to the account. Confirm with your user first."""
     if args.password is not None and ctx.caller.channel == "mcp":
@@ -194,12 +197,7 @@ class UpdatePrincipal(Shape):
     replaces: ReplacesFields = None
 
 
-@operation(
-    "PATCH /principals/{principal}",
-    needs="admin",
-    idempotency=Idempotency(("principal_id",), _replay_view),
-    destructive=True,
-)
+@operation("PATCH /principals/{principal}", needs="admin", idempotency=_IDEMPOTENCY, destructive=True)
 def update_principal(ctx: Context, args: UpdatePrincipal) -> PrincipalView:
     """Rename a person or service principal, set their roles, or deactivate them. Confirm with your user
     first."""
