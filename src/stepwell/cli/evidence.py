@@ -1,10 +1,9 @@
 """`stepwell evidence` and `stepwell verify`."""
 
-import json
 from pathlib import Path
 
 from stepwell.cli.connection import connect, read_text
-from stepwell.cli.options import TARGET, Target, note, show
+from stepwell.cli.options import TARGET, Local, Target, note, show
 from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, loads, require_storable
@@ -55,7 +54,7 @@ def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) 
     verified = verify_evidence(document, public_key and public_key.strip())
     key = {"public_key": document["public_key"], "key_trusted": public_key is not None}
     result = {**_summary(document["run_id"], verified), **key}
-    _print(result, json)
+    show(Local(json=json), result, _text(result))
     if public_key is None:
         note(
             "No trusted public key was given, so this shows only that the file agrees with itself: anyone "
@@ -84,13 +83,10 @@ def _summary(run_id: str, verified: Verified) -> JsonObject:
     }
 
 
-def _print(result: JsonObject, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(result, ensure_ascii=False, indent=2))
-        return
+def _text(result: JsonObject) -> str:
     key = "the trusted key" if result["key_trusted"] else f"its own, untrusted key {result['public_key']}"
     holds = f"The evidence of run {result['run_id']} holds: {result['entries']} entries, signed with {key}."
-    print("\n".join("".join(filter(str.isprintable, line)) for line in [holds, *_lines(result)]))
+    return "\n".join("".join(filter(str.isprintable, line)) for line in [holds, *_lines(result)])
 
 
 def _lines(result: JsonObject) -> list[str]:

@@ -21,7 +21,7 @@ from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, dumps, size
 
 WAIT_SECONDS = 20
-_RENEWALS_PER_LEASE = 4
+RENEWALS_PER_LEASE = 4
 _PAUSE_SECONDS = 1
 _END_OF_STDERR = 2000
 _MOST_STDERR = 1024 * limits.MIB
@@ -146,7 +146,7 @@ class JobRunner:
         # A wait with a timeout polls, which would notice the end up to 50 ms late.
         waiter, began = threading.Thread(target=process.wait, daemon=True), time.monotonic()
         waiter.start()
-        every, renewed = job["lease_seconds"] / _RENEWALS_PER_LEASE, began
+        every, renewed = job["lease_seconds"] / RENEWALS_PER_LEASE, began
         while True:
             waiter.join(min(every, 0.2))
             done = not waiter.is_alive()

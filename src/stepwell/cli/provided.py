@@ -14,7 +14,7 @@ from stepwell.app import App
 from stepwell.catalog.documents import AgentDocument, ToolDocument
 from stepwell.catalog.lookup import Agent, Provided, Tool
 from stepwell.cli.connection import InProcess
-from stepwell.cli.job_runner import JobRunner, require_program
+from stepwell.cli.job_runner import RENEWALS_PER_LEASE, JobRunner, require_program
 from stepwell.core.caller import ADMIN, Caller
 from stepwell.core.errors import Refusal
 from stepwell.core.ids import new_id
@@ -24,7 +24,6 @@ from stepwell.executors.jobs import keep_alive
 
 # Judges only read, so several can work at once. Two runs of the tests in one folder would disturb each other.
 _AGENTS_AT_ONCE = 4
-_RENEWALS_PER_LEASE = 4
 _CAPTURED = {
     "type": "object",
     "required": ["exit_code", "output"],
@@ -91,7 +90,7 @@ def _working(app: App, callee: Tool | Agent, command: list[str]) -> Iterator[Non
     runner = JobRunner(InProcess(app, provider), command, capture=is_tool)
 
     def keep_jobs() -> None:
-        while not ended.wait(app.services.settings.lease_seconds / _RENEWALS_PER_LEASE):
+        while not ended.wait(app.services.settings.lease_seconds / RENEWALS_PER_LEASE):
             # The worker reports a database that is away, and the next renewal may reach it.
             with suppress(Exception):
                 app.services.write(lambda ctx: keep_alive(ctx, callee), provider)
