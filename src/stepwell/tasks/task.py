@@ -86,7 +86,8 @@ class Task:
 
     @property
     def title(self) -> str:
-        return title_of(self.step, self.opening)
+        # The opening holds all that the task shows, which a list should not have to load.
+        return self.step.title if self.step.index is None else title_of(self.step, self.opening)
 
     def bars(self, person: Caller) -> bool:
         return person.email in self.row["barred"]
