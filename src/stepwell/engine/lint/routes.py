@@ -1,6 +1,6 @@
 """The faults of edges, and the steps that no run can reach."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Problem
@@ -47,7 +47,7 @@ def route_faults(draft: Draft, written: Sequence[Edge]) -> Iterator[Problem]:
 
 def _race_faults(draft: Draft, join: Step) -> Iterator[Problem]:
     graph, rivals = draft.graph, draft.graph.rivals(join.id)
-    for source in dict.fromkeys(graph.edges[index].source for index in graph.forward_in[join.id]):
+    for source in graph.sources(join.id):
         if source not in rivals and graph.steps[source].events:
             fault = Message(
                 "lint.not_withdrawn",
@@ -71,19 +71,10 @@ def _winning_unanswered(graph: Graph, join: Step) -> list[str]:
     """Lists the steps with an `if` that are all that one branch of a race has to wait for."""
     rivals = {each: graph.steps[each] for each in graph.rivals(join.id)}
     passable = {each for each, step in rivals.items() if step.condition or not step.events}
-
-    def sources(step_id: str) -> set[str]:
-        return {graph.edges[index].source for index in graph.forward_in[step_id]}
-
-    def passed(first: set[str], onward: Callable[[str], Iterable[str]]) -> set[str]:
-        found, pending = set[str](), first & passable
-        while pending:
-            found |= pending
-            pending = {each for step_id in pending for each in onward(step_id)} & passable - found
-        return found
-
-    starts = {each for each in rivals if not sources(each) or sources(each) - rivals.keys()}
-    free = passed(starts, graph.onward) & passed(sources(join.id), sources)
+    starts = [each for each in passable if not (sources := graph.sources(each)) or sources - rivals.keys()]
+    from_start = reachable(starts, lambda key: passable.intersection(graph.onward(key)))
+    to_join = reachable([join.id], lambda key: passable.intersection(graph.sources(key)))
+    free = from_start & to_join
     return [each for each, step in rivals.items() if each in free and step.events]
 
 
@@ -133,9 +124,7 @@ def _loop_faults(graph: Graph, edge: Edge, at: Path) -> Iterator[Problem]:
 def _has_way_out(graph: Graph, back: Edge) -> bool:
     """Tells whether a step on a loop can turn the run off it before it comes to the edge back."""
     ahead = graph.downstream(back.target)
-    loop = reachable(
-        [back.source], lambda key: ahead & {graph.edges[index].source for index in graph.forward_in[key]}
-    )
+    loop = reachable([back.source], lambda key: ahead.intersection(graph.sources(key)))
     return any(_can_leave(graph, graph.steps[key], loop, is_last=key == back.source) for key in loop)
 
 

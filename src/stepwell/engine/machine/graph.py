@@ -74,11 +74,15 @@ class Graph:
         """Lists the steps that lead only to one step, whatever loops and checks hang off them."""
         found, pending = {join}, [join]
         while pending:
-            for source in {self.edges[index].source for index in self.forward_in[pending.pop()]} - found:
+            for source in set(self.sources(pending.pop())) - found:
                 if all(target in found for target in self.onward(source)):
                     found.add(source)
                     pending.append(source)
         return sorted(found - {join}, key=self.order.__getitem__)
+
+    def sources(self, step_id: str) -> list[str]:
+        """Lists the steps whose forward edges lead to a step, each once."""
+        return list(dict.fromkeys(self.edges[index].source for index in self.forward_in[step_id]))
 
     def onward(self, step_id: str) -> list[str]:
         """Lists where a step's forward edges lead, but for gates that lead nowhere."""
