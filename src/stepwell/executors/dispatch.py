@@ -20,8 +20,9 @@ from stepwell.executors.tables import jobs, questions
 from stepwell.executors.verdicts import VerdictCall
 from stepwell.identity.callers import callers_with_roles
 from stepwell.identity.principals import OPERATOR
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
 from stepwell.operations.faults import Fault, as_fault, isolated
+from stepwell.operations.feature import in_transaction
 from stepwell.runs.run import Run
 
 CALL = "executors.call"
@@ -76,23 +77,20 @@ def on_catalog_changed(ctx: Context, changed: CatalogChanged) -> None:
         ctx.queue(DISPATCH_AGAIN, {"queue": queue, "before": new_id()})
 
 
-def dispatch_again(services: Services, payload: JsonObject) -> None:
+@in_transaction
+def dispatch_again(ctx: Context, payload: JsonObject) -> None:
     """The jobs of what workers no longer run go to wherever it runs now, or fail."""
-
-    def some(ctx: Context) -> None:
-        stranded = sa.select(jobs).where(jobs.c.queue == payload["queue"], jobs.c.id < payload["before"])
-        rows = ctx.db.execute(stranded.limit(_MOST_IN_ONE_TRANSACTION)).all()
-        for job in rows:
-            call = awaited(ctx, attempt_of(job))
-            if ctx.db.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount and call:
-                if job.takes and not call.is_repeatable():
-                    call.halt(Failure("Its tool was changed while a worker had the job.", in_doubt=True))
-                else:
-                    queue_call(call)
-        if rows:
-            ctx.queue(DISPATCH_AGAIN, payload)
-
-    services.write(some)
+    stranded = sa.select(jobs).where(jobs.c.queue == payload["queue"], jobs.c.id < payload["before"])
+    rows = ctx.db.execute(stranded.limit(_MOST_IN_ONE_TRANSACTION)).all()
+    for job in rows:
+        call = awaited(ctx, attempt_of(job))
+        if ctx.db.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount and call:
+            if job.takes and not call.is_repeatable():
+                call.halt(Failure("Its tool was changed while a worker had the job.", in_doubt=True))
+            else:
+                queue_call(call)
+    if rows:
+        ctx.queue(DISPATCH_AGAIN, payload)
 
 
 def begin(call: Call) -> None:

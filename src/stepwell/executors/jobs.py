@@ -31,6 +31,7 @@ from stepwell.executors.dispatch import (
 )
 from stepwell.executors.tables import jobs
 from stepwell.operations.context import Context, Services
+from stepwell.operations.feature import in_transaction
 from stepwell.operations.operation import KEEP_RESULT, Idempotency, Waiting, operation
 
 # A job that kills whichever worker takes it must not go round for ever.
@@ -192,26 +193,21 @@ def note_lapsed(services: Services) -> None:
         services.write(partial(note, job=job))
 
 
-def expire_job(services: Services, key: JsonObject) -> None:
+@in_transaction
+def expire_job(ctx: Context, key: JsonObject) -> None:
     """Leaves a step stuck if its job's time has run out: nobody may take it, or its provider has ended."""
-
-    def expire(ctx: Context) -> None:
-        job = ctx.db.execute(sa.select(jobs).filter_by(**key)).first()
-        if job is None or job.expires_at is None:
-            return
-        call = awaited(ctx, attempt_of(job))
-        if job.expires_at > ctx.now:
-            ctx.queue(EXPIRE_JOB, key, job.expires_at)
-        elif ctx.db.execute(jobs.delete().filter_by(id=job.id, expires_at=job.expires_at)).rowcount and call:
-            is_provided = not job.queue.startswith(call.run.row["account_id"])
-            cause = (
-                _PROVIDER_ENDED if is_provided and job.queue.partition("/")[0] not in call.barred else _NOBODY
-            )
-            call.halt(Failure(cause, in_doubt=job.takes > 0))
-        elif call:
-            ctx.queue(EXPIRE_JOB, key)
-
-    services.write(expire)
+    job = ctx.db.execute(sa.select(jobs).filter_by(**key)).first()
+    if job is None or job.expires_at is None:
+        return
+    call = awaited(ctx, attempt_of(job))
+    if job.expires_at > ctx.now:
+        ctx.queue(EXPIRE_JOB, key, job.expires_at)
+    elif ctx.db.execute(jobs.delete().filter_by(id=job.id, expires_at=job.expires_at)).rowcount and call:
+        is_provided = not job.queue.startswith(call.run.row["account_id"])
+        cause = _PROVIDER_ENDED if is_provided and job.queue.partition("/")[0] not in call.barred else _NOBODY
+        call.halt(Failure(cause, in_doubt=job.takes > 0))
+    elif call:
+        ctx.queue(EXPIRE_JOB, key)
 
 
 def keep_alive(ctx: Context, callee: Tool | Agent) -> None:

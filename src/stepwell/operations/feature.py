@@ -24,6 +24,11 @@ class Effect:
     """Shows the cause to whoever waits, once the handler has raised on several tries and gets no more."""
 
 
+def in_transaction(work: Callable[[Context, JsonObject], None]) -> Callable[[Services, JsonObject], None]:
+    """Makes the handler of an effect whose whole work is one write transaction."""
+    return lambda services, payload: services.write(lambda ctx: work(ctx, payload))
+
+
 @dataclass(frozen=True)
 class Chore:
     """Housekeeping that one of the servers does at each time of `cron`, in UTC."""

@@ -5,32 +5,29 @@ that runs twice, late or out of turn changes no outcome.
 """
 
 from stepwell.core.jsondata import JsonObject
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
+from stepwell.operations.feature import in_transaction
 from stepwell.runs.run import TIMER, Run
 
 
-def ring_timer(services: Services, timer: JsonObject) -> None:
-    def ring(ctx: Context) -> None:
-        run = Run.load(ctx, timer["run_id"], lock=True)
-        if run is None or not run.is_open(step_id := timer["step_id"], timer["round"]):
-            return
-        step = run.graph.steps[step_id]
-        due = step.timers(run.opening(step))[timer["event"]]
-        # Another server's clock may have rung it, and evidence with an early timer does not verify.
-        if ctx.now < due:
-            ctx.queue(TIMER, timer, due)
-        else:
-            run.catch_up()
-
-    services.write(ring)
+@in_transaction
+def ring_timer(ctx: Context, timer: JsonObject) -> None:
+    run = Run.load(ctx, timer["run_id"], lock=True)
+    if run is None or not run.is_open(step_id := timer["step_id"], timer["round"]):
+        return
+    step = run.graph.steps[step_id]
+    due = step.timers(run.opening(step))[timer["event"]]
+    # Another server's clock may have rung it, and evidence with an early timer does not verify.
+    if ctx.now < due:
+        ctx.queue(TIMER, timer, due)
+    else:
+        run.catch_up()
 
 
-def catch_up(services: Services, place: JsonObject) -> None:
-    def look(ctx: Context) -> None:
-        if run := Run.load(ctx, place["run_id"], lock=True):
-            run.catch_up()
-
-    services.write(look)
+@in_transaction
+def catch_up(ctx: Context, place: JsonObject) -> None:
+    if run := Run.load(ctx, place["run_id"], lock=True):
+        run.catch_up()
 
 
 def give_up(ctx: Context, place: JsonObject, cause: str) -> None:

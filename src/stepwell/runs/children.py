@@ -19,7 +19,8 @@ from stepwell.engine.machine.commands import Command, StartChild
 from stepwell.engine.machine.entries import Actor, Ended, Failed, OfRound, address_of
 from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.workflow import ChildRun, disclosure_fault, subject_fault
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
+from stepwell.operations.feature import in_transaction
 from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.control import cancel
 from stepwell.runs.handlers import StepHandler, Submission, child_of
@@ -77,12 +78,10 @@ class ChildHandler(StepHandler):
 # Starting
 
 
-def start_later(services: Services, where: JsonObject) -> None:
-    def start(ctx: Context) -> None:
-        if (found := _waiting(ctx, where)) and not found[0].open_step(found[1])["child_run_id"]:
-            _start(*found)
-
-    services.write(start)
+@in_transaction
+def start_later(ctx: Context, where: JsonObject) -> None:
+    if (found := _waiting(ctx, where)) and not found[0].open_step(found[1])["child_run_id"]:
+        _start(*found)
 
 
 def give_up_start(ctx: Context, where: JsonObject, cause: str) -> None:
@@ -163,32 +162,29 @@ def on_run_moved(ctx: Context, moved: RunMoved) -> None:
         ctx.queue(ENDED, {"run_id": moved.run.id})
 
 
-def report_end(services: Services, ended: JsonObject) -> None:
+@in_transaction
+def report_end(ctx: Context, ended: JsonObject) -> None:
     """Closes the parent's step. That step is closed only once, so a repeat of this effect does nothing."""
-
-    def close(ctx: Context) -> None:
-        child = cast(Run, Run.load(ctx, ended["run_id"]))
-        if (found := _waiting(ctx, dict(child.started["parent"]))) is None:
+    child = cast(Run, Run.load(ctx, ended["run_id"]))
+    if (found := _waiting(ctx, dict(child.started["parent"]))) is None:
+        return
+    run, step = found
+    event = report(child.started, child.closings(), cast(Ended, child.entry(child.state.length - 1)))
+    if event["kind"] == "admitted":
+        try:
+            require_size(event["output"], "The output")
+            run.apply_to(step, {**event, "origins": origins(child.assurance())}, _by(step))
             return
-        run, step = found
-        event = report(child.started, child.closings(), cast(Ended, child.entry(child.state.length - 1)))
-        if event["kind"] == "admitted":
-            try:
-                require_size(event["output"], "The output")
-                run.apply_to(step, {**event, "origins": origins(child.assurance())}, _by(step))
-                return
-            except Refusal as refusal:
-                count_refusal(run, step.id, refusal.problems)
-                cause = refusal.problems[0] if refusal.problems else refusal.summary
-                refused: Failed = {
-                    "kind": "failed",
-                    "problems": listed(refusal.problems),
-                    "reason": f"the output of its run {child.id} was refused: {cause}",
-                }
-                event = {**refused, "behind": event["behind"]} if "behind" in event else refused
-        run.apply_to(step, event, _by(step))
-
-    services.write(close)
+        except Refusal as refusal:
+            count_refusal(run, step.id, refusal.problems)
+            cause = refusal.problems[0] if refusal.problems else refusal.summary
+            refused: Failed = {
+                "kind": "failed",
+                "problems": listed(refusal.problems),
+                "reason": f"the output of its run {child.id} was refused: {cause}",
+            }
+            event = {**refused, "behind": event["behind"]} if "behind" in event else refused
+    run.apply_to(step, event, _by(step))
 
 
 def give_up_report(ctx: Context, ended: JsonObject, cause: str) -> None:
@@ -202,14 +198,12 @@ def _queue_cancel(run: Run, child_id: str) -> None:
         run.ctx.queue(CANCEL, {"run_id": child_id, "by": run.row["workflow_id"]})
 
 
-def cancel_child(services: Services, unwanted: JsonObject) -> None:
-    def stop(ctx: Context) -> None:
-        child = cast(Run, Run.load(ctx, unwanted["run_id"], lock=True))
-        if child.state.status == "running":
-            by: Actor = {"by": unwanted["by"], "channel": _CHANNEL, "client": None}
-            cancel(child, by, "The step that started it is no longer open.")
-
-    services.write(stop)
+@in_transaction
+def cancel_child(ctx: Context, unwanted: JsonObject) -> None:
+    child = cast(Run, Run.load(ctx, unwanted["run_id"], lock=True))
+    if child.state.status == "running":
+        by: Actor = {"by": unwanted["by"], "channel": _CHANNEL, "client": None}
+        cancel(child, by, "The step that started it is no longer open.")
 
 
 def _waiting(ctx: Context, where: JsonObject) -> tuple[Run, ChildRun] | None:

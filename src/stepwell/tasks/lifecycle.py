@@ -11,7 +11,8 @@ from stepwell.engine.steps.human import Audience, Human
 from stepwell.engine.values.bindings import BindingError, resolve
 from stepwell.identity.callers import load_caller
 from stepwell.identity.principals import RightsChanged
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
+from stepwell.operations.feature import in_transaction
 from stepwell.records.write.task_records import create_task_record
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history
@@ -77,16 +78,14 @@ def follow_rights(ctx: Context, changed: RightsChanged) -> None:
                 _give_back(task, "it is no longer offered to its holder")
 
 
-def fall_overdue(services: Services, timer: JsonObject) -> None:
-    def escalate(ctx: Context) -> None:
-        task = Task.load(ctx, timer["task_id"], lock=True)
-        if task is None or not task.is_open or task.row["escalation"] is None:
-            return
-        task.note({"kind": "overdue", "offered_to": task.row["escalation"]})
-        task.change(audience=sorted({*task.row["audience"], *task.row["escalation"]}), escalation=None)
-        notifications.queue_notice(task, "overdue")
-
-    services.write(escalate)
+@in_transaction
+def fall_overdue(ctx: Context, timer: JsonObject) -> None:
+    task = Task.load(ctx, timer["task_id"], lock=True)
+    if task is None or not task.is_open or task.row["escalation"] is None:
+        return
+    task.note({"kind": "overdue", "offered_to": task.row["escalation"]})
+    task.change(audience=sorted({*task.row["audience"], *task.row["escalation"]}), escalation=None)
+    notifications.queue_notice(task, "overdue")
 
 
 def _give_back(task: Task, reason: str) -> None:
