@@ -15,6 +15,7 @@ from stepwell.executors.record_conflicts import is_in_conflict
 from stepwell.runs.access import may_act
 from stepwell.runs.handlers import NextCall, StepHandler, Submission
 from stepwell.runs.run import Run
+from stepwell.runs.tables import OpenStepRow
 
 
 class CallHandler(StepHandler):
@@ -43,8 +44,7 @@ class CallHandler(StepHandler):
         return run.open_step(step)["state"] != "working"
 
     def is_in_doubt(self, run: Run, step: Step) -> bool:
-        has_failed = run.open_step(step)["state"] == "failed"
-        return has_failed and "in_doubt" in run.entries_of(step, "attempt_failed")[-1]
+        return _is_in_doubt(run, step, run.open_step(step))
 
     def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
         row = run.open_step(step)
@@ -54,7 +54,7 @@ class CallHandler(StepHandler):
             "error": row["error"],
             "problems": row["problems"] or [],
             "allow_override": step.id in run.workflow.overridable,
-            "in_doubt": self.is_in_doubt(run, step),
+            "in_doubt": _is_in_doubt(run, step, row),
         }
 
     def next_call(self, run: Run, step: Step) -> NextCall:
@@ -185,3 +185,7 @@ def _still_checking(step: Step) -> Refusal:
         'An output for step "{step}" is being checked. Wait for it with read_workflow_run and wait_seconds.',
         step=step.id,
     )
+
+
+def _is_in_doubt(run: Run, step: Step, row: OpenStepRow) -> bool:
+    return row["state"] == "failed" and "in_doubt" in run.entries_of(step, "attempt_failed")[-1]

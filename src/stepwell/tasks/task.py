@@ -31,7 +31,7 @@ def audience_names(person: Caller) -> list[str]:
 
 def title_of(step: Human, opening: Opened) -> str:
     """Gives a task's title, which for an item says which one it is."""
-    return step.title if step.index is None else f"{step.title} ({step.index + 1}/{opening['count']})"
+    return step.title if step.index is None else step.item_title(step.index, opening["count"])
 
 
 def people_in(db: sa.Connection, account_id: str, audience: Iterable[str]) -> list[Row]:

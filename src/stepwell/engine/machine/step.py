@@ -142,6 +142,9 @@ class Step:
     def item(self, index: int) -> Self:
         return replace(self, index=index, timeout=None)
 
+    def item_title(self, index: int, count: int) -> str:
+        return f"{self.title} ({index + 1}/{count})"
+
     def rooted(self, paths: Iterable[Path]) -> Iterator[Path]:
         """Yields paths that the step reads, with those into its item as paths into the item's source."""
         for path in paths:

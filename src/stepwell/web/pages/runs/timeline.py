@@ -131,7 +131,7 @@ class Round:
     def _add_to_item(self, entry: StepEntry) -> None:
         index = entry["index"]
         if entry["kind"] == "listed":
-            title = f"{self.step.title} ({index + 1}/{cast(Opened, self.opened)['count']})"
+            title = self.step.item_title(index, cast(Opened, self.opened)["count"])
             self.items.append(
                 Round(replace(self.step.item(index), title=title), self.number, value=entry["item"])
             )
