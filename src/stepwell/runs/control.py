@@ -85,10 +85,12 @@ def retry(run: Run, batch_id: str | None = None) -> Run:
         raise Refusal("CONFLICT", message)
     event: Retried = {"kind": "retried", "batch_id": batch_id} if batch_id else {"kind": "retried"}
     # Somebody has to look into each call that may have happened, so none is made again along with others.
-    safe = [
+    chosen = [
         (holder, step) for holder, step in stuck if not handler_of(holder, step).is_in_doubt(holder, step)
     ]
-    for holder, step in safe if safe or batch_id else stuck[:1]:
+    if not chosen and not batch_id:
+        chosen = stuck[:1]
+    for holder, step in chosen:
         if step.address in holder.state.open:
             holder.apply_to(step, event, done_by(run.ctx.caller))
     return run

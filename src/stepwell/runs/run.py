@@ -305,7 +305,7 @@ class Run:
         self._draining = True
         try:
             while self._commands or self._is_behind:
-                is_up_to_date = all(is_moving for is_moving, _, _ in self._commands[:1])
+                is_up_to_date = not self._commands or isinstance(self._commands[0][2].command, MOVING)
                 if self._is_behind and is_up_to_date:
                     self._is_behind = self._take_arrival()
                 else:

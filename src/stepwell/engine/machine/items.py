@@ -29,7 +29,8 @@ def list_items(move: Recorder, step: Step, feedback: Feedback | None) -> None:
         raise RunFailure(
             f"{where} must give a list, but gave {'nothing' if items is None else brief(items)}."
         )
-    for at, value in non_lists(template.path, move.scope()) if isinstance(template, PathBinding) else ():
+    if isinstance(template, PathBinding) and (found := next(non_lists(template.path, move.scope()), None)):
+        at, value = found
         raise RunFailure(f"{where} needs a list at {format_path(at)}, but found {brief(value)}.")
     if len(items) > limits.ITEMS:
         raise RunFailure(f"{where} gave {len(items):,} items, and the limit is {limits.ITEMS:,}.")
