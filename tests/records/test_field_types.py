@@ -5,6 +5,7 @@ import ast
 import pytest
 from jinja2 import Environment, nodes
 
+from stepwell.records.types.base import FieldType
 from stepwell.records.types.registry import TYPES
 from stepwell.web.templating import ENVIRONMENT
 from stepwell.web.widgets import WIDGETS
@@ -112,3 +113,11 @@ def test_every_type_has_a_widget_with_its_macros_and_operators_that_the_type_has
     for name, widget in WIDGETS.items():
         assert {widget.display, widget.control} <= macros
         assert set(widget.operators) <= set(TYPES[name].operators), name
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_a_type_has_the_optional_methods_of_what_it_claims_and_no_others(name):
+    kind = TYPES[name]
+    claims = dict.fromkeys(("local_day", "between", "deadline"), "time" in kind.uses)
+    claims |= {"average": "sum" in kind.uses, "in_zone": kind.zoned, "parse": name != "reference"}
+    assert {each: getattr(type(kind), each) is not getattr(FieldType, each) for each in claims} == claims

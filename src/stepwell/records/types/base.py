@@ -185,7 +185,7 @@ class FieldType:
     empty: tuple[Json, ...] = (None, "")
 
     def parse(self, field: Field, value: Json) -> Stored:
-        """Converts a value that is not empty, without looking anything up."""
+        """Converts a value that is not empty, without looking anything up. Only a reference lacks it."""
         raise NotImplementedError
 
     def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
