@@ -39,6 +39,9 @@ def lint(data: Json, known: Known | None = None) -> Report:
     document, misshapen, stand_ins = salvage(data)
     if (upgraded := _upgraded(data, document, stand_ins)) != data:
         document, misshapen, stand_ins = salvage(upgraded)
+    # The format comes second, since only an upgraded schema shows whether it declares attachments.
+    if (stored := _with_format(upgraded, document)) != upgraded:
+        document, misshapen, stand_ins = salvage(stored)
     problems, warnings = dict.fromkeys(misshapen), dict[Problem, None]()
     for finding in _findings(document, stand_ins, known):
         if len(problems) >= _MOST_PROBLEMS:
@@ -46,7 +49,7 @@ def lint(data: Json, known: Known | None = None) -> Report:
         if not _is_replaced(finding.path, stand_ins):
             found = warnings if isinstance(finding, Doubt) else problems
             found[Problem(finding.path, finding.message)] = None
-    return Report(list(problems), list(warnings), upgraded)
+    return Report(list(problems), list(warnings), stored)
 
 
 def _is_replaced(place: Path, stand_ins: set[Path]) -> bool:
@@ -54,7 +57,7 @@ def _is_replaced(place: Path, stand_ins: set[Path]) -> bool:
 
 
 def _upgraded(data: Json, document: WorkflowDocument, stand_ins: set[Path]) -> Json:
-    """Gives a copy of the data with its schemas in the one dialect that the engine reads, and its format."""
+    """Gives a copy of the data with its schemas in the one dialect that the engine reads."""
     upgraded = copy.deepcopy(data)
     places: list[Path] = [("input_schema",)]
     for at, step in document.written_steps:
@@ -66,9 +69,13 @@ def _upgraded(data: Json, document: WorkflowDocument, stand_ins: set[Path]) -> J
             holder = holder[key]
         if isinstance(holder.get(place[-1]), dict):
             holder[place[-1]] = upgrade(holder[place[-1]])
+    return upgraded
+
+
+def _with_format(data: Json, document: WorkflowDocument) -> Json:
     if needs_format_3(document):
-        return {"format": 3} | {key: value for key, value in upgraded.items() if key != "format"}
-    return {"format": 2, **upgraded} if needs_format_2(document) and "format" not in upgraded else upgraded
+        return {"format": 3} | {key: value for key, value in data.items() if key != "format"}
+    return {"format": 2, **data} if needs_format_2(document) and "format" not in data else data
 
 
 def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | None) -> Iterator[Problem]:
