@@ -89,11 +89,15 @@ def needs_format_3(document: WorkflowDocument) -> bool:
     """Tells whether a document has a key that format 2 did not, or a schema that declares attachments."""
     steps, _ = _parts(document)
     has_new_keys = any([document.run_name, document.readers, document.retain])
-    return has_new_keys or any(step.needs_format_3() for step in steps) or declares_attachments(document)
+    return has_new_keys or any(step.needs_format_3() for step in steps) or _has_attachments(document, steps)
 
 
 def declares_attachments(document: WorkflowDocument) -> bool:
-    schemas = [document.input_schema, *(step.submit for step in _parts(document)[0])]
+    return _has_attachments(document, _parts(document)[0])
+
+
+def _has_attachments(document: WorkflowDocument, steps: Sequence[CompiledStep]) -> bool:
+    schemas = [document.input_schema, *(step.submit for step in steps)]
     return any(Schema.of(each).has_attachments for each in schemas if each)
 
 
