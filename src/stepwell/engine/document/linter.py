@@ -12,13 +12,21 @@ from stepwell.engine.document.format import Definition, WorkflowDocument
 from stepwell.engine.document.salvage import salvage
 from stepwell.engine.document.settings import setting_faults
 from stepwell.engine.lint.draft import Doubt, Draft
-from stepwell.engine.lint.items import list_faults
 from stepwell.engine.lint.known import Known
-from stepwell.engine.lint.references import Moment, condition_faults, values_faults
+from stepwell.engine.lint.references import (
+    Moment,
+    condition_faults,
+    shape_at,
+    spelling_faults,
+    template_faults,
+    values_faults,
+)
 from stepwell.engine.lint.routes import route_faults
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.step import ForEach
 from stepwell.engine.steps.base import STEP_ID, CompiledStep
+from stepwell.engine.values.bindings import ExprBinding, PathBinding
+from stepwell.engine.values.paths import EACH
 from stepwell.schemas.dialects import upgrade
 
 MAX_OPENINGS = 20_000
@@ -105,7 +113,7 @@ def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | N
         known=known,
     )
     yield from setting_faults(draft, document)
-    yield from _list_faults(document)
+    yield from _step_list_faults(document)
     for step in steps.values():
         if step.condition is not None:
             yield from condition_faults(
@@ -124,18 +132,33 @@ def _findings(document: WorkflowDocument, stand_ins: set[Path], known: Known | N
 
 
 def _for_each_faults(draft: Draft, step: CompiledStep, for_each: ForEach, at: Path) -> Iterator[Problem]:
-    if step.takes_for_each:
-        return list_faults(draft, step.id, for_each, at)
-    fault = Message(
-        "lint.no_for_each",
-        'a step of the kind "{kind}" cannot have it. Put the step in a child workflow, and run that for '
-        "each item",
-        kind=step.kind,
-    )
-    return iter([Problem(at, fault)])
+    if not step.takes_for_each:
+        yield Problem.at(
+            at,
+            "lint.no_for_each",
+            'a step of the kind "{kind}" cannot have it. Put the step in a child workflow, and run that for '
+            "each item",
+            kind=step.kind,
+        )
+        return
+    items, moment = for_each.items, Moment(step.id, of_whole=True)
+    yield from spelling_faults(draft, draft.written_at(at), at)
+    if faults := list(template_faults(draft, items, moment, at)):
+        yield from faults
+    elif not isinstance(items, list | PathBinding | ExprBinding):
+        yield Problem(at, Message("lint.not_a_list", "expected a binding that gives a list, or a list"))
+    elif isinstance(items, PathBinding) and not items.take_all:
+        types = shape_at(draft, moment, items.path).types
+        if EACH in items.path or (types and "array" not in types):
+            fault = Message(
+                "lint.one_value",
+                "this gives one value, and not the list. End the path at the list, or take all values "
+                'with "all_from" (in a graph, "take": "all")',
+            )
+            yield Problem(at, fault)
 
 
-def _list_faults(document: WorkflowDocument) -> Iterator[Problem]:
+def _step_list_faults(document: WorkflowDocument) -> Iterator[Problem]:
     first: dict[str, Path] = {}
     written = document.written_steps
     for at, step in written:
