@@ -21,7 +21,6 @@ from stepwell.engine.lint.references import (
     template_faults,
     trigger_condition_faults,
 )
-from stepwell.engine.steps.receive import event_faults
 from stepwell.engine.values.bindings import Binding, Computed, TextBinding, bindings_in, compile_template
 from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import is_path
@@ -124,7 +123,7 @@ def _cron_fault(cron: str) -> Message | None:
 
 
 def _event_trigger_faults(draft: Draft, trigger: OnEvent, at: Path) -> Iterator[Problem]:
-    yield from event_faults(draft, trigger.event, (*at, "event"))
+    yield from draft.target_faults("event", trigger.event, (*at, "event"))
     if draft.subject_entity is not None:
         yield Problem.at(
             (*at, "on"), "lint.event_subject", "an event has no record to run on. Remove it, or the `subject`"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Literal
 
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, brief
@@ -17,6 +18,7 @@ from stepwell.schemas.inference import Declared
 from stepwell.schemas.validation import schema_faults
 
 STEP = Message("lint.step", "step")
+_TARGETS = {"agent": Message("lint.agent", "agent"), "event": Message("lint.event", "event")}
 _TEXT = {"type": "string"}
 RECORD_KEYS = {"record_id": _TEXT, "version": {"type": "integer"}}
 """What a subject has beside its fields."""
@@ -116,6 +118,15 @@ class Draft:
         for index, role in enumerate(roles):
             if self._roles is not None and role not in self._roles:
                 yield unknown((*at, index), Message("lint.role", "role"), role, self._roles)
+
+    def target_faults(self, kind: Literal["agent", "event"], target: str, at: Path) -> Iterator[Problem]:
+        """Yields why the author's workflows cannot use an agent or an event."""
+        if self.known is None:
+            return
+        if target not in (ids := self.known.agent_ids() if kind == "agent" else self.known.event_ids()):
+            yield unknown(at, _TARGETS[kind], target, ids)
+        elif reason := self.known.may_not_call(kind, target):
+            yield Problem(at, reason)
 
     def entity_faults(self, key: str, at: Path) -> Iterator[Problem]:
         if self.known and self.entity(key) is None:

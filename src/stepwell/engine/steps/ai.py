@@ -9,7 +9,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.lint.draft import Doubt, Draft, sound_schema, unknown
+from stepwell.engine.lint.draft import Doubt, Draft, sound_schema
 from stepwell.engine.lint.references import named_value_faults, object_schema_faults
 from stepwell.engine.machine.commands import Command, SeekVerdicts
 from stepwell.engine.machine.entries import StepEntry
@@ -43,8 +43,9 @@ class _Prompted(Call):
         schema_at = (*at, *self.schema_place(draft.form))
         if self.submit is not None:
             yield from object_schema_faults(self.submit, schema_at)
-        if (agent := self.target) is not None:
-            yield from agent_faults(draft, agent, (*at, "agent") if is_listed else (*at, "config", "name"))
+        if self.target is not None:
+            agent_at = (*at, "agent") if is_listed else (*at, "config", "name")
+            yield from draft.target_faults("agent", self.target, agent_at)
         yield from named_value_faults(draft, self, (*at, "given") if is_listed else (*at, "config", "input"))
         is_checked = self.id in draft.checked or (*at, "checks") in draft.stand_ins
         if not is_checked and sound_schema(self.submit) is not None and accepts_anything(self.submit):
@@ -70,15 +71,6 @@ class AgentCall(_Prompted):
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         yield Message("workflows.private_agent", 'the agent "{target}"', target=self.target)
-
-
-def agent_faults(draft: Draft, agent: str, at: Path) -> Iterator[Problem]:
-    if draft.known is None:
-        return
-    if agent not in (agents := draft.known.agent_ids()):
-        yield unknown(at, Message("lint.agent", "agent"), agent, agents)
-    elif reason := draft.known.may_not_call("agent", agent):
-        yield Problem(at, reason)
 
 
 def compile_prompt(

@@ -23,7 +23,6 @@ from stepwell.engine.lint.references import (
     with_each,
 )
 from stepwell.engine.machine.step import Judges, Step
-from stepwell.engine.steps.ai import agent_faults
 from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep
 from stepwell.engine.steps.tool import tool_faults
 
@@ -110,9 +109,11 @@ class Checks(CompiledStep):
             elif subject.target == rule.target:
                 fault = Message("lint.own_judge", "this agent would judge its own answer. Name another one")
                 yield Doubt((*at, "agent"), fault)
+        if rule.optional:
+            return
         if rule.callee_kind == "agent":
-            yield from () if rule.optional else agent_faults(draft, rule.target, (*at, "agent"))
-        elif not rule.optional:
+            yield from draft.target_faults("agent", rule.target, (*at, "agent"))
+        else:
             given = rule.templates["input"]
             yield from tool_faults(draft, rule.target, given, (*at, "tool_id"), (*at, "input"))
             if (tool := draft.tool(rule.target)) and not tool.for_checks:

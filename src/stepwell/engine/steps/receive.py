@@ -6,10 +6,9 @@ from typing import Literal
 
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.checks.base import CheckContext
-from stepwell.engine.lint.draft import Draft, sound_schema, unknown
+from stepwell.engine.lint.draft import Draft, sound_schema
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
 from stepwell.engine.machine.commands import AwaitEvent, Command, StopAwaiting
 from stepwell.engine.machine.entries import Admitted, Origin, StepEntry
@@ -70,7 +69,7 @@ class Receive(CompiledStep):
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         config = (*at, "receive" if draft.form == "list" else "config")
-        yield from event_faults(draft, self.event, (*config, "event"))
+        yield from draft.target_faults("event", self.event, (*config, "event"))
         yield from (
             each.under(*at, *self.schema_place(draft.form)) for each in schema_faults(self.submit or {})
         )
@@ -79,13 +78,6 @@ class Receive(CompiledStep):
             yield from template_faults(draft, self.given, Moment(self.id), config)
             if not isinstance(self.given["key"], Binding) and key_text(self.given["key"]) is None:
                 yield Problem.at((*config, "key"), "lint.event_key", "expected a binding, a text or a number")
-
-
-def event_faults(draft: Draft, event_id: str, at: Path) -> Iterator[Problem]:
-    if draft.known and event_id not in (events := draft.known.event_ids()):
-        yield unknown(at, Message("lint.event", "event"), event_id, events)
-    elif draft.known and (reason := draft.known.may_not_call("event", event_id)):
-        yield Problem(at, reason)
 
 
 def key_text(value: Json) -> str | None:
