@@ -35,9 +35,6 @@ class _Prompted(Call):
     def schema_place(self, form: Form) -> Path:
         return ("submit",) if form == "list" else ("config", "input", "submit")
 
-    def declared_output(self, draft: Draft) -> JsonObject | None:
-        return sound_schema(self.submit)
-
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         is_listed = draft.form == "list"
         schema_at = (*at, *self.schema_place(draft.form))

@@ -15,7 +15,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import Duration, Shape, try_parse
-from stepwell.engine.lint.draft import Draft
+from stepwell.engine.lint.draft import Draft, sound_schema
 from stepwell.engine.machine.step import DEFAULT_MAX_ROUNDS, DEFAULT_MAX_TRIES, ForEach, Join, Step
 from stepwell.engine.values.bindings import Form, TextBinding, compile_template, paths_in
 from stepwell.engine.values.expressions import CEL
@@ -74,7 +74,7 @@ class CompiledStep(Step):
 
     def declared_output(self, draft: Draft) -> JsonObject | None:
         """Gives the schema against which paths into its output are linted, or None if any path may hold."""
-        return None
+        return sound_schema(self.submit)
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         """Yields why it cannot be published. A kind overrides this if only some of its steps can be."""

@@ -8,7 +8,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.checks.base import CheckContext
-from stepwell.engine.lint.draft import Draft, sound_schema
+from stepwell.engine.lint.draft import Draft
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
 from stepwell.engine.machine.commands import AwaitEvent, Command, StopAwaiting
 from stepwell.engine.machine.entries import Admitted, Origin, StepEntry
@@ -63,9 +63,6 @@ class Receive(CompiledStep):
 
     def schema_place(self, form: Form) -> Path:
         return ("submit",) if form == "list" else ("config", "submit")
-
-    def declared_output(self, draft: Draft) -> JsonObject | None:
-        return sound_schema(self.submit)
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         config = (*at, "receive" if draft.form == "list" else "config")
