@@ -153,7 +153,7 @@ def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[
         yield from _key_faults(shape_at(draft, moment, ("this",)), path, 1, at)
     elif root in ITEM_ROOTS and (for_each := moment.for_each(draft)):
         yield from _key_faults(shape_at(draft, moment, (root,)), path, 1, at)
-        yield from (fault for each in for_each.sources(path) for fault in _secrecy_faults(draft, each, at))
+        yield from _secrecy_faults(draft, for_each.sources(path), at)
     elif root not in draft.roots:
         yield Problem(at, _MISSING_ROOT[root])
     else:
@@ -164,24 +164,18 @@ def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[
 def template_faults(draft: Draft, template: Json, moment: Moment, at: Path) -> Iterator[Problem]:
     for binding in bindings_in(template):
         place = (*at, *binding.at)
-        if not isinstance(binding, Computed):
-            yield from (
-                fault for path in binding.reads() for fault in path_faults(draft, path, moment, place)
-            )
-            continue
-        try:
-            for source in binding.expressions():
-                yield from condition_faults(draft, source, moment, place, gives_value=True)
-        except ExpressionError as error:
-            yield Problem(place, message_of(error))
-
-
-def named_value_faults(draft: Draft, step: Step, at: Path) -> Iterator[Problem]:
-    """Yields the faults of a step's `given`, where that is an object of named values."""
-    return values_faults(draft, step.given, Moment(step.id), at)
+        if isinstance(binding, PathBinding):
+            yield from path_faults(draft, binding.path, moment, place)
+        elif isinstance(binding, Computed):
+            try:
+                for source in binding.expressions():
+                    yield from condition_faults(draft, source, moment, place, gives_value=True)
+            except ExpressionError as error:
+                yield Problem(place, message_of(error))
 
 
 def values_faults(draft: Draft, values: JsonObject | None, moment: Moment, at: Path) -> Iterator[Problem]:
+    """Yields the faults of an object of named values, such as a step's `given`."""
     if not values:
         return
     if as_binding(written := draft.written_at(at), draft.form):
@@ -248,17 +242,13 @@ def condition_faults(
             yield from _step_root_faults(draft, str(path[0]), str(path[1]), moment, at)
         yield from _root_faults(draft, path, at)
         if for_each and path[0] in ITEM_ROOTS:
-            yield from (
-                fault for each in for_each.sources(path) for fault in _secrecy_faults(draft, each, at)
-            )
+            yield from _secrecy_faults(draft, for_each.sources(path), at)
 
 
 def trigger_condition_faults(draft: Draft, source: str, at: Path) -> Iterator[Problem]:
     roots = {"record": draft.roots.get("record")}
     yield from (Problem(at, fault) for fault in CEL.faults(source, roots))
-    for path in CEL.reads(source):
-        if path[0] == "record":
-            yield from _root_faults(draft, path, at)
+    yield from _secrecy_faults(draft, (path for path in CEL.reads(source) if path[0] == "record"), at)
 
 
 def output_faults(draft: Draft, step_id: str, moment: Moment, at: Path) -> Iterator[Problem]:
@@ -338,13 +328,14 @@ def _root_faults(draft: Draft, path: Path, at: Path) -> Iterator[Problem]:
             "lint.no_input", "this reads the input, but there is no `input_schema` to ask the starter for it"
         )
         yield Doubt(at, fault)
-    yield from _secrecy_faults(draft, path, at)
+    yield from _secrecy_faults(draft, [path], at)
 
 
-def _secrecy_faults(draft: Draft, path: Path, at: Path) -> Iterator[Problem]:
-    if path[0] in ("record", "records") and draft.subject_entity:
-        for name in path[1:2] if path[0] == "record" else path[2:3]:
-            yield from draft.secrecy_faults(draft.subject_entity, str(name), at)
+def _secrecy_faults(draft: Draft, paths: Iterable[Path], at: Path) -> Iterator[Problem]:
+    for path in paths:
+        if path[0] in ("record", "records") and draft.subject_entity:
+            for name in path[1:2] if path[0] == "record" else path[2:3]:
+                yield from draft.secrecy_faults(draft.subject_entity, str(name), at)
 
 
 def _resembles_binding(value: Json) -> bool:

@@ -10,7 +10,7 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.lint.draft import Doubt, Draft, sound_schema
-from stepwell.engine.lint.references import named_value_faults, object_schema_faults
+from stepwell.engine.lint.references import Moment, object_schema_faults, values_faults
 from stepwell.engine.machine.commands import Command, SeekVerdicts
 from stepwell.engine.machine.entries import StepEntry
 from stepwell.engine.steps.base import Common, CompiledStep
@@ -43,7 +43,8 @@ class _Prompted(Call):
         if self.target is not None:
             agent_at = (*at, "agent") if is_listed else (*at, "config", "name")
             yield from draft.target_faults("agent", self.target, agent_at)
-        yield from named_value_faults(draft, self, (*at, "given") if is_listed else (*at, "config", "input"))
+        given_at = (*at, "given") if is_listed else (*at, "config", "input")
+        yield from values_faults(draft, self.given, Moment(self.id), given_at)
         is_checked = self.id in draft.checked or (*at, "checks") in draft.stand_ins
         if not is_checked and sound_schema(self.submit) is not None and accepts_anything(self.submit):
             fault = Message("lint.lax", "any output would pass. Declare and require its keys, or add checks")

@@ -14,10 +14,10 @@ from stepwell.engine.lint.draft import STEP, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import (
     Moment,
     email_faults,
-    named_value_faults,
     object_schema_faults,
     output_faults,
     template_faults,
+    values_faults,
 )
 from stepwell.engine.lint.routes import ONE_ACTION_EACH
 from stepwell.engine.machine.commands import CloseTask, Command, OpenTask, RecordVote, UpdateBars
@@ -329,7 +329,7 @@ class Human(CompiledStep):
         if self.prefill_from is not None:
             yield from self._prefill_faults(draft, self.prefill_from, (*at, "prefill_from"))
         yield from self._action_faults(draft, (*at, "actions"))
-        yield from named_value_faults(draft, self, (*at, "show"))
+        yield from values_faults(draft, self.given, Moment(self.id), (*at, "show"))
 
     def _quorum_faults(self, at: Path) -> Iterator[Problem]:
         groups = [self.assignees, self.escalate_to or Audience()]

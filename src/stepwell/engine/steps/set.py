@@ -10,7 +10,7 @@ from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
-from stepwell.engine.lint.references import named_value_faults
+from stepwell.engine.lint.references import Moment, values_faults
 from stepwell.engine.machine.entries import Admitted
 from stepwell.engine.machine.step import Computes
 from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep
@@ -47,7 +47,8 @@ class SetValues(CompiledStep):
         return {"type": "object", "properties": {name: {} for name in self.given}}
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
-        return named_value_faults(draft, self, (*at, "set" if draft.form == "list" else "config"))
+        at = (*at, "set" if draft.form == "list" else "config")
+        return values_faults(draft, self.given, Moment(self.id), at)
 
 
 class SetStep(WrittenGraphStep):
