@@ -11,9 +11,9 @@ from stepwell.core.errors import Path
 from stepwell.core.jsondata import brief
 from stepwell.core.messages import Message, joined, message_of
 from stepwell.engine.checks.base import CheckContext, Comparison, EachCheck, Fault, IsOwn
-from stepwell.engine.checks.reporting import OWN_PROBLEMS, same_goes_for, some, spell, stem
+from stepwell.engine.checks.reporting import OWN_PROBLEMS, same_goes_for, some, spell
 from stepwell.engine.values.expressions import CEL
-from stepwell.engine.values.paths import EACH, STEP_ROOTS, Scope, values_at
+from stepwell.engine.values.paths import EACH, STEP_ROOTS, Scope, stem, values_at
 from stepwell.engine.values.validators import Expression
 
 

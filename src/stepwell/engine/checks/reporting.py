@@ -1,14 +1,13 @@
 """Naming paths and values in the faults of checks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from itertools import takewhile
 
 from stepwell.core.errors import Path, format_path
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import Message, joined
 from stepwell.engine.checks.base import Fault
-from stepwell.engine.values.paths import EACH, Found, several
+from stepwell.engine.values.paths import EACH, Found, several, stem
 from stepwell.schemas.messages import either
 
 # One check that fails on thousands of values must leave room in the refusal for the others.
@@ -26,11 +25,6 @@ def each_offender(path: Json, offenders: list[Found], fault: Callable[[Json], Me
 
 def same_goes_for(values: Message) -> Message:
     return Message("check.same", "the same goes for {values}", values=values)
-
-
-def stem(path: Iterable[str | int]) -> Path:
-    """Cuts a path before its first `*`."""
-    return tuple(takewhile(lambda part: part != EACH, path))
 
 
 def spell(paths: Json) -> str:

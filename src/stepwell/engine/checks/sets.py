@@ -9,9 +9,9 @@ from stepwell.core import work
 from stepwell.core.jsondata import Json, brief, canonical, whole
 from stepwell.core.messages import InvalidValue, Message
 from stepwell.engine.checks.base import BaseCheck, CheckContext, Comparison, Fault, IsOwn, found_among
-from stepwell.engine.checks.reporting import each_offender, located, some, spell, stem
+from stepwell.engine.checks.reporting import each_offender, located, some, spell
 from stepwell.engine.matcher.folding import composed
-from stepwell.engine.values.paths import items_at, several
+from stepwell.engine.values.paths import items_at, several, stem
 from stepwell.engine.values.validators import OnePath, SomePaths
 
 

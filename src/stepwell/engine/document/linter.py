@@ -26,7 +26,7 @@ from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.step import ForEach
 from stepwell.engine.steps.base import STEP_ID, CompiledStep
 from stepwell.engine.values.bindings import ExprBinding, PathBinding
-from stepwell.engine.values.paths import EACH
+from stepwell.engine.values.paths import EACH, part_at
 from stepwell.schemas.dialects import upgrade
 
 MAX_OPENINGS = 20_000
@@ -72,9 +72,7 @@ def _upgraded(data: Json, document: WorkflowDocument, stand_ins: set[Path]) -> J
         if within := step.compile().schema_place(document.form):
             places.append((*at, *within))
     for place in (each for each in places if not _is_replaced(each, stand_ins)):
-        holder = upgraded
-        for key in place[:-1]:
-            holder = holder[key]
+        holder = part_at(upgraded, place[:-1])
         if isinstance(holder.get(place[-1]), dict):
             holder[place[-1]] = upgrade(holder[place[-1]])
     return upgraded

@@ -7,6 +7,7 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.shapes import try_parse
 from stepwell.engine.document.format import WorkflowDocument
 from stepwell.engine.steps.base import STEP_ID
+from stepwell.engine.values.paths import part_at
 
 _ANY_OUTPUT = {"do": "?", "submit": {"type": "object"}}
 _TOP: JsonObject = {"id": "workflow:unnamed", "job": "?", "steps": [{"id": "_", **_ANY_OUTPUT}]}
@@ -78,9 +79,8 @@ def _repair_step(step: Json, at: Path, within: Path) -> tuple[Path, Json]:
 
 
 def _put(data: Json, path: Path, value: Json) -> None:
-    for part in path[:-1]:
-        data = data[part]
+    holder = part_at(data, path[:-1])
     if value is _ABSENT:
-        data.pop(path[-1], None)
+        holder.pop(path[-1], None)
     else:
-        data[path[-1]] = value
+        holder[path[-1]] = value

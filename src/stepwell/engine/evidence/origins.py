@@ -13,7 +13,7 @@ from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import STANDS, State
 from stepwell.engine.machine.step import Step
 from stepwell.engine.values.bindings import paths_in
-from stepwell.engine.values.paths import EACH, ITEM_ROOTS, STEP_ROOTS, values_at
+from stepwell.engine.values.paths import EACH, ITEM_ROOTS, STEP_ROOTS, stem, values_at
 
 UNCONFIRMED: frozenset[Origin] = frozenset({"ai", "replaced_tool", "through_assistant", "guest"})
 """The origins that are only somebody's word."""
@@ -134,7 +134,8 @@ class Origins:
         if root == "input":
             yield Part("input", 0, tuple(rest)), is_sure and _holds(self._data(0, root), rest)
         elif root in ("record", "records") and (seq := self.subject_before(at)):
-            if _holds(records := self._data(seq, root), _stem(rest)):
+            # In an expression `*` is also any key, where a path finds nothing, so only the stem counts.
+            if _holds(records := self._data(seq, root), stem(rest)):
                 yield Part("record", seq, tuple(rest)), is_sure and _holds(records, rest)
                 yield from ((each, is_sure) for each in self._written_into(records, seq))
         elif root in STEP_ROOTS:
@@ -171,7 +172,7 @@ class Origins:
             # Why an item was given up is only the word of whoever gave it up.
             yield Part("ai", seq, ())
             return
-        if within and not any(values_at(_stem(within), entry["output"])):
+        if within and not any(values_at(stem(within), entry["output"])):
             return
         if origin := step.origin(entry, within):
             yield Part(origin, seq, within)
@@ -207,11 +208,6 @@ class Origins:
 
     def _data(self, seq: int, key: str) -> Json:
         return cast(JsonObject, self.history.entry(seq)).get(key)
-
-
-def _stem(path: Sequence[str | int]) -> Sequence[str | int]:
-    """Cuts a path at its first `*`, which in an expression is also any key, where a path finds nothing."""
-    return path[: (*path, EACH).index(EACH)]
 
 
 def _has_content(value: Json) -> bool:

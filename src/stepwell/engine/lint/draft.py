@@ -14,6 +14,7 @@ from stepwell.engine.lint.order import Order
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.step import Step
 from stepwell.engine.values.bindings import Form
+from stepwell.engine.values.paths import part_at
 from stepwell.schemas.inference import Declared
 from stepwell.schemas.validation import schema_faults
 
@@ -100,10 +101,7 @@ class Draft:
         self.declared = cache(self._declared)
 
     def written_at(self, path: Path) -> Json:
-        value: Json = self.written
-        for part in path:
-            value = value[part]
-        return value
+        return part_at(self.written, path)
 
     def comes_after(self, later: str, earlier: str) -> bool:
         # With an edge left out, a loop edge may look like a forward one.

@@ -1,6 +1,9 @@
 """Paths: how checks and bindings name values of a run."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import takewhile
+from operator import getitem
 from typing import TypeAlias
 
 from stepwell.core import limits, work
@@ -41,6 +44,16 @@ def non_lists(path: Path, scope: Scope) -> Iterator[Found]:
     """Yields the values that stand where a `*` of the path needs a list."""
     for end in (index for index, part in enumerate(path) if part == EACH):
         yield from (found for found in values_at(path[:end], scope) if not isinstance(found[1], list))
+
+
+def part_at(data: Json, path: Path) -> Json:
+    """Gives the one part at a path that has no `*`, and is known to be there."""
+    return reduce(getitem, path, data)
+
+
+def stem(path: Iterable[str | int]) -> Path:
+    """Cuts a path before its first `*`."""
+    return tuple(takewhile(lambda part: part != EACH, path))
 
 
 def several(paths: Json) -> list[Path]:
