@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.shapes import parse
-from stepwell.core.text import shorten
 from stepwell.engine.document.format import WorkflowDocument
 from stepwell.engine.document.format1 import in_format_1
 from stepwell.engine.lint.draft import RECORD_KEYS
@@ -30,8 +29,6 @@ from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH, Scope
 from stepwell.schemas.attachments import Place
 from stepwell.schemas.validation import Schema
-
-_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Workflow:
 
     def name_in(self, scope: Scope) -> str:
         """Fills `run_name`, as one short line. It is empty if that has no value: a name fails no run."""
-        return shorten(self.run_name.as_line(scope), _LONGEST_NAME) if self.run_name else ""
+        return self.run_name.as_line(scope) if self.run_name else ""
 
     def attachments_in(self, schema: Schema, value: Json) -> list[Place]:
         """Lists the attachments that one of its schemas declares. Before format 3 those were plain text."""

@@ -37,13 +37,10 @@ from stepwell.engine.machine.graph import Edge
 from stepwell.engine.machine.step import Answered, Carrying, Opens, Step
 from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.engine.steps.ai import AgentCall, Ai
-from stepwell.engine.steps.base import (
-    CompiledStep,
-)
+from stepwell.engine.steps.base import CompiledStep
 from stepwell.engine.steps.deadlines import Due, bound_deadline, due_faults
 from stepwell.engine.steps.end import End
 from stepwell.engine.steps.guests import bound_guests
-from stepwell.engine.steps.titles import filled_title, title_faults
 from stepwell.engine.values.bindings import (
     Form,
     PathBinding,
@@ -157,7 +154,8 @@ class Human(CompiledStep):
         # The host works out who the people are, too late for an expression among them to fail the run.
         resolve(self._people(), context.scope)
         return Opens(
-            title=filled_title(self, self.title_text, context.scope) if self.title_text else None,
+            # A title that has no value keeps its gaps, since a title fails no run.
+            title=(self.title_text.as_line(context.scope) or self.title) if self.title_text else None,
             due=bound_deadline(self, self.due, context.scope),
             guests=bound_guests(self, self.assignees.guests, context.scope),
         )
@@ -307,7 +305,7 @@ class Human(CompiledStep):
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         if self.title_text is not None:
-            yield from title_faults(draft, self, self.title_text, (*at, "title"))
+            yield from self._title_faults(draft, self.title_text, (*at, "title"))
         at = (*at, "human" if draft.form == "list" else "config")
         yield from due_faults(draft, self, self.due, (*at, "due"))
         yield from self._quorum_faults((*at, "actions"))
@@ -330,6 +328,15 @@ class Human(CompiledStep):
             yield from self._prefill_faults(draft, self.prefill_from, (*at, "prefill_from"))
         yield from self._action_faults(draft, (*at, "actions"))
         yield from values_faults(draft, self.given, Moment(self.id), (*at, "show"))
+
+    def _title_faults(self, draft: Draft, title: TextBinding, at: Path) -> Iterator[Problem]:
+        yield from template_faults(draft, title, Moment(self.id), at)
+        if draft.discloses and any(path[0] != "input" for path in self.rooted(title.reads())):
+            yield Problem.at(
+                (*at, *title.at),
+                "lint.title_discloses",
+                'titles go into mail and lists, so with `discloses` a title reads "input" only',
+            )
 
     def _quorum_faults(self, at: Path) -> Iterator[Problem]:
         groups = [self.assignees, self.escalate_to or Audience()]

@@ -11,6 +11,7 @@ from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Path, Refusal, format_path
 from stepwell.core.jsondata import Json, JsonObject, require_storable
 from stepwell.core.messages import Message, message_of
+from stepwell.core.text import shorten
 from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH, Scope, values_at
 from stepwell.engine.values.placeholders import as_text, pieces_of
@@ -19,6 +20,7 @@ Form = Literal["list", "graph"]
 LITERAL = "$literal"
 ABSENT = object()
 """What a binding gives when it finds nothing."""
+_LONGEST_LINE = 200
 
 
 class BindingError(ExpressionError):
@@ -109,9 +111,9 @@ class TextBinding(Computed):
         return "".join(as_text(_evaluate(piece, frame)) if index % 2 else piece for index, piece in pieces)
 
     def as_line(self, scope: Scope) -> str:
-        """Fills it in as one line, which is empty if a placeholder has no value."""
+        """Fills it in as one short line, which is empty if a placeholder has no value."""
         try:
-            return " ".join(resolve(self, scope).split())
+            return shorten(" ".join(resolve(self, scope).split()), _LONGEST_LINE)
         except BindingError:
             return ""
 
