@@ -40,6 +40,9 @@ class Past(Protocol):
     graph: Graph
     state: State
 
+    @property
+    def started(self) -> Started: ...
+
     def entry(self, seq: int) -> Entry: ...
 
     def of_kinds(self, kinds: Collection[str], step_id: str, round_: int | None = None) -> list[StepEntry]:
@@ -109,25 +112,24 @@ def consulted(pasts: Sequence[Past], step_id: str, redo: Collection[str]) -> Ite
         if step_id in redo:
             return
         yield past
-        started, index = cast(Started, past.entry(0)), past.graph.order.get(step_id)
-        if "continues" not in started:
+        if "continues" not in past.started:
             return
+        index = past.graph.order.get(step_id)
         rounds = 0 if index is None else past.state.rounds[index]
         if rounds > 1 or (rounds and past.state.phases[cast(int, index)] in (STANDS, PENDING)):
             return
-        redo = started["continues"].get("redo", ())
+        redo = past.started["continues"].get("redo", ())
 
 
 def continuation(
     past: Past, graph: Graph, by: str, redo: Collection[str], *, is_move: bool
 ) -> tuple[Continues, list[Attached]]:
     """Gives what the first entry of a run's successor says of it, and the attachments in that."""
-    started = cast(Started, past.entry(0))
     continues: Continues = {
         "run_id": past.id,
         "by": by,
-        "first": first_run(started),
-        "starters": sorted(starters(started)),
+        "first": first_run(past.started),
+        "starters": sorted(starters(past.started)),
     }
     if redo:
         continues["redo"] = sorted(redo)
@@ -148,23 +150,22 @@ def continuation(
 
 def bars(past: Past, graph: Graph) -> dict[str, list[str]]:
     """Gives whom each step of a successor bars for what they did before it, by the old rule or the new."""
-    started, found = cast(Started, past.entry(0)), {}
+    found = {}
     for step in (each for each in graph.steps.values() if each.barring):
         versions = [step, *filter(None, [past.graph.steps.get(step.id)])]
         named = {name for each in versions for name in each.barring}
         answers = cast(list[Answer], [each for name in named for each in past.of_kinds(ANSWERS, name)])
-        if names := set[str]().union(*(each.barred(started, answers) for each in versions)):
+        if names := set[str]().union(*(each.barred(past.started, answers) for each in versions)):
             found[step.id] = sorted(names)
     return found
 
 
 def _resumptions(past: Past, step: Step, is_move: bool) -> Iterator[tuple[str, Resumption, list[Attached]]]:
     """Yields what the rounds of a step keep as they open again: why they were sent back, and their time."""
-    started = cast(Started, past.entry(0))
     for address in past.state.resuming:
         if address.partition("[")[0] == step.id:
-            files = moved(attachments_of(started), ("continues", "resumed", address))
-            yield address, started["continues"]["resumed"][address].copy(), files
+            files = moved(attachments_of(past.started), ("continues", "resumed", address))
+            yield address, past.started["continues"]["resumed"][address].copy(), files
     if step.id not in past.graph.steps or past.graph.steps[step.id].kind != step.kind:
         return
     entries = _last_round(past, step.id, ("opened", "withdrawn", "timed_out"))

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, cast
 
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, dumps
-from stepwell.engine.machine.entries import Admitted, Entry, Origin, StepEntry, address_of
+from stepwell.engine.machine.entries import Admitted, Entry, Origin
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import STANDS, State
 from stepwell.engine.machine.step import Step
@@ -24,19 +24,6 @@ class History(Protocol):
 
     def outline(self) -> Iterable[tuple[int, str, str | None]]:
         """Gives the position, the kind and the address of every entry, oldest first."""
-
-
-class WholeHistory(NamedTuple):
-    entries: list[Entry]
-
-    def entry(self, seq: int) -> Entry:
-        return self.entries[seq]
-
-    def outline(self) -> Iterable[tuple[int, str, str | None]]:
-        return (
-            (each["seq"], each["kind"], address_of(each) if "step_id" in each else None)
-            for each in cast(list[StepEntry], self.entries)
-        )
 
 
 class Part(NamedTuple):

@@ -1,6 +1,6 @@
 """Holding a successor's history to those of its predecessors."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -38,8 +38,16 @@ class Replayed:
     state: State
     history: list[Entry]
 
+    @property
+    def started(self) -> Started:
+        return cast(Started, self.history[0])
+
     def entry(self, seq: int) -> Entry:
         return self.history[seq]
+
+    def outline(self) -> Iterator[tuple[int, str, str | None]]:
+        for each in cast(list[StepEntry], self.history):
+            yield each["seq"], each["kind"], address_of(each) if "step_id" in each else None
 
     def of_kinds(self, kinds: Collection[str], step_id: str, round_: int | None = None) -> list[StepEntry]:
         about = (cast(StepEntry, each) for each in self.history if each["kind"] in kinds)
@@ -48,8 +56,7 @@ class Replayed:
 
 def check_succession(run: Replayed, pasts: Sequence[Replayed]) -> None:
     """Raises BrokenHistory unless the run continues the first of `pasts`, and carried only what it may."""
-    started = cast(Started, run.history[0])
-    if started.get("continues", {}).get("run_id") != (pasts[0].id if pasts else None):
+    if run.started.get("continues", {}).get("run_id") != (pasts[0].id if pasts else None):
         raise BrokenHistory(0, "the file does not hold the evidence of exactly the run that it continues")
     if pasts:
         _check_start(run, pasts[0])
@@ -61,7 +68,7 @@ def check_succession(run: Replayed, pasts: Sequence[Replayed]) -> None:
             openings[address_of(entry)] = entry
         elif (entry["kind"] == "admitted" or entry["kind"] == "voted") and "carried" in entry:
             if entry["step_id"] not in unused:
-                unused[entry["step_id"]] = _originals(started, pasts, entry["step_id"])
+                unused[entry["step_id"]] = _originals(run.started, pasts, entry["step_id"])
             if not is_consequence(entry):
                 _check_carried(run, entry, openings[address_of(entry)], unused[entry["step_id"]], earlier)
         if entry["kind"] in ANSWERS:
@@ -69,7 +76,7 @@ def check_succession(run: Replayed, pasts: Sequence[Replayed]) -> None:
 
 
 def _check_start(run: Replayed, past: Replayed) -> None:
-    started, before = cast(Started, run.history[0]), cast(Started, past.history[0])
+    started, before = run.started, past.started
     continues = started["continues"]
     moved_to = {each.get("continued_as", run.id) for each in past.history if each["kind"] == "cancelled"}
     if past.state.status not in ("failed", "cancelled") or moved_to - {run.id}:
@@ -107,6 +114,6 @@ def _check_carried(
         raise BrokenHistory(entry["seq"], "it is not the answer that it claims to carry")
     if not same(opening.get("given", {}), stood.opening.get("given", {})):
         raise BrokenHistory(entry["seq"], "it carries an answer to a step that was given something else")
-    carrying = Carrying(answer, stood.step, stood.opening, opening, cast(Started, run.history[0]), earlier)
+    carrying = Carrying(answer, stood.step, stood.opening, opening, run.started, earlier)
     if fault := run.graph.at(address_of(entry)).carry_fault(carrying):
         raise BrokenHistory(entry["seq"], f"its answer cannot be carried: {fault}")

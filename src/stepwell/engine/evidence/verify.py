@@ -17,7 +17,6 @@ from stepwell.engine.document.compiler import Workflow, compile_workflow
 from stepwell.engine.evidence.assurance import Assurance, OutputAssurance
 from stepwell.engine.evidence.carrying import signature_in
 from stepwell.engine.evidence.children import report
-from stepwell.engine.evidence.origins import WholeHistory
 from stepwell.engine.evidence.replay import BrokenHistory, replay
 from stepwell.engine.evidence.seal import FORMAT, KEY_PREFIX
 from stepwell.engine.evidence.succession import Replayed, check_succession
@@ -34,7 +33,6 @@ from stepwell.engine.machine.entries import (
     round_in,
     starters,
 )
-from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import State
 from stepwell.engine.machine.step import Answered
 from stepwell.engine.machine.transitions import is_consequence
@@ -111,24 +109,25 @@ def verify(evidence: Json, trusted_key: str | None, *, depth: int = 0, successor
     )
     pasts = predecessor.pasts if predecessor else []
     try:
-        packed, file = file.history, file.model_copy(update={"history": _unpacked(file)})
-        graph, state = _check_history(file, packed, children, pasts)
+        run = _check_history(file, history := _unpacked(file), children, pasts)
     except BrokenHistory as error:
         raise broken(f"{error}.") from None
     _check_signature(evidence)
-    signed = [dict(found) for entry in file.history if (found := signature_in(cast(Entry, entry), graph))]
-    votes = [
-        {**entry, "action": graph.steps[entry["step_id"]].choice(entry["output"])}
-        for entry in file.history
-        if entry["kind"] == "voted"
-    ]
-    replaced = [entry for entry in file.history if entry.get("replaced_tool")]
-    older = next((entry["seq"] for entry in file.history if "rules" in entry), state.length)
-    verdicts = [entry for entry in file.history if entry["kind"] == "verdict"]
-    assurance = Assurance(graph, state, WholeHistory(cast(list[Entry], file.history)))
-    pasts = [Replayed(file.run_id, graph, state, cast(list[Entry], file.history)), *pasts]
     return Verified(
-        state, signed, votes, replaced, verdicts, older, assurance.rows(), children, pasts, predecessor
+        state=run.state,
+        signatures=[dict(found) for entry in run.history if (found := signature_in(entry, run.graph))],
+        votes=[
+            {**entry, "action": run.graph.steps[entry["step_id"]].choice(entry["output"])}
+            for entry in history
+            if entry["kind"] == "voted"
+        ],
+        replaced_tools=[entry for entry in history if entry.get("replaced_tool")],
+        verdicts=[entry for entry in history if entry["kind"] == "verdict"],
+        under_rules_1=next((entry["seq"] for entry in history if "rules" in entry), run.state.length),
+        assurance=Assurance(run.graph, run.state, run).rows(),
+        children=children,
+        pasts=[run, *pasts],
+        predecessor=predecessor,
     )
 
 
@@ -152,28 +151,29 @@ def _unpacked(file: _File) -> list[JsonObject]:
 
 
 def _check_history(
-    file: _File, packed: list[JsonObject], verified: dict[str, Verified], pasts: list[Replayed]
-) -> tuple[Graph, State]:
+    file: _File, history: list[JsonObject], verified: dict[str, Verified], pasts: list[Replayed]
+) -> Replayed:
     try:
         workflow = compile_workflow(file.workflow)
     except KeyError as error:
         raise broken(f"Its workflow names the step {error}, and has no such step.") from None
-    state = replay(workflow.graph, file.history, packed)
+    state = replay(workflow.graph, history, file.history)
+    run = Replayed(file.run_id, workflow.graph, state, cast(list[Entry], history))
     for name in ("run_id", "workflow_id", "version_id", "input"):
-        if dumps(file.history[0].get(name)) != dumps(getattr(file, name)):
+        if dumps(history[0].get(name)) != dumps(getattr(file, name)):
             raise BrokenHistory(0, f"its {name} is not the file's")
     if problems := output_problems(workflow.document.input_schema or {}, file.input):
         raise BrokenHistory(0, f"the input does not fit its schema: {problems[0]}")
     children = {run_id: each.pasts[0].history for run_id, each in verified.items()}
     if len(children) < len(file.children):
         raise broken("It holds one child twice.")
-    _check_answers(workflow, cast(list[Entry], file.history), children)
-    check_succession(Replayed(file.run_id, workflow.graph, state, cast(list[Entry], file.history)), pasts)
-    _check_verdicts(cast(list[Entry], file.history), pasts)
-    _check_attachments(workflow, file.history)
+    _check_answers(workflow, run.history, children)
+    check_succession(run, pasts)
+    _check_verdicts([*pasts, run])
+    _check_attachments(workflow, history)
     if children:
         raise broken(f"It holds the run {next(iter(children))}, which it did not start.")
-    return workflow.graph, state
+    return run
 
 
 def _check_answers(workflow: Workflow, history: list[Entry], children: dict[str, list[Entry]]) -> None:
@@ -216,15 +216,11 @@ def _check_answer(workflow: Workflow, answered: Answered, rules: int) -> None:
         raise BrokenHistory(seq, fault)
 
 
-def _check_verdicts(history: list[Entry], pasts: list[Replayed]) -> None:
+def _check_verdicts(runs: list[Replayed]) -> None:
     judged: dict[str, bool] = {}
-    for entry in (*(each for past in pasts for each in past.history), *history):
-        is_judges = entry.get("channel") == "agent"
-        if (
-            entry["kind"] == "verdict"
-            and is_judges
-            and judged.setdefault(entry["question"], entry["pass"]) != entry["pass"]
-        ):
+    verdicts = (entry for run in runs for entry in run.history if entry["kind"] == "verdict")
+    for entry in (each for each in verdicts if each.get("channel") == "agent"):
+        if judged.setdefault(entry["question"], entry["pass"]) != entry["pass"]:
             raise BrokenHistory(entry["seq"], "the judge had already given another verdict on this question")
 
 
