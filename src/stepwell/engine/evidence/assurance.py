@@ -151,17 +151,16 @@ class Assurance:
         }
         if not seq:
             return {**row, "skipped": True}
-        if (origin := _origins_of(self._origins.parts_of(step, seq))) != ["ai"]:
+        own = self._origins.own_parts(step, seq)
+        if (origin := _origins_of(own | self._origins.parts([("steps", step.id)], seq + 1))) != ["ai"]:
             row["origin"] = origin
         if failed := [each.rule.says for each in findings if each.outcome == "failed"]:
             row["failed"] = failed
         if step.spreads and (given_up := cast(Gathered, self._history.entry(seq))["failed"]):
             row["items_given_up"] = len(given_up)
-        for each, answer in self._origins.answers(step, seq):
-            for at in self._origins.votes(answer):
-                own = each.origin(cast(Admitted, self._history.entry(at)), ())
-                if own == "replaced_tool" or own == "through_assistant":
-                    row[own] = True
+        for flag in ("replaced_tool", "through_assistant"):
+            if any(part.origin == flag for part in own):
+                row[flag] = True
         return row
 
     def _checks(self, step: Step) -> list[Step]:
@@ -252,24 +251,21 @@ class Assurance:
 
     def _context(self, step: Step, at: int, paths: Iterable[Path]) -> CheckContext:
         """Gives the data at some paths as it was at a position, without the outputs that no longer stand."""
-        state, origins = self._state, self._origins
+        state, origins, entry = self._state, self._origins, self._history.entry
         phases, previous = state.phases.copy(), state.answers.copy()
         for step_id in self._named(paths):
             index = self._graph.order[step_id]
             previous[index] = origins.answer_before(step_id, at)
             phases[index] = phases[index] if state.answers[index] <= at else PENDING
         then = replace(state, phases=phases, subject_at=origins.subject_before(at))
-        if step.counts_votes and step.index is None and self._history.entry(at)["kind"] == "voted":
+        if step.counts_votes and step.index is None and entry(at)["kind"] == "voted":
             then.answers = state.answers.copy()
             then.answers[self._graph.order[step.id]], phases[self._graph.order[step.id]] = at, STANDS
-        scope = RunScope(self._graph, then, self._history.entry, step.id, previous)
-        if step.index is not None:
-            item_at = (
-                cast(Gathered, self._history.entry(origins.standing(step.id)))["opened"] + 1 + step.index
-            )
-            scope = RunScope(
-                self._graph, then, self._history.entry, None, previous, item_at=item_at, this_at=at
-            )
+        if step.index is None:
+            scope = RunScope(self._graph, then, entry, step.id, previous)
+        else:
+            item_at = cast(Gathered, entry(origins.standing(step.id)))["opened"] + 1 + step.index
+            scope = RunScope(self._graph, then, entry, None, previous, item_at=item_at, this_at=at)
         return CheckContext(scope, lambda *_: (), RULES_BY_NUMBER[self._rules_at(at)])
 
     def _rules_at(self, at: int) -> int:

@@ -10,7 +10,7 @@ from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.engine.machine.entries import Admitted, Entry, Origin
 from stepwell.engine.machine.graph import Graph
-from stepwell.engine.machine.state import STANDS, State
+from stepwell.engine.machine.state import State
 from stepwell.engine.machine.step import Step
 from stepwell.engine.values.bindings import paths_in
 from stepwell.engine.values.paths import EACH, ITEM_ROOTS, STEP_ROOTS, stem, values_at
@@ -67,15 +67,14 @@ class Origins:
                     pending.append(each)
         return found
 
-    def parts_of(self, step: Step, seq: int) -> set[Part]:
-        """Traces a step's whole output, which is at a position."""
-        own = {
+    def own_parts(self, step: Step, seq: int) -> set[Part]:
+        """Gives a part for each answer behind the output at a position, but for what it only passed on."""
+        return {
             Part(origin, at, ())
             for each, answer in self.answers(step, seq)
             for at in self.votes(answer)
             if (origin := each.origin(cast(Admitted, self.history.entry(at)), ()))
         }
-        return self.parts([("steps", step.id)], seq + 1) | own
 
     def answers(self, step: Step, seq: int) -> list[tuple[Step, int]]:
         """Lists what gave the step's output at a position, and where: itself, or each of its items."""
@@ -89,8 +88,7 @@ class Origins:
 
     def standing(self, step_id: str) -> int:
         """Gives the position of the step's output that stands, or 0."""
-        index = self.graph.order[step_id]
-        return self.state.answers[index] if self.state.phases[index] == STANDS else 0
+        return self.state.standing(self.graph.order[step_id])
 
     def answer_before(self, step_id: str, at: int) -> int:
         """Gives the position of the step's last output before a position, standing or not; or 0."""

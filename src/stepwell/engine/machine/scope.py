@@ -1,12 +1,13 @@
 """A run's data by root, read from its history only when a path asks for it."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import cast
 
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.machine.entries import GUEST, Actor, Started, first_run, name_of
 from stepwell.engine.machine.graph import Graph
-from stepwell.engine.machine.state import STANDS, State
+from stepwell.engine.machine.state import State
 from stepwell.engine.values.paths import ITEM_ROOTS, ROOTS
 
 EntryAt = Callable[[int], Mapping[str, Json]]
@@ -50,17 +51,12 @@ class RunScope(Mapping[str, Json]):
         For an item, `item_at` is the entry with its value, and `this_at` that with its output under check.
         """
 
-        def standing(index: int) -> int:
-            return state.answers[index] if state.phases[index] == STANDS else 0
-
-        def output(seq: int) -> Json:
-            return output_at(entry, seq)
-
+        output = partial(output_at, entry)
         self._item_at, self._this_at = item_at, this_at
         self._state, self._entry, self._this_step = state, entry, this_step
         self._by_step = {
-            "steps": _ByStep(graph, standing, output),
-            "answered": _ByStep(graph, standing, lambda seq: _answers(entry, seq)),
+            "steps": _ByStep(graph, state.standing, output),
+            "answered": _ByStep(graph, state.standing, partial(_answers, entry)),
             "previous": _ByStep(graph, (previous or state.answers).__getitem__, output),
         }
 

@@ -83,6 +83,10 @@ class State:
         where: OfRound = {"step_id": step.id, "round": self.rounds[graph.order[step.id]]}
         return where if step.index is None else {**where, "index": step.index}
 
+    def standing(self, index: int) -> int:
+        """Gives the position of the output that stands for the step at an index, or 0."""
+        return self.answers[index] if self.phases[index] == STANDS else 0
+
     def listed_at(self, step: Step) -> int:
         """Gives the position of the entry with the value of an open step's item, or 0 if it is no item."""
         return 0 if step.index is None else self.open[step.id] + 1 + step.index
