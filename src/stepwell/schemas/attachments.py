@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from stepwell.core.errors import Path
 from stepwell.core.ids import is_id
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.schemas.graph import SchemaGraph, member_schemas
+from stepwell.schemas.graph import SchemaGraph, applied_subschemas, member_schemas
 
 ATTACHMENT = "attachment"
 """The `format` of a string that is a file's id."""
@@ -42,11 +42,7 @@ class AttachmentFinder:
                 yield from self.places(first[index] if index < len(first) else others, item, (*at, index))
 
     def _in_place(self, part: JsonObject, value: Json, at: Path) -> Iterator[Json]:
-        yield from part.get("allOf", ())
-        if "if" in part:
-            yield part.get("then" if self._graph.accepts(part["if"], value) else "else")
-        if isinstance(value, dict):
-            yield from (inner for key, inner in part.get("dependentSchemas", {}).items() if key in value)
+        yield from applied_subschemas(part, value, self._graph.accepts)
         for options in filter(None, (part.get("anyOf"), part.get("oneOf"))):
             fitting = [each for each in options if self._graph.accepts(each, value)] or options
             # Any text passes for an attachment until it is looked up, so a URL must find its own alternative.

@@ -13,9 +13,9 @@ from stepwell.core.jsondata import Json, JsonObject, brief
 from stepwell.core.messages import Message, joined
 from stepwell.core.text import hint
 from stepwell.schemas.cost import MOST_WORK, CostEstimate
-from stepwell.schemas.graph import SchemaGraph, in_place_closure, member_schemas
+from stepwell.schemas.graph import SchemaGraph, applied_subschemas, in_place_closure, member_schemas
 from stepwell.schemas.messages import describe, json_type, not_among, wrong_type
-from stepwell.schemas.tree import map_subschemas
+from stepwell.schemas.tree import admitted_types, map_subschemas, named_types
 
 MOST_PROBLEMS = 100
 _VERDICT_COST = 40
@@ -100,8 +100,7 @@ class Explainer:
         first = part.get("prefixItems", [])
         for at, item in enumerate(value if "items" in part else value[: len(first)]):
             inner = first[at] if at < len(first) else part["items"]
-            if not self._accepts(inner, item):
-                yield from self._explain(inner, item, (*path, at), depth + 1)
+            yield from self._visit(inner, item, (*path, at), depth)
             if self._budget < 0:
                 return
 
@@ -125,12 +124,7 @@ class Explainer:
             )
 
     def _combined(self, part: JsonObject, value: Json, path: Path, depth: int) -> Iterator[Problem]:
-        applied = list(part.get("allOf", ()))
-        if "if" in part:
-            applied.append(part.get("then" if self._accepts(part["if"], value) else "else", True))
-        if isinstance(value, dict):
-            applied += [inner for key, inner in part.get("dependentSchemas", {}).items() if key in value]
-        for inner in applied:
+        for inner in applied_subschemas(part, value, self._accepts):
             yield from self._visit(inner, value, path, depth)
         if "not" in part and self._accepts(part["not"], value) and self._budget >= 0:
             yield Problem(path, _forbidden(part["not"], value))
@@ -156,9 +150,9 @@ class Explainer:
         if all(map(_options, branches)) and not any(value in _options(branch) for branch in branches):
             yield Problem(path, not_among([each for branch in branches for each in _options(branch)], value))
             return
-        typed = [branch for branch in branches if _admits_type(branch, value)]
+        typed = [branch for branch in branches if json_type(value) in admitted_types(branch)]
         if not typed:
-            yield Problem(path, wrong_type({name for branch in branches for name in _types(branch)}, value))
+            yield Problem(path, wrong_type(set().union(*map(named_types, branches)), value))
             return
         if tag := _discriminator(typed, value):
             key, options = tag
@@ -275,16 +269,6 @@ def _options(part: Json) -> list[Json]:
     if not isinstance(part, dict):
         return []
     return [part["const"]] if "const" in part else part.get("enum", [])
-
-
-def _types(part: JsonObject) -> list[str]:
-    named = part.get("type", [])
-    return [named] if isinstance(named, str) else named
-
-
-def _admits_type(part: JsonObject, value: Json) -> bool:
-    kinds = {"number" if name == "integer" else name for name in _types(part)}
-    return not kinds or json_type(value) in kinds
 
 
 def _discriminator(branches: list[JsonObject], value: Json) -> tuple[str, list[list[Json]]] | None:

@@ -5,7 +5,7 @@ definition of its own, because it remembers what a definition said about a value
 value twice, however the schema branches.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import jsonschema_rs
@@ -57,6 +57,16 @@ def in_place_subschemas(part: JsonObject) -> Iterator[JsonObject]:
 def in_place_closure(parts: list[Json]) -> list[JsonObject]:
     """Returns the parts and all that they apply in place, directly or not."""
     return reachable(parts, in_place_subschemas)
+
+
+def applied_subschemas(part: JsonObject, value: Json, accepts: Callable[[Json, Json], bool]) -> list[Json]:
+    """Returns the subschemas that this very value must all fit, once the part's conditions are decided."""
+    applied = list(part.get("allOf", ()))
+    if "if" in part:
+        applied.append(part.get("then" if accepts(part["if"], value) else "else", True))
+    if isinstance(value, dict):
+        applied += [inner for key, inner in part.get("dependentSchemas", {}).items() if key in value]
+    return applied
 
 
 def member_schemas(part: JsonObject, key: str) -> list[Json]:

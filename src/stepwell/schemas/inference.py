@@ -7,10 +7,9 @@ from stepwell.core.messages import Message, joined
 from stepwell.core.text import hint
 from stepwell.schemas.graph import in_place_closure, member_schemas
 from stepwell.schemas.messages import describe_types, json_type
-from stepwell.schemas.tree import PRESENCE_KEYWORDS
+from stepwell.schemas.tree import ANY_TYPE, PRESENCE_KEYWORDS, admitted_types
 from stepwell.schemas.validation import Schema
 
-ANY_TYPE = frozenset({"object", "array", "string", "number", "boolean", "null"})
 # Following a path through a recursive schema piles up combinations. Past this height nothing is known.
 _MOST_HEIGHT = 64
 
@@ -162,11 +161,7 @@ def _joined(keyword: str, parts: list[Json]) -> JsonObject:
 
 
 def _own_types(node: JsonObject) -> frozenset[str]:
-    types = ANY_TYPE
-    if named := node.get("type"):
-        types &= {
-            "number" if name == "integer" else name for name in ([named] if isinstance(named, str) else named)
-        }
+    types = admitted_types(node)
     if "const" in node or "enum" in node:
         types &= set(map(json_type, [node["const"]] if "const" in node else node["enum"]))
     return types

@@ -17,6 +17,7 @@ SCHEMA_MAP_KEYWORDS = frozenset(
     {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 )
 PRESENCE_KEYWORDS = ("required", "dependentRequired", "minProperties")
+ANY_TYPE = frozenset({"object", "array", "string", "number", "boolean", "null"})
 _BASE = "https://schema.invalid/"
 
 
@@ -29,6 +30,16 @@ def subschemas(node: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
             yield from (((keyword, at), item) for at, item in enumerate(held) if isinstance(item, dict))
         elif keyword in SCHEMA_MAP_KEYWORDS and isinstance(held, dict):
             yield from (((keyword, name), item) for name, item in held.items() if isinstance(item, dict))
+
+
+def named_types(node: JsonObject) -> list[str]:
+    named = node.get("type", [])
+    return [named] if isinstance(named, str) else named
+
+
+def admitted_types(node: JsonObject) -> frozenset[str]:
+    """Returns the JSON types that a node's `type` lets through. An integer counts as a number."""
+    return frozenset("number" if name == "integer" else name for name in named_types(node)) or ANY_TYPE
 
 
 def reachable(starts: Iterable[Json], following: Callable[[JsonObject], Iterable[Json]]) -> list[JsonObject]:
