@@ -208,7 +208,7 @@ class _Machine(Recorder):
             step = self.graph.steps[heapq.heappop(self.ready)[2]]
             if step.id in self.sent_back:
                 self.enter(step, self.sent_back.pop(step.id))
-            elif runs := self.verdict(step):
+            elif runs := self.will_run(step):
                 self.end_race(step)
                 self.enter(step)
             elif runs is False:
@@ -218,7 +218,7 @@ class _Machine(Recorder):
 
     # Reaching a step
 
-    def verdict(self, step: Step) -> bool | None:
+    def will_run(self, step: Step) -> bool | None:
         """Gives True if the step runs, False if it is skipped, and None if that is undecided or past."""
         if self.state.phases[self.graph.order[step.id]] != PENDING:
             return None
@@ -230,7 +230,7 @@ class _Machine(Recorder):
     def consider(self, step_ids: Iterable[str]) -> None:
         """Queues the steps that are decided. Skips go first, as they may make an end ready; then ends."""
         for step in map(self.graph.steps.__getitem__, step_ids):
-            runs = step.id in self.sent_back or self.verdict(step)
+            runs = step.id in self.sent_back or self.will_run(step)
             if runs is not None:
                 rank = 0 if not runs else 1 if step.ends_run else 2
                 heapq.heappush(self.ready, (rank, self.graph.order[step.id], step.id))

@@ -114,7 +114,7 @@ class _Rehearsal:
             and self._state.open[step.address] not in self._stuck
         ]:
             step, seq = due[0], self._state.open[due[0].address]
-            given = cast(Opened, self._history[seq]).get("given") or {}
+            given = self._opening(step).get("given") or {}
             try:
                 output = {"parts": split(given.get("text"), given.get("by"))}
                 require_size(output, "The output")
@@ -122,7 +122,7 @@ class _Rehearsal:
             except (CannotSplit, Refusal) as error:
                 self._stuck[seq] = error.message if isinstance(error, Refusal) else str(error)
                 if self._graph.goes_on_without(step):
-                    self._close(step, {"kind": "failed", "reason": self._stuck[seq]})
+                    self._take_about(step, {"kind": "failed", "reason": self._stuck[seq]})
 
     def answer(self, answer: Answer) -> Iterator[Problem]:
         if (step := self._graph.steps.get(answer.step)) is None:
@@ -137,7 +137,7 @@ class _Rehearsal:
 
     def _answer_open(self, step: Step, answer: Answer) -> Iterator[Problem]:
         if step.address not in self._state.open:
-            yield Problem(("step",), f'"{step.address}" is not open: {self._standing()}')
+            yield Problem(("step",), f'"{step.address}" is not open: {self._situation()}')
         elif answer.time_passes:
             yield from self._pass_time(step)
         elif not step.has_output:
@@ -151,23 +151,26 @@ class _Rehearsal:
         expect, state, gave = self._case.expect, self._state, self._history[-1].get("output", {})
         status = "running" if expect.open and "status" not in expect.model_fields_set else expect.status
         if state.status != status:
-            yield Problem(("status",), f"expected {status}, but {self._standing()}")
+            yield Problem(("status",), f"expected {status}, but {self._situation()}")
         elif "outcome" in expect.model_fields_set and state.outcome != expect.outcome:
             yield Problem(("outcome",), f"expected {brief(expect.outcome)}, but it is {brief(state.outcome)}")
         elif expect.output is not None and not same(expect.output, gave):
             yield Problem(("output",), f"expected {brief(expect.output, 400)}, but it is {brief(gave, 400)}")
         elif expect.open is not None and set(expect.open) != {each.partition("[")[0] for each in state.open}:
-            yield Problem(("open",), f"expected {brief(expect.open)}, but {self._standing()}")
+            yield Problem(("open",), f"expected {brief(expect.open)}, but {self._situation()}")
 
-    def _close(self, step: Step, event: Closing | Note) -> None:
+    def _opening(self, step: Step) -> Opened:
+        return cast(Opened, self._history[self._state.open[step.address]])
+
+    def _take_about(self, step: Step, event: Closing | Note) -> None:
         self.take(about(self._state.round_of(self._graph, step), event))
 
     def _admit(self, step: Step, output: JsonObject | None, by: str | None = None) -> None:
-        guests = cast(Opened, self._history[self._state.open[step.address]]).get("guests", [])
+        guests = self._opening(step).get("guests", [])
         by = by or step.target or next(iter(guests), None) or self._case.started_by or "rehearsal"
         channel = GUEST if by in guests else "rehearsal"
         answer = {"kind": "voted" if step.counts_votes else "admitted", "by": by, "channel": channel}
-        self._close(step, cast(Closing, {**answer, "output": output}))
+        self._take_about(step, cast(Closing, {**answer, "output": output}))
 
     def _submit(self, step: Step, answer: Answer) -> Iterator[Problem]:
         gates = self._graph.gates.get(step.id, [])
@@ -218,14 +221,14 @@ class _Rehearsal:
             }
             if not isinstance(given, bool):
                 verdict["result"] = given
-            self._close(step, verdict)
+            self._take_about(step, verdict)
 
     def _count_refusal(self, step: Step, answer: Answer) -> None:
-        self._close(step, {"kind": "refused", "output_hash": output_hash(answer.output)})
+        self._take_about(step, {"kind": "refused", "output_hash": output_hash(answer.output)})
         since = self._history[self._state.open[step.address] :]
         tries = sum(each["kind"] == "refused" and address_of(each) == step.address for each in since)
         if tries >= step.max_tries:
-            self._close(step, {"kind": "failed", "reason": f"its checks refused {step.max_tries} tries"})
+            self._take_about(step, {"kind": "failed", "reason": f"its checks refused {step.max_tries} tries"})
 
     def _give_up(self, step: Step, reason: str) -> Iterator[Problem]:
         if "failed" not in step.events:
@@ -234,16 +237,16 @@ class _Rehearsal:
             )
         # A tool or agent that fails stays open for another attempt, unless it has an error edge.
         elif step.target is None or self._graph.goes_on_without(step):
-            self._close(step, {"kind": "failed", "reason": reason})
+            self._take_about(step, {"kind": "failed", "reason": reason})
 
     def _pass_time(self, step: Step) -> Iterator[Problem]:
-        if not (timer := step.first_timer(cast(Opened, self._history[self._state.open[step.address]]))):
+        if not (timer := step.first_timer(self._opening(step))):
             yield Problem(("time_passes",), f'"{step.id}" is not a wait and has no timeout')
             return
         self._now = max(self._now, timer.at)
-        self._close(step, TimerRang(kind=timer.event))
+        self._take_about(step, TimerRang(kind=timer.event))
 
-    def _standing(self) -> str:
+    def _situation(self) -> str:
         if self._state.status == "running":
             causes = (f". {self._stuck[seq]}" for seq in self._state.open.values() if seq in self._stuck)
             return f"the run is waiting for {', '.join(self._state.open)}{''.join(causes)}"
