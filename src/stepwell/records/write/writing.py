@@ -1,10 +1,10 @@
 """Creating, changing and deleting a record, within the caller's grants."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -14,6 +14,7 @@ from stepwell.core.jsondata import JsonObject, require_size
 from stepwell.core.messages import Message, message_of
 from stepwell.core.shape_errors import REQUIRED
 from stepwell.db.schema import Row, to_micros
+from stepwell.records.access.relation import Predicate
 from stepwell.records.access.rights import VERBS, Rights, View, no_such_record
 from stepwell.records.entities.documents import Action
 from stepwell.records.entities.model import Entity
@@ -21,7 +22,6 @@ from stepwell.records.entities.tables import history
 from stepwell.records.types.base import Field, Stored
 from stepwell.records.write import rows
 
-T = TypeVar("T")
 NOT_UNIQUE = Message("records.not_unique", "must be unique, and another record already has this value")
 
 
@@ -44,19 +44,15 @@ class RecordUpdated:
 def create(rights: Rights, entity_id: str, fields: JsonObject) -> str:
     view = rights.view(entity_id)
     view.require("create")
-    entity = view.entity
     defaults = view.defaults()
     missing = [name for name, field in view.fields.items() if field.required and name not in defaults]
     values = defaults | _stored(view, dict.fromkeys(missing) | fields)
-
-    def write() -> int:
-        n = rows.insert(rights, entity, values)
-        _require_grant(view, "create", fields, [_matches(view, "create", fields, n)])
-        return n
-
-    record_id = rights.model.record_id(entity, _write_or_undo(view, values, None, write))
+    with _savepoint(view, values):
+        n = rows.insert(rights, view.entity, values)
+        _require_grant(view, "create", fields, n)
+    record_id = view.record_id(n)
     filled = frozenset(name for name, value in values.items() if value is not None)
-    rights.ctx.announce(RecordCreated(entity.key, record_id, filled))
+    rights.ctx.announce(RecordCreated(view.entity.key, record_id, filled))
     return record_id
 
 
@@ -69,16 +65,12 @@ def update(
 ) -> int:
     """Changes the given fields, and returns the record's version afterwards."""
     view, row, before = _lock_for_update(rights, record_id, fields, version, updated_at)
-    entity, known = view.entity, [name for name in fields if name in view.fields]
     values = _stored(view, fields, row.n)
-
-    def write() -> frozenset[str]:
-        changed = rows.change(rights, entity, row, values)
-        _require_grant(view, "update", known, [before, _matches(view, "update", known, row.n)])
-        return changed
-
-    if changed := _write_or_undo(view, values, row.n, write):
-        rights.ctx.announce(RecordUpdated(entity.key, rights.model.record_id(entity, row.n), changed))
+    with _savepoint(view, values, row.n):
+        changed = rows.change(rights, view.entity, row, values)
+        _require_grant(view, "update", fields, row.n, before)
+    if changed:
+        rights.ctx.announce(RecordUpdated(view.entity.key, view.record_id(row.n), changed))
     return int(row.version) + bool(changed)
 
 
@@ -101,13 +93,12 @@ def changed_since(
 
 def _lock_for_update(
     rights: Rights, record_id: str, fields: JsonObject, version: int | None, updated_at: datetime | None
-) -> tuple[View, Row, list[list[bool]]]:
+) -> tuple[View, Row, list[list[Predicate]]]:
     """Locks a record that the caller may update at this version, and finds the row rules it matches."""
     view, row = _lock(rights, record_id, "update")
     known = [name for name in fields if name in view.fields]
     # Rights come before values: whether a value is refused must not depend on a hidden one.
-    before = _matches(view, "update", known, row.n)
-    _require_grant(view, "update", known, [before])
+    before = _require_grant(view, "update", known, row.n)
     if version not in (None, row.version) or (updated_at and to_micros(updated_at) != row.updated_at):
         raise stale(
             "records.stale",
@@ -120,7 +111,7 @@ def _lock_for_update(
 
 def delete(rights: Rights, record_id: str) -> None:
     view, row = _lock(rights, record_id, "delete")
-    _require_grant(view, "delete", (), [_matches(view, "delete", (), row.n)])
+    _require_grant(view, "delete", (), row.n)
     if any(_refers(view.db, *each, view.entity, row.n) for each in rights.model.references_to(view.entity)):
         raise conflict(
             "records.referred_to",
@@ -163,25 +154,24 @@ def _stored(view: View, fields: JsonObject, n: int | None = None) -> dict[str, S
     return values
 
 
-def _matches(view: View, action: Action, names: Collection[str], n: int) -> list[list[bool]]:
-    """Tells which of the rules in `view.permits` the row matches now."""
-    db, number = view.db, view.table.c.n
-    return [
-        [db.scalar(sa.select(number).where(number == n, rule)) is not None for rule in rules]
-        for rules in view.permits(action, names)
-    ]
-
-
 def _require_grant(
-    view: View, action: Action, names: Collection[str], moments: list[list[list[bool]]]
-) -> None:
-    """Refuses unless each caller has one grant whose rule the row matches at every one of `moments`."""
-    if all(any(map(all, zip(*caller, strict=True))) for caller in zip(*moments, strict=True)):
-        return
+    view: View, action: Action, names: Collection[str], n: int, before: list[list[Predicate]] | None = None
+) -> list[list[Predicate]]:
+    """Refuses unless each caller has a grant whose rule row `n` matches, and returns the rules that do.
+
+    With `before`, only those rules count, so that one grant must cover the row before and after a change.
+    """
+    row = sa.select(view.table.c.n).where(view.table.c.n == n)
+    matched = [
+        [rule for rule in rules if view.db.scalar(row.where(rule)) is not None]
+        for rules in (view.permits(action, names) if before is None else before)
+    ]
+    if all(matched):
+        return matched
     sensitive = [name for name in names if view.fields[name].sensitive]
     which = (
         Message("records.this_record", "this record")
-        if action != "create" and len(moments) == 1
+        if action != "create" and before is None
         else Message("records.these_values", "a record with these values")
     )
     raise forbidden(
@@ -202,12 +192,13 @@ def grant_scope(view: View, action: Action, sensitive: Collection[str]) -> Messa
     return Message("records.scope_with", "{scope} with {names}", scope=scope, names=", ".join(sensitive))
 
 
-def _write_or_undo(view: View, values: rows.Values, n: int | None, write: Callable[[], T]) -> T:
-    """Runs `write` in a savepoint, since rules and unique indexes judge the row as written."""
+@contextmanager
+def _savepoint(view: View, values: rows.Values, n: int | None = None) -> Iterator[None]:
+    """Undoes a write that is refused, since rules and unique indexes judge the row as written."""
     db, table = view.db, view.table
     try:
         with db.begin_nested():
-            return write()
+            yield
     except sa.exc.IntegrityError:
         others = sa.select(table.c.n).where(table.c.n != n)
         clashes = [
