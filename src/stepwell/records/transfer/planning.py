@@ -228,7 +228,7 @@ class Plan:
         if any((after[name] or 0) < 0 for name in self._own):
             self.linked[line] = changes
         else:
-            history = dumps(rows.history_entry(self.view.rights, entity, match.n, 0, changes)["changes"])
+            history = dumps(rows.history_changes(self.view.rights, entity, changes))
         return line, match.n, words, revealing, match.version, history, *rows.columns(entity, after).values()
 
     def _keeps(self, field: Field, cell: Any, old: Stored) -> bool:

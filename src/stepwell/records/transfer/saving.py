@@ -155,10 +155,8 @@ class Saver:
                 name: (old, self._last - new if self._entity.fields[name].target and (new or 0) < 0 else new)
                 for name, (old, new) in changes.items()
             }
-            entry = rows.history_entry(self._view.rights, self._entity, 0, 0, final)
-            db.execute(
-                self._stage.update().where(self._stage.c.line == line).values(changes=dumps(entry["changes"]))
-            )
+            staged = dumps(rows.history_changes(self._view.rights, self._entity, final))
+            db.execute(self._stage.update().filter_by(line=line).values(changes=staged))
 
     def _offset(self) -> sa.ColumnElement[int]:
         return sa.literal(self._last, sa.BigInteger)

@@ -1,11 +1,12 @@
 """Writing an entity's rows together with their words and history. Access is the caller's to check."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from stepwell.core.jsondata import JsonObject
+from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.text import fold
 from stepwell.db.prepared import Prepared
 from stepwell.db.schema import Row, from_micros, to_micros
@@ -20,7 +21,7 @@ from stepwell.records.types.base import Stored
 Values = Mapping[str, Stored]
 """Stored values by field name."""
 
-_ADD_HISTORY = Prepared(history.insert())
+ADD_HISTORY = Prepared(history.insert())
 _N = sa.bindparam("number", type_=sa.BigInteger)
 
 
@@ -52,9 +53,7 @@ def insert(rights: Rights, entity: Entity, values: Values) -> int:
 def note_source(rights: Rights, entity: Entity, first: int, last: int) -> None:
     """Notes where these new rows came from, in one row, so that a large import stays quick."""
     if rights.source:
-        entry = history_entry(rights, entity, -last, 1, {})
-        entry["changes"]["first"] = first
-        _ADD_HISTORY.write(rights.ctx.db, [entry])
+        _add_history(rights, entity, -last, 1, rights.ctx.now, {"source": rights.source, "first": first})
 
 
 def load(db: sa.Connection, entity: Entity, n: int, *, to_delete: bool = False) -> Row | None:
@@ -75,16 +74,15 @@ def change(rights: Rights, entity: Entity, row: Row, values: Values) -> frozense
     if not changed:
         return frozenset()
     # `updated_at` can stand in for the version, so it moves forward whatever the servers' clocks say.
-    system = {"version": row.version + 1, "updated_at": max(to_micros(rights.ctx.now), row.updated_at + 1)}
+    version, at = row.version + 1, max(to_micros(rights.ctx.now), row.updated_at + 1)
     update = entity.statement("update", lambda: table.update().where(table.c.n == _N))
-    db.execute(update, {"number": row.n, **columns(entity, changed), **system})
+    db.execute(update, {"number": row.n, **columns(entity, changed), "version": version, "updated_at": at})
     if any(entity.fields[name].type.searched for name in changed):
         word_index.delete_words(db, entity, row.n)
         word_index.index_words(db, entity, {row.n: before | changed})
     hold_files(rights.ctx, entity, {row.n: changed})
     pairs = {name: (before[name], value) for name, value in changed.items()}
-    entry = history_entry(rights, entity, row.n, system["version"], pairs)
-    _ADD_HISTORY.write(db, [entry | {"at": from_micros(system["updated_at"])}])
+    _add_history(rights, entity, row.n, version, from_micros(at), history_changes(rights, entity, pairs))
     return frozenset(changed)
 
 
@@ -96,13 +94,16 @@ def remove(ctx: Context, entity: Entity, n: int) -> None:
     word_index.delete_words(db, entity, n)
 
 
-def history_entry(
-    rights: Rights, entity: Entity, n: int, version: int, changes: Mapping[str, tuple[Stored, Stored]]
-) -> JsonObject:
-    kept: JsonObject = {"source": rights.source} if rights.source else {}
-    for name, pair in changes.items():
+def history_changes(rights: Rights, entity: Entity, pairs: Mapping[str, tuple[Stored, Stored]]) -> JsonObject:
+    """Converts each changed field's values, before and after, into the `changes` of a history's entry."""
+    changes: JsonObject = {"source": rights.source} if rights.source else {}
+    for name, pair in pairs.items():
         field = entity.fields[name]
-        kept[str(field.slot)] = [field.type.to_history(rights, field, each) for each in pair]
+        changes[str(field.slot)] = [field.type.to_history(rights, field, each) for each in pair]
+    return changes
+
+
+def _add_history(rights: Rights, entity: Entity, n: int, version: int, at: datetime, changes: Json) -> None:
     channel = "tool" if rights.writer_id else rights.ctx.caller.channel
-    origin = {"by": rights.actor, "channel": channel, "at": rights.ctx.now}
-    return {"entity_id": entity.id, "n": n, "version": version, "changes": kept, **origin}
+    entry = {"entity_id": entity.id, "n": n, "version": version, "at": at, "changes": changes}
+    ADD_HISTORY.write(rights.ctx.db, [{**entry, "by": rights.actor, "channel": channel}])

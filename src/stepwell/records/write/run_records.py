@@ -13,7 +13,6 @@ from stepwell.db.schema import to_micros
 from stepwell.operations.context import Context, Services
 from stepwell.records.access.rights import handle_of
 from stepwell.records.entities.model import DURATION, RUN_ENTITY, Entity, current_model
-from stepwell.records.entities.tables import history
 from stepwell.records.entities.word_index import words_of
 from stepwell.records.write import rows
 
@@ -31,8 +30,6 @@ DOCUMENT = {
         {"name": DURATION, "type": "integer"},
     ],
 }
-
-_ADD_HISTORY = Prepared(history.insert())
 
 
 class RunRecords:
@@ -77,12 +74,12 @@ class RunRecords:
             for name, field in entity.fields.items()
             if values.get(name) is not None
         }
-        origin = {"by": workflow_id, "channel": "tool", "at": ctx.now}
+        entry = {"entity_id": entity.id, "n": n, "version": 2, "at": ctx.now, "changes": changes}
         write_together(
             ctx.db,
             (self._change, [rows.columns(entity, values) | system]),
             (self._change_words, [{"number": n, "words": words}]),
-            (_ADD_HISTORY, [{"entity_id": entity.id, "n": n, "version": 2, "changes": changes, **origin}]),
+            (rows.ADD_HISTORY, [{**entry, "by": workflow_id, "channel": "tool"}]),
         )
 
 
