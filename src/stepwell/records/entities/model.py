@@ -3,6 +3,7 @@
 import secrets
 import uuid
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
 from typing import Any, TypeVar, cast
@@ -53,29 +54,24 @@ def first_table_name(entity_id: str) -> str:
     return f"sw_r_{uuid.UUID(entity_id).hex}"
 
 
+@dataclass(eq=False)
 class Entity:
-    def __init__(
-        self,
-        id: str,
-        document: EntityDocument,
-        slots: Mapping[str, int],
-        next_slot: int,
-        built_in: str | None = None,
-        table_name: str | None = None,
-    ) -> None:
-        self.id = id
-        self.key = document.key
-        self.name = document.name
-        self.document = document
-        self.next_slot = next_slot
-        self.built_in = built_in
+    id: str
+    document: EntityDocument
+    slots: Mapping[str, int]
+    next_slot: int
+    built_in: str | None = None
+    table_name: str | None = None
+    """Its `first_table_name`, unless given."""
+
+    def __post_init__(self) -> None:
+        self.key, self.name = self.document.key, self.document.name
         self.fields = {
-            each.name: build_field(each, slots[each.name], each.name == document.key_field)
-            for each in document.fields
+            each.name: build_field(each, self.slots[each.name], each.name == self.document.key_field)
+            for each in self.document.fields
         }
-        self.key_field = self.fields.get(document.key_field or "")
-        self._table_name = table_name or first_table_name(id)
-        self.tag = uuid.UUID(id).bytes[8:]
+        self.key_field = self.fields.get(self.document.key_field or "")
+        self.tag = uuid.UUID(self.id).bytes[8:]
         self._statements: dict[Hashable, Any] = {}
 
     def statement(self, key: Hashable, build: Callable[[], T]) -> T:
@@ -90,7 +86,7 @@ class Entity:
     @cached_property
     def table(self) -> sa.Table:
         return sa.Table(
-            self._table_name,
+            self.table_name or first_table_name(self.id),
             sa.MetaData(),
             sa.Column("n", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
             schema.column("version", sa.Integer),
@@ -163,9 +159,8 @@ def current_model(ctx: Context, account_id: str) -> Model:
     cache = ctx.services.shared(_cache)
     model = cache.get(account_id)
     if model is None or model.revision != row["revision"]:
-        model = cache[account_id] = load_model(
-            ctx.db, ctx.db.execute(sa.select(tables.models).filter_by(account_id=account_id)).one()
-        )
+        stored = ctx.db.execute(sa.select(tables.models).filter_by(account_id=account_id)).one()
+        model = cache[account_id] = load_model(ctx.db, stored)
     return model
 
 

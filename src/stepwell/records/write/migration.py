@@ -4,6 +4,7 @@ A table of one batch is changed in place. A larger one is read outside the trans
 """
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -42,7 +43,7 @@ def store_entity(
         account_id=ctx.caller.account_id,
         key=new.key,
         document=document.model_dump(mode="json", exclude_defaults=True),
-        slots={name: field.slot for name, field in new.fields.items()},
+        slots=new.slots,
         next_slot=new.next_slot,
         built_in=built_in,
     )
@@ -135,4 +136,4 @@ def _assign_slots(old: Entity | None, document: EntityDocument) -> Entity:
         )
     if old is None:
         return Entity(new_id(), document, slots, next_slot)
-    return Entity(old.id, document, slots, next_slot, old.built_in, old.table.name)
+    return replace(old, document=document, slots=slots, next_slot=next_slot)

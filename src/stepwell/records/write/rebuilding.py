@@ -9,6 +9,7 @@ import logging
 import secrets
 import time
 from collections.abc import Collection, Hashable
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from itertools import count
@@ -64,10 +65,9 @@ def rebuild(ctx: Context, model: Model, change: Change) -> None:
 
 class _Copy:
     def __init__(self, services: Services, caller: Caller, change: Change) -> None:
-        self._services, self._caller, self._old, new = services, caller, change.old, change.new
-        self._name = f"{first_table_name(new.id)}_{secrets.token_hex(4)}"
-        slots = {name: field.slot or 0 for name, field in new.fields.items()}
-        self._new = Entity(new.id, new.document, slots, new.next_slot, new.built_in, self._name)
+        self._services, self._caller, self._old = services, caller, change.old
+        self._name = f"{first_table_name(change.new.id)}_{secrets.token_hex(4)}"
+        self._new = replace(change.new, table_name=self._name)
         self._change = Change(self._old, self._new)
         self._log = sa.Table(
             f"{self._name}_log",
