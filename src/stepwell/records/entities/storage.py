@@ -30,6 +30,10 @@ def drop(db: sa.Connection, entity: Entity) -> None:
     entity.table.drop(db)
 
 
+def is_empty(db: sa.Connection, entity: Entity) -> bool:
+    return db.scalar(sa.select(entity.table.c.n).limit(1)) is None
+
+
 def add_columns(db: sa.Connection, entity: Entity, field: Field) -> None:
     """Adds a field's columns. None is ever dropped, since a reader on another server may still name it."""
     for column in field.sql_columns():
@@ -58,7 +62,7 @@ def sync_indexes(db: sa.Connection, model: Model, entity: Entity) -> None:
     present = drop_indexes(db, entity, keep=set(wanted))
     for name in wanted.keys() - present:
         wanted[name].create(db)
-    if wanted.keys() - present and db.scalar(sa.select(entity.table.c.n).limit(1)):
+    if wanted.keys() - present and not is_empty(db, entity):
         analyze(db, entity)
 
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import sqlalchemy as sa
-
 from stepwell.records.access.rights import View
+from stepwell.records.entities import storage
 from stepwell.records.transfer.sheets import MISSING
 from stepwell.records.types.base import Field, Stored
 from stepwell.records.types.numbers import LARGEST
@@ -27,7 +26,7 @@ class Matcher:
         self._view, self._fields, self._db = view, fields, view.db
         self._defaults = [defaults.get(field.name) for field in fields]
         self._partly = {field.name: rows for field in fields if (rows := view.shown(field)) is not None}
-        self._is_empty = self._db.scalar(sa.select(view.table.c.n).limit(1)) is None
+        self._is_empty = storage.is_empty(view.db, view.entity)
 
     def find(
         self, record_ids: Sequence[Any] | None, keys: Sequence[Any] | None, count: int

@@ -62,7 +62,7 @@ class Saver:
 
     def find_clashes(self) -> None:
         table, stage = self._table, self._stage
-        if self._is_empty():
+        if storage.is_empty(self._db, self._entity):
             return
         for field in self._unique:
             clash = (table.c[field.column] == stage.c[field.column]) & (table.c.n != stage.c.n)
@@ -136,9 +136,6 @@ class Saver:
     def _count(self, query: sa.Select[Any]) -> int:
         return self._db.scalar(sa.select(sa.func.count()).select_from(query.subquery())) or 0
 
-    def _is_empty(self) -> bool:
-        return self._db.scalar(sa.select(self._table.c.n).limit(1)) is None
-
     def _number_new_records(self) -> None:
         """Numbers each new record by its line, counted on from the last number that was ever given out."""
         db, name = self._db, self._table.name
@@ -192,7 +189,7 @@ class Saver:
     def _insert(self) -> None:
         # Building an index in one go is much faster. On PostgreSQL, dropping one would stop readers.
         is_many = self._plan.counts["create"] >= _MANY_ROWS
-        is_bulk = self._db.dialect.name == "sqlite" and is_many and self._is_empty()
+        is_bulk = self._db.dialect.name == "sqlite" and is_many and storage.is_empty(self._db, self._entity)
         if is_bulk:
             storage.drop_indexes(self._db, self._entity, keep=set())
         now = sa.literal(to_micros(self._ctx.now), sa.BigInteger)

@@ -105,7 +105,7 @@ def delete_entity(ctx: Context, args: DeleteEntity) -> DeletedEntity:
     if entity.built_in:
         raise forbidden("entities.cannot_delete", "This entity is built in and cannot be deleted.")
     counted = sa.select(sa.func.count()).select_from(entity.table)
-    if ctx.db.scalar(sa.select(entity.table.c.n).limit(1)) is not None:
+    if not storage.is_empty(ctx.db, entity):
         count = scan(ctx, entity, "count", lambda then: then.db.scalar(counted))
         raise conflict(
             "entities.has_records",
@@ -128,10 +128,8 @@ def delete_history(ctx: Context, payload: JsonObject) -> None:
     """Deletes a batch of what is left of a deleted entity's history, and leaves the rest to an effect."""
     history = tables.history
     some = sa.select(history.c.n).filter_by(**payload).order_by(history.c.n).limit(batches.ROWS)
-    if (
-        ctx.db.execute(history.delete().filter_by(**payload).where(history.c.n.in_(some))).rowcount
-        >= batches.ROWS
-    ):
+    deleted = ctx.db.execute(history.delete().filter_by(**payload).where(history.c.n.in_(some)))
+    if deleted.rowcount >= batches.ROWS:
         ctx.queue(DELETE_HISTORY, payload)
 
 
