@@ -89,7 +89,10 @@ def _flag_faults(field: Field) -> Iterator[tuple[str, Message]]:
             name=field.name,
         )
         yield "sensitive", message
-    yield from field.type.problems(field)
+    try:
+        field.type.check_default(field)
+    except ValueError as error:
+        yield "default", message_of(error)
 
 
 def _use_problems(fields: dict[str, Field], at: Path, name: str | None, use: Use) -> list[Problem]:

@@ -1,6 +1,6 @@
 """A field, and the interface of its type. Code outside this folder asks the type, and never names one."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 from functools import cached_property
@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message, message_of
+from stepwell.core.messages import Message
 from stepwell.db.schema import Text
 from stepwell.operations.context import Context
 
@@ -189,12 +189,9 @@ class FieldType:
         """Counts such values in the rows that `among` selects. Only a type that `narrows` needs it."""
         raise NotImplementedError
 
-    def problems(self, field: Field) -> Iterator[tuple[str, Message]]:
-        """The faults of a field's definition, each with its key in the document."""
-        try:
-            field.to_stored(field.default)
-        except ValueError as error:
-            yield "default", message_of(error)
+    def check_default(self, field: Field) -> None:
+        """Raises ValueError if the field cannot have the default that its document gives."""
+        field.to_stored(field.default)
 
     # Writing
 

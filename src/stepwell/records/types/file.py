@@ -1,6 +1,6 @@
 """The type file: the id of a stored file, which whoever can read the field can read."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 
 from stepwell.core.ids import is_id
 from stepwell.core.jsondata import Json, brief
@@ -19,9 +19,9 @@ class File(FieldType):
     def index_bytes(self, field: Field) -> int:
         return 40
 
-    def problems(self, field: Field) -> Iterator[tuple[str, Message]]:
+    def check_default(self, field: Field) -> None:
         if field.default is not None:
-            yield "default", Message("fields.file_default", "a file cannot have a default")
+            raise InvalidValue("fields.file_default", "a file cannot have a default")
 
     def parse(self, field: Field, value: Json) -> str:
         if not (isinstance(value, str) and is_id(file_id := value.strip().lower())):

@@ -1,6 +1,6 @@
 """The type person: the email of someone in the account."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 
 import sqlalchemy as sa
 
@@ -19,9 +19,9 @@ class Person(Email):
     searched = False
     names_people = True
 
-    def problems(self, field: Field) -> Iterator[tuple[str, Message]]:
+    def check_default(self, field: Field) -> None:
         if field.default != ME:
-            yield from super().problems(field)
+            super().check_default(field)
 
     def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
         if value == ME and lookup.my_email is None:

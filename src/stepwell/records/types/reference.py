@@ -1,12 +1,12 @@
 """The type reference: the row number of another record, named only among those that the caller can read."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import InvalidValue, Message
+from stepwell.core.messages import InvalidValue
 from stepwell.records.types.base import Expression, Field, FieldType, Lookup, Stored
 
 
@@ -15,9 +15,9 @@ class Reference(FieldType):
     setting = "entity"
     sql_type = sa.BigInteger()
 
-    def problems(self, field: Field) -> Iterator[tuple[str, Message]]:
+    def check_default(self, field: Field) -> None:
         if field.default is not None:
-            yield "default", Message("fields.reference_default", "a reference cannot have a default")
+            raise InvalidValue("fields.reference_default", "a reference cannot have a default")
 
     def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
         if value in self.empty:
