@@ -1,12 +1,12 @@
 """What the importer can be told about a file."""
 
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, field_validator
 
 from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Name, Shape
+from stepwell.records.types.date_formats import find_zone
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
 Separator = Literal["comma", "semicolon", "tab", "pipe"]
@@ -15,12 +15,9 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 def _known_zone(name: str) -> str:
-    try:
-        return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
-        raise InvalidValue(
-            "import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC"
-        ) from None
+    if find_zone(name) is None:
+        raise InvalidValue("import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC")
+    return name
 
 
 Zone = Annotated[Name, AfterValidator(_known_zone)]

@@ -42,12 +42,12 @@ def readings(text: str) -> dict[str, datetime]:
 def split_zone(text: str) -> tuple[str, ZoneInfo | None]:
     """Splits off the name of a time zone at the end, as in `09:00 Europe/Berlin` or `Start (UTC)`."""
     rest, _, last = text.rpartition(" ")
-    zone = _zone(name[1]) if rest and (name := _ZONE.fullmatch(last)) else None
+    zone = find_zone(name[1]) if rest and (name := _ZONE.fullmatch(last)) else None
     return rest if zone else text, zone
 
 
 @lru_cache(maxsize=64)
-def _zone(name: str) -> ZoneInfo | None:
+def find_zone(name: str) -> ZoneInfo | None:
     with suppress(KeyError, ValueError, OSError):
         return ZoneInfo(name)
     return None

@@ -1,6 +1,5 @@
 """The types date, stored as ISO text, and datetime, stored as microseconds since 1970."""
 
-import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
@@ -10,7 +9,7 @@ import sqlalchemy as sa
 from stepwell.core import clock
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import InvalidValue
-from stepwell.core.moments import is_relative, read_moment
+from stepwell.core.moments import as_day, is_relative, read_moment
 from stepwell.db.schema import from_micros, to_micros
 from stepwell.records.types import date_formats
 from stepwell.records.types.base import (
@@ -26,7 +25,6 @@ from stepwell.records.types.base import (
 )
 from stepwell.records.types.zones import day_sql
 
-_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 # Spreadsheets disagree on the days before this one.
 _FIRST_SPREADSHEET_DAY = "1900-03-01"
 
@@ -59,10 +57,8 @@ class Date(Temporal):
     cached_cells = 8192
 
     def parse(self, field: Field, value: Json) -> str:
-        if isinstance(value, str) and _DATE.fullmatch(value):
-            with suppress(ValueError):
-                date.fromisoformat(value)
-                return value
+        if as_day(value):
+            return str(value)
         raise InvalidValue(
             "fields.not_date", "expected a date, such as 2026-12-25, not {value}", value=brief(value, 60)
         )
