@@ -74,11 +74,11 @@ def export_records(transfer: Transfer, args: ExportRecords) -> Exported:
         if view.key_field not in fields or _has_keyless(view, wanted):
             fields.append(RECORD_ID)
         zone = args.timezone or ("UTC" if args.format == "xlsx" else None)
-        chunks = _chunks(view, query, fields, zone, lambda done: transfer.progress("Exporting", done / count))
+        rows = _rows(view, query, fields, zone, lambda done: transfer.progress("Exporting", done / count))
         if args.format == "csv":
-            write_csv(transfer.file, fields, zone, chunks)
+            write_csv(transfer.file, fields, zone, rows)
         else:
-            write_xlsx(transfer.file, view.entity.key, fields, zone, chunks)
+            write_xlsx(transfer.file, view.entity.key, fields, zone, rows)
         return {"entity_id": view.entity.id, "key": view.entity.key, "format": args.format, "exported": count}
 
     return transfer.services.read(write, transfer.caller)
@@ -89,9 +89,9 @@ def _has_keyless(view: View, wanted: Predicate) -> bool:
     return view.db.scalar(view.select(view.table.c.n).where(wanted, empty).limit(1)) is not None
 
 
-def _chunks(
+def _rows(
     view: View, query: Select, fields: list[Field], zone: str | None, report: Callable[[int], object]
-) -> Iterator[list[list[Json]]]:
+) -> Iterator[Sequence[Json]]:
     done = 0
     with view.db.execute(query.execution_options(yield_per=CHUNK_ROWS)) as result:
         for chunk in result.partitions():
@@ -99,7 +99,7 @@ def _chunks(
             if fields[-1] is RECORD_ID:
                 stored.append(tuple(map(view.record_id, ns)))
             columns = [_column(view, *each, zone) for each in zip(fields, stored, strict=True)]
-            yield [list(row) for row in zip(*columns, strict=True)]
+            yield from zip(*columns, strict=True)
             done += len(chunk)
             report(done)
 

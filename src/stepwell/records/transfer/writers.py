@@ -1,7 +1,7 @@
 """Writing CSV and XLSX so that no cell is a formula, and an import reads each value back as it was."""
 
+import codecs
 import csv
-import io
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from typing import IO, Any
@@ -13,33 +13,23 @@ from stepwell.records.types.base import Field
 
 _SHEET_ROWS = 1_048_576
 _CELL_CHARACTERS = 32_767
+Rows = Iterable[Sequence[Json]]
 
 
-def write_csv(
-    out: IO[bytes], fields: Sequence[Field], zone: str | None, chunks: Iterable[list[list[Json]]]
-) -> None:
+def write_csv(out: IO[bytes], fields: Sequence[Field], zone: str | None, rows: Rows) -> None:
     """Writes CSV with a byte-order mark, without which Excel does not take it for UTF-8."""
+    text = codecs.getwriter("utf-8-sig")(out)
     header = [f"{field.name} ({zone})" if zone and field.type.zoned else field.name for field in fields]
-    out.write(b"\xef\xbb\xbf" + _csv([header], csv.QUOTE_MINIMAL))
-    for chunk in chunks:
-        rows = (map(_csv_cell, fields, row) for row in chunk)
-        # All are quoted, or a spreadsheet that splits at semicolons would find a formula in `a;=1+1`.
-        out.write(_csv(rows, csv.QUOTE_ALL))
+    csv.writer(text).writerow(header)
+    # All are quoted, or a spreadsheet that splits at semicolons would find a formula in `a;=1+1`.
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_csv_cell, fields, row) for row in rows)
 
 
 def _csv_cell(field: Field, value: Json) -> str:
     return "" if value is None else field.type.cell_text(value, escape)
 
 
-def _csv(rows: Iterable[Iterable[str]], quoting: Any) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, quoting=quoting).writerows(rows)
-    return text.getvalue().encode()
-
-
-def write_xlsx(
-    out: IO[bytes], name: str, fields: Sequence[Field], zone: str | None, chunks: Iterable[list[list[Json]]]
-) -> None:
+def write_xlsx(out: IO[bytes], name: str, fields: Sequence[Field], zone: str | None, rows: Rows) -> None:
     import xlsxwriter
 
     with tempfile.TemporaryDirectory() as folder:
@@ -51,7 +41,7 @@ def write_xlsx(
                 sheet.set_column(at, at, max(len(field.name), len(_cell_format(field, zone)), 12) + 2)
                 sheet.write_string(0, at, field.name, bold)
             writers = [_cell_writer(book, sheet, field, zone) for field in fields]
-            for line, row in enumerate((row for chunk in chunks for row in chunk), 1):
+            for line, row in enumerate(rows, 1):
                 if line == _SHEET_ROWS:
                     raise over_limit(
                         "export.too_many_rows",
