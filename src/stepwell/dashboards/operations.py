@@ -30,10 +30,13 @@ from stepwell.records.access.filters import field_problems, filter_problems, pre
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Condition, Filter
 from stepwell.records.query import budget
+from stepwell.records.types.base import Field as RecordField
 
 DASHBOARD_BYTES = 16 * limits.KIB
 _SUGGESTIONS = 200
 _LONGEST_SUGGESTION = 200
+_Usable = dict[str, tuple[View, RecordField]]
+"""The filters whose field the viewer can read, by name."""
 
 
 class SaveDashboard(Shape):
@@ -170,14 +173,17 @@ def get_dashboard(ctx: Context, args: GetDashboard) -> DashboardView:
     zero: say so. If `omitted_count` is above 0, or a tile is not `complete`, say it is partial."""
     row, rights = _one(ctx, args.dashboard_id), Rights.of(ctx)
     document = DashboardDocument.model_validate(row.document)
-    values = _filter_values(rights, document, args.filter_values or {})
-    spelled = {
-        each.name: _as_stored(rights, each, values[each.name])
-        for each in document.filters
-        if each.name in values
+    usable = _usable_filters(rights, document)
+    values = _filter_values(document, usable, args.filter_values or {})
+    conditions = {
+        name: _conditions(field, _as_stored(view, field, values[name]), document.timezone)
+        for name, (view, field) in usable.items()
+        if name in values
     }
-    tiles = {tile.id: _tile(rights, document, tile, spelled) for tile in _chosen(document, args.tile_ids)}
-    filters = [shown for each in document.filters if (shown := _filter_view(rights, each))]
+    given = [each for each in document.filters if each.name in values]
+    chosen = _chosen(document, args.tile_ids)
+    tiles = {tile.id: _tile(rights, tile, given, conditions, document.timezone) for tile in chosen}
+    filters = [_filter_view(name, view, field) for name, (view, field) in usable.items()]
 
     def build(ids: list[str], omissions: list[str], omitted_count: int) -> DashboardView:
         return {
@@ -230,16 +236,17 @@ def _one(ctx: Context, id_or_key: str) -> Row:
     raise not_found("dashboard", "list_dashboards shows those that are shared with you.")
 
 
-def _usable(rights: Rights, filter: DashboardFilter) -> View | None:
-    view = rights.readable(filter.entity)
-    return view if view and not field_problems(view, filter.field, ()) else None
+def _usable_filters(rights: Rights, document: DashboardDocument) -> _Usable:
+    return {
+        each.name: (view, view.field(each.field, ()))
+        for each in document.filters
+        if (view := rights.readable(each.entity)) and not field_problems(view, each.field, ())
+    }
 
 
-def _filter_view(rights: Rights, filter: DashboardFilter) -> FilterView | None:
-    if (view := _usable(rights, filter)) is None:
-        return None
-    field = view.field(filter.field, ())
-    shown: FilterView = {"name": filter.name, "type": field.type.name}
+def _filter_view(name: str, view: View, field: RecordField) -> FilterView:
+    rights = view.rights
+    shown: FilterView = {"name": name, "type": field.type.name}
     if rights.ctx.caller.channel == "mcp":
         return shown
     references = field.target if field.target and rights.find(field.target) else None
@@ -250,49 +257,42 @@ def _filter_view(rights: Rights, filter: DashboardFilter) -> FilterView | None:
     return {**shown, "options": list(field.options) or None, "references": references}
 
 
-def _conditions(view: View, filter: DashboardFilter, value: Json, zone: str) -> list[Condition]:
-    field = view.field(filter.field, ())
+def _conditions(field: RecordField, value: Json, zone: str) -> list[Condition]:
     if isinstance(value, dict) and "time" in field.type.uses:
         return range_conditions(field, value, zone)
-    return [Condition(field=filter.field, op="in" if isinstance(value, list) else "eq", value=value)]
+    return [Condition(field=field.name, op="in" if isinstance(value, list) else "eq", value=value)]
 
 
-def _as_stored(rights: Rights, filter: DashboardFilter, value: Json) -> Json:
+def _as_stored(view: View, field: RecordField, value: Json) -> Json:
     """Replaces a text that no record holds by those that differ from it only in case and accents."""
-    view = _usable(rights, filter)
-    if not (
-        view and isinstance(value, str) and "suggestions" in (field := view.field(filter.field, ())).type.uses
-    ):
+    if not (isinstance(value, str) and "suggestions" in field.type.uses):
         return value
-    alike = Filter(field_filters=[Condition(field=filter.field, op="starts_with", value=value)])
-    texts = (
-        view.select(view.value(field).label("text")).where(predicate(view, alike, ())).distinct().subquery()
-    )
+    begins = Condition(field=field.name, op="starts_with", value=value)
+    alike = predicate(view, Filter(field_filters=[begins]), ())
+    texts = view.select(view.value(field).label("text")).where(alike).distinct().subquery()
     shortest = sa.select(texts.c.text).order_by(sa.func.length(texts.c.text)).limit(_SUGGESTIONS)
-    spellings = sorted(text for text in rights.ctx.db.scalars(shortest) if fold(text) == fold(value))
+    spellings = sorted(text for text in view.db.scalars(shortest) if fold(text) == fold(value))
     return value if value in spellings else spellings or value
 
 
-def _filter_values(rights: Rights, document: DashboardDocument, sent: JsonObject) -> JsonObject:
+def _filter_values(document: DashboardDocument, usable: _Usable, sent: JsonObject) -> JsonObject:
     """Validates the filter values, and returns those that are set. Null and empty text are unset."""
-    filters = {each.name: each for each in document.filters}
+    known = {each.name for each in document.filters}
     values = {name: value for name, value in sent.items() if value not in (None, "")}
     problems = []
     for name in list(sent)[: limits.LISTED_PROBLEMS]:
         at = ("filter_values", name)
-        if name not in filters:
-            usable = (each.name for each in document.filters if _usable(rights, each))
+        if name not in known:
             message = Message(
                 "dashboards.no_filter",
                 "the dashboard has no such filter. {advice}",
                 advice=hint(name, usable),
             )
             problems.append(Problem(at, message))
-        elif name in values and (view := _usable(rights, filters[name])):
+        elif name in values and name in usable:
+            view, field = usable[name]
             try:
-                narrowing = Filter(
-                    field_filters=_conditions(view, filters[name], values[name], document.timezone)
-                )
+                narrowing = Filter(field_filters=_conditions(field, values[name], document.timezone))
                 problems += [Problem(at, each.message) for each in filter_problems(view, narrowing, ())]
             except InvalidValue as error:
                 problems.append(Problem(at, message_of(error)))
@@ -301,18 +301,16 @@ def _filter_values(rights: Rights, document: DashboardDocument, sent: JsonObject
     return values
 
 
-def _tile(rights: Rights, document: DashboardDocument, tile: Tile, values: JsonObject) -> TileView:
+def _tile(
+    rights: Rights, tile: Tile, given: list[DashboardFilter], by_filter: dict[str, list[Condition]], zone: str
+) -> TileView:
+    """Computes a tile within the `given` filters on its entity. Only the usable ones are in `by_filter`."""
     view = rights.readable(tile.entity)
     if view is None or any(tile_problems(view, tile)):
         return unavailable(tile)
-    given = [each for each in document.filters if each.name in values]
-    narrowing = [each for each in given if rights.model.entity(each.entity) is view.entity]
-    if not all(_usable(rights, each) for each in narrowing):
+    narrowing = [each.name for each in given if rights.model.entity(each.entity) is view.entity]
+    if not all(name in by_filter for name in narrowing):
         return unavailable(tile)
-    zone = document.timezone
-    conditions = [one for each in narrowing for one in _conditions(view, each, values[each.name], zone)]
-    computed, ignored = (
-        compute(view, tile, conditions, zone),
-        [each.name for each in given if each not in narrowing],
-    )
+    computed = compute(view, tile, [each for name in narrowing for each in by_filter[name]], zone)
+    ignored = [each.name for each in given if each.name not in narrowing]
     return {**computed, "ignores_filters": ignored} if ignored else computed
