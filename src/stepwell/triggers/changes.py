@@ -18,7 +18,6 @@ from stepwell.runs.starting import Start, earlier_run, start_run
 from stepwell.triggers import chains
 from stepwell.triggers.firing import as_author
 from stepwell.triggers.tables import triggers
-from stepwell.workflows.versions import compiled
 
 CHANGED = "triggers.changed"
 _WATCHING = Prepared(
@@ -56,7 +55,7 @@ def _matches(
     """
     if (author := as_author(ctx, ctx.caller.account_id, workflow_id)) is None:
         return False
-    rights = Rights.of(author[0], discloses=compiled(ctx.db, author[1].version_id).document.discloses)
+    rights = Rights.of(author.ctx, discloses=author.workflow.document.discloses)
     view = rights.find(change.entity)
     readable = list(view.fields) if view else []
     for record in subject_values(rights, change.entity, [change.record_id], readable):
@@ -73,10 +72,10 @@ def start_once(ctx: Context, firing: JsonObject, stopped: str | None = None) -> 
     """Starts a firing's run, unless it has one. With `stopped`, a cause, it fails at once and shows that."""
     if (author := as_author(ctx, firing["account_id"], firing["workflow_id"])) is None:
         return
-    subject = compiled(ctx.db, author[1].version_id).document.subject
+    subject = author.workflow.document.subject
     if subject is None or subject.entity != firing["entity"]:
         return
     key, cause = f"trigger:{firing['id']}", firing["trigger"] | ({"stopped": stopped} if stopped else {})
-    if not earlier_run(author[0], firing["workflow_id"], key):
-        run = start_run(*author, Start({}, [firing["record_id"]], request_key=key, trigger=cause))
-        link_this_effect(ctx, CHANGED, run.id)
+    if not earlier_run(author.ctx, firing["workflow_id"], key):
+        start = Start({}, [firing["record_id"]], request_key=key, trigger=cause)
+        link_this_effect(ctx, CHANGED, start_run(author.ctx, author.released, start).id)

@@ -19,10 +19,8 @@ from stepwell.operations.context import Context
 from stepwell.runs.attachments import of_sender
 from stepwell.runs.starting import Start, earlier_run, require_input, start_run
 from stepwell.triggers import chains
-from stepwell.triggers.firing import as_author
+from stepwell.triggers.firing import Author, as_author
 from stepwell.triggers.tables import triggers
-from stepwell.workflows.access import Released
-from stepwell.workflows.versions import compiled
 
 log = logging.getLogger("stepwell")
 
@@ -36,7 +34,7 @@ def on_event(ctx: Context, arrived: EventArrived) -> None:
     for workflow_id in ctx.db.scalars(watching.distinct()).all():
         if (author := _entitled_author(ctx, event.account_id, workflow_id, event.id)) is None:
             continue
-        firing = _firing(compiled(ctx.db, author[1].version_id).document, arrived, link)
+        firing = _firing(author.workflow.document, arrived, link)
         if firing and (trigger := chains.admit(ctx, workflow_id, firing["trigger"])):
             where = {"account_id": event.account_id, "workflow_id": workflow_id}
             ctx.queue(ARRIVED, {**where, **firing, "trigger": trigger})
@@ -47,8 +45,8 @@ def start_once(ctx: Context, firing: JsonObject, stopped: str | None = None) -> 
     cause, workflow_id = firing["trigger"].copy(), firing["workflow_id"]
     if (author := _entitled_author(ctx, firing["account_id"], workflow_id, cause["event"])) is None:
         return
-    workflow, key = compiled(ctx.db, author[1].version_id), f"trigger:{cause['event_id']}"
-    if not _triggers_of(workflow.document, cause["event"]) or earlier_run(author[0], workflow_id, key):
+    workflow, key = author.workflow, f"trigger:{cause['event_id']}"
+    if not _triggers_of(workflow.document, cause["event"]) or earlier_run(author.ctx, workflow_id, key):
         return
     files: list[Attached] = []
     try:
@@ -58,16 +56,14 @@ def start_once(ctx: Context, firing: JsonObject, stopped: str | None = None) -> 
         stopped = stopped or f"The event does not fit the workflow's input_schema: {faults}"
     if stopped:
         cause.setdefault("stopped", stopped)
-    run = start_run(*author, Start(firing["input"], request_key=key, trigger=cause, files=files))
-    link_this_effect(ctx, ARRIVED, run.id)
+    start = Start(firing["input"], request_key=key, trigger=cause, files=files)
+    link_this_effect(ctx, ARRIVED, start_run(author.ctx, author.released, start).id)
 
 
-def _entitled_author(
-    ctx: Context, account_id: str, workflow_id: str, event_id: str
-) -> tuple[Context, Released] | None:
+def _entitled_author(ctx: Context, account_id: str, workflow_id: str, event_id: str) -> Author | None:
     """Acts as a workflow's author, if they may use the event. Even a failed run would tell them of it."""
     author, event = as_author(ctx, account_id, workflow_id), find_event(ctx, account_id, event_id)
-    if author and event and may_call(author[0].caller, event):
+    if author and event and may_call(author.ctx.caller, event):
         return author
     if author and event:
         log.warning("A trigger of %s did not fire, as its author may not use %s.", workflow_id, event_id)

@@ -22,7 +22,6 @@ from stepwell.schemas.validation import Schema
 from stepwell.triggers import chains
 from stepwell.triggers.firing import as_author
 from stepwell.triggers.tables import triggers
-from stepwell.workflows.versions import compiled
 
 DUE = "triggers.due"
 _REWOUND_AT_ONCE = 20
@@ -82,9 +81,9 @@ def _start(ctx: Context, trigger: Row, details: JsonObject) -> None:
     if author := as_author(ctx, trigger.account_id, trigger.workflow_id):
         firing = {"on": "schedule", "depth": 1, "chain": new_id(), **details}
         cause = cast(Trigger, chains.admit(ctx, trigger.workflow_id, firing))
-        given, workflow = trigger.document.get("input", {}), compiled(ctx.db, author[1].version_id)
+        given, workflow = trigger.document.get("input", {}), author.workflow
         places = workflow.attachments_in(Schema.of(workflow.document.input_schema or {}), given)
-        files, problems = look_up(places, of_caller(author[0]))
+        files, problems = look_up(places, of_caller(author.ctx))
         if problems:
             cause.setdefault("stopped", f"In the input of its trigger, {problems[0]}")
-        start_run(*author, Start(given, trigger=cause, files=files))
+        start_run(author.ctx, author.released, Start(given, trigger=cause, files=files))
