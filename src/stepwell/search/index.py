@@ -53,8 +53,7 @@ class Index(Generic[K]):
         """Adds or replaces a document: a name, a description and any more. The model reads their start."""
         with self._lock:
             slot = self._slots[key] if key in self._slots else self._new_slot(key)
-            self._partitions.remove(slot)
-            self._partitions.add(slot, {partition: 1})
+            self._partitions.put(slot, {partition: 1})
             if self._documents.get(slot) != (key, tuple(texts)):
                 self._write(slot, key, tuple(texts))
 
@@ -124,8 +123,7 @@ class Index(Generic[K]):
     def _write(self, slot: int, key: K, texts: tuple[str, ...]) -> None:
         counts = Counter(term for text in texts for term in terms(text))
         self._documents[slot] = (key, texts)
-        self._terms.remove(slot)
-        self._terms.add(slot, counts)
+        self._terms.put(slot, counts)
         self._lengths[slot], self._embedded[slot] = counts.total(), False
         if slot not in self._waiting:
             self._waiting.add(slot)

@@ -24,7 +24,8 @@ class Postings:
         self._arrays: dict[Hashable, tuple[Slots, Numbers]] = {}
         self._keys: dict[int, tuple[Hashable, ...]] = {}
 
-    def add(self, slot: int, counts: Counter[str] | Mapping[Hashable, int]) -> None:
+    def put(self, slot: int, counts: Counter[str] | Mapping[Hashable, int]) -> None:
+        self.remove(slot)
         self._keys[slot] = tuple(counts)
         for key, count in counts.items():
             self._counts.setdefault(key, {})[slot] = count
