@@ -26,7 +26,7 @@ class Stage(ABC):
     """
 
     def __init__(self, database: Database, entity: Entity, closing: ExitStack) -> None:
-        self.entity, self._database, self._closing = entity, database, closing
+        self._database, self._closing = database, closing
         self.rows = _temporary(
             "sw_import_rows",
             sa.Column("words", Text, doc="NULL if they stay as they are"),

@@ -8,7 +8,6 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import IO, Any
 
 from stepwell.core import limits
@@ -41,16 +40,7 @@ def open_workbook(file: IO[bytes], size: int) -> Iterator[list[Sheet]]:
                 about = json.loads(part)
                 span = spans[about["name"], about["hides_errors"]] = [unpacked.tell()] * 2
             span[1] = unpacked.tell()
-        yield [
-            Sheet(
-                "xlsx",
-                partial(_rows, unpacked, *span),
-                partial(_share_read, unpacked, *span),
-                name,
-                hides_errors=hides,
-            )
-            for (name, hides), span in spans.items()
-        ]
+        yield [_sheet(unpacked, *about, *span) for about, span in spans.items()]
 
 
 def _require_small(file: IO[bytes], size: int) -> None:
@@ -91,11 +81,17 @@ def _unpack(file: IO[bytes], unpacked: IO[bytes]) -> None:
         raise too_large(message)
 
 
-def _rows(unpacked: IO[bytes], start: int, end: int) -> Iterator[Row]:
-    unpacked.seek(start)
-    while unpacked.tell() < end:
-        line, cells = json.loads(unpacked.readline())
-        yield line, [cell if type(cell) is str or cell is None else _cell(cell) for cell in cells]
+def _sheet(unpacked: IO[bytes], name: str, hides_errors: bool, start: int, end: int) -> Sheet:
+    def rows() -> Iterator[Row]:
+        unpacked.seek(start)
+        while unpacked.tell() < end:
+            line, cells = json.loads(unpacked.readline())
+            yield line, [cell if type(cell) is str or cell is None else _cell(cell) for cell in cells]
+
+    def share_read() -> float:
+        return (unpacked.tell() - start) / (end - start)
+
+    return Sheet("xlsx", rows, share_read, name, hides_errors=hides_errors)
 
 
 def _cell(cell: list[Any]) -> Cell:
@@ -109,7 +105,3 @@ def _cell(cell: list[Any]) -> Cell:
         )
         return Unreadable(message)
     return number_cell(value, format)
-
-
-def _share_read(unpacked: IO[bytes], start: int, end: int) -> float:
-    return (unpacked.tell() - start) / (end - start)
