@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from stepwell.core.caller import Caller
-from stepwell.core.errors import Refusal, sendable, unauthenticated
+from stepwell.core.errors import Refusal, bad_input, sendable, unauthenticated
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.identity.callers import authenticate
 from stepwell.identity.sessions import MOST_ACCOUNTS
@@ -28,6 +28,7 @@ from stepwell.web.locale import Locale
 from stepwell.web.markdown import ValueRenderer
 from stepwell.web.templating import ENVIRONMENT
 from stepwell.web.translations import translate
+from stepwell.wire.files import download
 from stepwell.wire.http import request_id
 
 _LOCAL_URL = re.compile(r"/(?!/)[^\\\x00-\x20\x7f]*")
@@ -99,6 +100,15 @@ class PageRequest:
         reply: JsonObject = self.invoker.invoke(self.caller, operation, given, self.request_id)
         self.note_files(reply)
         return reply
+
+    def upload(self, operation: str, /, **arguments: Json) -> JsonObject:
+        """Calls an operation with the file that the form sent."""
+        if (sent := self.form.file("file")) is None:
+            raise bad_input("web.no_file", "Choose a file first.")
+        return self.invoker.invoke(self.caller, operation, arguments, self.request_id, file=sent.file)
+
+    def download(self, operation: str, /, **arguments: Json) -> Response:
+        return download(self.invoker, self.caller, operation, arguments, self.request_id)
 
     def note_files(self, reply: JsonObject) -> None:
         self._files |= {each["file_id"]: each for each in reply.get("files", ())}

@@ -6,8 +6,8 @@ from functools import partial
 from starlette.responses import Response
 
 from stepwell.core import limits
-from stepwell.core.errors import Refusal, bad_input
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.errors import Refusal
+from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import verbatim
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.records.transfer.sheets import Ambiguity
@@ -15,7 +15,6 @@ from stepwell.web.pages.records.selection import Entity, asked_sort, selected
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import PageRoute, get
 from stepwell.web.translations import translatable
-from stepwell.wire.files import download
 
 _OPTIONS = {
     "date_order": translatable("Dates"),
@@ -72,8 +71,6 @@ def _reworded(request: PageRequest, text: str) -> str:
 
 def take_file(request: PageRequest) -> Response:
     entity = Entity.of(request, request.path["entity"])
-    if (upload := request.form.file("file")) is None:
-        raise bad_input("web.no_file", "Choose a file first.")
     arguments: JsonObject = {
         "entity_id": entity.key,
         "dry_run": "save" not in request.form,
@@ -84,19 +81,13 @@ def take_file(request: PageRequest) -> Response:
         arguments[IDEMPOTENCY_KEY] = key
     if not arguments["dry_run"]:
         arguments["digest"] = request.form.optional("digest")
-
-    def invoke(**changed: Json) -> JsonObject:
-        given = arguments | changed
-        return request.invoker.invoke(
-            request.caller, "import_records", given, request.request_id, file=upload.file
-        )
-
     try:
-        report = invoke()
+        report = request.upload("import_records", **arguments)
     except Refusal as refusal:
         if refusal.code != "STALE_VERSION":
             raise
-        return import_page(request, invoke(dry_run=True, digest=None), outdated=True)
+        arguments |= {"dry_run": True, "digest": None}
+        return import_page(request, request.upload("import_records", **arguments), outdated=True)
     if report["dry_run"]:
         return import_page(request, report)
     counts = {name: request.locale.number(report[name]) for name in ("created", "updated", "unchanged")}
@@ -122,7 +113,7 @@ def export(request: PageRequest) -> Response:
         own = [field["name"] for field in entity.about["fields"]] if "all" in request.query else []
         shown = [entity.about["label_field"], *request.query.getlist("column")]
         arguments["fields"] = [name for name in dict.fromkeys([*own, *shown]) if name in entity.fields]
-    return download(request.invoker, request.caller, "export_records", arguments, request.request_id)
+    return request.download("export_records", **arguments)
 
 
 ROUTES = [

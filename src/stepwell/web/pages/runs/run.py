@@ -35,7 +35,6 @@ from stepwell.web.pages.runs.timeline import Round, StepTimeline, by_need, round
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import PageRoute, get, post
 from stepwell.web.thread import open_thread
-from stepwell.wire.files import download
 from stepwell.wire.http import json_reply
 
 _ITEMS_ON_A_PAGE = 25
@@ -212,8 +211,7 @@ def evidence(request: PageRequest) -> Response:
 
 
 def evidence_with_files(request: PageRequest) -> Response:
-    arguments = {"run_id": request.path["id"]}
-    return download(request.invoker, request.caller, "export_evidence", arguments, request.request_id)
+    return request.download("export_evidence", run_id=request.path["id"])
 
 
 def cancel(request: PageRequest) -> Response:
