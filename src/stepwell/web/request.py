@@ -5,6 +5,7 @@ import hmac
 import re
 import secrets
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -19,7 +20,7 @@ from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, bad_input, sendable, unauthenticated
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.identity.callers import authenticate
-from stepwell.identity.sessions import MOST_ACCOUNTS
+from stepwell.identity.sessions import LIFETIME, MOST_ACCOUNTS
 from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.operations.invoke import Invoker
 from stepwell.web.cookies import Cookies
@@ -71,6 +72,10 @@ class PageRequest:
         for secret in filter(None, self.cookies.get("session").split(".")[:MOST_ACCOUNTS]):
             with suppress(Refusal), self.services.database.read() as db:
                 self.sessions[secret] = authenticate(db, secret, "web")
+
+    def save_sessions(self, session_secrets: Iterable[str]) -> None:
+        """Sets the cookie that `load_sessions` reads. The first session becomes the current one."""
+        self.cookies.set("session", ".".join(session_secrets), LIFETIME)
 
     @property
     def caller(self) -> Caller:

@@ -13,7 +13,6 @@ from urllib.parse import urlencode
 from anyio import to_thread
 from python_multipart.exceptions import FormParserError
 from starlette.background import BackgroundTask
-from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -168,15 +167,12 @@ def with_body(request: Request, chunks: AsyncIterator[bytes]) -> Request:
 
 
 async def read_sent(request: PageRequest, limit: int) -> None:
-    request.form = Form(await _read_form(request.http, limit), request.http.scope["path"])
-
-
-async def _read_form(request: Request, limit: int) -> FormData:
     try:
-        limited = with_body(request, limited_stream(request, limit))
-        return await limited.form(max_files=4, max_fields=_MOST_FIELDS, max_part_size=limits.REQUEST_BYTES)
+        limited = with_body(request.http, limited_stream(request.http, limit))
+        data = await limited.form(max_files=4, max_fields=_MOST_FIELDS, max_part_size=limits.REQUEST_BYTES)
     except (HTTPException, FormParserError, ClientDisconnect):
         raise Refusal("VALIDATION_ERROR", UNREADABLE_FORM) from None
+    request.form = Form(data, request.http.scope["path"])
 
 
 async def _make_asides(request: PageRequest) -> None:
@@ -195,7 +191,7 @@ def _is_from_own_page(request: PageRequest) -> bool:
 async def _hold_form(request: PageRequest) -> Response:
     """Gives back a form that was sent after its session ended. One too large to read stays in the browser."""
     with suppress(Refusal):
-        request.form = Form(await _read_form(request.http, limits.ANONYMOUS_REQUEST_BYTES))
+        await read_sent(request, limits.ANONYMOUS_REQUEST_BYTES)
     request.form.is_unsaved = True
     return await to_thread.run_sync(request.render, "sign_in/signed_out.html", 401)
 

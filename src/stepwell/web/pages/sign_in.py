@@ -19,7 +19,7 @@ def sign_in_page(request: PageRequest) -> Response:
 
 def sign_in(request: PageRequest) -> Response:
     secrets = sessions.sign_in(request.services, request.form.pick("email", "password"), request.address)
-    _set_sessions(request, secrets)
+    request.save_sessions(secrets)
     if len(secrets) > 1:
         return request.redirect(f"/accounts?{urlencode({'next': request.query.get('next', '/')})}")
     return request.redirect(request.query.get("next"))
@@ -38,7 +38,7 @@ def accounts_page(request: PageRequest) -> Response:
 def choose_account(request: PageRequest) -> Response:
     chosen = request.form.text("account")
     secrets = sorted(request.sessions, key=lambda secret: request.sessions[secret].account_key != chosen)
-    _set_sessions(request, secrets)
+    request.save_sessions(secrets)
     return request.redirect(request.query.get("next"))
 
 
@@ -49,7 +49,7 @@ def setup_page(request: PageRequest) -> Response:
 
 def set_up(request: PageRequest) -> Response:
     sent = request.form.pick("name", "email", "password")
-    _set_sessions(request, [invitations.set_up(request.services, request.path["code"], sent)])
+    request.save_sessions([invitations.set_up(request.services, request.path["code"], sent)])
     return request.redirect("/connect", request.t("Stepwell is ready, and you are its administrator."))
 
 
@@ -60,12 +60,8 @@ def invitation_page(request: PageRequest) -> Response:
 
 def accept_invitation(request: PageRequest) -> Response:
     sent = request.form.pick("name", "password")
-    _set_sessions(request, [invitations.accept(request.services, request.path["code"], sent)])
+    request.save_sessions([invitations.accept(request.services, request.path["code"], sent)])
     return request.redirect("/", request.t("Your password is set, and you are signed in."))
-
-
-def _set_sessions(request: PageRequest, secrets: list[str]) -> None:
-    request.cookies.set("session", ".".join(secrets), sessions.LIFETIME)
 
 
 def _link_used_page(request: PageRequest) -> Response:

@@ -89,7 +89,7 @@ def _resume_session(request: PageRequest, principal_id: str) -> None:
     if not theirs:
         raise unauthenticated("sso.signed_out", "You were signed out meanwhile, so nothing was changed.")
     request.sessions = theirs | request.sessions
-    request.cookies.set("session", ".".join(request.sessions), sessions.LIFETIME)
+    request.save_sessions(request.sessions)
 
 
 def _sign_in(request: PageRequest, attempt: attempts.Attempt) -> Response:
@@ -98,7 +98,7 @@ def _sign_in(request: PageRequest, attempt: attempts.Attempt) -> Response:
     if replaced:
         sessions.sign_out(request.services, replaced)
     kept = [old for old in request.sessions if old not in replaced]
-    request.cookies.set("session", ".".join([secret, *kept]), sessions.LIFETIME)
+    request.save_sessions([secret, *kept])
     request.cookies.set("account", attempt.account_key, timedelta(days=400))
     return request.redirect(attempt.carried["next"])
 
