@@ -11,7 +11,7 @@ from stepwell.core.errors import Problem, forbidden
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import verbatim
 from stepwell.web import editor
-from stepwell.web.pages.workflows.view import described, version_text, workflow_page
+from stepwell.web.pages.workflows.view import describe, version_text, workflow_page
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 
@@ -69,12 +69,12 @@ def new_page(request: PageRequest) -> Response:
 
 
 def edit_page(request: PageRequest) -> Response:
-    current = described(request)
-    if not current["about"]["can_replace"]:
+    current = describe(request)
+    if not current["can_replace"]:
         raise forbidden("web.not_the_author", "Only its author can edit this workflow. Make a copy instead.")
-    version_id = request.query.get("version") or current["about"]["draft_version_id"]
-    shown = described(request, version_id) if version_id else current
-    return _editor(request, shown["about"], version_text(request, shown["about"]))
+    version_id = request.query.get("version") or current["draft_version_id"]
+    about = describe(request, version_id) if version_id else current
+    return _editor(request, about, version_text(request, about))
 
 
 def _editor(request: PageRequest, about: JsonObject | None, text: editor.Text, **saved: Any) -> Response:
@@ -125,10 +125,10 @@ def _stored(request: PageRequest, about: JsonObject, text: editor.Text) -> dict[
     """Loads what an edit of a version replaces, and the `changes` that it has against the released one.
 
     It replaces the released version, unless it is of the draft or was sent to be saved as one."""
-    describe = partial(request.call, "describe_workflow", workflow_id=about["workflow_id"])
-    draft_id, released = about["draft_version_id"], describe()
+    version = partial(request.call, "describe_workflow", workflow_id=about["workflow_id"])
+    draft_id, released = about["draft_version_id"], version()
     over_draft = about["version_id"] == draft_id or "draft" in request.form
-    latest = describe(version_id=draft_id) if over_draft else released
+    latest = version(version_id=draft_id) if over_draft else released
     basis = editor.basis_of(request, latest["version_id"], version_text(request, latest))
     in_use = version_text(request, released)
     overtaken = request.form.optional("released") not in (None, released["version_id"])

@@ -5,7 +5,7 @@ from collections import Counter
 from starlette.responses import Response
 
 from stepwell.core.jsondata import JsonObject
-from stepwell.web.pages.workflows.view import described
+from stepwell.web.pages.workflows.view import page_values
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 
@@ -26,7 +26,7 @@ def _render(request: PageRequest, moved: JsonObject, redo: list[str]) -> Respons
     movable = [each for each in moved["runs"] if each["moved"]]
     affected = Counter(fate for run in movable for fate in {step["fate"] for step in run["steps"]})
     return request.render(
-        "workflows/move.html", **described(request), **moved, redo=redo, movable=movable, affected=affected
+        "workflows/move.html", **page_values(request), **moved, redo=redo, movable=movable, affected=affected
     )
 
 

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from stepwell.core.jsondata import JsonObject
-from stepwell.web.pages.workflows.view import described
+from stepwell.web.pages.workflows.view import page_values
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 from stepwell.web.schema_form import Field, draw_form, read_form
@@ -16,7 +16,7 @@ def start_page(request: PageRequest) -> Response:
     subject = asked.get("subject")
     return request.render(
         "workflows/start.html",
-        **described(request, asked["version_id"]),
+        **page_values(request, asked["version_id"]),
         subject=subject,
         asked=asked,
         offered=_records(request, subject["entity"]) if subject and subject["arity"] == "single" else None,

@@ -1,7 +1,5 @@
 """Finding workflows, and one workflow's steps, versions and figures."""
 
-from typing import Any
-
 from starlette.responses import Response
 
 from stepwell.core import yamldata
@@ -25,9 +23,13 @@ def list_page(request: PageRequest) -> Response:
     return request.render("workflows/list.html", view=view, found=found, job=job)
 
 
-def described(request: PageRequest, version_id: str | None = None) -> dict[str, Any]:
+def describe(request: PageRequest, version_id: str | None = None) -> JsonObject:
+    return request.call("describe_workflow", workflow_id=request.path["id"], version_id=version_id)
+
+
+def page_values(request: PageRequest, version_id: str | None = None) -> JsonObject:
     """Loads the template values that every page of a workflow has."""
-    about = request.call("describe_workflow", workflow_id=request.path["id"], version_id=version_id)
+    about = describe(request, version_id)
     workflow = compile_workflow(about["workflow"])
     return {
         "about": about,
@@ -44,9 +46,9 @@ def version_text(request: PageRequest, about: JsonObject) -> Text:
 
 
 def workflow_page(request: PageRequest) -> Response:
-    current = described(request)
+    current = page_values(request)
     version_id = request.query.get("version")
-    shown = described(request, version_id) if version_id else current
+    shown = page_values(request, version_id) if version_id else current
     return request.render(
         "workflows/workflow.html",
         **shown,
@@ -56,7 +58,7 @@ def workflow_page(request: PageRequest) -> Response:
 
 
 def source_page(request: PageRequest) -> Response:
-    shown = described(request, request.query.get("version"))
+    shown = page_values(request, request.query.get("version"))
     return request.render("workflows/source.html", **shown, text=version_text(request, shown["about"]).shown)
 
 
@@ -67,19 +69,19 @@ def versions_page(request: PageRequest) -> Response:
     if cursor := found.get("next_cursor"):
         following = request.call("list_workflow_versions", **listing | {"cursor": cursor}, limit=1)
         ids.append(following["versions"][0]["version_id"])
-    return request.render("workflows/versions.html", **described(request), found=found, earlier=ids[1:])
+    return request.render("workflows/versions.html", **page_values(request), found=found, earlier=ids[1:])
 
 
 def changes_page(request: PageRequest) -> Response:
     """Shows the diff between two versions. Either is the current one unless it is given."""
-    old, new = (described(request, request.query.get(end))["about"] for end in ("from", "to"))
+    old, new = (describe(request, request.query.get(end)) for end in ("from", "to"))
     hunks = differences(yamldata.dump(old["workflow"]), yamldata.dump(new["workflow"]))
-    return request.render("workflows/changes.html", **described(request), old=old, new=new, hunks=hunks)
+    return request.render("workflows/changes.html", **page_values(request), old=old, new=new, hunks=hunks)
 
 
 def figures_page(request: PageRequest) -> Response:
     figures = request.call("get_workflow_statistics", workflow_id=request.path["id"])
-    return request.render("workflows/figures.html", **described(request), figures=figures)
+    return request.render("workflows/figures.html", **page_values(request), figures=figures)
 
 
 ROUTES = [
