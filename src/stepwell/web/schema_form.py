@@ -48,16 +48,16 @@ def draw_form(
 
     The fields that hold what an AI's `proposal` has for them are marked. `format` is the workflow's.
     """
-    shape = _whole(schema, format)
+    shape, locale = _whole(schema, format), request.form_locale
     if refusal := request.form.refusal:
         refusal.problems = tuple(_placed(each, name) for each in refusal.problems)
     typed = _entries(request.form, shape, name) if "_locale" in request.form else None
-    held = _formatted(shape, value, request.form_locale, value is None) if typed is None else typed
-    whole = _field(shape, name, "", held, True, request)
+    held = _formatted(shape, value, locale, value is None) if typed is None else typed
+    whole = _field(shape, name, "", held, True, locale)
     for key, part in zip(shape.members, whole.parts, strict=True):
         if proposal and key in proposal:
-            is_held = part.entry == _formatted(part.shape, proposal[key], request.form_locale, False)
-            if not inputs.can_show(part.shape, proposal[key], request.form_locale):
+            is_held = part.entry == _formatted(part.shape, proposal[key], locale, False)
+            if not inputs.can_show(part.shape, proposal[key], locale):
                 part.misfit = proposal[key]
             part.proposed = is_held and (
                 part.misfit is None or (bool(part.parts) and not _is_blank(part.entry))
@@ -183,19 +183,19 @@ def _has_blank_value(shape: Outline) -> bool:
     return shape.kind == "boolean" or (shape.required and can_be_empty)
 
 
-def _field(shape: Outline, name: str, label: str, entry: Any, needed: bool, request: PageRequest) -> Field:
+def _field(shape: Outline, name: str, label: str, entry: Any, needed: bool, locale: Locale) -> Field:
     needed = needed and shape.required and not shape.nullable
     drawn = Field(name, shape.title or label, shape, needed, entry)
     for key, each in shape.members.items():
-        drawn.parts.append(_field(each, _member_name(name, key), label_of(key), entry[key], needed, request))
+        drawn.parts.append(_field(each, _member_name(name, key), label_of(key), entry[key], needed, locale))
     if shape.kind == "list" and shape.item:
-        blank = _formatted(shape.item, None, request.form_locale)
+        blank = _formatted(shape.item, None, locale)
         fewest = min(max(shape.fewest, 1), _MOST_BLANK_ROWS) if needed else 0
         # Nothing is filled into a row that was not asked for, or it could not be left blank.
-        rows = [*entry, *[_formatted(shape.item, None, request.form_locale, False)] * (fewest - len(entry))]
+        rows = [*entry, *[_formatted(shape.item, None, locale, False)] * (fewest - len(entry))]
         drawn.parts = [
-            _field(shape.item, f"{name}[{at}]", drawn.label, row, False, request)
+            _field(shape.item, f"{name}[{at}]", drawn.label, row, False, locale)
             for at, row in enumerate(rows)
         ]
-        drawn.new_row = _field(shape.item, f"{name}[#]", drawn.label, blank, False, request)
+        drawn.new_row = _field(shape.item, f"{name}[#]", drawn.label, blank, False, locale)
     return drawn
