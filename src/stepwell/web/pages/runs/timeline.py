@@ -37,12 +37,6 @@ class Try:
     verdicts: list[StepEntry] = field(default_factory=list)
     refused: StepEntry | None = None
 
-    def add(self, entry: StepEntry) -> None:
-        if entry["kind"] == "refused":
-            self.refused = entry
-        else:
-            self.verdicts.append(entry)
-
 
 @dataclass(eq=False)
 class Round:
@@ -164,29 +158,30 @@ class Round:
             self.child_run_id = entry["run_id"]
         elif entry["kind"] in _CLOSINGS:
             self.closed = entry
+        elif entry["kind"] == "resumed":
+            self.resumed = entry
+        elif entry["kind"] in ("attempt_failed", "retried"):
+            self.failed_attempt = entry if entry["kind"] == "attempt_failed" else None
         else:
             self._add_note(entry)
 
     def _add_note(self, entry: StepEntry) -> None:
-        if entry["kind"] == "resumed":
-            self.resumed = entry
-        elif entry["kind"] == "submitted":
+        """Takes in an entry about the round's verdicts or its task."""
+        if entry["kind"] == "submitted":
             self.tries.append(Try())
-        elif entry["kind"] in ("verdict", "refused"):
-            self.tries[-1].add(entry)
-        elif entry["kind"] in ("attempt_failed", "retried"):
-            self.failed_attempt = entry if entry["kind"] == "attempt_failed" else None
-        else:
-            self._add_to_task(entry)
-
-    def _add_to_task(self, entry: StepEntry) -> None:
-        if entry["kind"] == "overdue":
+        elif entry["kind"] == "verdict":
+            self.tries[-1].verdicts.append(entry)
+        elif entry["kind"] == "refused":
+            self.tries[-1].refused = entry
+        elif entry["kind"] == "overdue":
             self.is_overdue = True
         elif entry["kind"] == "voted":
             self.votes.append(entry)
             self.holder = None
-        elif entry["kind"] == "claimed" or entry["kind"] == "assigned" or entry["kind"] == "released":
-            self.holder = None if entry["kind"] == "released" else entry.get("holder") or entry["by"]
+        elif entry["kind"] == "claimed" or entry["kind"] == "assigned":
+            self.holder = entry.get("holder") or entry["by"]
+        elif entry["kind"] == "released":
+            self.holder = None
 
 
 def _in_words(value: Json) -> str:
