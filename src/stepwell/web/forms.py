@@ -13,6 +13,9 @@ from stepwell.core.messages import Message
 from stepwell.web.outline import label_of
 
 UNREADABLE_FORM = Message("web.unreadable_form", "The form could not be read. Go back and send it again.")
+UNREADABLE_FILTER = Message(
+    "web.unreadable_filter", "This link's filter cannot be read. Open the page without it."
+)
 _SECRET = re.compile(r"_csrf|(new_)?password|secret")
 # What forms carry besides what is typed into them.
 _CARRIED = re.compile(

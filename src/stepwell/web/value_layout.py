@@ -20,6 +20,8 @@ _MOST_COLUMNS = 8
 _SHORT = 30
 _FEWEST_CHARACTERS = 300
 _AROUND_A_VALUE = 60
+_BLOCKS = ("facts", "table", "cards", "list", "diff", "long", "code", "markdown", "file", "file_id")
+"""The kinds of node that do not fit on the line of their label."""
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)")
 _LINK = re.compile(r"https?://[!-~]{1,2000}")
@@ -45,18 +47,7 @@ class Node:
 
     @property
     def is_block(self) -> bool:
-        return self.kind in (
-            "facts",
-            "table",
-            "cards",
-            "list",
-            "diff",
-            "long",
-            "code",
-            "markdown",
-            "file",
-            "file_id",
-        )
+        return self.kind in _BLOCKS
 
 
 def lay_out(

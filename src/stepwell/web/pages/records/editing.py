@@ -29,9 +29,7 @@ def create(request: PageRequest) -> Response:
     )
     if record["version"] is None:
         return request.redirect(entity.url, request.t("Saved. Your roles do not let you read it."))
-    return request.redirect(
-        f"/records/{record['record_id']}", request.t("Saved {name}.", name=record["label"])
-    )
+    return _to_saved_record(request, record)
 
 
 def _blank(request: PageRequest) -> list[Control]:
@@ -87,9 +85,12 @@ def save(request: PageRequest) -> Response:
             raise
         # Nothing that this person can see has changed, and to stop them would betray a hidden field.
         record = request.call("update_record", **change, version=record["version"])
-    return request.redirect(
-        f"/records/{record['record_id']}", request.t("Saved {name}.", name=record["label"])
-    )
+    return _to_saved_record(request, record)
+
+
+def _to_saved_record(request: PageRequest, record: JsonObject) -> Response:
+    said = request.t("Saved {name}.", name=record["label"])
+    return request.redirect(f"/records/{record['record_id']}", said)
 
 
 def _saved(request: PageRequest, entity: Entity, record: JsonObject) -> list[Control]:

@@ -4,11 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
-from stepwell.core.errors import Problem, Refusal, bad_input, invalid
+from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
 from stepwell.core.messages import Message
 from stepwell.core.text import fold
 from stepwell.records.types.registry import SYSTEM_FIELDS
+from stepwell.web.forms import UNREADABLE_FILTER
 from stepwell.web.record_fields import Control, labelled
 from stepwell.web.request import PageRequest
 from stepwell.web.translations import translatable
@@ -94,9 +95,7 @@ class Clause:
 def asked_filter(request: PageRequest) -> JsonObject:
     filter = loads(request.query.get("filter") or "{}", "the filter")
     if not (isinstance(filter, dict) and isinstance(filter.get("field_filters", []), list)):
-        raise bad_input(
-            "web.unreadable_filter", "This link's filter cannot be read. Open the page without it."
-        )
+        raise Refusal("VALIDATION_ERROR", UNREADABLE_FILTER)
     return filter
 
 

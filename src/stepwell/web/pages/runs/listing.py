@@ -4,8 +4,9 @@ from datetime import date, datetime, time, timedelta
 
 from starlette.responses import Response
 
-from stepwell.core.errors import bad_input
+from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
+from stepwell.web.forms import UNREADABLE_FILTER
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get
 
@@ -44,9 +45,7 @@ def _arguments(request: PageRequest, filters: dict[str, str]) -> JsonObject:
             try:
                 day = date.fromisoformat(filters[name])
             except ValueError:
-                raise bad_input(
-                    "web.unreadable_filter", "This link's filter cannot be read. Open the page without it."
-                ) from None
+                raise Refusal("VALIDATION_ERROR", UNREADABLE_FILTER) from None
             # The ends of the calendar have no time in every zone, and no runs.
             day = min(max(day, date(1970, 1, 1)), date(9999, 1, 1)) + timedelta(days)
             arguments[argument] = datetime.combine(day, time(), request.locale.zone).isoformat()
