@@ -22,7 +22,7 @@ class Mark:
     x: float
     y: float
     column: Span
-    """Downwards, between the value and zero."""
+    """The bar between the value and zero, measured from the top."""
 
     @property
     def anchor(self) -> str:
@@ -74,7 +74,14 @@ def plot(points: Sequence[tuple[int, int, Decimal]], *, gaps_are_zero: bool) -> 
         beside = (place + step for place in list(heights) for step in (-1, 1))
         heights = {place: zero for place in beside if 0 <= place - first < places} | heights
     line = [(x(place), heights[place]) for place in sorted(heights)]
-    return Plot([(tick, y(tick)) for tick in ticks], zero, round(100 / places, 3), marks, line, _apart(marks))
+    return Plot(
+        [(tick, y(tick)) for tick in ticks],
+        zero,
+        round(100 / places, 3),
+        marks,
+        line,
+        _with_room_for_labels(marks),
+    )
 
 
 def _ticks(values: list[Decimal]) -> list[Decimal]:
@@ -88,7 +95,7 @@ def _ticks(values: list[Decimal]) -> list[Decimal]:
     return [at * step.normalize() for at in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
 
-def _apart(marks: list[Mark]) -> list[Mark]:
+def _with_room_for_labels(marks: list[Mark]) -> list[Mark]:
     chosen = marks[:1]
     for mark in marks:
         if mark.label_middle - chosen[-1].label_middle >= _LABEL:

@@ -21,7 +21,7 @@ class Text:
 
     shown: str
     is_kept: bool = False
-    """Whether someone typed it so."""
+    """Whether the text is as someone typed it, and not written from the document."""
     outdated: str | None = None
     revision: str | None = None
 
@@ -36,9 +36,9 @@ class Basis:
     """The stored document that an edit will replace."""
 
     replaces: Json
-    """How the operation that saves it takes it."""
+    """The document or its version's id, as the operation that saves it takes `replaces`."""
     revision: str | None
-    """Of its text."""
+    """The revision of its kept text."""
     overwritten: Hunks
     """What a refused edit would change in it, if someone else has saved it since the editor was drawn."""
 

@@ -64,7 +64,7 @@ class PageRequest:
         self.sessions: dict[str, Caller] = {}
         """By secret: one for each account that the person signed in to, the current one first."""
         self.renderer = ValueRenderer()
-        self.asides: list[tuple[str, JsonObject]] = []
+        self.later_calls: list[tuple[str, JsonObject]] = []
         self._files: dict[str, JsonObject | None] = {}
         self._writes = Counter[str]()
 
@@ -118,9 +118,9 @@ class PageRequest:
     def note_files(self, reply: JsonObject) -> None:
         self._files |= {each["file_id"]: each for each in reply.get("files", ())}
 
-    def call_aside(self, operation: str, /, **arguments: Json) -> None:
+    def call_later(self, operation: str, /, **arguments: Json) -> None:
         """Makes a write that the page does not depend on, such as a mark of reading, once it is drawn."""
-        self.asides.append((operation, arguments))
+        self.later_calls.append((operation, arguments))
 
     def file(self, file_id: str) -> JsonObject | None:
         """Describes a file, if the person can read it. A reply that has listed it spares the call."""

@@ -30,7 +30,7 @@ from stepwell.wire.http import limited_stream, status_of
 Handler = Callable[[PageRequest], Response]
 
 _MOST_FIELDS = 2 * limits.BATCH_RECORDS
-_ASIDE_SECONDS = 0.25
+_LATER_CALLS_SECONDS = 0.25
 CONTENT_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; frame-ancestors 'none'"
@@ -83,7 +83,9 @@ class PageRoute:
                 return _to_sign_in(request)
             return await _hold_form(request)
         if self.method == "POST":
-            await read_sent(request, self.body_limit if request.sessions else limits.ANONYMOUS_REQUEST_BYTES)
+            await receive_form(
+                request, self.body_limit if request.sessions else limits.ANONYMOUS_REQUEST_BYTES
+            )
         return None
 
     def require_own_form(self, request: PageRequest) -> None:
@@ -109,10 +111,10 @@ class PageRoute:
         else:
             read = partial(run_in_file_thread, services) if self.works_on_file else to_thread.run_sync
             response = await read(handle)
-        if request.asides:
-            calls = asyncio.create_task(_make_asides(request))
+        if request.later_calls:
+            calls = asyncio.create_task(_make_later_calls(request))
             # Unless writers are in the way, they are done before the next page is asked for.
-            await asyncio.wait([calls], timeout=_ASIDE_SECONDS)
+            await asyncio.wait([calls], timeout=_LATER_CALLS_SECONDS)
             response.background = BackgroundTask(asyncio.wait, [calls])
         return response
 
@@ -166,7 +168,7 @@ def with_body(request: Request, chunks: AsyncIterator[bytes]) -> Request:
     return Request(request.scope, receive)
 
 
-async def read_sent(request: PageRequest, limit: int) -> None:
+async def receive_form(request: PageRequest, limit: int) -> None:
     try:
         limited = with_body(request.http, limited_stream(request.http, limit))
         data = await limited.form(max_files=4, max_fields=_MOST_FIELDS, max_part_size=limits.REQUEST_BYTES)
@@ -175,8 +177,8 @@ async def read_sent(request: PageRequest, limit: int) -> None:
     request.form = Form(data, request.http.scope["path"])
 
 
-async def _make_asides(request: PageRequest) -> None:
-    for operation, arguments in request.asides:
+async def _make_later_calls(request: PageRequest) -> None:
+    for operation, arguments in request.later_calls:
         with suppress(Refusal):
             await request.invoker.call(request.caller, operation, arguments, request.request_id)
 
@@ -191,7 +193,7 @@ def _is_from_own_page(request: PageRequest) -> bool:
 async def _hold_form(request: PageRequest) -> Response:
     """Gives back a form that was sent after its session ended. One too large to read stays in the browser."""
     with suppress(Refusal):
-        await read_sent(request, limits.ANONYMOUS_REQUEST_BYTES)
+        await receive_form(request, limits.ANONYMOUS_REQUEST_BYTES)
     request.form.is_unsaved = True
     return await to_thread.run_sync(request.render, "sign_in/signed_out.html", 401)
 

@@ -15,7 +15,7 @@ def open_thread(request: PageRequest, **which: str) -> JsonObject | None:
         return None
     run_id = thread["run_id"]
     if thread["has_unread"]:
-        request.call_aside("mark_comments_read", run_id=run_id, through=thread["comments"][0]["number"])
+        request.call_later("mark_comments_read", run_id=run_id, through=thread["comments"][0]["number"])
     listed = thread["comments"] if thread["complete"] else all_comments(request, run_id)
     return thread | {"comments": listed[::-1]}
 

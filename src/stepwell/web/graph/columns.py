@@ -57,7 +57,7 @@ def _align(rows: list[list[Place]]) -> dict[Place, _Column]:
     for upper, lower in pairwise(rows):
         links = [(one, other) for one in upper for other in one.below if one.in_loop == other.in_loop]
         chosen = [(-1, -1), (len(upper), len(lower))]
-        for one, other in sorted(links, key=_claim):
+        for one, other in sorted(links, key=_priority):
             at = bisect(chosen, (one.index, other.index))
             before, after = chosen[at - 1], chosen[at]
             if before[0] < one.index < after[0] and before[1] < other.index < after[1]:
@@ -67,7 +67,7 @@ def _align(rows: list[list[Place]]) -> dict[Place, _Column]:
     return columns
 
 
-def _claim(link: tuple[Place, Place]) -> tuple[bool, bool, int, float]:
+def _priority(link: tuple[Place, Place]) -> tuple[bool, bool, int, float]:
     """Ranks a link for alignment: long lines, then neighbours, the longest branch, and the middle one."""
     one, other = link
     if not (one.is_box or other.is_box):

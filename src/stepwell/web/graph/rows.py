@@ -44,7 +44,7 @@ class Place:
     below: list["Place"] = field(default_factory=list)
     index: int = -1
     x: float = 0
-    """Of its middle."""
+    """The x of its middle."""
 
 
 class Rows:

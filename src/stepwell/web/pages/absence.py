@@ -1,4 +1,4 @@
-"""Being away."""
+"""The page of absences and deputies."""
 
 from starlette.responses import Response
 

@@ -31,7 +31,7 @@ class Row:
     url: str | None
     is_unnamed: bool = False
     short: str | None = None
-    """For an axis."""
+    """A shorter label, for an axis."""
 
 
 def list_page(request: PageRequest) -> Response:

@@ -17,7 +17,7 @@ from stepwell.tasks.guest_links import ANSWERED, PATH, authenticate_guest
 from stepwell.web.locale import LANGUAGES, Locale
 from stepwell.web.pages import files
 from stepwell.web.request import PageRequest
-from stepwell.web.routing import PageRoute, read_sent
+from stepwell.web.routing import PageRoute, receive_form
 from stepwell.web.schema_form import draw_form, read_form
 
 _ANSWERED_BEFORE = Message(
@@ -58,10 +58,10 @@ class GuestRoute(PageRoute):
         except Refusal as refusal:
             if self.method == "POST" and refusal.code == "CONFLICT" and not self.works_on_file:
                 with suppress(Refusal):
-                    await read_sent(request, limits.ANONYMOUS_REQUEST_BYTES)
+                    await receive_form(request, limits.ANONYMOUS_REQUEST_BYTES)
             raise
         if self.method == "POST":
-            await read_sent(request, self.body_limit)
+            await receive_form(request, self.body_limit)
         return None
 
     def require_own_form(self, request: PageRequest) -> None:

@@ -32,17 +32,17 @@ def start_page(request: PageRequest) -> Response:
 
 def start(request: PageRequest) -> Response:
     account_key = request.form.text("account").strip().lower()
-    return leave(request, account_key, {"next": local_url(request.query.get("next"))})
+    return go_to_provider(request, account_key, {"next": local_url(request.query.get("next"))})
 
 
 def start_signing(request: PageRequest) -> Response:
     """Keeps the signing form as it was sent, so that what is signed is what the person read."""
     task = request.call("get_task", record_id=request.path["id"])
     carried = {"task_id": task["record_id"], "form": dict(request.form.without_secrets())}
-    return leave(request, request.caller.account_key, carried, request.caller.id, fresh=True)
+    return go_to_provider(request, request.caller.account_key, carried, request.caller.id, fresh=True)
 
 
-def leave(
+def go_to_provider(
     request: PageRequest,
     account_key: str,
     carried: JsonObject,

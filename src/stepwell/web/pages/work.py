@@ -142,7 +142,7 @@ def signing_page(request: PageRequest) -> Response:
         # A check refused the answer, which only the task's own form can correct.
         request.form.sent_to = task["link"]
         return task_page(request)
-    answer = _without_action(_read_before(request) if "values" in request.form else task["saved_values"])
+    answer = _without_action(_reviewed_values(request) if "values" in request.form else task["saved_values"])
     return request.render(
         "work/sign.html",
         task=task,
@@ -154,7 +154,7 @@ def signing_page(request: PageRequest) -> Response:
     )
 
 
-def _read_before(request: PageRequest) -> JsonObject:
+def _reviewed_values(request: PageRequest) -> JsonObject:
     """Reads the values that the signing page showed, since an assistant can change the draft meanwhile."""
     values = loads(request.form.text("values"), "the form")
     if not isinstance(values, dict):
@@ -163,7 +163,7 @@ def _read_before(request: PageRequest) -> JsonObject:
 
 
 def sign_task(request: PageRequest, fresh: FreshSignIn | None = None) -> Response:
-    payload = _read_before(request) | {ACTION: request.form.text("action")}
+    payload = _reviewed_values(request) | {ACTION: request.form.text("action")}
     arguments = {"record_id": request.path["id"], "payload": payload}
     if key := request.form.text("_key"):
         arguments[IDEMPOTENCY_KEY] = f"{key}:sign"

@@ -7,7 +7,7 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.web.forms import Form
 from stepwell.web.pages.admin.access import role_names
-from stepwell.web.pages.sso import leave
+from stepwell.web.pages.sso import go_to_provider
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
 
@@ -45,7 +45,9 @@ def try_signing_in(request: PageRequest) -> Response:
     """Takes the trip of a sign-in, or that of a signature, which not every provider can serve."""
     request.caller.require("admin")
     caller = request.caller
-    return leave(request, caller.account_key, {"next": _PAGE}, caller.id, fresh="signature" in request.form)
+    return go_to_provider(
+        request, caller.account_key, {"next": _PAGE}, caller.id, fresh="signature" in request.form
+    )
 
 
 def remove(request: PageRequest) -> Response:

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.web.pages.records.reading import opened
+from stepwell.web.pages.records.reading import load_record
 from stepwell.web.pages.records.selection import Entity
 from stepwell.web.record_fields import Control, filled, typed, values_of
 from stepwell.web.request import PageRequest
@@ -43,7 +43,7 @@ def _blank(request: PageRequest) -> list[Control]:
 def edit_page(request: PageRequest) -> Response:
     """After someone else's change, it shows their values but for those that were typed over."""
     try:
-        entity, record = opened(request)
+        entity, record = load_record(request)
     except Refusal as refusal:
         if refusal.code != "NOT_FOUND" or "entity" not in request.form:
             raise
@@ -73,7 +73,7 @@ def _gone_page(request: PageRequest) -> Response:
 
 
 def save(request: PageRequest) -> Response:
-    entity, record = opened(request)
+    entity, record = load_record(request)
     change = {
         "record_id": record["record_id"],
         "fields": values_of(_mine(request, entity), request.form_locale),

@@ -11,13 +11,13 @@ _RUNS = 5
 _REFERRERS = 5
 
 
-def opened(request: PageRequest) -> tuple[Entity, JsonObject]:
+def load_record(request: PageRequest) -> tuple[Entity, JsonObject]:
     record = request.call("get_record", record_id=request.path["id"])
     return Entity.of(request, record["entity_id"]), record
 
 
 def record_page(request: PageRequest) -> Response:
-    entity, record = opened(request)
+    entity, record = load_record(request)
     runs = request.call("find_runs", record_id=record["record_id"], limit=_RUNS)
     return request.render(
         "records/record.html",
@@ -41,7 +41,7 @@ def _referrers(request: PageRequest, entity: Entity, record: JsonObject) -> list
 
 
 def history_page(request: PageRequest) -> Response:
-    entity, record = opened(request)
+    entity, record = load_record(request)
     page = request.call(
         "get_record_history", record_id=record["record_id"], cursor=request.query.get("cursor")
     )

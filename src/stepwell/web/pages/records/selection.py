@@ -46,7 +46,7 @@ class Entity:
     about: JsonObject
     """What describe_entity says."""
     fields: dict[str, JsonObject]
-    """With the three that every record has."""
+    """Its fields by name, with the three that every record has."""
 
     @staticmethod
     def of(request: PageRequest, entity_id: str) -> "Entity":

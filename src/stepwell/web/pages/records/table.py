@@ -52,7 +52,7 @@ def table_page(request: PageRequest) -> Response:
 
 
 def _columns(request: PageRequest, entity: Entity, filter: JsonObject) -> list[str]:
-    """Beside the label: those chosen, or else the first short ones and whatever is filtered or sorted by."""
+    """Lists the columns beside the label: those chosen, or else short ones and those filtered or sorted."""
     label = entity.about["label_field"]
     if "column" in request.query:
         wanted = request.query.getlist("column")

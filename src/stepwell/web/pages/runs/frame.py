@@ -41,7 +41,7 @@ def render(request: PageRequest, template: str, room: Room, read: Callable[[Run]
     return request.render(
         template,
         **values,
-        **_around(request, values["run"], values["started"]),
+        **_related(request, values["run"], values["started"]),
         lay_out=room.lay_out,
         seconds_between=_seconds_between,
     )
@@ -85,7 +85,7 @@ def _parent(run: Run) -> JsonObject | None:
     return {**where, "name": parent.row["name"], "title": parent.graph.steps[where["step_id"]].title}
 
 
-def _around(request: PageRequest, run: JsonObject, started: JsonObject) -> JsonObject:
+def _related(request: PageRequest, run: JsonObject, started: JsonObject) -> JsonObject:
     """Looks up what the run names, as far as the viewer may see it."""
     records = (
         _if_visible(request, "get_record", record_id=each)

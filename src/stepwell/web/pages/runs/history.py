@@ -24,7 +24,7 @@ from stepwell.web.thread import all_comments
 
 _LINES_ON_A_PAGE = 200
 _MOST_ABOUT_ITEMS = 40
-_IS_TOLD = history.c.kind != "listed"
+_IS_SHOWN = history.c.kind != "listed"
 _UNDRAWN = ("output", "given", "feedback")
 
 
@@ -52,7 +52,7 @@ def history_page(request: PageRequest) -> Response:
     `unfold` names an entry, and shows every line from the page that has it. `entry` names one to load first.
     """
     room, unfolded = Room(), number_in(request, "unfold")
-    listed = _IS_TOLD if unfolded else history.c.item.is_(None)
+    listed = _IS_SHOWN if unfolded else history.c.item.is_(None)
 
     def read(run: Run) -> JsonObject:
         before = count(run, listed, history.c.seq < unfolded)
@@ -86,7 +86,7 @@ def _with_items(run: Run, found: list[JsonObject], end: int) -> Iterator[Line]:
         yield Line(heading)
         if following["seq"] == heading["seq"] + 1:
             continue
-        between = _IS_TOLD, history.c.seq > heading["seq"], history.c.seq < following["seq"]
+        between = _IS_SHOWN, history.c.seq > heading["seq"], history.c.seq < following["seq"]
         stretch = headings(run, *between, most=_MOST_ABOUT_ITEMS + 1)
         if len(stretch) > min(_MOST_ABOUT_ITEMS, left):
             yield Line(stretch[0], folded=count(run, *between))

@@ -20,7 +20,7 @@ _TEXTS = ("problems", "reason", "error", "title")
 
 class Taken(NamedTuple):
     entries: list[JsonObject]
-    """With a mark for each attachment."""
+    """The loaded entries, with a mark for each attachment."""
     is_cut: bool
     """Whether the page cuts one of their values short."""
 

@@ -64,7 +64,7 @@ class Round:
     value: Json = None
     """Of an item: its value in the list."""
     positions: dict[str, int] = field(default_factory=dict)
-    """Of its last entry of each kind."""
+    """The position of its last entry of each kind."""
     is_loaded: bool = False
     is_cut: bool = False
     """Whether the page cuts one of its values short."""
@@ -121,7 +121,7 @@ class Round:
             first.setdefault(0 if item.state == "stuck" else 1 if item.waits_for_person else 2, item)
         return [first[rank] for rank in sorted(first)]
 
-    def stands_at(self, progress: ItemProgress) -> None:
+    def set_progress(self, progress: ItemProgress) -> None:
         """Takes in what the history alone does not tell."""
         self.state, self.task_id = progress["state"], progress["task_id"]
         self.in_child = progress.get("in_child", [])
@@ -195,7 +195,7 @@ class StepTimeline:
     step: Step
     state: str
     rounds: dict[int, Round] = field(default_factory=dict)
-    """The last few, by number."""
+    """Its last few rounds, by number."""
 
     @property
     def last(self) -> Round | None:
@@ -239,9 +239,9 @@ def timelines(run: Run, listed: list[JsonObject], steps: dict[str, StepProgress]
         by_step[round_.step.id].rounds[round_.number] = round_
     for step_id, progress in steps.items():
         if last := by_step[step_id].last:
-            last.stands_at(progress)
+            last.set_progress(progress)
             for item, of_item in zip(last.items, progress.get("items", ()), strict=False):
-                item.stands_at(of_item)
+                item.set_progress(of_item)
     return by_step
 
 
