@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from stepwell.core.caller import Caller
 from stepwell.core.clock import format_time
-from stepwell.core.errors import Refusal, not_found
+from stepwell.core.errors import Refusal, forbidden, not_found
 from stepwell.core.messages import Message
 from stepwell.db.schema import Row, Select
 from stepwell.identity.tables import roles
@@ -98,10 +98,9 @@ def to_act_on(ctx: Context, run_id: str) -> Run:
     """Loads a run that the caller may act on, and locks it until the transaction ends."""
     run = readable(ctx, run_id, lock=True)
     if not may_act(ctx.caller, run):
-        message = Message(
+        raise forbidden(
             "runs.read_only", "You can read this run, but only its starter or instance.admin can act on it."
         )
-        raise Refusal("FORBIDDEN", message)
     return run
 
 

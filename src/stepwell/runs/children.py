@@ -10,9 +10,8 @@ import sqlalchemy as sa
 
 from stepwell.core import limits
 from stepwell.core.attachments import attachments_of, moved, places_of
-from stepwell.core.errors import Refusal, listed
+from stepwell.core.errors import Refusal, forbidden, listed
 from stepwell.core.jsondata import JsonObject, require_size
-from stepwell.core.messages import Message
 from stepwell.db.database import lock
 from stepwell.engine.document.compiler import Workflow
 from stepwell.engine.evidence.children import origins, report
@@ -96,13 +95,12 @@ class ChildHandler(StepHandler):
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         if submission != "output" and self.is_stuck(run, step):
             return
-        message = Message(
+        raise forbidden(
             "runs.step_is_child",
             'Step "{step}" is another workflow\'s run, and ends with it. Follow `next_call` from '
             "read_workflow_run.",
             step=step.id,
         )
-        raise Refusal("FORBIDDEN", message)
 
 
 # Starting

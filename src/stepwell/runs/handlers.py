@@ -6,9 +6,8 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import forbidden
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.core.messages import Message
 from stepwell.db.schema import Select
 from stepwell.engine.machine.commands import Command
 from stepwell.engine.machine.entries import Actor, Admitted, TimerRang, Voted
@@ -127,10 +126,7 @@ class StepHandler:
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         """Refuses what submit_workflow_step may not do to the step."""
-        message = Message(
-            "runs.step_is_wait", 'Step "{step}" is a wait, which ends on its own.', step=step.id
-        )
-        raise Refusal("FORBIDDEN", message)
+        raise forbidden("runs.step_is_wait", 'Step "{step}" is a wait, which ends on its own.', step=step.id)
 
     def submit(self, run: Run, step: Step, output: Json, by: Actor) -> None:
         """Takes an output that `require_submittable` let through."""

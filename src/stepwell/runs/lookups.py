@@ -7,9 +7,8 @@ from stepwell.catalog.builtin import BUILT_IN
 from stepwell.catalog.lookup import Agent, Tool, find_agent, find_tool, may_call, visible_tools
 from stepwell.core import limits
 from stepwell.core.caller import Caller, Channel
-from stepwell.core.errors import Refusal
+from stepwell.core.errors import forbidden
 from stepwell.core.jsondata import exceeds
-from stepwell.core.messages import Message
 from stepwell.engine.document.compiler import Workflow
 from stepwell.engine.machine.entries import Subject
 from stepwell.engine.machine.step import RunFailure
@@ -84,11 +83,10 @@ def rights_of(ctx: Context, lineage: Sequence[tuple[Parties, Workflow]]) -> Righ
     else:
         holders.insert(0, lineage[0][0].starter)
     if None in holders:
-        message = Message(
+        raise forbidden(
             "runs.no_rights",
             "The run cannot reach records: its starter or its workflow's author is deactivated.",
         )
-        raise Refusal("FORBIDDEN", message)
     return Rights.of(ctx, *filter(None, holders), discloses=lineage[0][1].document.discloses)
 
 

@@ -11,7 +11,7 @@ from stepwell.core import limits
 from stepwell.core.attachments import WithFiles, attachments_of, with_files
 from stepwell.core.errors import not_found
 from stepwell.core.jsondata import Json, JsonObject, size
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.repeats import REPEATS
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.evidence.assurance import OutputAssurance
@@ -58,9 +58,9 @@ class ReadRun(Shape):
     @model_validator(mode="after")
     def _whole(self) -> Self:
         if self.step_id is not None and self.run_id is None:
-            raise ValueError(Message("runs.step_without_run", "step_id needs a run_id."))
+            raise InvalidValue("runs.step_without_run", "step_id needs a run_id.")
         if (self.round, self.index) != (None, None) and self.step_id is None:
-            raise ValueError(Message("runs.round_without_step", "round and index need a step_id."))
+            raise InvalidValue("runs.round_without_step", "round and index need a step_id.")
         return self
 
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from stepwell.catalog.lookup import Provided
 from stepwell.core.attachments import Attached, moved
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, invalid, stale
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject, require_size, same
 from stepwell.core.messages import Message
@@ -207,12 +207,11 @@ def start_workflow(ctx: Context, args: StartWorkflow) -> RunView | Waiting[RunVi
         return {**run_view(earlier), "already_started": True, "input_differs": differs}
     released = startable(ctx, args.workflow_id)
     if args.version_id not in (None, released.version_id):
-        message = Message(
+        raise stale(
             "runs.stale_version",
             "The current version is {version_id}. Read get_workflow_form again, and start that.",
             version_id=released.version_id,
         )
-        raise Refusal("STALE_VERSION", message)
     workflow = compiled(ctx.db, released.version_id)
     record_ids = _subject_ids(ctx, workflow, args.record_id)
     files = require_input(workflow, given, of_caller(ctx))

@@ -8,9 +8,8 @@ from statistics import median
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from stepwell.core.errors import Problem, Refusal
+from stepwell.core.errors import Problem, forbidden
 from stepwell.core.jsondata import sha256
-from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.database import insert
 from stepwell.db.schema import Select
@@ -71,11 +70,10 @@ def get_workflow_statistics(ctx: Context, args: GetStatistics) -> Statistics:
     (`failed_checks`) and how long steps stayed open."""
     described = describe_workflow(ctx, DescribeWorkflow(workflow_id=args.workflow_id))
     if not (described["can_replace"] or reads_every_run(ctx.caller)):
-        message = Message(
+        raise forbidden(
             "runs.figures_forbidden",
             "These figures are for the workflow's author, and those who read every run.",
         )
-        raise Refusal("FORBIDDEN", message)
     key = {"account_id": ctx.caller.account_id, "workflow_id": described["workflow_id"]}
     rows = ctx.db.execute(
         sa.select(refusals).filter_by(**key).order_by(refusals.c["count"].desc())

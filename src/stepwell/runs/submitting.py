@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from stepwell.core import limits
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import JsonObject, brief, same
-from stepwell.core.messages import Message
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.machine.entries import Feedback, address
 from stepwell.engine.machine.step import Step
@@ -40,8 +40,9 @@ class SubmitStep(Shape):
     @model_validator(mode="after")
     def _one_answer(self) -> Self:
         if [self.output is not None, self.run_again, self.cannot_do is not None].count(True) != 1:
-            message = Message("runs.one_answer", "Give exactly one of output, run_again: true and cannot_do.")
-            raise ValueError(message)
+            raise InvalidValue(
+                "runs.one_answer", "Give exactly one of output, run_again: true and cannot_do."
+            )
         return self
 
 

@@ -10,7 +10,6 @@ from stepwell.core.attachments import attachments_of, moved, places_of
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Problem, conflict, invalid
 from stepwell.core.ids import new_id
-from stepwell.core.messages import Message
 from stepwell.core.shapes import Id
 from stepwell.core.text import hint
 from stepwell.engine.document.compiler import Workflow
@@ -99,11 +98,11 @@ def start_successor(run: Run, redo: Redo) -> Run:
 def require_steps(workflow: Workflow, redo: Redo) -> None:
     steps = workflow.graph.steps
     problems = [
-        Problem(
+        Problem.at(
             ("redo", index),
-            Message(
-                "runs.no_step_to_redo", "is no step of the current version. {hint}", hint=hint(name, steps)
-            ),
+            "runs.no_step_to_redo",
+            "is no step of the current version. {hint}",
+            hint=hint(name, steps),
         )
         for index, name in enumerate(redo)
         if name not in steps
