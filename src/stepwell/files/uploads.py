@@ -30,6 +30,7 @@ from stepwell.operations.files import Transfer, Upload
 from stepwell.operations.operation import Idempotency, operation
 
 ROUTE = "/uploads/{file_id}/{code}"
+REPLAY_FILE = Idempotency(("file_id",), lambda ctx, args, kept: readable_file(ctx, kept["file_id"]))
 _URL_LIFETIME = timedelta(minutes=10)
 
 
@@ -47,7 +48,7 @@ class CreateFile(Shape):
 
 @operation(
     "POST /files",
-    idempotency=Idempotency(("file_id",), lambda ctx, args, kept: readable_file(ctx, kept["file_id"])),
+    idempotency=REPLAY_FILE,
     file=Upload(limits.FILE_BYTES, lambda ctx, args: None),
     mcp="never",
 )

@@ -19,7 +19,7 @@ from stepwell.retention import people, runs
 from stepwell.retention.compaction import is_large
 from stepwell.retention.tables import erasures, lock_erasing
 from stepwell.retention.worker import ERASE
-from stepwell.runs.access import find_erased, readable
+from stepwell.runs.access import OneRun, find_erased, readable
 from stepwell.runs.finding import FindRuns, FoundRun, find_runs
 from stepwell.runs.run import Run
 
@@ -44,10 +44,6 @@ def _once_finished(view: Callable[[Context], E], ctx: Context) -> E | Waiting[E]
     if result["erasure"] == "finished" or (result["erasure"] == "deleted" and is_large(ctx)):
         return result
     return Waiting(result, ERASE, _WAIT_SECONDS, partial(_once_finished, view))
-
-
-class OneRun(Shape):
-    run_id: Id
 
 
 class ErasedRun(Erasure):

@@ -8,6 +8,7 @@ from stepwell.core.caller import Caller
 from stepwell.core.clock import format_time
 from stepwell.core.errors import Refusal, forbidden, not_found
 from stepwell.core.messages import Message
+from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row, Select
 from stepwell.identity.tables import roles
 from stepwell.operations.context import Context
@@ -15,6 +16,10 @@ from stepwell.records.access.roles import RoleChanged
 from stepwell.runs.erased import erased_runs
 from stepwell.runs.run import Run
 from stepwell.runs.tables import readers, runs
+
+
+class OneRun(Shape):
+    run_id: Id
 
 
 def reads_every_run(caller: Caller) -> bool:

@@ -5,28 +5,25 @@ from typing import Annotated, cast
 
 from pydantic import Field
 
-from stepwell.core.shapes import Id, Shape
 from stepwell.engine.machine.entries import Actor, Cancelled
 from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, operation
-from stepwell.runs.access import to_act_on
+from stepwell.operations.operation import operation
+from stepwell.runs.access import OneRun, to_act_on
 from stepwell.runs.handlers import handler_of
 from stepwell.runs.run import Run, done_by
-from stepwell.runs.starting import replay_view
 from stepwell.runs.submitting import run_ended
 from stepwell.runs.tables import history
-from stepwell.runs.view import RunView, run_view
+from stepwell.runs.view import REPLAY_VIEW, RunView, run_view
 
 
-class CancelRun(Shape):
-    run_id: Id
+class CancelRun(OneRun):
     reason: Annotated[str, Field(max_length=4000)] | None = None
 
 
 @operation(
     "POST /runs/{run_id}/cancel",
-    idempotency=Idempotency(("run_id",), replay_view),
+    idempotency=REPLAY_VIEW,
     destructive=True,
     mcp="listed",
     moves_runs=True,

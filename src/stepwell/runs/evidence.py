@@ -7,20 +7,15 @@ from typing_extensions import TypedDict
 
 from stepwell.core.clock import format_time
 from stepwell.core.jsondata import JsonObject, dumps
-from stepwell.core.shapes import Id, Shape
 from stepwell.engine.evidence.archive import EVIDENCE, members_of
 from stepwell.engine.evidence.seal import public_key_text, seal
 from stepwell.files.store import copy_to
 from stepwell.operations.context import Context
 from stepwell.operations.files import Attachment, Download, Transfer
 from stepwell.operations.operation import NoArguments, operation
-from stepwell.runs.access import readable
+from stepwell.runs.access import OneRun, readable
 from stepwell.runs.run import Run
 from stepwell.workflows.versions import document_of
-
-
-class GetEvidence(Shape):
-    run_id: Id
 
 
 class EvidenceKey(TypedDict):
@@ -43,7 +38,7 @@ class Evidence(EvidenceKey):
 
 
 @operation("GET /runs/{run_id}/evidence")
-def get_evidence(ctx: Context, args: GetEvidence) -> Evidence:
+def get_evidence(ctx: Context, args: OneRun) -> Evidence:
     """Export a run's workflow version, input, history, children and predecessors, signed by this server.
     Saved exactly as it is sent, it can be checked anywhere with `stepwell verify`."""
     return cast(Evidence, _sealed(readable(ctx, args.run_id)))
@@ -58,7 +53,7 @@ _ARCHIVE = Download((_ZIP,), lambda exported: Attachment(f"evidence-{exported['r
 
 
 @operation("GET /runs/{run_id}/evidence.zip", file=_ARCHIVE, mcp="never")
-def export_evidence(transfer: Transfer, args: GetEvidence) -> Exported:
+def export_evidence(transfer: Transfer, args: OneRun) -> Exported:
     """Download a ZIP of a run's evidence and all of its attached files, which `stepwell verify` takes."""
     evidence = transfer.services.read(lambda ctx: _sealed(readable(ctx, args.run_id)), transfer.caller)
     with zipfile.ZipFile(transfer.file, "w") as archive:

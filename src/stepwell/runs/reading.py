@@ -20,7 +20,7 @@ from stepwell.engine.values.sharing import hashes_in, unpack
 from stepwell.identity.callers import load_caller
 from stepwell.operations.context import Context
 from stepwell.operations.operation import Waiting, operation
-from stepwell.runs.access import readable
+from stepwell.runs.access import OneRun, readable
 from stepwell.runs.attachments import attached_in
 from stepwell.runs.handlers import NextCall, OpenStep, StepView
 from stepwell.runs.labels import subject_labels
@@ -156,17 +156,13 @@ def _output(run: Run, args: ReadRun) -> Reading:
     return {**cast(Reading, round_in(entries[-1])), "output": run.output(entries[-1]["seq"])}
 
 
-class OfRun(Shape):
-    run_id: Id
-
-
 @operation(None)
-def whole_run_view(ctx: Context, args: OfRun) -> RunView:
+def whole_run_view(ctx: Context, args: OneRun) -> RunView:
     """Show a run as a write does."""
     return run_view(readable(ctx, args.run_id), afresh=True)
 
 
-class OfStep(OfRun):
+class OfStep(OneRun):
     step_id: Id
     round: int
     index: int | None = None
@@ -220,7 +216,7 @@ class History(Overview, StepsOverview):
 
 
 @operation("GET /runs/{run_id}/history")
-def get_run_history(ctx: Context, args: OfRun) -> History:
+def get_run_history(ctx: Context, args: OneRun) -> History:
     """Show everything that happened in a run, oldest first, with its version of the workflow and the state
     of each step. `edges_taken` are positions among the edges of the workflow's graph."""
     run = readable(ctx, args.run_id)

@@ -21,16 +21,15 @@ from stepwell.engine.machine.entries import Continues, Retry, Started, Trigger, 
 from stepwell.engine.machine.step import Step
 from stepwell.files.access import Finder, look_up
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, Waiting, operation
+from stepwell.operations.operation import Waiting, operation
 from stepwell.records.access.rights import Rights, no_such_record
 from stepwell.records.query.subjects import readable_ids
-from stepwell.runs.access import readable
 from stepwell.runs.attachments import of_caller
 from stepwell.runs.erased import refuse_erased_request
 from stepwell.runs.lookups import absent_callees
 from stepwell.runs.run import Run
 from stepwell.runs.tables import RunRow, runs, subjects
-from stepwell.runs.view import RunView, run_view, view_after_move
+from stepwell.runs.view import REPLAY_VIEW, RunView, run_view, view_after_move
 from stepwell.schemas.attachments import Place
 from stepwell.schemas.validation import Schema
 from stepwell.workflows.access import Released, startable
@@ -189,11 +188,7 @@ class StartWorkflow(Shape):
     """The same one again gives the earlier run."""
 
 
-def replay_view(ctx: Context, args: Shape, kept: JsonObject) -> RunView | Waiting[RunView]:
-    return view_after_move(readable(ctx, kept["run_id"], lock=True))
-
-
-@operation("POST /runs", idempotency=Idempotency(("run_id",), replay_view), mcp="listed", moves_runs=True)
+@operation("POST /runs", idempotency=REPLAY_VIEW, mcp="listed", moves_runs=True)
 def start_workflow(ctx: Context, args: StartWorkflow) -> RunView | Waiting[RunView]:
     """Start a run. Confirm with your user first. Then do the reply's `step`: follow `do`, using `given`, and
     send submit_workflow_step an output that fits `submit` and `checks`. Go on until `status` is not running.

@@ -8,23 +8,21 @@ from stepwell.core import limits
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import JsonObject, brief, same
 from stepwell.core.messages import InvalidValue, Message
-from stepwell.core.shapes import Id, Shape
+from stepwell.core.shapes import Id
 from stepwell.engine.machine.entries import Feedback, address
 from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, Waiting, operation
-from stepwell.runs.access import to_act_on
+from stepwell.operations.operation import Waiting, operation
+from stepwell.runs.access import OneRun, to_act_on
 from stepwell.runs.handlers import handler_of
 from stepwell.runs.run import Run, done_by
-from stepwell.runs.starting import replay_view
 from stepwell.runs.tables import history
-from stepwell.runs.view import RunView, view_after_checks, view_after_move, view_of_repeat
+from stepwell.runs.view import REPLAY_VIEW, RunView, view_after_checks, view_after_move, view_of_repeat
 
 _LISTED = 20
 
 
-class SubmitStep(Shape):
-    run_id: Id
+class SubmitStep(OneRun):
     step_id: Id
     round: Annotated[int, Field(ge=1, le=1_000_000)] = 1
     """The step's `round`."""
@@ -48,7 +46,7 @@ class SubmitStep(Shape):
 
 @operation(
     "POST /runs/{run_id}/steps/{step_id}",
-    idempotency=Idempotency(("run_id",), replay_view),
+    idempotency=REPLAY_VIEW,
     mcp="listed",
     moves_runs=True,
 )

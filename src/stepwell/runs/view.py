@@ -25,7 +25,7 @@ from stepwell.engine.machine.entries import (
 )
 from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Waiting
+from stepwell.operations.operation import Idempotency, Waiting
 from stepwell.runs.access import may_read, readable
 from stepwell.runs.attachments import attached_in
 from stepwell.runs.handlers import NextCall, OpenStep, StepView, child_of, handler_of
@@ -153,6 +153,13 @@ def view_after_move(run: Run) -> RunView | Waiting[RunView]:
         )
     called_a_tool = bool(run.state.carrying) or any(handler_of(run, step).answers_soon for step in run.called)
     return unless_working(run) if called_a_tool else run_view(run)
+
+
+def _replay_view(ctx: Context, args: object, kept: JsonObject) -> RunView | Waiting[RunView]:
+    return view_after_move(readable(ctx, kept["run_id"], lock=True))
+
+
+REPLAY_VIEW = Idempotency(("run_id",), _replay_view)
 
 
 def view_of_repeat(run: Run) -> RunView | Waiting[RunView]:

@@ -3,26 +3,23 @@
 from pydantic import Field
 
 from stepwell.core.errors import bad_input, conflict, forbidden
-from stepwell.core.shapes import Id, Shape
 from stepwell.engine.machine.entries import Retried
 from stepwell.operations.context import Context
-from stepwell.operations.operation import Idempotency, Waiting, operation
-from stepwell.runs.access import to_act_on
+from stepwell.operations.operation import Waiting, operation
+from stepwell.runs.access import OneRun, to_act_on
 from stepwell.runs.control import may_continue, stuck_steps
 from stepwell.runs.handlers import handler_of
 from stepwell.runs.run import Run, done_by
-from stepwell.runs.starting import replay_view
-from stepwell.runs.view import RunView, view_after_move
+from stepwell.runs.view import REPLAY_VIEW, RunView, view_after_move
 from stepwell.successors.starting import Redo, current_version, start_successor
 
 
-class RetryRun(Shape):
-    run_id: Id
+class RetryRun(OneRun):
     redo: Redo = Field(default=[])
     """Steps that the successor does again though they were done. A tool then acts a second time."""
 
 
-@operation("POST /runs/{run_id}/retry", idempotency=Idempotency(("run_id",), replay_view), moves_runs=True)
+@operation("POST /runs/{run_id}/retry", idempotency=REPLAY_VIEW, moves_runs=True)
 def retry_run(ctx: Context, args: RetryRun) -> RunView | Waiting[RunView]:
     """Try a run's failed tools and agents again; calls in doubt only when nothing else is stuck, and one at a
     time. If the run itself has failed or was cancelled, start its successor on the current version. That

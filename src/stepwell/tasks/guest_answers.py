@@ -13,11 +13,10 @@ from stepwell.engine.machine.entries import GUEST
 from stepwell.engine.steps.human import Action
 from stepwell.engine.values.marks import marked
 from stepwell.files import store
-from stepwell.files.access import readable_file
-from stepwell.files.uploads import CreateFile
+from stepwell.files.uploads import REPLAY_FILE, CreateFile
 from stepwell.operations.context import Context
 from stepwell.operations.files import Transfer, Upload
-from stepwell.operations.operation import KEEP_RESULT, Idempotency, operation
+from stepwell.operations.operation import KEEP_RESULT, operation
 from stepwell.runs.attachments import of_caller
 from stepwell.runs.markdown import markdown_texts
 from stepwell.tasks.guest_links import guests_task
@@ -93,7 +92,7 @@ def require_upload(ctx: Context, *, lock: bool = False) -> None:
 
 @operation(
     None,
-    idempotency=Idempotency(("file_id",), lambda ctx, args, kept: readable_file(ctx, kept["file_id"])),
+    idempotency=REPLAY_FILE,
     file=Upload(limits.FILE_BYTES, lambda ctx, args: require_upload(ctx)),
     only_channel="guest",
 )
