@@ -16,7 +16,7 @@ from stepwell.executors.tables import submissions
 from stepwell.operations.context import Context
 from stepwell.operations.operation import KEEP_RESULT, operation
 from stepwell.runs.stuck import is_stuck
-from stepwell.runs.tables import history, runs
+from stepwell.runs.tables import LAST_ENTRY_AT, runs
 
 Need = Literal["stuck", "failed", "assistant"]
 
@@ -70,8 +70,7 @@ def _by_batch(ctx: Context, ids: Select, most: int) -> list[Row]:
 
 
 def _described(ctx: Context, need: Need, group: Row) -> WaitingRun:
-    last = sa.select(history.c.at).filter_by(run_id=group.run_id).order_by(history.c.seq.desc()).limit(1)
-    query = sa.select(runs.c.name, runs.c.batch_id, batches.c.label, last.scalar_subquery().label("since"))
+    query = sa.select(runs.c.name, runs.c.batch_id, batches.c.label, LAST_ENTRY_AT.label("since"))
     joined = query.outerjoin(batches, batches.c.id == runs.c.batch_id)
     run = ctx.db.execute(joined.where(runs.c.id == group.run_id)).one()
     return {

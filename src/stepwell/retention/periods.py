@@ -15,10 +15,10 @@ from stepwell.engine.steps.deadlines import Interval
 from stepwell.identity.tables import accounts
 from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import Idempotency, operation
-from stepwell.retention.runs import ENDED_AT, begin_erasing, has_running_child, with_predecessors
+from stepwell.retention.runs import begin_erasing, has_running_child, with_predecessors
 from stepwell.retention.tables import lock_erasing
 from stepwell.runs.erased import ERASED
-from stepwell.runs.tables import runs
+from stepwell.runs.tables import LAST_ENTRY_AT, runs
 from stepwell.workflows.retaining import Reach, ReachWanted, default_retain
 from stepwell.workflows.tables import workflows
 
@@ -40,7 +40,7 @@ def _governed(account_id: str, workflow_id: str | None) -> Select:
 
 def _ended_before(moment: datetime) -> sa.ColumnElement[bool]:
     # An index has `started_at`, so that younger runs cost next to nothing.
-    return (runs.c.started_at <= moment) & (moment >= ENDED_AT)
+    return (runs.c.started_at <= moment) & (moment >= LAST_ENTRY_AT)
 
 
 def _periods() -> sa.Subquery:

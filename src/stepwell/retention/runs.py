@@ -12,20 +12,11 @@ from stepwell.retention.batches import empty_batches
 from stepwell.retention.tables import add_erasures, erasures, lock_erasing
 from stepwell.retention.traces import SHARE_BYTES, delete_some
 from stepwell.runs.erased import ERASED, erased_runs, request_hash
-from stepwell.runs.tables import history, runs
+from stepwell.runs.tables import LAST_ENTRY_AT, runs
 
 MARKED_AT_ONCE = 500
 _DELETED_AT_ONCE = 100
 
-ENDED_AT = (
-    sa.select(history.c.at)
-    .where(history.c.run_id == runs.c.id)
-    .order_by(history.c.seq.desc())
-    .limit(1)
-    .correlate(runs)
-    .scalar_subquery()
-)
-"""The time of a run's last entry."""
 _KEPT = ("id", "account_id", "workflow_id", "starter_id", "started_at", "status", "head")
 
 
@@ -80,7 +71,7 @@ def _one_share(marked: Sequence[Row]) -> Sequence[Row]:
 def _mark(ctx: Context, chosen: Select) -> int:
     """Hides the runs that a query selects, with their `eraser_id` and `erased_with`, and counts them."""
     read = runs.c[*_KEPT, "state", "request_key", "batch_id", "continued_as"]
-    if rows := ctx.db.execute(chosen.add_columns(*read, ENDED_AT.label("ended_at"))).all():
+    if rows := ctx.db.execute(chosen.add_columns(*read, LAST_ENTRY_AT.label("ended_at"))).all():
         ctx.db.execute(erased_runs.insert(), [_what_stays(row) | {"erased_at": ctx.now} for row in rows])
         hidden = {"status": ERASED, "name": "", "folded_name": "", "request_key": None, "needs": None}
         ids = [row.id for row in rows]

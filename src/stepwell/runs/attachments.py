@@ -39,11 +39,11 @@ def of_sender(ctx: Context, account_id: str, label: str) -> Finder:
 
 
 def attached_in(run: Run, *kinds: str) -> list[Attached]:
-    """Lists the attachments in a run's entries of some kinds, or of all kinds."""
+    """Lists the attachments in a run's entries of some kinds."""
     if not run.state.has_files:
         return []
     # The search in the text only spares reading the other entries.
-    likely = history.c.entry.contains('"files":['), history.c.kind.in_(kinds) if kinds else sa.true()
+    likely = history.c.entry.contains('"files":['), history.c.kind.in_(kinds)
     return [each for entry in run.entries(*likely) for each in attachments_of(entry)]
 
 

@@ -6,11 +6,10 @@ from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import dumps, sha256
 from stepwell.core.messages import Message
 from stepwell.db.schema import Time, column, table
+from stepwell.runs.tables import partial_index
 
 ERASED = "erased"
 """The status of a run's row from its erasure until it is deleted. Such a run is neither loaded nor listed."""
-
-_HAS_KEY, _HAS_BATCH = sa.text("request_hash IS NOT NULL"), sa.text("batch_id IS NOT NULL")
 
 erased_runs = table(
     "erased_runs",
@@ -28,8 +27,8 @@ erased_runs = table(
     column("erased_at", Time),
     column("eraser_id", nullable=True, doc="Null if its retention had passed"),
     column("erased_with", doc="The run that was named: itself, its ancestor or its last successor"),
-    sa.Index(None, "request_hash", sqlite_where=_HAS_KEY, postgresql_where=_HAS_KEY),
-    sa.Index(None, "batch_id", "status", sqlite_where=_HAS_BATCH, postgresql_where=_HAS_BATCH),
+    partial_index("request_hash"),
+    partial_index("batch_id", "status"),
 )
 
 

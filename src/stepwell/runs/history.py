@@ -27,6 +27,12 @@ _FEW = Prepared(_OF_RUN.where(history.c.seq.in_([sa.bindparam(name, type_=sa.Int
 _VALUES_AT_ONCE = 500
 
 
+def of_step(step_id: str | None, index: int | None, round_: int | None = None) -> sa.ColumnElement[bool]:
+    """Chooses the entries about a step itself, or about one of its items: those of one round, or of all."""
+    its = (history.c.step_id == step_id) & (history.c.item == index)
+    return its if round_ is None else its & (history.c.round == round_)
+
+
 class History:
     """Reads and appends within one transaction, and keeps what it has loaded."""
 

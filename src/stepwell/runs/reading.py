@@ -23,6 +23,7 @@ from stepwell.operations.operation import Waiting, operation
 from stepwell.runs.access import OneRun, readable
 from stepwell.runs.attachments import attached_in
 from stepwell.runs.handlers import NextCall, OpenStep, StepView
+from stepwell.runs.history import of_step
 from stepwell.runs.labels import subject_labels
 from stepwell.runs.overview import Overview, StepsOverview, overview, steps_overview
 from stepwell.runs.progress import edges_taken
@@ -148,10 +149,9 @@ def _in_progress(ctx: Context) -> Reading:
 
 
 def _output(run: Run, args: ReadRun) -> Reading:
-    in_round = sa.true() if args.round is None else history.c.round == args.round
     has_output = history.c.kind.in_(("admitted", "computed", "gathered"))
-    this = (history.c.step_id == args.step_id, history.c.item == args.index, in_round)
-    if not (entries := cast(list[Admitted], run.entries(has_output, *this))):
+    this = of_step(args.step_id, args.index, args.round)
+    if not (entries := cast(list[Admitted], run.entries(has_output, this))):
         raise not_found("admitted output", "Without step_id, `admitted` lists those that the run has.")
     return {**cast(Reading, round_in(entries[-1])), "output": run.output(entries[-1]["seq"])}
 

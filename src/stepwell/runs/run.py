@@ -28,7 +28,6 @@ from stepwell.engine.machine.entries import (
     Closing,
     Entry,
     Event,
-    Failed,
     Gathered,
     Note,
     OfRound,
@@ -48,7 +47,7 @@ from stepwell.operations.context import Cause, Context
 from stepwell.records.access.rights import Rights
 from stepwell.runs import lookups
 from stepwell.runs.erased import ERASED
-from stepwell.runs.history import APPEND, History
+from stepwell.runs.history import APPEND, History, of_step
 from stepwell.runs.tables import Need, OpenStepRow, RunRow, history, open_steps, readers, runs
 from stepwell.workflows.versions import compiled
 
@@ -149,16 +148,10 @@ class Run:
     def admissions(self, *where: sa.ColumnElement[bool]) -> list[Admitted]:
         return cast(list[Admitted], self.entries(history.c.kind == "admitted", *where))
 
-    def closings(self, *where: sa.ColumnElement[bool]) -> list[Admitted | Failed]:
-        return cast(list[Admitted | Failed], self.entries(history.c.kind.in_(("admitted", "failed")), *where))
-
     def entries_of(self, step: Step, *kinds: str) -> list[Entry]:
         """Loads the entries of some kinds about the open round of a step or an item."""
-        since, this = (
-            self.state.open[step.address],
-            (history.c.step_id == step.id, history.c.item == step.index),
-        )
-        return self.entries(history.c.seq >= since, history.c.kind.in_(kinds), *this)
+        since_opening = history.c.seq >= self.state.open[step.address]
+        return self.entries(since_opening, history.c.kind.in_(kinds), of_step(step.id, step.index))
 
     def of_kinds(self, kinds: Collection[str], step_id: str, round_: int | None = None) -> list[StepEntry]:
         """Loads the entries of some kinds about a step and its items: those of one round, or of all."""

@@ -15,6 +15,7 @@ from stepwell.operations.context import Context
 from stepwell.operations.operation import Waiting, operation
 from stepwell.runs.access import OneRun, to_act_on
 from stepwell.runs.handlers import handler_of
+from stepwell.runs.history import of_step
 from stepwell.runs.run import Run, done_by
 from stepwell.runs.tables import history
 from stepwell.runs.view import REPLAY_VIEW, RunView, view_after_checks, view_after_move, view_of_repeat
@@ -93,15 +94,11 @@ def _item_named(step: Step, index: int | None) -> Step:
 
 
 def _is_repeat(run: Run, args: SubmitStep) -> bool:
-    this_round = (
-        history.c.step_id == args.step_id,
-        history.c.round == args.round,
-        history.c.item == args.index,
-    )
+    closings = history.c.kind.in_(("admitted", "failed"))
     return any(
         (entry["kind"] == "admitted" and args.output is not None and same(entry["output"], args.output))
         or (entry["kind"] == "failed" and entry["reason"] == args.cannot_do)
-        for entry in run.closings(*this_round)
+        for entry in run.entries(closings, of_step(args.step_id, args.index, args.round))
     )
 
 

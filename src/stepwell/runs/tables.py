@@ -15,7 +15,7 @@ from stepwell.workflows.tables import versions
 Need = Literal["assistant", "retry"]
 
 
-def _where_set(*columns: str, unique: bool = False) -> sa.Index:
+def partial_index(*columns: str, unique: bool = False) -> sa.Index:
     """Indexes only the rows that have the first column, so that other runs cost the index nothing."""
     present = sa.text(f"{columns[0]} IS NOT NULL")
     return sa.Index(None, *columns, unique=unique, sqlite_where=present, postgresql_where=present)
@@ -51,11 +51,11 @@ runs = table(
     sa.Index(None, "account_id", "status", "id", "started_at"),
     sa.Index(None, "account_id", "workflow_id", "id", "started_at"),
     sa.Index(None, "starter_id", "id", "started_at"),
-    _where_set("request_key", "starter_id", "workflow_id", unique=True),
-    _where_set("batch_id", "status"),
-    _where_set("parent_run_id", "id"),
-    _where_set("root_run_id"),
-    _where_set("needs", "starter_id"),
+    partial_index("request_key", "starter_id", "workflow_id", unique=True),
+    partial_index("batch_id", "status"),
+    partial_index("parent_run_id", "id"),
+    partial_index("root_run_id"),
+    partial_index("needs", "starter_id"),
 )
 
 
@@ -97,6 +97,16 @@ history = table(
     column("entry", sa.Text),
 )
 
+LAST_ENTRY_AT = (
+    sa.select(history.c.at)
+    .where(history.c.run_id == runs.c.id)
+    .order_by(history.c.seq.desc())
+    .limit(1)
+    .correlate(runs)
+    .scalar_subquery()
+)
+"""The time of a run's last entry, for a query of `runs`."""
+
 # The large values that entries name by their hash. See `engine/values/sharing.py`.
 run_values = table(
     "run_values",
@@ -127,7 +137,7 @@ open_steps = table(
     column("state", nullable=True, doc="Of the attempt: working, failed or refused"),
     column("error", nullable=True),
     column("problems", JsonText, nullable=True),
-    _where_set("state"),
+    partial_index("state"),
 )
 
 

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from stepwell.core.jsondata import JsonObject
 from stepwell.engine.machine.entries import Admitted, name_of
 from stepwell.runs.headings import headings, latest
+from stepwell.runs.history import of_step
 from stepwell.runs.tables import history
 from stepwell.tasks.task import Task
 
@@ -42,7 +43,7 @@ def failed_the_run(task: Task) -> bool:
     """Tells whether the run failed in the very move that took the task's answer."""
     if task.row["status"] != "completed" or task.run.state.status != "failed":
         return False
-    run, its = task.run, (history.c.step_id == task.step.id, history.c.item == task.step.index)
+    run, its = task.run, of_step(task.step.id, task.step.index)
     after = history.c.kind == "admitted", history.c.seq > task.row["opened_by_entry"]
-    [answer] = headings(run, *its, *after, most=1)
+    [answer] = headings(run, its, *after, most=1)
     return bool(answer["at"] == headings(run, history.c.seq == run.state.length - 1)[0]["at"])

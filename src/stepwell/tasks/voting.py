@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from stepwell.core.jsondata import JsonObject
 from stepwell.engine.machine.entries import Voted, people_of
 from stepwell.engine.steps.human import ACTION
+from stepwell.runs.history import of_step
 from stepwell.runs.tables import history
 from stepwell.tasks.task import Task
 
@@ -22,9 +23,8 @@ class VoteView(TypedDict):
 def votes_on(task: Task) -> list[Voted]:
     if not task.step.counts_votes:
         return []
-    step, round_ = task.step, history.c.round == task.row["round"]
-    its = history.c.step_id == step.id, history.c.item == step.index, round_
-    return cast(list[Voted], task.run.entries(history.c.kind == "voted", *its))
+    its = of_step(task.step.id, task.step.index, task.row["round"])
+    return cast(list[Voted], task.run.entries(history.c.kind == "voted", its))
 
 
 def vote_view(task: Task, vote: Voted) -> VoteView:
