@@ -10,7 +10,7 @@ from stepwell.engine.machine.step import Step
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
 from stepwell.runs.access import OneRun, to_act_on
-from stepwell.runs.handlers import handler_of
+from stepwell.runs.handlers import handler_of, walk_open_steps
 from stepwell.runs.run import Run, done_by
 from stepwell.runs.submitting import run_ended
 from stepwell.runs.tables import history
@@ -62,9 +62,7 @@ def may_continue(run: Run) -> bool:
 
 
 def stuck_steps(run: Run, *, lock: bool = False) -> Iterator[tuple[Run, Step]]:
-    """Yields the stuck steps of a run and its descendants. Parents are locked before their children."""
-    for step in run.open_steps():
-        if (handler := handler_of(run, step)).is_stuck(run, step):
-            yield run, step
-        elif (child_id := handler.child_id(run, step)) and (child := Run.load(run.ctx, child_id, lock=lock)):
-            yield from stuck_steps(child, lock=lock)
+    """Yields the stuck steps of a run and its descendants."""
+    for holder, step in walk_open_steps(run, into_children=True, lock=lock):
+        if handler_of(holder, step).is_stuck(holder, step):
+            yield holder, step

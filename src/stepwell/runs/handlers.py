@@ -133,10 +133,17 @@ class StepHandler:
         admit(run, step, output, by, of_caller(run.ctx))
 
 
-def child_of(run: Run, step: Step) -> Run | None:
-    """Loads an open step's child, without a lock."""
+def child_of(run: Run, step: Step, *, lock: bool = False) -> Run | None:
     child_id = handler_of(run, step).child_id(run, step)
-    return Run.load(run.ctx, child_id) if child_id else None
+    return Run.load(run.ctx, child_id, lock=lock) if child_id else None
+
+
+def walk_open_steps(run: Run, *, into_children: bool, lock: bool = False) -> Iterator[tuple[Run, Step]]:
+    """Yields each open step with its run, and then those of its child. Parents are locked before children."""
+    for step in run.open_steps():
+        yield run, step
+        if into_children and (child := child_of(run, step, lock=lock)):
+            yield from walk_open_steps(child, into_children=True, lock=lock)
 
 
 def handler_of(run: Run, step: Step) -> StepHandler:

@@ -28,7 +28,7 @@ from stepwell.operations.context import Context
 from stepwell.operations.operation import Idempotency, Waiting
 from stepwell.runs.access import may_read, readable
 from stepwell.runs.attachments import attached_in
-from stepwell.runs.handlers import NextCall, OpenStep, StepView, child_of, handler_of
+from stepwell.runs.handlers import NextCall, OpenStep, StepView, handler_of, walk_open_steps
 from stepwell.runs.repeats import repeats_in_data, repeats_in_step
 from stepwell.runs.replacements import ReplacedTool, replaced_tools
 from stepwell.runs.run import Run
@@ -223,15 +223,9 @@ def _last_refusal(run: Run, step: Step) -> list[JsonObject]:
 
 def first_answerable(run: Run, *, into_children: bool) -> tuple[Run, Step] | None:
     """Finds the first open step that the caller can answer, with the run or descendant that it is in."""
-    for step in run.open_steps():
-        if handler_of(run, step).can_answer(run, step):
-            return run, step
-        if (
-            into_children
-            and (child := child_of(run, step))
-            and (found := first_answerable(child, into_children=True))
-        ):
-            return found
+    for holder, step in walk_open_steps(run, into_children=into_children):
+        if handler_of(holder, step).can_answer(holder, step):
+            return holder, step
     return None
 
 
