@@ -140,19 +140,18 @@ def brief_view(run: Run) -> JsonObject:
 
 def view_after_move(run: Run) -> RunView | Waiting[RunView]:
     """Gives a tool that this call opened a moment to answer, which saves the AI a call."""
-
-    def look(ctx: Context) -> RunView | Waiting[RunView]:
-        return unless_working(readable(ctx, run.id))
-
-    def unless_working(now: Run) -> RunView | Waiting[RunView]:
-        return Waiting(run_view(now), run.id, _TOOL_SECONDS, look) if is_settling(now) else run_view(now)
-
     if _has_family(run):
-        return Waiting(
-            run_view(run), run.root_id, _TOOL_SECONDS, partial(_family_view, run), is_stand_in=True
-        )
+        look = partial(_family_view, run.root_id)
+        return Waiting(run_view(run), run.root_id, _TOOL_SECONDS, look, is_stand_in=True)
     called_a_tool = bool(run.state.carrying) or any(handler_of(run, step).answers_soon for step in run.called)
-    return unless_working(run) if called_a_tool else run_view(run)
+    return _view_once_settled(run) if called_a_tool else run_view(run)
+
+
+def _view_once_settled(run: Run) -> RunView | Waiting[RunView]:
+    view = run_view(run)
+    if is_settling(run):
+        return Waiting(view, run.id, _TOOL_SECONDS, lambda ctx: _view_once_settled(readable(ctx, run.id)))
+    return view
 
 
 def _replay_view(ctx: Context, args: object, kept: JsonObject) -> RunView | Waiting[RunView]:
@@ -176,12 +175,12 @@ def _has_family(run: Run) -> bool:
     return bool(run.workflow.child_ids or run.row["parent_run_id"])
 
 
-def _family_view(run: Run, ctx: Context) -> RunView | Waiting[RunView]:
+def _family_view(root_id: str, ctx: Context) -> RunView | Waiting[RunView]:
     """Shows the first of a run's ancestors, so that an assistant goes on until that one has ended."""
-    root = readable(ctx, run.root_id)
+    root = readable(ctx, root_id)
     view = run_view(root, into_children=True)
     if view["next_call"] == _wait_call(root) and is_settling(root):
-        return Waiting(view, root.id, _TOOL_SECONDS, partial(_family_view, run))
+        return Waiting(view, root.id, _TOOL_SECONDS, partial(_family_view, root_id))
     return view
 
 
@@ -194,19 +193,13 @@ def view_after_checks(run: Run, step: Step, round_: int) -> RunView | Waiting[Ru
 
     def look(ctx: Context) -> RunView | Waiting[RunView]:
         now = readable(ctx, run.id)
-        view = _family_view(run, ctx) if _has_family(run) else run_view(now)
-        view = view.result if isinstance(view, Waiting) else view
+        root = readable(ctx, run.root_id) if run.row["parent_run_id"] else now
+        view = run_view(root, into_children=True)
         if now.is_open(step.address, round_):
             if handler_of(now, step).is_checking(now, step):
                 return Waiting(view, run.id, _VERDICT_SECONDS, look)
             if step.by_starter and (problems := _last_refusal(now, step)):
-                raise refusal(
-                    step,
-                    (
-                        Problem(tuple(each["path"]), verbatim(each["message"]), each.get("says"))
-                        for each in problems
-                    ),
-                )
+                raise refusal(step, map(_problem_from_json, problems))
         return view
 
     # Even a refusal that is already known has to wait for the commit, which counts the try.
@@ -219,6 +212,10 @@ def _last_refusal(run: Run, step: Step) -> list[JsonObject]:
     """Gives the problems of the open round's last held output, if its verdicts refused it."""
     tries = run.entries_of(step, "submitted", "refused")
     return cast(Submitted, tries[-1]).get("problems", []) if tries else []
+
+
+def _problem_from_json(stored: JsonObject) -> Problem:
+    return Problem(tuple(stored["path"]), verbatim(stored["message"]), stored.get("says"))
 
 
 def first_answerable(run: Run, *, into_children: bool) -> tuple[Run, Step] | None:
