@@ -65,8 +65,8 @@ class StepHandler:
 
     def arrivals(self, run: Run, step: Step) -> Iterator[Arrival]:
         """Yields what has happened to the open step, and has not been taken yet."""
-        if (timer := step.first_timer(run.opening(step))) and timer.at <= run.ctx.now:
-            yield Arrival(timer.at, step, partial(run.apply_to, step, TimerRang(kind=timer.event)))
+        if timer := due_timer(run, step):
+            yield timer
 
     def can_answer(self, run: Run, step: Step) -> bool:
         """Tells whether the caller can answer the step now."""
@@ -131,6 +131,15 @@ class StepHandler:
     def submit(self, run: Run, step: Step, output: Json, by: Actor) -> None:
         """Takes an output that `require_submittable` let through."""
         admit(run, step, output, by, of_caller(run.ctx))
+
+
+def due_timer(run: Run, step: Step) -> Arrival | None:
+    """Gives an open step's first timer, if that is due."""
+    # An opening holds all that its step is given, so it is loaded only if the step has a timer.
+    has_timer = step.timeout is not None or step.is_timer
+    if has_timer and (timer := step.first_timer(run.opening(step))) and timer.at <= run.ctx.now:
+        return Arrival(timer.at, step, partial(run.apply_to, step, TimerRang(kind=timer.event)))
+    return None
 
 
 def child_of(run: Run, step: Step, *, lock: bool = False) -> Run | None:

@@ -14,13 +14,12 @@ from stepwell.engine.machine.entries import (
     Answer,
     AttemptFailed,
     Resumed,
-    TimerRang,
     Voted,
 )
 from stepwell.engine.machine.step import Carrying, Step
 from stepwell.runs.answering import with_attachments
 from stepwell.runs.attachments import in_run
-from stepwell.runs.handlers import StepHandler, Submission
+from stepwell.runs.handlers import StepHandler, Submission, due_timer
 from stepwell.runs.run import Arrival, Run
 from stepwell.successors.predecessors import Predecessors
 
@@ -62,8 +61,8 @@ def _decide(run: Run, step: Step) -> None:
             reason = _OTHER_INPUTS
     if step.address not in run.state.carrying or run.state.open[step.address] != opened:
         return
-    if (timer := step.first_timer(run.opening(step))) and timer.at <= run.ctx.now:
-        run.apply_to(step, TimerRang(kind=timer.event))
+    if timer := due_timer(run, step):
+        timer.take()
     elif (may_act := not is_redone and handler.may_act(run, step)) and before.has_acted(step):
         _hold(run, step, "It", reason or _NO_OUTPUT)
     elif may_act and (other := before.may_replace(step)):
