@@ -7,6 +7,7 @@ that runs twice, late or out of turn changes no outcome.
 from stepwell.core.jsondata import JsonObject
 from stepwell.operations.context import Context
 from stepwell.operations.feature import About, in_transaction
+from stepwell.runs.control import abort
 from stepwell.runs.run import TIMER, Run
 
 
@@ -38,5 +39,4 @@ def give_up(ctx: Context, place: JsonObject, cause: str) -> None:
     """Fails the run that a timer or an event could not move, which would otherwise wait for ever."""
     run = Run.load(ctx, place["run_id"], lock=True)
     if run is not None and run.is_open(place["step_id"], place["round"]):
-        reason = f'The run could not go on from step "{place["step_id"]}". {cause}'
-        run.apply({"kind": "aborted", "reason": reason})
+        abort(run, place["step_id"], cause)

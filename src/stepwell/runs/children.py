@@ -24,7 +24,7 @@ from stepwell.operations.feature import in_transaction
 from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.access import may_act
 from stepwell.runs.attachments import in_run
-from stepwell.runs.control import cancel
+from stepwell.runs.control import abort, cancel
 from stepwell.runs.handlers import StepHandler, Submission, child_of
 from stepwell.runs.run import Run, RunMoved
 from stepwell.runs.starting import Start, require_input, start_run
@@ -108,13 +108,15 @@ class ChildHandler(StepHandler):
 
 @in_transaction
 def start_later(ctx: Context, where: JsonObject) -> None:
-    if (found := _waiting(ctx, where)) and not found[0].open_step(found[1])["child_run_id"]:
-        _start(*found)
+    run, step = _open_round(ctx, where)
+    if step and not run.open_step(step)["child_run_id"]:
+        _start(run, step)
 
 
 def give_up_start(ctx: Context, where: JsonObject, cause: str) -> None:
-    if (found := _waiting(ctx, where)) and not found[0].open_step(found[1])["child_run_id"]:
-        _abort(*found, cause)
+    run, step = _open_round(ctx, where)
+    if step and not run.open_step(step)["child_run_id"]:
+        abort(run, step.address, cause)
 
 
 def _start(run: Run, step: ChildRun) -> None:
@@ -131,17 +133,19 @@ def _start(run: Run, step: ChildRun) -> None:
         bound = places_of(moved(attachments_of(run.opening(step)), ("given", "input")))
         files = require_input(workflow, given["input"], in_run(run), bound)
     except (_CannotStart, Refusal) as error:
-        cause = (
-            ("; ".join(map(str, error.problems)) or error.summary) if isinstance(error, Refusal) else error
-        )
-        run.apply_to(
-            step, {"kind": "failed", "reason": f"{step.workflow_id} cannot be started: {cause}"}, _by(step)
-        )
+        reason = f"{step.workflow_id} cannot be started: {_cause_of(error)}"
+        run.apply_to(step, {"kind": "failed", "reason": reason}, _by(step))
         return
     start = Start(given["input"], record_ids, parent=(run, step), files=files)
     child = start_run(replace(ctx, cause=run.cause()), released, start)
     run.update_open_step(step, child_run_id=child.id)
     run.apply_to(step, {"kind": "child_started", "run_id": child.id})
+
+
+def _cause_of(error: _CannotStart | Refusal) -> str:
+    return (
+        ("; ".join(map(str, error.problems)) or error.summary) if isinstance(error, Refusal) else str(error)
+    )
 
 
 def _startable(run: Run, workflow_id: str) -> tuple[Context, Released]:
@@ -192,9 +196,9 @@ def on_run_moved(ctx: Context, move: RunMoved) -> None:
 def report_end(ctx: Context, ended: JsonObject) -> None:
     """Closes the parent's step. That step is closed only once, so a repeat of this effect does nothing."""
     child = cast(Run, Run.load(ctx, ended["run_id"]))
-    if (found := _waiting(ctx, dict(child.started["parent"]))) is None:
+    run, step = _open_round(ctx, dict(child.started["parent"]))
+    if step is None:
         return
-    run, step = found
     answers = cast(list[Answer], child.entries(history.c.kind.in_(ANSWERS)))
     event = report(child.started, answers, cast(Ended, child.entry(child.state.length - 1)))
     if event["kind"] == "admitted":
@@ -216,8 +220,9 @@ def report_end(ctx: Context, ended: JsonObject) -> None:
 
 def give_up_report(ctx: Context, ended: JsonObject, cause: str) -> None:
     child = cast(Run, Run.load(ctx, ended["run_id"]))
-    if found := _waiting(ctx, dict(child.started["parent"])):
-        _abort(*found, cause)
+    run, step = _open_round(ctx, dict(child.started["parent"]))
+    if step:
+        abort(run, step.address, cause)
 
 
 def _queue_cancel(run: Run, child_id: str) -> None:
@@ -233,14 +238,10 @@ def cancel_child(ctx: Context, unwanted: JsonObject) -> None:
         cancel(child, by, "The step that started it is no longer open.")
 
 
-def _waiting(ctx: Context, where: JsonObject) -> tuple[Run, ChildRun] | None:
-    """Locks a parent and gives its step, unless that round has closed."""
+def _open_round(ctx: Context, where: JsonObject) -> tuple[Run, ChildRun | None]:
+    """Locks a parent, and gives it with its step, which is None once that round has closed."""
     run, address = cast(Run, Run.load(ctx, where["run_id"], lock=True)), address_of(cast(OfRound, where))
-    return (run, cast(ChildRun, run.graph.at(address))) if run.is_open(address, where["round"]) else None
-
-
-def _abort(run: Run, step: Step, cause: str) -> None:
-    run.apply({"kind": "aborted", "reason": f'The run could not go on from step "{step.address}". {cause}'})
+    return run, cast(ChildRun, run.graph.at(address)) if run.is_open(address, where["round"]) else None
 
 
 def _by(step: ChildRun) -> Actor:

@@ -1,4 +1,4 @@
-"""Cancelling a run, and telling what of it can be retried."""
+"""Cancelling or aborting a run, and telling what of it can be retried."""
 
 from collections.abc import Iterator
 from typing import Annotated, cast
@@ -51,6 +51,11 @@ def cancel(run: Run, by: Actor, reason: str | None, continued_as: str | None = N
     if continued_as:
         event["continued_as"] = continued_as
     run.apply(event)
+
+
+def abort(run: Run, address: str, cause: str) -> None:
+    """Fails a run whose step would wait for ever, as the background work for it has been given up."""
+    run.apply({"kind": "aborted", "reason": f'The run could not go on from step "{address}". {cause}'})
 
 
 def may_continue(run: Run) -> bool:
