@@ -5,7 +5,8 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from stepwell.core.attachments import Attached, StoredFile, attachments_of
+from stepwell.core.attachments import Attached, StoredFile, attachments_of, moved, places_of
+from stepwell.engine.machine.entries import Entry
 from stepwell.files.access import FilesWanted, Finder, readable_files
 from stepwell.files.holds import held_files
 from stepwell.files.tables import holds
@@ -15,6 +16,7 @@ from stepwell.operations.context import Context
 from stepwell.runs.access import readable_by
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history, runs
+from stepwell.schemas.attachments import Place
 
 
 def in_run(run: Run) -> Finder:
@@ -36,6 +38,11 @@ def of_sender(ctx: Context, account_id: str, label: str) -> Finder:
         return readable_files(ctx.acting_as(sender), ids) if sender else {}
 
     return find
+
+
+def places_under(entry: Entry, *path: str) -> list[Place]:
+    """Gives the places of the attachments in one value of an entry, with paths that start at that value."""
+    return places_of(moved(attachments_of(entry), path))
 
 
 def attached_in(run: Run, *kinds: str) -> list[Attached]:

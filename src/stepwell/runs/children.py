@@ -9,7 +9,6 @@ from typing import cast
 import sqlalchemy as sa
 
 from stepwell.core import limits
-from stepwell.core.attachments import attachments_of, moved, places_of
 from stepwell.core.errors import Refusal, forbidden, listed
 from stepwell.core.jsondata import JsonObject, require_size
 from stepwell.db.database import lock
@@ -23,7 +22,7 @@ from stepwell.operations.context import Context
 from stepwell.operations.feature import in_transaction
 from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.access import may_act
-from stepwell.runs.attachments import in_run
+from stepwell.runs.attachments import in_run, places_under
 from stepwell.runs.control import abort, cancel
 from stepwell.runs.handlers import StepHandler, Submission, child_of
 from stepwell.runs.run import Run, RunMoved
@@ -130,7 +129,7 @@ def _start(run: Run, step: ChildRun) -> None:
             raise _CannotStart(f"{fault}.")
         if not isinstance(given.get("input"), dict):
             raise _CannotStart("its input must be an object.")
-        bound = places_of(moved(attachments_of(run.opening(step)), ("given", "input")))
+        bound = places_under(run.opening(step), "given", "input")
         files = require_input(workflow, given["input"], in_run(run), bound)
     except (_CannotStart, Refusal) as error:
         reason = f"{step.workflow_id} cannot be started: {_cause_of(error)}"

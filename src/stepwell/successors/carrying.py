@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import cast
 
-from stepwell.core.attachments import attachments_of, moved, places_of
 from stepwell.core.errors import Refusal, conflict
 from stepwell.engine.evidence.carrying import Standing
 from stepwell.engine.machine.admission import VerdictsNeeded
@@ -18,7 +17,7 @@ from stepwell.engine.machine.entries import (
 )
 from stepwell.engine.machine.step import Carrying, Step
 from stepwell.runs.answering import with_attachments
-from stepwell.runs.attachments import in_run
+from stepwell.runs.attachments import in_run, places_under
 from stepwell.runs.handlers import StepHandler, Submission, due_timer
 from stepwell.runs.run import Arrival, Run
 from stepwell.successors.predecessors import Predecessors
@@ -87,7 +86,7 @@ def _carry(
     carrying = Carrying(answer, found.step, found.opening, run.opening(step), run.started, earlier)
     if fault := step.carry_fault(carrying) or handler.carry_fault(run, step, found.event(answer)):
         return fault
-    attached = places_of(moved(attachments_of(answer), ("output",)))
+    attached = places_under(answer, "output")
     try:
         event = with_attachments(run, step, found.event(answer), in_run(cast(Run, found.past)), attached)
         run.apply_to(step, event)

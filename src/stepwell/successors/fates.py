@@ -6,13 +6,12 @@ from typing import Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
-from stepwell.core.attachments import attachments_of, moved, places_of
 from stepwell.core.errors import Refusal
 from stepwell.engine.machine.entries import Admitted, Resumed, address_of
 from stepwell.engine.machine.state import PENDING
 from stepwell.engine.machine.step import Step
 from stepwell.runs.answering import admit, done_by_target
-from stepwell.runs.attachments import in_run
+from stepwell.runs.attachments import in_run, places_under
 from stepwell.runs.handlers import handler_of
 from stepwell.runs.run import Run
 from stepwell.successors.predecessors import Predecessors, has_acted_in
@@ -38,7 +37,7 @@ def assume_same_readings(run: Run) -> None:
         tried.add((step.address, run.state.open[step.address]))
         if (found := run.shared(Predecessors).answers_to(step)) and not run.has_done_enough:
             answer, find = cast(Admitted, found.answers[0]), in_run(cast(Run, found.past))
-            attached = places_of(moved(attachments_of(answer), ("output",)))
+            attached = places_under(answer, "output")
             try:
                 admit(run, step, answer["output"], done_by_target(step), find, attached)
             except Refusal:

@@ -6,7 +6,6 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from stepwell.core import limits
-from stepwell.core.attachments import attachments_of, moved, places_of
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Problem, conflict, invalid
 from stepwell.core.ids import new_id
@@ -17,7 +16,7 @@ from stepwell.engine.evidence.carrying import continuation
 from stepwell.identity.callers import load_caller
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import readable_ids
-from stepwell.runs.attachments import in_run
+from stepwell.runs.attachments import in_run, places_under
 from stepwell.runs.control import cancel
 from stepwell.runs.run import Run, RunContinued, done_by
 from stepwell.runs.starting import Start, require_input, start_run
@@ -69,7 +68,7 @@ def start_successor(run: Run, redo: Redo) -> Run:
     require_steps(workflow, redo)
     _require_same_subject(run, workflow, starter)
     _require_no_running_child(run)
-    attached = places_of(moved(attachments_of(started), ("input",)))
+    attached = places_under(started, "input")
     files = require_input(workflow, started["input"], in_run(run), attached)
     if is_move:
         cancel(run, done_by(ctx.caller), None, successor_id)
