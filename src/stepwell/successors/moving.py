@@ -1,6 +1,5 @@
 """move_runs: continuing runs in flight on the current version of their workflow."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, NotRequired, Self
@@ -24,7 +23,7 @@ from stepwell.runs.tables import runs
 from stepwell.successors.fates import StepFate, assume_same_readings, fates
 from stepwell.successors.starting import Redo, current_version, require_steps, start_successor
 from stepwell.workflows.access import Released, find_row, find_startable, no_such_workflow
-from stepwell.workflows.versions import builtin_documents, compiled, store_version
+from stepwell.workflows.versions import compiled
 
 
 class MoveRuns(Shape):
@@ -98,22 +97,21 @@ def move_runs(ctx: Context, args: MoveRuns) -> Moved | Deferred[Moved]:
             return {"run_id": run_id, "name": name, "moved": False, "reason": refusal.message}
 
     def move_all() -> Moved:
-        reports = (move(*each) for each in names.items())
-        done = list(_within_a_reply(reports) if ctx.caller.channel == "mcp" else reports)
+        done = []
+        for run_id, name in names.items():
+            done.append(move(run_id, name))
+            if ctx.caller.channel == "mcp" and _fill_a_reply(done):
+                break
         more = done[-1]["run_id"] if chosen[len(done) :] else None
         return {"dry_run": args.dry_run, "runs": done, "next_after": more}
 
     return Deferred(move_all)
 
 
-def _within_a_reply(reports: Iterator[Moving]) -> Iterator[Moving]:
-    """Stops moving while two more reports would still fit, since no read gives one again."""
-    total = largest = 0
-    for report in reports:
-        yield report
-        total, largest = total + size(report) + 1, max(largest, size(report), limits.KIB)
-        if total + 2 * largest > limits.REPLY_BYTES:
-            return
+def _fill_a_reply(reports: list[Moving]) -> bool:
+    """Tells whether two more reports might not fit. One that was left out could not be read again."""
+    sizes = list(map(size, reports))
+    return sum(sizes) + len(sizes) + 2 * max(*sizes, limits.KIB) > limits.REPLY_BYTES
 
 
 def _named(args: MoveRuns) -> list[str]:
@@ -123,12 +121,9 @@ def _named(args: MoveRuns) -> list[str]:
 
 def _of_workflow(ctx: Context, workflow_id: str, args: MoveRuns) -> list[str]:
     released = _released(ctx, workflow_id)
-    if released.account_id is None:
-        store_version(ctx.db, builtin_documents()[released.version_id])
     require_steps(compiled(ctx.db, released.version_id), args.redo)
-    is_behind = (runs.c.version_id != released.version_id) | runs.c.author_id.is_distinct_from(
-        released.author_id
-    )
+    other_version = runs.c.version_id != released.version_id
+    is_behind = other_version | runs.c.author_id.is_distinct_from(released.author_id)
     query = sa.select(runs.c.id).filter_by(
         account_id=ctx.caller.account_id,
         workflow_id=released.id_for(ctx.caller),
@@ -172,10 +167,8 @@ def _continued(ctx: Context, run_id: str, args: MoveRuns) -> tuple[Run, Run]:
         )
     if args.version_id not in (None, released.version_id):
         raise conflict("runs.move_stale", "A newer version has been released. Preview the move again.")
-    if (run.row["version_id"], run.row["author_id"]) == (
-        released.version_id,
-        released.author_id,
-    ) and not args.redo:
+    is_current = (run.row["version_id"], run.row["author_id"]) == (released.version_id, released.author_id)
+    if is_current and not args.redo:
         raise conflict("runs.move_current", "It is on the current version already.")
     for step in run.open_steps():
         if handler_of(run, step).is_under_way(run, step):

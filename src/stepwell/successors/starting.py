@@ -47,9 +47,8 @@ def current_version(run: Run) -> tuple[Caller, Released]:
             limit=limits.SUCCESSORS,
         )
     mine = row["starter_id"] == ctx.caller.id
-    if (
-        starter := ctx.caller if mine else load_caller(ctx.db, row["starter_id"], ctx.caller.channel)
-    ) is None:
+    starter = ctx.caller if mine else load_caller(ctx.db, row["starter_id"], ctx.caller.channel)
+    if starter is None:
         raise conflict(
             "runs.starter_deactivated", "Its starter has been deactivated. Start a new run yourself."
         )
@@ -60,16 +59,13 @@ def start_successor(run: Run, redo: Redo) -> Run:
     """Continues a locked run, and ends it first if it is still running."""
     ctx, row, started = run.ctx, run.row, run.started
     starter, released = current_version(run)
-    workflow, is_move, successor_id = (
-        compiled(ctx.db, released.version_id),
-        run.state.status == "running",
-        new_id(),
-    )
+    workflow = compiled(ctx.db, released.version_id)
     require_steps(workflow, redo)
     _require_same_subject(run, workflow, starter)
     _require_no_running_child(run)
     attached = places_under(started, "input")
     files = require_input(workflow, started["input"], in_run(run), attached)
+    is_move, successor_id = run.state.status == "running", new_id()
     if is_move:
         cancel(run, done_by(ctx.caller), None, successor_id)
     trigger = started.get("trigger", {}).copy()
