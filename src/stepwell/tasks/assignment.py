@@ -93,7 +93,7 @@ def release_task(ctx: Context, args: OneTask) -> TaskView:
     Confirm with your user first."""
     task = Task.visible(ctx, args.record_id, lock=True)
     task.require_open()
-    if task.row["holder"] is None or not (task.held_by(ctx.caller) or task.caller_may_assign()):
+    if task.row["holder"] is None or not task.caller_may_assign():
         holder = task.row["holder"] or Message("tasks.nobody", "nobody")
         message = Message("tasks.not_held", "You do not hold this task; {holder} does.", holder=holder)
         raise Refusal("TASK_NOT_HELD", message)
@@ -105,7 +105,7 @@ def release_task(ctx: Context, args: OneTask) -> TaskView:
 
 def _load_assignable(ctx: Context, task_id: str, *, lock: bool) -> Task:
     task = Task.visible(ctx, task_id, lock=lock)
-    if not (task.held_by(ctx.caller) or task.caller_may_assign()):
+    if not task.caller_may_assign():
         raise forbidden(
             "tasks.cannot_hand_on",
             "This needs you to hold the task, an `assign` grant that reaches it, or instance.admin.",

@@ -57,50 +57,85 @@ def people_in(
 
 def can_see(ctx: Context, row: JsonObject) -> bool:
     """Tells whether the caller may read a task, open or closed."""
-    caller = ctx.caller
+    caller, task = ctx.caller, TaskAccess(ctx, row)
     return row["account_id"] == caller.account_id and (
-        row["holder_id"] == caller.id
-        or _is_offered(row, caller)
-        or _has_voted(ctx, row, caller)
-        or bool(_stands_in_for(ctx, row, caller))
-        or _may_assign(ctx, row["id"])
+        task.held_by(caller)
+        or task.offered_to(caller)
+        or task.has_vote_of(caller)
+        or task.caller_may_assign()
     )
 
 
-def _is_offered(row: JsonObject, person: Caller) -> bool:
-    is_barred = person.email in row["barred"]
-    return not is_barred and any(name in row["audience"] for name in audience_names(person))
+class TaskAccess:
+    """Who may do what with a task. Its row decides that, so the task's run need not be loaded."""
+
+    def __init__(self, ctx: Context, row: JsonObject) -> None:
+        self.ctx, self.row = ctx, row
+        self.id: str = row["id"]
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.row["status"] == "open")
+
+    def bars(self, person: Caller) -> bool:
+        return person.email in self.row["barred"]
+
+    def names(self, email: str) -> bool:
+        """Tells whether it is offered to someone by their email, and not only through a role."""
+        return f"person:{email}" in self.row["audience"] and email not in self.row["barred"]
+
+    def offered_to(self, person: Caller) -> bool:
+        return self._offered_directly(person) or bool(self.stands_in_for(person))
+
+    def _offered_directly(self, person: Caller) -> bool:
+        return not self.bars(person) and any(name in self.row["audience"] for name in audience_names(person))
+
+    def has_vote_of(self, person: Caller) -> bool:
+        if self.row["votes_needed"] is None or not self.bars(person):
+            return False
+        return bool(
+            self.ctx.db.scalar(sa.select(voters.c.email).filter_by(task_id=self.id, email=person.email))
+        )
+
+    def stands_in_for(self, person: Caller) -> list[str]:
+        """Lists the absent people as whose deputy someone is offered an open task."""
+        names_anyone = any(name.startswith("person:") for name in self.row["audience"])
+        if not (self.is_open and names_anyone and person.is_person) or self.bars(person):
+            return []
+        return list(filter(self.names, stood_in_for(self.ctx, self.row["account_id"], person.id)))
+
+    def on_behalf_of(self, person: Caller) -> str | None:
+        """Gives the absent person for whom someone would take it. Their own offer comes first."""
+        absent = [] if self._offered_directly(person) else self.stands_in_for(person)
+        return self.row["holder"] if self.row["holder"] in absent else next(iter(absent), None)
+
+    def stays_with(self, holder: Caller) -> bool:
+        """Tells whether its holder still has the ground on which they took it."""
+        if self.row["on_behalf_of"] is not None:
+            return self.row["on_behalf_of"] in self.stands_in_for(holder)
+        return not self.bars(holder) if self.row["appointed"] else self._offered_directly(holder)
+
+    def held_by(self, person: Caller) -> bool:
+        return bool(self.row["holder_id"] == person.id)
+
+    def claimable_by(self, person: Caller) -> bool:
+        """Tells whether someone can take it: from nobody, or from the absent person whose deputy they are."""
+        if self.row["holder"] is not None:
+            return self.row["holder"] in self.stands_in_for(person)
+        return self.is_open and self.offered_to(person)
+
+    def caller_may_assign(self) -> bool:
+        """Tells whether the caller may release it, or hand it to someone."""
+        caller = self.ctx.caller
+        return self.held_by(caller) or caller.can("instance.admin") or may_assign(self.ctx, self.id)
 
 
-def _has_voted(ctx: Context, row: JsonObject, person: Caller) -> bool:
-    if row["votes_needed"] is None or person.email not in row["barred"]:
-        return False
-    return bool(ctx.db.scalar(sa.select(voters.c.email).filter_by(task_id=row["id"], email=person.email)))
-
-
-def _names(row: JsonObject, email: str) -> bool:
-    """Tells whether a task is offered to someone by their email, and not only through a role."""
-    return f"person:{email}" in row["audience"] and email not in row["barred"]
-
-
-def _stands_in_for(ctx: Context, row: JsonObject, person: Caller) -> list[str]:
-    """Lists the absent people as whose deputy someone is offered an open task."""
-    names_anyone = any(name.startswith("person:") for name in row["audience"])
-    if row["status"] != "open" or not names_anyone or person.email in (None, *row["barred"]):
-        return []
-    return [email for email in stood_in_for(ctx, row["account_id"], person.id) if _names(row, email)]
-
-
-def _may_assign(ctx: Context, task_id: str) -> bool:
-    return ctx.caller.can("instance.admin") or may_assign(ctx, task_id)
-
-
-class Task:
-    """A task's row, valid for one transaction. It changes only under its run's lock."""
+class Task(TaskAccess):
+    """A task's row with its run, valid for one transaction. It changes only under its run's lock."""
 
     def __init__(self, run: Run, row: JsonObject) -> None:
-        self.ctx, self.run, self.row = run.ctx, run, row
-        self.id: str = row["id"]
+        super().__init__(run.ctx, row)
+        self.run = run
         self.step = cast(Human, run.graph.at(row["step_id"]))
 
     @classmethod
@@ -120,10 +155,6 @@ class Task:
         raise not_found("task", "find_work lists your tasks.")
 
     @property
-    def is_open(self) -> bool:
-        return bool(self.row["status"] == "open")
-
-    @property
     def opening(self) -> Opened:
         return cast(Opened, self.run.entry(self.row["opened_by_entry"]))
 
@@ -139,44 +170,6 @@ class Task:
         """The saved values, as the caller may see them. On a task that counts votes they are private."""
         is_private = self.step.counts_votes and self.row["drafted_by"] != self.ctx.caller.email
         return {} if is_private else cast(JsonObject, self.row["saved_values"])
-
-    def bars(self, person: Caller) -> bool:
-        return person.email in self.row["barred"]
-
-    def offered_to(self, person: Caller) -> bool:
-        return _is_offered(self.row, person) or bool(self.stands_in_for(person))
-
-    def names(self, email: str) -> bool:
-        return _names(self.row, email)
-
-    def has_vote_of(self, person: Caller) -> bool:
-        return _has_voted(self.ctx, self.row, person)
-
-    def stands_in_for(self, person: Caller) -> list[str]:
-        return _stands_in_for(self.ctx, self.row, person)
-
-    def on_behalf_of(self, person: Caller) -> str | None:
-        """Gives the absent person for whom someone would take it. Their own offer comes first."""
-        absent = [] if _is_offered(self.row, person) else self.stands_in_for(person)
-        return self.row["holder"] if self.row["holder"] in absent else next(iter(absent), None)
-
-    def stays_with(self, holder: Caller) -> bool:
-        """Tells whether its holder still has the ground on which they took it."""
-        if self.row["on_behalf_of"] is not None:
-            return self.row["on_behalf_of"] in self.stands_in_for(holder)
-        return not self.bars(holder) if self.row["appointed"] else _is_offered(self.row, holder)
-
-    def held_by(self, person: Caller) -> bool:
-        return bool(self.row["holder_id"] == person.id)
-
-    def claimable_by(self, person: Caller) -> bool:
-        """Tells whether someone can take it: from nobody, or from the absent person whose deputy they are."""
-        if self.row["holder"] is not None:
-            return self.row["holder"] in self.stands_in_for(person)
-        return self.is_open and self.offered_to(person)
-
-    def caller_may_assign(self) -> bool:
-        return _may_assign(self.ctx, self.id)
 
     def actions_for(self, person: Caller) -> list[Action]:
         return [each for each in self.step.actions if each.roles is None or person.roles & set(each.roles)]

@@ -104,7 +104,7 @@ def task_view(task: Task) -> TaskView:
         "opened_at": format_time(row["opened_at"]),
         "due_at": format_optional(row["due_at"]),
         "can_claim": task.claimable_by(caller),
-        "can_assign": task.is_open and (task.held_by(caller) or task.caller_may_assign()),
+        "can_assign": task.is_open and task.caller_may_assign(),
         "can_read_run": may_read(caller, task.run),
         "contents_readable": True,
         "shown": shown,
