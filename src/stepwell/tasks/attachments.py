@@ -35,12 +35,8 @@ def hold_draft(task: Task, values: JsonObject, find: Finder) -> list[Problem]:
     filled = [(at, text) for at, text in task.run.workflow.attachments_in(schema, values) if text]
     attachments, problems = look_up(filled, find)
     if not problems:
-        release(
-            task.ctx,
-            is_by(
-                draft := Holder("task", task.id, _own_part(task.ctx) if task.step.counts_votes else "draft")
-            ),
-        )
+        draft = Holder("task", task.id, _own_part(task.ctx) if task.step.counts_votes else "draft")
+        release(task.ctx, is_by(draft))
         hold(task.ctx, draft, [each["file_id"] for each in attachments])
     return problems
 

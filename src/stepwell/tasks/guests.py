@@ -69,17 +69,15 @@ def guests_of(task: Task) -> list[Row]:
 
 
 def guest_views(task: Task) -> list[GuestView]:
-    return [{"email": each.email, "state": state_of(task, each)} for each in guests_of(task)]
-
-
-def state_of(task: Task, guest: Row) -> State:
-    state: State = guest.state
-    return "barred" if guest.email in task.row["barred"] else state
+    return [
+        {"email": each.email, "state": "barred" if each.email in task.row["barred"] else each.state}
+        for each in guests_of(task)
+    ]
 
 
 def expects_guest(task: Task) -> bool:
     """Tells whether any guest has a link, or may yet get one."""
-    return any(state_of(task, each) in _EXPECTED for each in guests_of(task))
+    return any(each["state"] in _EXPECTED for each in guest_views(task))
 
 
 def queue_invitations(task: Task, about: str) -> None:

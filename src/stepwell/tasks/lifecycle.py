@@ -62,7 +62,7 @@ def open_task(run: Run, step: Human) -> None:
         "status": "open",
         "audience": _names(run, step, step.assignees),
         "escalation": _names(run, step, step.escalate_to or Audience()),
-        "barred": _barred(run, step),
+        "barred": _barred(run, step, votes=[]),
         "holder": None,
         "appointed": False,
         "saved_values": {},
@@ -74,7 +74,7 @@ def open_task(run: Run, step: Human) -> None:
     }
     ctx.db.execute(tasks.insert(), row)
     task = Task(run, row)
-    task.sync_inboxes()
+    task.add_to_inboxes()
     add_guests(task)
     hold_shown(task, proposed_files)
     run.add_open_step(step, attempt=0, task_id=task_id)
@@ -105,13 +105,13 @@ def _count(task: Task, votes: list[Voted], new: list[Voted]) -> int:
         voters.insert(), [{**voter, "email": name} for each in new for name in people_of(each)]
     )
     needed = task.step.votes_needed([each["output"] for each in votes])
-    task.change(barred=_barred(task.run, task.step, task), votes_needed=needed)
+    task.change(barred=_barred(task.run, task.step, votes), votes_needed=needed)
     return needed
 
 
 def update_bars(task: Task) -> None:
     """Bars whoever has just answered a step on another branch, and takes the task back from them."""
-    task.change(barred=_barred(task.run, task.step, task))
+    task.change(barred=_barred(task.run, task.step, votes_on(task)))
     if {task.row["holder"], task.row["on_behalf_of"]} & {*task.row["barred"]}:
         _give_back(task, "not_by bars its holder")
 
@@ -192,12 +192,11 @@ def _names(run: Run, step: Human, audience: Audience) -> list[str]:
     return sorted(people | {f"role:{role}" for role in audience.roles})
 
 
-def _barred(run: Run, step: Human, task: Task | None = None) -> list[str]:
-    """Lists those whom `not_by` bars from a step and, once it has a task, those who have voted on that."""
+def _barred(run: Run, step: Human, votes: list[Voted]) -> list[str]:
+    """Lists those whom `not_by` bars from a step, and those who have cast the votes on its task."""
     named = history.c.kind.in_(ANSWERS), history.c.step_id.in_(step.not_by)
     answers = cast(list[Answer], run.entries(*named)) if step.not_by else []
-    voted = (people_of(vote) for vote in (votes_on(task) if task else ()))
-    return sorted(step.barred(run.started, answers).union(*voted))
+    return sorted(step.barred(run.started, answers).union(*map(people_of, votes)))
 
 
 def prefill_of(run: Run, step: Human) -> tuple[JsonObject | None, list[Attached]]:

@@ -174,10 +174,10 @@ class Task(TaskAccess):
     def actions_for(self, person: Caller) -> list[Action]:
         return [each for each in self.step.actions if each.roles is None or person.roles & set(each.roles)]
 
-    def offered_people(self) -> dict[str, str]:
-        """Gives the name of each person in its audience whom nothing bars, by email."""
+    def offered_people(self) -> list[str]:
+        """Lists the emails of the people in its audience whom nothing bars."""
         people = people_in(self.ctx.db, self.row["account_id"], self.row["audience"])
-        return {person.handle: person.name for person in people if person.handle not in self.row["barred"]}
+        return [person.handle for person in people if person.handle not in self.row["barred"]]
 
     def deputies(self) -> list[Row]:
         """Lists the absences through which it is offered to a deputy."""
@@ -215,9 +215,10 @@ class Task(TaskAccess):
             is_local = self.ctx.caller.account_id == self.row["account_id"]
             update_task_record(self.ctx if is_local else as_starter(self.run), self.id, **mirrored)
         self.ctx.db.execute(inbox.delete().filter_by(task_id=self.id))
-        self.sync_inboxes()
+        if self.is_open:
+            self.add_to_inboxes()
 
-    def sync_inboxes(self) -> None:
+    def add_to_inboxes(self) -> None:
         row = self.row
         offers = [*row["audience"], *(f"barred:{email}" for email in row["barred"])]
         guests = {name.removeprefix("guest:") for name in row["audience"] if name.startswith("guest:")}
@@ -225,10 +226,8 @@ class Task(TaskAccess):
         unheld = [] if guests.difference(row["barred"]) else [Offer.of(row).inbox]
         names = [f"holder:{row['holder']}"] if row["holder"] else [*unheld, *offers]
         place = {"task_id": self.id, "account_id": row["account_id"], "opened_at": row["opened_at"]}
-        if self.is_open:
-            self.ctx.db.execute(
-                inbox.insert(), [{**place, "due_at": row["due_at"] or NEVER, "who": name} for name in names]
-            )
+        rows = [{**place, "due_at": row["due_at"] or NEVER, "who": name} for name in names]
+        self.ctx.db.execute(inbox.insert(), rows)
 
 
 def as_starter(run: Run) -> Context:

@@ -58,9 +58,8 @@ def _about_runs(ctx: Context, listed: list[Run]) -> dict[str, JsonObject]:
     people = {row.id: {"handle": row.handle, "name": row.name} for row in found}
     on_one = [run.id for run in listed if (of := run.workflow.document.subject) and of.arity == "single"]
     records = ctx.db.execute(sa.select(subjects).where(subjects.c.run_id.in_(on_one)))
-    named: JsonObject = {row.run_id: {"record_id": row.record_id} for row in records} | subject_labels(
-        ctx, on_one
-    )
+    named: JsonObject = {row.run_id: {"record_id": row.record_id} for row in records}
+    named |= subject_labels(ctx, on_one)
     return {
         run.id: {
             "workflow": {"id": run.row["workflow_id"], "name": workflow_name(run)},
