@@ -11,6 +11,7 @@ from stepwell.db.database import insert
 from stepwell.operations.context import Context, Services
 from stepwell.runs.control import stuck_steps
 from stepwell.runs.run import Run, RunMoved
+from stepwell.tasks.mail import writes_mail
 from stepwell.tasks.notifications import mail_each
 
 NOTIFY = "attention.notify"
@@ -22,9 +23,8 @@ def on_run_moved(ctx: Context, move: RunMoved) -> None:
     if event["kind"] == "retried":
         ctx.db.execute(alerts.delete().filter_by(about_id=run.root_id))
     elif event["kind"] == "attempt_failed":
-        _alert(
-            ctx, run, run.lineage[-2].started["parent"]["step_id"] if run.lineage[1:] else event["step_id"]
-        )
+        in_root = run.lineage[-2].started["parent"] if run.lineage[1:] else event
+        _alert(ctx, run, in_root["step_id"])
     elif run.row["needs"] == "retry":
         _alert(ctx, run, "")
 
@@ -36,12 +36,8 @@ def _alert(ctx: Context, run: Run, stuck_at: str) -> None:
         ctx.queue(NOTIFY, {"run_id": run.root_id, "is_stuck": bool(stuck_at)})
 
 
-def notify(services: Services, notice: JsonObject) -> None:
-    if services.settings.smtp_url is not None:
-        services.write(lambda ctx: _mail(ctx, notice))
-
-
-def _mail(ctx: Context, notice: JsonObject) -> None:
+@writes_mail
+def notify(ctx: Context, notice: JsonObject) -> None:
     run = Run.load(ctx, notice["run_id"], lock=True)
     if run is None or run.parties.starter is None or (email := run.parties.starter.email) is None:
         return

@@ -10,8 +10,9 @@ from stepwell.core.caller import Caller
 from stepwell.core.jsondata import JsonObject
 from stepwell.db.database import insert
 from stepwell.identity.callers import load_caller
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
 from stepwell.runs.run import Run
+from stepwell.tasks.mail import writes_mail
 from stepwell.tasks.notifications import mail_each
 
 NOTIFY = "comments.notify"
@@ -35,14 +36,10 @@ def tell_others(ctx: Context, run: Run, number: int) -> None:
     ctx.queue(NOTIFY, {"run_id": run.id, "by": ctx.caller.label, "to": told})
 
 
-def notify(services: Services, notice: JsonObject) -> None:
+@writes_mail
+def notify(ctx: Context, notice: JsonObject) -> None:
     """Mails a link. A comment may quote the run's data, which no mail holds."""
-
-    def mail(ctx: Context) -> None:
-        if run := Run.load(ctx, notice["run_id"]):
-            subject, text = f"Comment: {run.row['name']}", f"{notice['by']} has written a comment."
-            for person, page in _taking_part(ctx, run, set(notice["to"])):
-                mail_each(ctx, [str(person.email)], subject, text, page)
-
-    if services.settings.smtp_url is not None:
-        services.write(mail)
+    if run := Run.load(ctx, notice["run_id"]):
+        subject, text = f"Comment: {run.row['name']}", f"{notice['by']} has written a comment."
+        for person, page in _taking_part(ctx, run, set(notice["to"])):
+            mail_each(ctx, [str(person.email)], subject, text, page)

@@ -1,6 +1,7 @@
 """Mailing notices, as background work. A notice had better come twice than not at all."""
 
 import logging
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Literal
 
@@ -19,6 +20,16 @@ _LONGEST_PAUSE = timedelta(minutes=5)
 _GIVE_UP_AFTER = timedelta(days=3)
 
 log = logging.getLogger("stepwell")
+
+
+def writes_mail(work: Callable[[Context, JsonObject], None]) -> Callable[[Services, JsonObject], None]:
+    """Makes the handler of an effect that queues mails in one transaction, if there is a mail server."""
+
+    def handle(services: Services, notice: JsonObject) -> None:
+        if services.settings.smtp_url is not None:
+            services.write(lambda ctx: work(ctx, notice))
+
+    return handle
 
 
 def queue_mail(ctx: Context, to: str, subject: str, text: str) -> None:

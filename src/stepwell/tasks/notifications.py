@@ -8,11 +8,11 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.engine.machine.entries import name_of
 from stepwell.engine.steps.human import Human
 from stepwell.identity.calendars import calendar_of
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
 from stepwell.runs.run import Run, RunMoved
 from stepwell.tasks.deputies import current_absences
 from stepwell.tasks.guests import expects_guest, queue_invitations
-from stepwell.tasks.mail import queue_mail
+from stepwell.tasks.mail import queue_mail, writes_mail
 from stepwell.tasks.tables import absences
 from stepwell.tasks.task import Task, people_in
 
@@ -47,10 +47,10 @@ def notify_starter(ctx: Context, moved: RunMoved) -> None:
         run.ctx.queue(NOTIFY, {"run_id": run.id, "about": about, "by": name_of(event)})
 
 
-def notify(services: Services, notice: JsonObject) -> None:
-    if services.settings.smtp_url is not None:
-        about = _about_task if "task_id" in notice else _about_run if "run_id" in notice else _about_absence
-        services.write(lambda ctx: about(ctx, notice))
+@writes_mail
+def notify(ctx: Context, notice: JsonObject) -> None:
+    about = _about_task if "task_id" in notice else _about_run if "run_id" in notice else _about_absence
+    about(ctx, notice)
 
 
 def _about_task(ctx: Context, notice: JsonObject) -> None:
