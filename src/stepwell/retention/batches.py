@@ -8,7 +8,7 @@ from stepwell.batches.tables import batches, queued
 from stepwell.db.schema import Select
 from stepwell.files.holds import Holder, is_by, release_for_good
 from stepwell.operations.context import Context
-from stepwell.retention.tables import add_erasures
+from stepwell.retention.tables import add_erasure
 from stepwell.runs.erased import erased_runs
 from stepwell.runs.tables import run_values, runs
 
@@ -35,4 +35,4 @@ def empty_batches(ctx: Context, ids: Select | Sequence[str]) -> None:
         ctx.db.execute(batches.update().filter_by(id=batch_id).values(input={}, cancelled=cancelled))
         ctx.db.execute(run_values.delete().filter_by(owner_id=batch_id))
         release_for_good(ctx, is_by(Holder("batch", batch_id)))
-        add_erasures(ctx, account_id, "batch", [batch_id], "deleted")
+        add_erasure(ctx, account_id, "batch", batch_id, "deleted")

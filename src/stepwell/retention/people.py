@@ -17,7 +17,7 @@ from stepwell.operations.ledger import ledger
 from stepwell.records.entities.model import Entity, current_model
 from stepwell.records.entities.tables import history
 from stepwell.records.write.rows import columns
-from stepwell.retention.tables import add_erasures, erasures, lock_erasing
+from stepwell.retention.tables import add_erasure, erasures, lock_erasing
 from stepwell.tasks.tables import absences
 
 ROWS_AT_ONCE = 2000
@@ -54,7 +54,7 @@ def begin_erasing(ctx: Context, person: Row) -> None:
         if by["by"] == email:
             renamed = by | {"by": stand_in, "client": None}
             db.execute(batches.update().filter_by(id=batch_id).values(cancelled=renamed))
-    add_erasures(ctx, person.account_id, "person", [person.id], "deleting")
+    add_erasure(ctx, person.account_id, "person", person.id, "deleting")
 
 
 def rewrite_records(ctx: Context, account_id: str, principal_id: str) -> None:

@@ -9,7 +9,7 @@ from stepwell.db.schema import Row, Select
 from stepwell.effects.dropping import erase_effects
 from stepwell.operations.context import Context
 from stepwell.retention.batches import empty_batches
-from stepwell.retention.tables import add_erasures, erasures, lock_erasing
+from stepwell.retention.tables import add_erasure, erasures, lock_erasing
 from stepwell.retention.traces import SHARE_BYTES, delete_some
 from stepwell.runs.erased import ERASED, erased_runs, request_hash
 from stepwell.runs.tables import LAST_ENTRY_AT, runs
@@ -37,7 +37,7 @@ def begin_erasing(ctx: Context, account_id: str, run_ids: list[str], eraser_id: 
     """Marks an ended run, which is locked, and its predecessors. `delete_marked` does the rest."""
     by = sa.literal(eraser_id, sa.Text).label("eraser_id"), sa.literal(run_ids[0]).label("erased_with")
     _mark(ctx, sa.select(*by).where(runs.c.id.in_(run_ids)))
-    add_erasures(ctx, account_id, "run", run_ids[:1], "deleting")
+    add_erasure(ctx, account_id, "run", run_ids[0], "deleting")
 
 
 def delete_marked(ctx: Context, account_id: str) -> bool:

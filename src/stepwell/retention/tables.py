@@ -33,6 +33,6 @@ def lock_erasing(ctx: Context, account_id: str) -> None:
     lock(ctx.db, "erasing", account_id)
 
 
-def add_erasures(ctx: Context, account_id: str, kind: Kind, ids: list[str], stage: Stage) -> None:
-    shared = {"account_id": account_id, "kind": kind, "stage": stage, "began_at": ctx.now}
-    ctx.db.execute(insert(ctx.db, erasures).on_conflict_do_nothing(), [{"id": id, **shared} for id in ids])
+def add_erasure(ctx: Context, account_id: str, kind: Kind, erased_id: str, stage: Stage) -> None:
+    row = {"id": erased_id, "account_id": account_id, "kind": kind, "stage": stage, "began_at": ctx.now}
+    ctx.db.execute(insert(ctx.db, erasures).on_conflict_do_nothing(), row)

@@ -77,9 +77,8 @@ class History:
     def values_in(self, packed: Iterable[Entry]) -> dict[str, Json]:
         """Loads the values that packed entries lack, by their hashes."""
         wanted = sorted(hashes_in(packed))
-        for row in self._stored(
-            [each for each in wanted if each not in self.values.by_hash], run_values.c.value
-        ):
+        missing = [each for each in wanted if each not in self.values.by_hash]
+        for row in self._stored(missing, run_values.c.value):
             self.values.add(row.sha256, row.value)
         return {each: self.values.by_hash[each] for each in wanted}
 
@@ -108,11 +107,8 @@ class History:
     def _store_values(self, hashes: set[str], owner_id: str) -> None:
         db = self._ctx.db
         for digest in sorted(hashes - {row.sha256 for row in self._stored(list(hashes))}):
-            new = {
-                "owner_id": owner_id,
-                "sha256": digest,
-                "value": (text := dumps(self.values.by_hash[digest])),
-            }
+            text = dumps(self.values.by_hash[digest])
+            new = {"owner_id": owner_id, "sha256": digest, "value": text}
             db.execute(insert(db, run_values).on_conflict_do_nothing(), new)
             self._row["size"] += len(text.encode())
 

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from statistics import median
+from typing import cast
 
 import sqlalchemy as sa
 from typing_extensions import TypedDict
@@ -75,12 +76,9 @@ def get_workflow_statistics(ctx: Context, args: GetStatistics) -> Statistics:
             "These figures are for the workflow's author, and those who read every run.",
         )
     key = {"account_id": ctx.caller.account_id, "workflow_id": described["workflow_id"]}
-    rows = ctx.db.execute(
-        sa.select(refusals).filter_by(**key).order_by(refusals.c["count"].desc())
-    ).mappings()
-    refused: list[Refused] = [
-        {"step_id": row["step_id"], "says": row["says"], "count": row["count"]} for row in rows
-    ]
+    counted = sa.select(*refusals.c["step_id", "says", "count"]).filter_by(**key)
+    rows = ctx.db.execute(counted.order_by(refusals.c["count"].desc()))
+    refused = [cast(Refused, row._asdict()) for row in rows]
     waits: list[Wait] = [
         {
             "step_id": step_id,
@@ -111,12 +109,9 @@ def _failed_checks(ctx: Context, key: dict[str, str]) -> list[Refused]:
 
 
 def _seconds_open(ctx: Context, key: dict[str, str]) -> dict[str, list[float]]:
-    query = sa.select(*history.c["run_id", "step_id", "round", "item", "kind", "at"]).where(
-        history.c.run_id.in_(_latest(key))
-    )
-    rows = ctx.db.execute(
-        query.where(history.c.kind.in_(["opened", "gathered", "given_up", *CLOSINGS]))
-    ).all()
+    query = sa.select(*history.c["run_id", "step_id", "round", "item", "kind", "at"])
+    opens_or_closes = history.c.kind.in_(["opened", "gathered", "given_up", *CLOSINGS])
+    rows = ctx.db.execute(query.where(history.c.run_id.in_(_latest(key)), opens_or_closes)).all()
     closed = {row[:4]: row.at for row in rows if row.kind != "opened"}
     seconds = defaultdict(list)
     for row in rows:
