@@ -41,7 +41,7 @@ _CHANNEL = "workflow"
 
 
 class _CannotStart(Exception):
-    """The text says why, and gives the step up."""
+    """A child cannot be started, so its step fails. The text says why."""
 
 
 class ChildHandler(StepHandler):

@@ -27,8 +27,8 @@ def drop_for_closed(move: RunMoved, may_have_some: Callable[[Step, StepEntry], b
 
 
 def on_run_moved(move: RunMoved) -> None:
-    """A step that closes in its own time has had its wait or its call, and leaves only its time-out, or a
-    question whose verdict is no longer needed."""
+    """Drops the effects of closed steps. One that closes in its own time has had its wait or its call, and
+    leaves only its time-out, or a question whose verdict is no longer needed."""
     judged = move.run.graph.awaiting_verdicts
     drop_for_closed(
         move, lambda step, entry: entry["kind"] in _CUT_SHORT or bool(step.timeout) or step.id in judged

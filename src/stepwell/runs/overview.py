@@ -57,7 +57,7 @@ class StepsOverview(TypedDict):
 
 
 def steps_overview(run: Run, entries: list[Entry]) -> StepsOverview:
-    """`entries` are as for `step_progress`."""
+    """Sums up the state and assurance of a run's steps. `entries` are as for `step_progress`."""
     # Assurance reads every output that stands, which this loads a step at a time and not an item at a time.
     for seq in run.standing():
         run.output(seq)

@@ -50,22 +50,22 @@ def repeats_in_data(run: Run, view: Mapping[str, Json], also_known: Json = None)
 
 def _known(run: Run) -> Known:
     known = Known()
-    for value in islice(_met(run), _LAST_VALUES):
+    for value in islice(_seen_values(run), _LAST_VALUES):
         known.add(value)
         if known.weight > _MOST_WEIGHT:
             break
     return known
 
 
-def _met(run: Run) -> Iterator[Json]:
+def _seen_values(run: Run) -> Iterator[Json]:
     root = run.lineage[-1]
     if _is_callers(root, root.started) and root.started.keys().isdisjoint(("trigger", "retry", "continues")):
         yield root.started["input"]
     for each in run.lineage:
-        yield from _met_in_steps(each)
+        yield from _seen_in_steps(each)
 
 
-def _met_in_steps(run: Run) -> Iterator[Json]:
+def _seen_in_steps(run: Run) -> Iterator[Json]:
     """Yields what the caller was given and answered the last time that they did each step, newest first."""
     own = [step.id for step in run.graph.steps.values() if step.by_starter]
     query = sa.select(*history.c["seq", "kind", "step_id", "round", "item"]).where(

@@ -35,7 +35,7 @@ from stepwell.runs.run import Run
 
 _RESULT_BYTES = 256 * limits.KIB
 _ADMITTED_BYTES = 16 * limits.KIB
-_OPENING_CHARACTERS = 300
+_EXCERPT_CHARACTERS = 300
 _TOOL_SECONDS = 2
 _VERDICT_SECONDS = 25
 
@@ -239,7 +239,7 @@ def _admitted(run: Run, entry: Admitted) -> AdmittedView:
         "channel": entry["channel"],
         "output": entry["output"]
         if size(entry["output"]) <= _ADMITTED_BYTES
-        else _opening(run, entry, entry["output"]),
+        else _excerpt(run, entry, entry["output"]),
     }
     if "index" in entry:
         view["index"] = entry["index"]
@@ -256,7 +256,7 @@ def _vote(entry: JsonObject) -> JsonObject:
     keys = ("by", "on_behalf_of", "at", "channel", "output")
     view: JsonObject = {key: entry[key] for key in keys if key in entry}
     if size(entry["output"]) > _ADMITTED_BYTES:
-        view["output"] = {"opening": dumps(entry["output"])[:_OPENING_CHARACTERS]}
+        view["output"] = {"opening": dumps(entry["output"])[:_EXCERPT_CHARACTERS]}
     return view
 
 
@@ -319,14 +319,14 @@ def _result(run: Run) -> JsonObject:
             if excess <= 0:
                 break
             output = result[entry["step_id"]]
-            result[entry["step_id"]] = _opening(run, entry, output)
+            result[entry["step_id"]] = _excerpt(run, entry, output)
             excess -= size(output) - size(result[entry["step_id"]])
     return result
 
 
-def _opening(run: Run, entry: OfRound, output: Json) -> JsonObject:
+def _excerpt(run: Run, entry: OfRound, output: Json) -> JsonObject:
     return {
-        "opening": dumps(output)[:_OPENING_CHARACTERS],
+        "opening": dumps(output)[:_EXCERPT_CHARACTERS],
         "read_whole_output": {
             "tool": "read_workflow_run",
             "arguments": {"run_id": run.id, **round_in(entry)},

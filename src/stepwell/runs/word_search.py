@@ -79,7 +79,7 @@ def _in_fts(db: sa.Connection, terms: list[list[str]], whole: list[str], before:
 
 
 def _in_gin(db: sa.Connection, terms: list[list[str]], whole: list[str], before: str) -> Iterator[Select]:
-    """Does the same in two parts, as matches must be sorted, and a large batch can bury a common word."""
+    """Selects as `_in_fts` does, but in two parts: matches must be sorted, and a batch can bury a word."""
     found = run_words.alias()
     earlier = sa.select(found.c.run_id).where(found.c.n <= _number(before) - RECENT, found.c.run_id < before)
     edge = db.scalar(earlier.order_by(found.c.n.desc()).limit(1))

@@ -32,7 +32,8 @@ def assume_same_readings(run: Run) -> None:
     """Answers the tools that only read as they answered before, so that a preview can see past them."""
     tried = set[tuple[str, int]]()
     while step := next(
-        (each for each in _reading(run) if (each.address, run.state.open[each.address]) not in tried), None
+        (each for each in _read_only_steps(run) if (each.address, run.state.open[each.address]) not in tried),
+        None,
     ):
         tried.add((step.address, run.state.open[step.address]))
         if (found := run.shared(Predecessors).answers_to(step)) and not run.has_done_enough:
@@ -44,7 +45,7 @@ def assume_same_readings(run: Run) -> None:
                 continue
 
 
-def _reading(run: Run) -> Iterator[Step]:
+def _read_only_steps(run: Run) -> Iterator[Step]:
     return (step for step in run.open_steps() if handler_of(run, step).only_reads(run, step))
 
 

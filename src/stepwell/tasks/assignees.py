@@ -18,7 +18,7 @@ class Assignees(TypedDict):
 
 
 def assignees(task: Task, limit: int | None = None, search: str = "") -> Assignees:
-    """Lists those it is offered to first. `search` is a part of a name or an email."""
+    """Lists who can be given a task, with those offered it first. `search` is part of a name or an email."""
     ctx, account_id, wanted = task.ctx, task.row["account_id"], fold(search.strip())
     left_out = {*task.row["barred"], *([ctx.caller.email] if task.held_by(ctx.caller) else ())}
     most = None if wanted or limit is None else limit + len(left_out) + 1

@@ -81,7 +81,7 @@ def open_task(run: Run, step: Human) -> None:
     if run.state.is_successor and not run.state.answers[run.graph.order[step.id]]:
         take_draft(task)
         if votes := votes_on(task):
-            _count(task, votes, votes)
+            _note_voters(task, votes, votes)
     notifications.queue_notice(task, "offer")
     if times["due_at"] is not None:
         ctx.queue(OVERDUE, {"task_id": task_id}, max(times["due_at"], ctx.now))
@@ -92,13 +92,13 @@ def open_task(run: Run, step: Human) -> None:
 def record_vote(task: Task) -> None:
     """Notes that the holder has voted. Unless that has decided the task, it returns to the others."""
     votes = votes_on(task)
-    if _count(task, votes, votes[-1:]):
+    if _note_voters(task, votes, votes[-1:]):
         task.change(action=None)
         task.set_holder(None)
         notifications.queue_notice(task, "vote")
 
 
-def _count(task: Task, votes: list[Voted], new: list[Voted]) -> int:
+def _note_voters(task: Task, votes: list[Voted], new: list[Voted]) -> int:
     """Notes the voters of some new votes, and gives how many more the task needs."""
     voter = {"task_id": task.id, "account_id": task.row["account_id"], "voted_at": task.ctx.now}
     task.ctx.db.execute(
@@ -113,7 +113,7 @@ def update_bars(task: Task) -> None:
     """Bars whoever has just answered a step on another branch, and takes the task back from them."""
     task.change(barred=_barred(task.run, task.step, votes_on(task)))
     if {task.row["holder"], task.row["on_behalf_of"]} & {*task.row["barred"]}:
-        _give_back(task, "not_by bars its holder")
+        _release(task, "not_by bars its holder")
 
 
 def follow_rights(ctx: Context, changed: RightsChanged) -> None:
@@ -129,14 +129,14 @@ def review_holds(ctx: Context, principal_id: str) -> None:
     person = load_caller(ctx.db, principal_id, ctx.caller.channel)
     for task in _held_by(ctx, principal_id):
         if person is None or not task.stays_with(person):
-            _give_back(task, "it is no longer offered to its holder")
+            _release(task, "it is no longer offered to its holder")
 
 
 def release_for_absence(ctx: Context, person: Caller) -> None:
     """Releases what someone holds through a role or as a deputy."""
     for task in _held_by(ctx, person.id):
         if not (task.row["appointed"] or task.names(str(person.email))):
-            _give_back(task, "its holder is away")
+            _release(task, "its holder is away")
 
 
 def _held_by(ctx: Context, principal_id: str) -> Iterator[Task]:
@@ -169,7 +169,7 @@ def remind(ctx: Context, timer: JsonObject) -> None:
         ctx.queue(REMIND, {**timer, "number": number + 1}, ctx.now + cast(timedelta, task.step.remind))
 
 
-def _give_back(task: Task, reason: str) -> None:
+def _release(task: Task, reason: str) -> None:
     task.note({"kind": "released", "holder": task.row["holder"], "reason": reason})
     task.set_holder(None)
     notifications.queue_notice(task, "offer")

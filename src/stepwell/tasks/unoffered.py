@@ -24,7 +24,7 @@ _FACTS = tasks.c["audience", "barred", "votes_needed"]
 
 
 def unoffered_tasks(ctx: Context) -> Iterator[Place]:
-    """Yields them, soonest due first. A deputy adds no vote to their absent person's, and is not counted."""
+    """Yields the tasks that too few can do, soonest due first. Deputies add no vote, and do not count."""
     account_id = ctx.caller.account_id
     firsts = [(row, Offer.of(row._asdict())) for row in _first_of_each_offer(ctx)]
     all_named = [name for _, offer in firsts for name in offer.people]

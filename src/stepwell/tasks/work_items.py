@@ -88,13 +88,13 @@ def _task_as_work(task: Task, about_run: JsonObject, entity_id: str, state: Stat
             "kind": "human",
             "signs": any(action.sign for action in task.actions_for(caller)),
             "opened_at": format_time(task.row["opened_at"]),
-            **(_outcome(task) if state == "done" else _standing(task)),
+            **(_outcome(task) if state == "done" else _open_details(task)),
         },
         "finishes": "submit_task",
     }
 
 
-def _standing(task: Task) -> JsonObject:
+def _open_details(task: Task) -> JsonObject:
     """Gives what is unusual about an open task, if anything is."""
     found: JsonObject = {"votes_cast": len(votes_on(task))} if task.step.counts_votes else {}
     if task.row["round"] > 1:
