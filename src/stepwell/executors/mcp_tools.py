@@ -2,8 +2,9 @@
 
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing
+from dataclasses import replace
 
 import httpx2
 from mcp import Client, types
@@ -23,7 +24,7 @@ from stepwell.executors.run_files import RunFiles
 from stepwell.outbound.guard import Guard, OutboundError, Reply, as_outbound_error
 from stepwell.outbound.secrets import Secrets
 
-CLIENT = types.Implementation(name="stepwell", version=__version__)
+_CLIENT = types.Implementation(name="stepwell", version=__version__)
 _NOT_RUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 # The SDK's client logs URLs and replies that it cannot read, which may hold a secret.
@@ -88,13 +89,31 @@ async def _call(
     guard: Guard, tool: ToolDocument, credentials: Credentials, given: JsonObject, key: str, blobs: Blobs
 ) -> types.CallToolResult:
     assert tool.mcp is not None
+    credentials = replace(credentials, headers={"Idempotency-Key": key, **credentials.headers})
+    result = None
+    try:
+        async with session(guard, credentials, seconds_for(tool), blobs) as client:
+            result = await client.call_tool(tool.mcp.tool, given)
+    except (Failure, OutboundError):
+        # An answer stands even if its session could not be closed.
+        if result is None:
+            raise
+    return result
+
+
+@asynccontextmanager
+async def session(
+    guard: Guard, credentials: Credentials, seconds: float, blobs: Blobs | None = None
+) -> AsyncIterator[Client]:
+    """Lends a client for `seconds`, and raises Failure or OutboundError for whatever goes wrong meanwhile.
+
+    With `blobs`, a reply may hold a large file, which is taken out into them."""
     # The SDK reports a failed request without its status, which decides whether to try again.
     turned_down: list[Reply] = []
-    result = None
 
     async def watch(response: httpx2.Response) -> None:
-        transport.most_bytes = MOST_BYTES if response.is_success else limits.REQUEST_BYTES
-        if response.is_success:
+        transport.most_bytes = MOST_BYTES if blobs and response.is_success else limits.REQUEST_BYTES
+        if blobs and response.is_success:
             assert isinstance(response.stream, httpx2.AsyncByteStream)
             response.stream = blobs.taken_from(response.stream)
         if response.request.method == "POST":
@@ -105,36 +124,30 @@ async def _call(
                     Reply(response.status_code, response.headers, body, None, transport.in_doubt)
                 )
 
-    try:
-        # A result comes twice in one reply: structured, and as text.
-        async with guard.bounds(seconds_for(tool), limits.REQUEST_BYTES, _is_tool_call) as transport:
-            http = httpx2.AsyncClient(
-                transport=transport,
-                headers={"Idempotency-Key": key, **credentials.headers},
-                timeout=None,
-                trust_env=False,
-                event_hooks={"response": [watch]},
-            )
-            streams = streamable_http_client(credentials.url, http_client=http, max_sse_event_size=None)
-            try:
-                async with http, Client(streams, client_info=CLIENT, validate_tool_results=False) as client:
-                    result = await client.call_tool(tool.mcp.tool, given)
-            except Exception as error:
-                if turned_down:
-                    raise failure_of(turned_down[0], credentials.secrets) from None
-                raise explain(error, credentials.secrets, sent=transport.in_doubt) from None
-    except (Failure, OutboundError):
-        # An answer stands even if its session could not be closed.
-        if result is None:
-            raise
-    return result
+    # A result comes twice in one reply: structured, and as text.
+    async with guard.bounds(seconds, limits.REQUEST_BYTES, _is_tool_call) as transport:
+        http = httpx2.AsyncClient(
+            transport=transport,
+            headers=credentials.headers,
+            timeout=None,
+            trust_env=False,
+            event_hooks={"response": [watch]},
+        )
+        streams = streamable_http_client(credentials.url, http_client=http, max_sse_event_size=None)
+        try:
+            async with http, Client(streams, client_info=_CLIENT, validate_tool_results=False) as client:
+                yield client
+        except Exception as error:
+            if turned_down:
+                raise failure_of(turned_down[0], credentials.secrets) from None
+            raise _explain(error, credentials.secrets, sent=transport.in_doubt) from None
 
 
 def _is_tool_call(request: httpx2.Request) -> bool:
     return request.method == "POST" and json.loads(request.content).get("method") == "tools/call"
 
 
-def explain(error: Exception, secrets: Secrets, *, sent: bool) -> Exception:
+def _explain(error: Exception, secrets: Secrets, *, sent: bool) -> Exception:
     causes = list(_causes(error))
     for cause in causes:
         if isinstance(cause, OutboundError):
