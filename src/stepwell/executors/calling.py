@@ -5,22 +5,21 @@ being sent, and an effect that finds that record leaves the step stuck instead o
 
 import math
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from itertools import count
 
 from stepwell.catalog.lookup import Agent, Tool
-from stepwell.core.errors import Refusal, sendable
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.errors import sendable
+from stepwell.core.jsondata import JsonObject
 from stepwell.effects.faults import is_outage
 from stepwell.executors import inline_tools, journal
 from stepwell.executors.answers import Answer
 from stepwell.executors.attempts import Attempt, Failure
 from stepwell.executors.calls import Call
-from stepwell.executors.credentials import Credentials
 from stepwell.executors.dispatch import KEPT, awaited, begin, has_job, queue_call, settle, settle_failure
-from stepwell.executors.run_files import RunFiles
+from stepwell.executors.requests import Request
 from stepwell.operations.context import Context, Services
 from stepwell.operations.feature import About
 
@@ -48,28 +47,15 @@ class _Try:
         return cls(Attempt(**payload["attempt"]), payload["retries"], payload.get("waits", 0))
 
 
-@dataclass(frozen=True)
-class _Request:
-    callee: Tool | Agent
-    given: Json
-    """A tool's input, or an agent's prompt."""
-    submit: JsonObject | None
-    repeatable: bool
-    seconds: float | None
-    files: RunFiles
-
-    @property
-    def most_retries(self) -> int:
-        return self.callee.document.retries if isinstance(self.callee, Tool) else _MODEL_RETRIES
-
-
 def call_out(services: Services, payload: JsonObject) -> None:
     this = _Try.of(payload)
     if (request := services.write(partial(_prepare, this))) is None:
         return
+    # Imported here, as most processes never call out and HTTP clients are slow to import.
+    from stepwell.executors.sending import send
+
     try:
-        answer = _send(services, this.attempt, request, this.retries)
-        outcome: Answer | Failure = replace(answer, files=request.files.in_output)
+        outcome: Answer | Failure = send(request)
     except Failure as failure:
         outcome = failure
     # The outcome is only in this process's memory, so it is held through an outage of the database.
@@ -117,7 +103,7 @@ def give_up(ctx: Context, payload: JsonObject, cause: str) -> None:
         call.halt(Failure(cause, in_doubt=bool(noted and noted.sent)))
 
 
-def _prepare(this: _Try, ctx: Context) -> _Request | None:
+def _prepare(this: _Try, ctx: Context) -> Request | None:
     """Gives the request to send, or deals with the attempt in this transaction and gives None."""
     if (call := awaited(ctx, this.attempt)) is None:
         return None
@@ -144,45 +130,25 @@ def _prepare(this: _Try, ctx: Context) -> _Request | None:
     call.note_sent(callee)
     if not repeatable:
         journal.note_try(ctx, this.attempt, this.retries, sent=True)
-    given = call.given if isinstance(callee, Tool) else call.prompt()
-    attached = {tuple(each["path"]): each for each in call.attachments(callee)}
-    files = RunFiles(ctx.services, call.run.row["account_id"], attached)
-    return _Request(callee, given, call.schema, repeatable, call.seconds(callee), files)
+    return Request(
+        ctx.services,
+        call.run.row["account_id"],
+        callee,
+        given=call.given if isinstance(callee, Tool) else call.prompt(),
+        schema=call.schema,
+        seconds=call.seconds(callee),
+        idempotency_key=this.attempt.idempotency_key,
+        repeatable=repeatable,
+        is_last_try=this.retries >= _most_retries(callee),
+        input_files={tuple(each["path"]): each for each in call.attachments(callee)},
+    )
 
 
-def _send(services: Services, attempt: Attempt, request: _Request, retries: int) -> Answer:
-    # Imported here, as most processes never call out and HTTP clients are slow to import.
-    from stepwell.executors import auth, builtin_calls, chat, http_tools
-    from stepwell.outbound.guard import Guard, OutboundError
-
-    guard, callee, given, files = services.shared(Guard), request.callee, request.given, request.files
-
-    def send(credentials: Credentials) -> Answer:
-        if isinstance(callee, Agent):
-            assert callee.document.model is not None
-            return chat.ask(guard, callee.document.model, credentials, given, request.submit, request.seconds)
-        if callee.document.mcp:
-            from stepwell.executors import mcp_tools
-
-            return Answer(
-                mcp_tools.call(guard, callee.document, credentials, given, attempt.idempotency_key, files)
-            )
-        return Answer(
-            http_tools.call(guard, callee.document, credentials, given, attempt.idempotency_key, files)
-        )
-
-    try:
-        if isinstance(callee, Tool) and callee.source == "builtin":
-            call = builtin_calls.BuiltInCall(services, request.given, files, retries >= request.most_retries)
-            return Answer(builtin_calls.TOOLS[callee.id](call))
-        return auth.call_with_credentials(services, callee, send)
-    except OutboundError as error:
-        raise http_tools.failure_from(error) from None
-    except Refusal as refusal:
-        raise Failure(refusal.summary) from None
+def _most_retries(callee: Tool | Agent) -> int:
+    return callee.document.retries if isinstance(callee, Tool) else _MODEL_RETRIES
 
 
-def _conclude(this: _Try, request: _Request, outcome: Answer | Failure, ctx: Context) -> None:
+def _conclude(this: _Try, request: Request, outcome: Answer | Failure, ctx: Context) -> None:
     # A server that was taken for dead may still bring the outcome of the one call that was made.
     if (call := awaited(ctx, this.attempt, resume=not request.repeatable)) is None:
         return
@@ -196,13 +162,13 @@ def _conclude(this: _Try, request: _Request, outcome: Answer | Failure, ctx: Con
         _try_again(call, this, request, outcome)
 
 
-def _try_again(call: Call, this: _Try, request: _Request, failure: Failure) -> None:
+def _try_again(call: Call, this: _Try, request: Request, failure: Failure) -> None:
     ctx, retries, waits, tries = call.run.ctx, this.retries, this.waits, this.retries + this.waits + 1
     if isinstance(request.callee, Agent) and failure.unavailable:
         back_off, waits = min(_FIRST_PAUSE * 2**waits, _LONGEST_MODEL_WAIT), waits + 1
     else:
         back_off, retries = min(_FIRST_PAUSE * 2**retries, _LONGEST_PAUSE), retries + 1
-    if retries > request.most_retries or waits > _MODEL_WAITS:
+    if retries > _most_retries(request.callee) or waits > _MODEL_WAITS:
         settle_failure(call, Failure(f"Gave up after {tries} tries. {failure}") if tries > 1 else failure)
         return
     pause = max(back_off * random.uniform(1, 1.25), failure.retry_after)

@@ -12,6 +12,7 @@ from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials
 from stepwell.executors.http_tools import REDIRECTS, excerpt, failure_of, json_of
 from stepwell.executors.replies import as_json
+from stepwell.executors.requests import Request
 from stepwell.executors.truncation import fewest_tokens, tokens_kept
 from stepwell.outbound.guard import Guard, Reply
 from stepwell.outbound.secrets import Secrets
@@ -30,22 +31,16 @@ _TRUNCATED = (
 )
 
 
-def ask(
-    guard: Guard,
-    model: Model,
-    credentials: Credentials,
-    prompt: str,
-    schema: JsonObject | None,
-    seconds: float | None = None,
-) -> Answer:
+def ask(request: Request, model: Model, credentials: Credentials) -> Answer:
+    prompt, schema = request.given, request.schema
     base, secrets = urlsplit(credentials.url), credentials.secrets
     path = base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
     post = partial(
-        guard.request,
+        request.services.shared(Guard).request,
         "POST",
         base._replace(path=path).geturl(),
         headers={"Content-Type": "application/json", "Accept": "application/json", **credentials.headers},
-        seconds=seconds or _SECONDS,
+        seconds=request.seconds or _SECONDS,
         most_bytes=limits.REQUEST_BYTES,
         redirects=REDIRECTS,
         secrets=secrets,

@@ -13,15 +13,16 @@ from stepwell.core.attachments import safe_name
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, brief, dumps, whole
 from stepwell.executors.attempts import Failure
-from stepwell.executors.run_files import RunFiles
+from stepwell.executors.requests import Request
 from stepwell.outbound.guard import Parts
 
 
 def build(
-    http: Http, url: str, given: JsonObject, files: RunFiles, stack: ExitStack
+    http: Http, url: str, request: Request, stack: ExitStack
 ) -> tuple[str, httpx2.Headers, bytes | Parts | None]:
     """Gives a request's URL, headers and body. The files of a multipart body stay open with `stack`."""
-    parts, in_path, headers = urlsplit(url), http.placeholders, httpx2.Headers(http.headers)
+    given, in_path = request.given, http.placeholders
+    parts, headers = urlsplit(url), httpx2.Headers(http.headers)
     if in_path:
         parts = parts._replace(path="/".join(_segment(each, given) for each in parts.path.split("/")))
     rest = {name: value for name, value in given.items() if name not in in_path and name not in http.query}
@@ -37,7 +38,7 @@ def build(
     if http.encoding == "multipart":
         # It must name the boundary between the parts.
         headers.pop("Content-Type", None)
-        return url, headers, _parts(rest, files, stack)
+        return url, headers, _parts(rest, request, stack)
     is_form = http.encoding == "form"
     headers.setdefault("Content-Type", "application/x-www-form-urlencoded" if is_form else "application/json")
     return url, headers, (_form(rest) if is_form else dumps(rest)).encode()
@@ -75,7 +76,7 @@ def _form(values: JsonObject) -> str:
     return urlencode([(str(path[0]), _text(value)) for path, value in _fields(values)])
 
 
-def _parts(values: JsonObject, files: RunFiles, stack: ExitStack) -> Parts:
+def _parts(values: JsonObject, request: Request, stack: ExitStack) -> Parts:
     """Gives the fields, and then the files. One within an object is named by its place, as `doc[scan]`."""
     fields = dict(_fields(values))
     parts: Parts = [
@@ -84,13 +85,13 @@ def _parts(values: JsonObject, files: RunFiles, stack: ExitStack) -> Parts:
             (None, _text(value).encode(), "application/json" if isinstance(value, dict | list) else None),
         )
         for path, value in fields.items()
-        if path not in files.in_input
+        if path not in request.input_files
     ]
     copies: dict[str, IO[bytes]] = {}
-    for path, file in files.in_input.items():
+    for path, file in request.input_files.items():
         if path[0] in values:
             if file["file_id"] not in copies:
-                copies[file["file_id"]] = stack.enter_context(files.open(file))
+                copies[file["file_id"]] = stack.enter_context(request.open_file(file))
             within = "" if path in fields else "".join(f"[{key}]" for key in path[1:])
             parts.append(
                 (f"{path[0]}{within}", (safe_name(file["name"]), copies[file["file_id"]], file["media_type"]))

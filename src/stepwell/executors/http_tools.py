@@ -11,11 +11,11 @@ import httpx2
 from stepwell.catalog.documents import ToolDocument
 from stepwell.catalog.endpoints import Http
 from stepwell.core import clock, limits
-from stepwell.core.jsondata import Json, JsonObject, size
+from stepwell.core.jsondata import Json, size
 from stepwell.executors import http_requests, reply_files
 from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials, Unauthorized
-from stepwell.executors.run_files import RunFiles
+from stepwell.executors.requests import Request
 from stepwell.outbound.guard import Guard, OutboundError, Reply
 from stepwell.outbound.secrets import Secrets
 from stepwell.outbound.waits import retry_after
@@ -29,21 +29,19 @@ _BLANK = "\ufeff \t\r\n"
 _WEB_PAGE = re.compile(r"(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
 
 
-def call(
-    guard: Guard, tool: ToolDocument, credentials: Credentials, given: JsonObject, key: str, files: RunFiles
-) -> Json:
+def call(request: Request, tool: ToolDocument, credentials: Credentials) -> Json:
     assert tool.http is not None
     secrets, is_promised = credentials.secrets, reply_files.is_promised(tool)
     with ExitStack() as stack:
-        url, headers, body = http_requests.build(tool.http, credentials.url, given, files, stack)
+        url, headers, body = http_requests.build(tool.http, credentials.url, request, stack)
         headers.setdefault("Accept", "*/*" if is_promised else "application/json")
-        headers.update({"Idempotency-Key": key, **credentials.headers})
+        headers.update({"Idempotency-Key": request.idempotency_key, **credentials.headers})
         content = stack.enter_context(SpooledTemporaryFile(limits.DOCUMENT_BYTES))
 
         def may_be_file(head: Reply) -> bool:
             return head.is_success and (is_promised or head.is_download or not _is_textual(head))
 
-        reply = guard.request(
+        reply = request.services.shared(Guard).request(
             tool.http.method,
             url,
             headers=headers,
@@ -61,7 +59,7 @@ def call(
         if not (may_be_file(reply) and _is_file(reply, tool)):
             return secrets.hide_in_data(_output(reply, secrets))
         name = reply_files.name_of(reply.file_name, "" if tool.http.auth == "url" else url, reply.media_type)
-        output = reply_files.store(files, name, content, secrets, in_doubt=reply.in_doubt)
+        output = reply_files.store(request, name, content, secrets, in_doubt=reply.in_doubt)
     if is_promised or not _is_whole_text(reply):
         return output
     with_text = output | {"text": secrets.hide(reply.text)}

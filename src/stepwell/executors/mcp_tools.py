@@ -20,7 +20,7 @@ from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials
 from stepwell.executors.http_tools import excerpt, failure_of, seconds_for
 from stepwell.executors.mcp_blobs import MOST_BYTES, Blobs
-from stepwell.executors.run_files import RunFiles
+from stepwell.executors.requests import Request
 from stepwell.outbound.guard import Guard, OutboundError, Reply, as_outbound_error
 from stepwell.outbound.secrets import Secrets
 
@@ -32,13 +32,11 @@ for _name in ("mcp.client", "client"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 
-def call(
-    guard: Guard, tool: ToolDocument, credentials: Credentials, given: JsonObject, key: str, files: RunFiles
-) -> Json:
+def call(request: Request, tool: ToolDocument, credentials: Credentials) -> Json:
     assert tool.mcp is not None
-    secrets = credentials.secrets
+    guard, secrets = request.services.shared(Guard), credentials.secrets
     with closing(Blobs()) as blobs:
-        result = guard.run(_call(guard, tool, credentials, given, key, blobs))
+        result = guard.run(_call(guard, request, tool, credentials, blobs))
         texts = [part.text for part in result.content if isinstance(part, types.TextContent)]
         if result.is_error:
             raise Failure(f"It answered with an error: {excerpt(' '.join(texts), secrets)}")
@@ -55,15 +53,16 @@ def call(
         for resource, content in zip(binary, contents, strict=True):
             name = reply_files.name_of(None, resource.get("uri", ""), resource.get("mimeType", ""))
             with blobs.decoded(content) as file:
-                resource |= reply_files.store(files, name, file, secrets, in_doubt=True)
+                resource |= reply_files.store(request, name, file, secrets, in_doubt=True)
     if is_one_file:
         return {"file": binary[0]["file"]}
     if resources:
         output = ({"file": binary[0]["file"]} if binary else {}) | output | {"resources": resources}
     output = secrets.hide_in_data(output)
-    # `RunFiles.add` took each file for the output's only one.
-    stored = {each["file_id"]: each for each in files.in_output}
-    files.in_output[:] = [attached_at(at, stored[text]) for at, text in strings_in(output) if text in stored]
+    # `add_file` took each file for the output's only one.
+    files = request.output_files
+    stored = {each["file_id"]: each for each in files}
+    files[:] = [attached_at(at, stored[text]) for at, text in strings_in(output) if text in stored]
     return output
 
 
@@ -86,14 +85,14 @@ def _resource(part: types.ContentBlock) -> JsonObject:
 
 
 async def _call(
-    guard: Guard, tool: ToolDocument, credentials: Credentials, given: JsonObject, key: str, blobs: Blobs
+    guard: Guard, request: Request, tool: ToolDocument, credentials: Credentials, blobs: Blobs
 ) -> types.CallToolResult:
     assert tool.mcp is not None
-    credentials = replace(credentials, headers={"Idempotency-Key": key, **credentials.headers})
+    headers = {"Idempotency-Key": request.idempotency_key, **credentials.headers}
     result = None
     try:
-        async with session(guard, credentials, seconds_for(tool), blobs) as client:
-            result = await client.call_tool(tool.mcp.tool, given)
+        async with session(guard, replace(credentials, headers=headers), seconds_for(tool), blobs) as client:
+            result = await client.call_tool(tool.mcp.tool, request.given)
     except (Failure, OutboundError):
         # An answer stands even if its session could not be closed.
         if result is None:

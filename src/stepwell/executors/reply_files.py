@@ -9,7 +9,7 @@ from stepwell.catalog.documents import ToolDocument
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.executors.attempts import Failure
-from stepwell.executors.run_files import RunFiles
+from stepwell.executors.requests import Request
 from stepwell.outbound.secrets import Secrets
 
 
@@ -30,7 +30,7 @@ def name_of(stated: str | None, url: str, media_type: str) -> str:
     return name + ending if ending and mimetypes.guess_type(name)[0] != media_type else name
 
 
-def store(files: RunFiles, name: str, content: IO[bytes], secrets: Secrets, *, in_doubt: bool) -> JsonObject:
+def store(request: Request, name: str, content: IO[bytes], secrets: Secrets, *, in_doubt: bool) -> JsonObject:
     """Gives `{file: ID}`. A failure is `in_doubt` if the call that brought the file had an effect."""
     content.seek(0)
     if secrets.are_in_file(content):
@@ -39,6 +39,6 @@ def store(files: RunFiles, name: str, content: IO[bytes], secrets: Secrets, *, i
         )
     content.seek(0)
     try:
-        return files.add(secrets.hide(name), content)
+        return request.add_file(secrets.hide(name), content)
     except Refusal as refusal:
         raise Failure(f"Its file could not be stored. {refusal.summary}", in_doubt=in_doubt) from None

@@ -7,19 +7,21 @@ from stepwell.core.errors import sendable
 from stepwell.core.jsondata import JsonObject, size
 from stepwell.executors.attempts import Failure
 from stepwell.executors.http_tools import REDIRECTS, is_passing
+from stepwell.executors.requests import Request
 from stepwell.extraction.documents import Unreadable, read_html, read_text
 from stepwell.extraction.media_types import HTML, PDF, XHTML, media_type_of
-from stepwell.outbound.guard import Guard, OutboundError, Reply
+from stepwell.outbound.guard import FetchGuard, Guard, OutboundError, Reply
 
 _SECONDS = 20
 _ACCEPT = {"Accept": "text/html, text/plain;q=0.9, */*;q=0.5"}
 
 
-def fetch(guard: Guard, urls: list[str], *, last_try: bool) -> JsonObject:
+def fetch(request: Request) -> JsonObject:
     """Fetches the pages. One that cannot be had says why, and does not fail the others."""
+    guard, urls = request.services.shared(FetchGuard), request.given["urls"]
     replies = list(zip(urls, guard.run(_get_all(guard, urls)), strict=True))
     for url, reply in replies:
-        if not last_try and _is_worth_another_try(reply):
+        if not request.is_last_try and _is_worth_another_try(reply):
             raise Failure(f"{url[:200]}: {_page(url, reply)['error']}", passing=True)
     pages = [_page(url, reply) for url, reply in replies]
     _fit(pages)
