@@ -20,7 +20,7 @@ _LONGEST_TIMEOUT = timedelta(days=1)
 
 
 def _tool_id(text: str) -> str:
-    if not (text.startswith("tool:") and _NAME.fullmatch(text.removeprefix("tool:"))):
+    if not (text.startswith("tool:") and is_name(text.removeprefix("tool:"))):
         raise InvalidValue(
             "catalog.tool_id", 'expected "tool:" and then {rule}, such as tool:send-invoice', rule=_NAME_RULE
         )
@@ -33,7 +33,7 @@ def _tool_id(text: str) -> str:
 
 
 def _agent_id(text: str) -> str:
-    if not _NAME.fullmatch(text):
+    if not is_name(text):
         raise InvalidValue("catalog.agent_id", "expected {rule}, such as triager", rule=_NAME_RULE)
     return text
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -82,14 +82,12 @@ class Provided:
         """Names the folder in which its tools run, without giving its whole path away."""
 
 
-_Callee = TypeVar("_Callee", Tool, Agent)
 _WITH_ID = entries.c.id == sa.bindparam("id")
 _OWN = entries.c.account_id == sa.bindparam("account_id")
 _TOOLS = sa.select(entries, accounts.c.key).join(accounts).where(entries.c.kind == "tool")
 _OWN_TOOL = _TOOLS.where(_OWN, _WITH_ID)
 _TOOL_OF_ACCOUNT = _TOOLS.where(accounts.c.key == sa.bindparam("key"), _WITH_ID, _OWN | entries.c.public)
-_AGENTS = sa.select(entries).where(entries.c.kind == "agent", _OWN)
-_AGENT = _AGENTS.where(_WITH_ID)
+_AGENT = sa.select(entries).where(entries.c.kind == "agent", _OWN, _WITH_ID)
 _EVENTS = sa.select(entries).where(entries.c.kind == "event")
 _EVENT = _EVENTS.where(_OWN, _WITH_ID)
 _EVENT_AT = _EVENTS.join(accounts).where(accounts.c.key == sa.bindparam("key"), _WITH_ID)
@@ -123,7 +121,7 @@ def find_agent(ctx: Context, account_id: str, agent_id: str) -> Agent | None:
     if provided := ctx.services.shared(Provided).agents.get((account_id, agent_id)):
         return provided
     row = ctx.db.execute(_AGENT, {"account_id": account_id, "id": agent_id}).first()
-    return _agent(row) if row else None
+    return Agent(row.id, account_id, AgentDocument.model_validate(row.document), row.secret) if row else None
 
 
 def find_event(ctx: Context, account_id: str, event_id: str) -> SavedEvent | None:
@@ -137,37 +135,32 @@ def event_at(ctx: Context, account_key: str, event_id: str) -> SavedEvent | None
     return _event(ctx.db.execute(_EVENT_AT, {"key": account_key, "id": event_id}).first())
 
 
-def event_ids(ctx: Context, account_id: str) -> list[str]:
-    query = _EVENTS.where(_OWN).with_only_columns(entries.c.id).order_by(entries.c.id)
-    return list(ctx.db.scalars(query, {"account_id": account_id}))
+def saved_ids(ctx: Context, account_id: str, kind: str) -> list[str]:
+    query = sa.select(entries.c.id).filter_by(account_id=account_id, kind=kind)
+    return list(ctx.db.scalars(query.order_by(entries.c.id)))
+
+
+def agent_ids(ctx: Context, account_id: str) -> list[str]:
+    provided = [name for owner, name in ctx.services.shared(Provided).agents if owner == account_id]
+    return provided + [name for name in saved_ids(ctx, account_id, "agent") if name not in provided]
 
 
 def visible_tools(ctx: Context, account_id: str) -> list[Tool]:
-    """The account's own, then the built-in ones, then the public ones of other accounts."""
+    """Lists the account's own tools, then the built-in ones, then the public ones of other accounts."""
+    provided = [
+        each for each in ctx.services.shared(Provided).tools.values() if each.account_id == account_id
+    ]
     query = _TOOLS.where(_OWN | entries.c.public).order_by(entries.c.id, accounts.c.key)
     saved = [_tool(row, account_id) for row in ctx.db.execute(query, {"account_id": account_id})]
-    saved = _with_provided(saved, ctx.services.shared(Provided).tools, account_id)
-    taken = {tool.id for tool in saved}
-    built_in = [Tool(tool.id, "builtin", None, tool) for tool in BUILT_IN.values() if tool.id not in taken]
-    return sorted(saved + built_in, key=lambda tool: ("own", "builtin", "published").index(tool.source))
-
-
-def visible_agents(ctx: Context, account_id: str) -> list[Agent]:
-    saved = [
-        _agent(row) for row in ctx.db.execute(_AGENTS.order_by(entries.c.id), {"account_id": account_id})
-    ]
-    return _with_provided(saved, ctx.services.shared(Provided).agents, account_id)
-
-
-def _with_provided(
-    saved: list[_Callee], provided: dict[tuple[str, str], _Callee], account_id: str
-) -> list[_Callee]:
-    own = [each for each in provided.values() if each.account_id == account_id]
-    return own + [each for each in saved if (account_id, each.id) not in provided]
+    built_in = [Tool(each.id, "builtin", None, each) for each in BUILT_IN.values()]
+    by_id: dict[str, Tool] = {}
+    for tool in provided + saved + built_in:
+        by_id.setdefault(tool.id, tool)
+    return sorted(by_id.values(), key=lambda tool: ("own", "builtin", "published").index(tool.source))
 
 
 def may_call(author: Caller, callee: Tool | Agent | SavedEvent) -> bool:
-    """`authors` names roles of the owner's account, so it has no say over a built-in or another's tool."""
+    """Tells whether an author's workflows may use it. Its `authors` count only in its owner's account."""
     if isinstance(callee, Tool) and callee.permission:
         return author.can(callee.permission)
     if callee.account_id != author.account_id:
@@ -208,10 +201,6 @@ def _tool(row: Row, seen_from: str) -> Tool:
     if row.account_id == seen_from:
         return Tool(row.id, "own", row.account_id, document, row.secret)
     return Tool(f"{row.id}@{row.key}", "published", row.account_id, document, row.secret)
-
-
-def _agent(row: Row) -> Agent:
-    return Agent(row.id, row.account_id, AgentDocument.model_validate(row.document), row.secret)
 
 
 def _event(row: Row | None) -> SavedEvent | None:

@@ -250,7 +250,8 @@ def _editable(kind: Kind, save: Operation[Any, Any]) -> Editable:
         return only_version(ctx, row.document if row else None)
 
     def secret(ctx: Context, entry_id: str) -> str | None:
-        return _secret_of(ctx, _find(ctx, kind, entry_id))
+        row = _find(ctx, kind, entry_id)
+        return _decrypted(ctx, row.secret) if row else None
 
     def conceal(ctx: Context, entry_id: str, text: str) -> str:
         row = _find(ctx, kind, entry_id)
@@ -286,7 +287,7 @@ def _delete(ctx: Context, kind: Kind, entry_id: str) -> list[Problem]:
     forget_texts(ctx, kind, row.id)
     ctx.announce(EventDeleted(entry_id) if kind == "event" else CatalogChanged(entry_id, has_workers=False))
     return [
-        Problem((), Message("catalog.was_used", "It was used by {dependent}.", dependent=each["description"]))
+        Problem.at((), "catalog.was_used", "It was used by {dependent}.", dependent=each["description"])
         for each in broken
     ]
 
@@ -323,10 +324,6 @@ def _server(ctx: Context, tool: JsonObject, encrypted_secret: str | None) -> obj
     return origin(_decrypted(ctx, encrypted_secret) if http.get("auth") == "url" else http.get("url"))
 
 
-def _secret_of(ctx: Context, row: Row | None) -> str | None:
-    return _decrypted(ctx, row.secret if row else None)
-
-
 def _decrypted(ctx: Context, secret: str | None) -> str | None:
     with suppress(Refusal):  # It was stored under another server key.
         return ctx.services.vault.decrypt(secret) if secret else None
@@ -338,7 +335,7 @@ def _secret_to_store(ctx: Context, document: AnyDocument, earlier: Row | None) -
     if "secret" in document.model_fields_set:
         if document.secret is None:
             return None
-        is_same = _secret_of(ctx, earlier) == document.secret
+        is_same = _decrypted(ctx, kept) == document.secret
         return kept if is_same else ctx.services.vault.encrypt(document.secret)
     if isinstance(document, EventDocument):
         return kept
@@ -360,18 +357,20 @@ def _faults(ctx: Context, kind: Kind, document: AnyDocument) -> Iterator[Problem
         yield from _event_faults(ctx, document)
         return
     if sum(getattr(document, place) is not None for place in _PLACES[kind]) != 1:
-        message = Message("catalog.one_place", "needs exactly one of: {keys}", keys=", ".join(_PLACES[kind]))
-        yield Problem((), message)
+        yield Problem.at(
+            (), "catalog.one_place", "needs exactly one of: {keys}", keys=", ".join(_PLACES[kind])
+        )
     if document.id in BUILT_IN and _find(ctx, kind, document.id) is None:
-        yield Problem(("id",), Message("catalog.built_in_id", "is the id of a built-in tool. Choose another"))
+        yield Problem.at(("id",), "catalog.built_in_id", "is the id of a built-in tool. Choose another")
     yield from unknown_roles(ctx.db, ctx.caller.account_id, document.authors, ("authors",))
     if document.workers:
         yield from unknown_roles(ctx.db, ctx.caller.account_id, document.workers.roles, ("workers", "roles"))
         if document.secret:
-            message = Message(
-                "catalog.secret_for_workers", "is never sent to workers. Keep it on the worker's machine"
+            yield Problem.at(
+                ("secret",),
+                "catalog.secret_for_workers",
+                "is never sent to workers. Keep it on the worker's machine",
             )
-            yield Problem(("secret",), message)
     yield from endpoint_rules.faults(document)
     if isinstance(document, ToolDocument):
         for name in ("input_schema", "output_schema"):

@@ -1,7 +1,7 @@
 """Which workflows a caller can start, see and replace."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -92,6 +92,11 @@ def find_startable(ctx: Context, workflow_id: str) -> Released | None:
     row = find_row(ctx, workflow_id)
     released = (None if row is None else Released.of(row)) or builtins().get(workflow_id)
     return released if released and released.open_to(ctx.caller) else None
+
+
+def find_child(ctx: Context, workflow_id: str) -> Released | None:
+    """Finds a workflow as a run of the caller's would start it, for which it need not be shared over MCP."""
+    return find_startable(ctx.acting_as(replace(ctx.caller, channel="tool")), workflow_id)
 
 
 def startable(ctx: Context, workflow_id: str) -> Released:

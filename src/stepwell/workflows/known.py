@@ -1,15 +1,14 @@
 """What the linter may know of the author's account."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from stepwell.catalog.lookup import (
-    event_ids,
+    agent_ids,
     find_agent,
     find_event,
     find_tool,
     may_call,
-    visible_agents,
+    saved_ids,
     visible_tools,
     why_not,
 )
@@ -18,7 +17,7 @@ from stepwell.identity.roles import role_keys
 from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import record_schema, sensitive_names
-from stepwell.workflows.access import IN_USE, ROWS, Released, builtins, find_startable
+from stepwell.workflows.access import IN_USE, ROWS, Released, builtins, find_child
 from stepwell.workflows.tables import workflows
 from stepwell.workflows.versions import compiled
 
@@ -42,7 +41,7 @@ class KnownToAuthor:
         return [tool.id for tool in visible_tools(self._ctx, self._ctx.caller.account_id)]
 
     def agent_ids(self) -> Collection[str]:
-        return [agent.id for agent in visible_agents(self._ctx, self._ctx.caller.account_id)]
+        return agent_ids(self._ctx, self._ctx.caller.account_id)
 
     def may_not_call(self, kind: str, target: str) -> str | None:
         find = find_tool if kind == "tool" else find_agent if kind == "agent" else find_event
@@ -50,12 +49,10 @@ class KnownToAuthor:
         return why_not(callee) if callee and not may_call(self._ctx.caller, callee) else None
 
     def event_ids(self) -> Collection[str]:
-        return event_ids(self._ctx, self._ctx.caller.account_id)
+        return saved_ids(self._ctx, self._ctx.caller.account_id, "event")
 
     def workflow(self, workflow_id: str) -> KnownWorkflow | None:
-        # The author as a run sees them, to which a child's `mcp` does not matter.
-        as_parent = self._ctx.acting_as(replace(self._ctx.caller, channel="tool"))
-        if (released := find_startable(as_parent, workflow_id)) is None:
+        if (released := find_child(self._ctx, workflow_id)) is None:
             return None
         workflow = compiled(self._ctx.db, released.version_id)
         document = workflow.document
