@@ -5,6 +5,7 @@ from io import BytesIO
 from urllib.parse import parse_qsl
 
 from python_multipart import parse_form
+from python_multipart.multipart import Field
 
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import JsonObject, loads, require_size, require_storable
@@ -58,19 +59,16 @@ def _pairs(post: Post) -> list[tuple[str, str]]:
 def _parts(post: Post) -> list[tuple[str, str]]:
     pairs: list[tuple[str, str]] = []
 
-    def refuse(_: object) -> None:
+    def on_field(field: Field) -> None:
+        if len(pairs) == _MOST_FIELDS:
+            raise ValueError
+        pairs.append(((field.field_name or b"").decode(), (field.value or b"").decode()))
+
+    def on_file(_: object) -> None:
         raise ValueError
 
-    parse_form(
-        {"Content-Type": post.header("content-type").encode("latin-1")},
-        BytesIO(post.body),
-        lambda part: (
-            pairs.append(((part.field_name or b"").decode(), (part.value or b"").decode()))
-            if len(pairs) < _MOST_FIELDS
-            else refuse(part)
-        ),
-        refuse,
-    )
+    headers = {"Content-Type": post.header("content-type").encode("latin-1")}
+    parse_form(headers, BytesIO(post.body), on_field, on_file)
     # The parser takes a body that is cut short for a whole one.
     if not post.body.rstrip().endswith(b"--"):
         raise ValueError

@@ -110,7 +110,9 @@ def _store_once(
         if store.is_repeat(ctx, event, fingerprint):
             return repeated
         if isinstance(key, _Dropped):
-            delivery_id = store.add_dropped(ctx, event, key.reason, key.detail, fingerprint)
+            delivery_id = store.add(
+                ctx, event, "dropped", key.detail, reason=key.reason, fingerprint=fingerprint
+            )
             return Outcome(_reply(scheme, status="dropped", delivery_id=delivery_id))
         ctx = replace(ctx, idempotency_key=post.headers.get("idempotency-key"))
         delivery_id = accept(ctx, event, payload, key, fingerprint=fingerprint)

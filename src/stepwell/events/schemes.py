@@ -77,7 +77,7 @@ class Standard(Scheme):
 
 
 class GitHub(Scheme):
-    """It signs only the body, so neither a time nor its delivery id can be trusted."""
+    """GitHub signs only the body, so neither a time nor its delivery id can be trusted."""
 
     wraps_forms = True
 

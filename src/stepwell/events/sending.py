@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from stepwell.catalog.lookup import EventArrived, SavedEvent, find_event
 from stepwell.core.clock import format_time
-from stepwell.core.errors import Problem, Refusal, invalid, not_found, sendable
+from stepwell.core.errors import Problem, forbidden, invalid, not_found, sendable
 from stepwell.core.jsondata import JsonObject, require_size
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
@@ -67,10 +67,9 @@ def send_event(ctx: Context, args: SendEvent) -> Sent:
     if event is None or senders is None or ctx.caller.roles.isdisjoint(senders.roles):
         if event is None or not ctx.caller.is_admin:
             raise not_found("event", "An administrator can say which you may send.")
-        message = Message(
+        raise forbidden(
             "events.not_a_sender", "Sending {id} needs a role in its `senders`, even for you.", id=event.id
         )
-        raise Refusal("FORBIDDEN", message)
     if (key := key_text(args.key)) is None and args.key is not None:
         raise invalid("the arguments", [Problem(("key",), NOT_A_KEY)])
     store.lock_event(ctx, event.account_id, event.id)

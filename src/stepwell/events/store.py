@@ -45,21 +45,16 @@ def next_time(ctx: Context, event: SavedEvent) -> datetime:
     return ctx.now if last is None else max(ctx.now, last + timedelta(microseconds=1))
 
 
-def add(ctx: Context, event: SavedEvent, status: str, **values: object) -> str:
+def add(ctx: Context, event: SavedEvent, status: str, detail: str | None = None, /, **values: object) -> str:
     row = {"account_id": event.account_id, "event": event.id, "status": status, "received_at": ctx.now}
+    values["detail"] = detail and sendable(detail[:_LONGEST_DETAIL])
     ctx.db.execute(deliveries.insert(), {**row, **values, "id": (delivery_id := new_id())})
     return delivery_id
 
 
-def add_dropped(
-    ctx: Context, event: SavedEvent, reason: Reason, detail: str | None, fingerprint: str | None
-) -> str:
-    return add(ctx, event, "dropped", reason=reason, detail=_short(detail), fingerprint=fingerprint)
-
-
 def add_refused(ctx: Context, event: SavedEvent, reason: Reason, detail: str | None) -> None:
     """Lists a delivery that anyone could have made, in place of the oldest such."""
-    add(ctx, event, "refused", reason=reason, detail=_short(detail))
+    add(ctx, event, "refused", detail, reason=reason)
     refused = (
         sa.select(deliveries.c.id).filter_by(status="refused").where(of_event(event.account_id, event.id))
     )
@@ -95,7 +90,3 @@ def prune(services: Services) -> None:
 def _delete_some(table: sa.Table, before: datetime, ctx: Context) -> int:
     old = sa.select(*table.primary_key).where(table.c.received_at < before).limit(_PRUNED_AT_ONCE)
     return ctx.db.execute(table.delete().where(sa.tuple_(*table.primary_key).in_(old))).rowcount
-
-
-def _short(detail: str | None) -> str | None:
-    return detail and sendable(detail[:_LONGEST_DETAIL])

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from stepwell.catalog.lookup import SavedEvent, find_event, may_call, why_not
 from stepwell.catalog.saving import EventDeleted
-from stepwell.core.errors import Problem, Refusal, listed
+from stepwell.core.errors import Problem, Refusal, forbidden, listed
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.db.database import upsert
@@ -64,13 +64,12 @@ class ReceiveHandler(StepHandler):
             yield Arrival(event.received_at, step, partial(_offer, run, step, event))
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
-        message = Message(
+        raise forbidden(
             "events.not_answerable",
             'Step "{step}" waits for the event {event}, and nobody can answer in its place.',
             step=step.id,
             event=run.opening(step)["given"]["event"],
         )
-        raise Refusal("FORBIDDEN", message)
 
 
 def sender_of(event_id: str, sender: str | None) -> str:
