@@ -34,7 +34,7 @@ def call_with_credentials(services: Services, callee: Tool | Agent, send: Callab
     client = services.shared(Tokens).client(endpoint.oauth, secret)
 
     def send_with(token: str) -> T:
-        secrets = credentials.secrets.plus(*client.secrets.values)
+        secrets = Secrets([*credentials.secrets.values, *client.secrets.values])
         return _attempt(send, Credentials(credentials.url, {"Authorization": f"Bearer {token}"}, secrets))
 
     token, is_new = client.token()

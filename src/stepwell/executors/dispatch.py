@@ -84,30 +84,28 @@ def on_catalog_changed(ctx: Context, changed: CatalogChanged) -> None:
 
 @in_transaction
 def dispatch_again(ctx: Context, payload: JsonObject) -> None:
-    """The jobs of what workers no longer run go to wherever it runs now, or fail."""
-    rows = _stranded(ctx, payload)
-    for job in rows:
-        call = awaited(ctx, attempt_of(job))
-        if ctx.db.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount and call:
+    """Sends on the jobs of a tool or agent that workers no longer run, to wherever it runs now."""
+    for job in _next_stranded(ctx, payload):
+        if call := _withdraw(ctx, job):
             if job.takes and not call.is_repeatable():
                 call.halt(Failure("Its tool was changed while a worker had the job.", in_doubt=True))
             else:
                 queue_call(call)
-    if rows:
-        ctx.queue(DISPATCH_AGAIN, payload)
 
 
 def give_up_dispatching(ctx: Context, payload: JsonObject, cause: str) -> None:
     """Leaves stuck the steps whose jobs could not be sent on, and goes on to the others."""
-    if rows := _stranded(ctx, payload):
-        for job in rows:
-            _halt_job(ctx, job, cause)
-        ctx.queue(DISPATCH_AGAIN, payload)
+    for job in _next_stranded(ctx, payload):
+        if call := _withdraw(ctx, job):
+            call.halt(Failure(cause, in_doubt=job.takes > 0))
 
 
-def _stranded(ctx: Context, payload: JsonObject) -> Sequence[Row]:
+def _next_stranded(ctx: Context, payload: JsonObject) -> Sequence[Row]:
+    """Gives one transaction's share of the jobs, and queues the effect again for the rest."""
     query = sa.select(jobs).where(jobs.c.queue == payload["queue"], jobs.c.id < payload["before"])
-    return ctx.db.execute(query.limit(_MOST_IN_ONE_TRANSACTION)).all()
+    if rows := ctx.db.execute(query.limit(_MOST_IN_ONE_TRANSACTION)).all():
+        ctx.queue(DISPATCH_AGAIN, payload)
+    return rows
 
 
 def begin(call: Call) -> None:
@@ -130,7 +128,10 @@ def settle(call: Call, callee: Tool | Agent, answer: Answer) -> bool:
     ctx = call.run.ctx
     try:
         with isolated(ctx):
-            return _judge(call, callee, answer)
+            taken, again = call.take(callee, answer)
+            if again:
+                begin(Call(again, call.run))
+            return taken
     except Fault as fault:
         kept = KEPT if journal.keep_answer(ctx, call.attempt, answer) else ""
         _halt_as_stored(call, f"{callee.id} has answered, but the run could not go on. {fault} {kept}")
@@ -152,13 +153,6 @@ def _halt_as_stored(call: Call, cause: str) -> None:
         as_stored.halt(Failure(cause))
 
 
-def _judge(call: Call, callee: Tool | Agent, answer: Answer) -> bool:
-    taken, again = call.take(callee, answer)
-    if again:
-        begin(Call(again, call.run))
-    return taken
-
-
 def queue_call(call: Call, at: datetime | None = None, *, retries: int = 0, waits: int = 0) -> None:
     whose = {"account_id": call.run.row["account_id"], "target": call.target[1]}
     payload = {"attempt": call.attempt._asdict(), "retries": retries, "waits": waits, **whose}
@@ -166,7 +160,7 @@ def queue_call(call: Call, at: datetime | None = None, *, retries: int = 0, wait
 
 
 def queue_name(account_id: str | None, target: str) -> str:
-    """Also the topic on which its workers wait. A tool's id has a prefix that no agent's can have."""
+    """Names a queue of jobs, and the topic on which its workers wait. No agent has a tool's id."""
     return f"{account_id}/{target}"
 
 
@@ -195,14 +189,15 @@ def about_expiry(_: Context, key: JsonObject) -> About:
 
 def give_up_expiry(ctx: Context, key: JsonObject, cause: str) -> None:
     """Leaves the step stuck, as nothing else would end its wait for a worker that may not exist."""
-    if job := ctx.db.execute(sa.select(jobs).filter_by(**key)).first():
-        _halt_job(ctx, job, cause)
-
-
-def _halt_job(ctx: Context, job: Row, cause: str) -> None:
-    call = awaited(ctx, attempt_of(job))
-    if ctx.db.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount and call:
+    job = ctx.db.execute(sa.select(jobs).filter_by(**key)).first()
+    if job and (call := _withdraw(ctx, job)):
         call.halt(Failure(cause, in_doubt=job.takes > 0))
+
+
+def _withdraw(ctx: Context, job: Row) -> Call | None:
+    """Deletes a job, unless a worker has taken it meanwhile, and gives its call if the run still waits."""
+    call = awaited(ctx, attempt_of(job))
+    return call if ctx.db.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount else None
 
 
 def _key(attempt: Attempt) -> dict[str, str]:
@@ -219,7 +214,7 @@ def hand_over(call: Call) -> None:
 
 
 def _answer_here(call: Call, tool: Tool | Agent) -> None:
-    """A write commits with its admission or not at all, which is what makes it exactly once."""
+    """Runs an inline tool. Its write commits with its admission or not at all, so it happens exactly once."""
     record_tools.check(call)
     with call.run.ctx.db.begin_nested() as savepoint:
         call.note_sent(tool)

@@ -290,7 +290,7 @@ def providing(services: Services, provider: Caller) -> Iterator[None]:
 
 
 def renew_leases(services: Services) -> None:
-    """Workers could not renew while no server ran, and are not to lose their jobs for it."""
+    """Renews every job's lease as a server starts, since workers could not while none ran."""
 
     def renew(ctx: Context) -> None:
         for takes in range(1, MOST_TAKES + 1):
@@ -340,7 +340,7 @@ def served_by_caller(ctx: Context, args: TakeJob) -> Tool | Agent:
 
 
 def _next(ctx: Context, queue: str, *, lock: bool) -> Row | None:
-    """A batch's jobs go after all others."""
+    """Finds the caller's next job in a queue. A batch's jobs go after all others."""
     for in_batch in (False, True):
         values = {"queue": queue, "in_batch": in_batch, "now": ctx.now, "taker": ctx.caller.id}
         query = _LOCK_NEXT if lock else _NEXT

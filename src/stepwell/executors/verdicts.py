@@ -116,10 +116,8 @@ class VerdictCall(Call):
             "pass": True,
         }
         if isinstance(callee, Agent):
-            verdict["pass"], verdict["reason"] = (
-                answer.output["pass"],
-                answer.output["reason"][:_LONGEST_REASON],
-            )
+            verdict["pass"] = answer.output["pass"]
+            verdict["reason"] = answer.output["reason"][:_LONGEST_REASON]
         else:
             held = submissions.find(run, self.step)
             context = trial_context(run.graph, run.state, run, self.step, held and held.output)

@@ -33,9 +33,6 @@ class Secrets:
             spelling for each in long for spelling in (each, _Unescaped(each).text, *_in_base64(each))
         }
 
-    def plus(self, *values: str) -> "Secrets":
-        return Secrets((*self.values, *values))
-
     def are_in(self, text: str) -> bool:
         return any(self._find(text, _most_of))
 
