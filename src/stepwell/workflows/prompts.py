@@ -1,7 +1,6 @@
 """Workflows as MCP prompts, which a host offers its user as commands."""
 
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 from typing_extensions import TypedDict
@@ -14,12 +13,12 @@ from stepwell.core.shapes import Id, Limit, Shape
 from stepwell.core.text import hint
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
-from stepwell.operations.paging import Paged, cursor_at, read_cursor
+from stepwell.operations.paging import Paged, cursor_at
 from stepwell.schemas.forms import first_of, layers_of, options_of, properties_of, type_of
 from stepwell.schemas.tree import Tree
 from stepwell.workflows.access import Released, startable
 from stepwell.workflows.versions import document_of
-from stepwell.workflows.views import in_order
+from stepwell.workflows.views import startable_page
 
 _PREFIX = "workflow:"
 _MOST_ARGUMENTS = 50
@@ -53,10 +52,9 @@ class Prompts(TypedDict):
 @operation(None, mcp="prompts", only_channel="mcp")
 def list_prompts(ctx: Context, args: ListPrompts) -> Prompts:
     """Answers `prompts/list` with the workflows of list_workflows."""
-    ordered = in_order(ctx, read_cursor(args, str) or "")
-    found = list(islice(((at, each) for at, each in ordered if each.open_to(ctx.caller)), args.limit + 1))
-    prompts = [_prompt(each, document_of(ctx.db, each.version_id)) for _, each in found[: args.limit]]
-    return {"prompts": prompts, "next_cursor": cursor_at(found[-2][0]) if len(found) > args.limit else None}
+    found, position = startable_page(ctx, args)
+    prompts = [_prompt(each, document_of(ctx.db, each.version_id)) for each in found]
+    return {"prompts": prompts, "next_cursor": position and cursor_at(position)}
 
 
 class GetPrompt(Shape):

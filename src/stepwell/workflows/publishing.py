@@ -1,5 +1,6 @@
 """Opening a workflow to every account of the server."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from stepwell.catalog.lookup import find_tool
@@ -26,40 +27,35 @@ _OF_ONE_ACCOUNT = {
 }
 
 
-def unpublishable(ctx: Context, workflow: Workflow) -> list[Problem]:
-    """Lists what would reach into an account, since a run belongs to its starter's, not the publisher's."""
+def unpublishable(ctx: Context, workflow: Workflow) -> Iterator[Problem]:
+    """Yields what would reach into an account, since a run belongs to its starter's, not the publisher's."""
     document = workflow.document
-    problems = [
-        Problem.at(
-            (key,),
-            "workflows.unpublishable_key",
-            'a published workflow cannot have "{key}": {why}',
-            key=key,
-            why=why,
-        )
-        for key, why in _OF_ONE_ACCOUNT.items()
-        if getattr(document, key)
-    ]
+    for key, why in _OF_ONE_ACCOUNT.items():
+        if getattr(document, key):
+            yield Problem.at(
+                (key,),
+                "workflows.unpublishable_key",
+                'a published workflow cannot have "{key}": {why}',
+                key=key,
+                why=why,
+            )
     if document.run_as == "author":
-        message = Message(
-            "workflows.unpublishable_run_as", 'a published workflow cannot have "run_as: author"'
+        yield Problem.at(
+            ("run_as",), "workflows.unpublishable_run_as", 'a published workflow cannot have "run_as: author"'
         )
-        problems.append(Problem(("run_as",), message))
     if document.format >= 3 and declares_attachments(document):
-        message = Message("workflows.unpublishable_files", "a published workflow cannot take attachments")
-        problems.append(Problem((), message))
+        yield Problem.at((), "workflows.unpublishable_files", "a published workflow cannot take attachments")
     compiled_steps, *_ = compile_parts(document)
     for at, step in document.written_steps:
         parts = (part for part in compiled_steps if part.id.partition(":")[0] == step.id)
         for what in (each for part in parts for each in part.private_parts(partial(_is_public, ctx))):
-            message = Message(
+            yield Problem.at(
+                at,
                 "workflows.unpublishable_step",
                 'a published workflow cannot use {what} (step "{step}")',
                 what=what,
                 step=step.id,
             )
-            problems.append(Problem(at, message))
-    return problems
 
 
 def _is_public(ctx: Context, tool_id: str) -> bool:
@@ -107,7 +103,7 @@ def publish_workflow(ctx: Context, args: PublishWorkflow) -> Published:
         raise conflict(
             "workflows.another_released", "Nothing was published, as another version is the released one."
         )
-    if problems := unpublishable(ctx, compiled(ctx.db, row.version_id)):
+    if problems := list(unpublishable(ctx, compiled(ctx.db, row.version_id))):
         raise invalid("the workflow", problems)
     current = {"account_id": row.account_id, "workflow_id": row.id, "version_id": row.version_id}
     ctx.db.execute(releases.update().filter_by(**current).values(published=True))

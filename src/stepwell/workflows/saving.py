@@ -109,7 +109,8 @@ def save_workflow(ctx: Context, args: SaveWorkflow) -> Saved:
             require_unchanged(args.released, row.version_id or "")
     if row is not None:
         _require_replaceable(ctx, row, args.take_over)
-        if row.published and not args.draft and (problems := unpublishable(ctx, compile_workflow(document))):
+        goes_public = row.published and not args.draft
+        if goes_public and (problems := list(unpublishable(ctx, compile_workflow(document)))):
             raise _refusal("the workflow, which is published", problems, ["versions"])
     retain = row.retain if row else None
     reached = review_retain(ctx, document["id"], retain, document.get("retain"), is_draft=args.draft)

@@ -1,7 +1,6 @@
 """Listing workflows, and showing one: its document, its start form and its versions."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Annotated, NotRequired
 
@@ -13,7 +12,7 @@ from stepwell.catalog.lookup import receivers
 from stepwell.core.clock import format_time
 from stepwell.core.errors import not_found
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.shapes import Id, Limit, Shape
+from stepwell.core.shapes import Id, Limit
 from stepwell.core.text import fold, words
 from stepwell.db.schema import Row, Select
 from stepwell.engine.document.compiler import Workflow
@@ -25,6 +24,7 @@ from stepwell.schemas.forms import FormField, form_fields
 from stepwell.schemas.validation import output_problems
 from stepwell.workflows import access
 from stepwell.workflows.access import Released, Source
+from stepwell.workflows.changes import WorkflowId
 from stepwell.workflows.tables import releases, workflows
 from stepwell.workflows.versions import compiled, document_of
 
@@ -52,18 +52,24 @@ def list_workflows(ctx: Context, args: ListWorkflows) -> Workflows:
     """List the workflows that you can start; for a job, prefer find_workflow. If not `complete`, say it is
     partial."""
     wanted = words(args.query or "")
-    matching = (
-        (position, each)
-        for position, each in in_order(ctx, read_cursor(args, str) or "")
-        if each.open_to(ctx.caller)
-        and all(word in fold(f"{each.id} {each.label} {each.job}") for word in wanted)
-        and (args.subject is None or args.subject == _subject(ctx, each))
-    )
+
+    def fits(each: Released) -> bool:
+        has_words = all(word in fold(f"{each.id} {each.label} {each.job}") for word in wanted)
+        return has_words and (args.subject is None or args.subject == _subject(ctx, each))
+
+    found, position = startable_page(ctx, args, fits)
+    listed: list[Listed] = [{"id": each.id, "name": each.label, "description": each.job} for each in found]
+    return {"workflows": listed, **page_end(ctx, position)}
+
+
+def startable_page(
+    ctx: Context, args: Paged, fits: Callable[[Released], bool] = lambda _: True
+) -> tuple[list[Released], str | None]:
+    """Gives a page of the workflows that the caller can start, and its last position if more follow."""
+    ordered = _in_order(ctx, read_cursor(args, str) or "")
+    matching = ((position, each) for position, each in ordered if each.open_to(ctx.caller) and fits(each))
     found = list(islice(matching, args.limit + 1))
-    listed: list[Listed] = [
-        {"id": each.id, "name": each.label, "description": each.job} for _, each in found[: args.limit]
-    ]
-    return {"workflows": listed, **page_end(ctx, found[-2][0] if len(found) > args.limit else None)}
+    return [each for _, each in found[: args.limit]], found[-2][0] if len(found) > args.limit else None
 
 
 def _subject(ctx: Context, released: Released) -> str | None:
@@ -71,7 +77,7 @@ def _subject(ctx: Context, released: Released) -> str | None:
     return entity
 
 
-def in_order(ctx: Context, after: str) -> Iterator[tuple[str, Released]]:
+def _in_order(ctx: Context, after: str) -> Iterator[tuple[str, Released]]:
     """Yields workflows with their cursor positions. A built-in one's starts with `~`, so it sorts last."""
     own = access.ROWS.where(workflows.c.account_id == ctx.caller.account_id, workflows.c.id > after)
     for row in ctx.db.execute(own.order_by(workflows.c.id)).all():
@@ -80,10 +86,6 @@ def in_order(ctx: Context, after: str) -> Iterator[tuple[str, Released]]:
     for released in sorted(access.unhidden_builtins(ctx), key=lambda each: each.id):
         if (position := f"~{released.id}") > after:
             yield position, released
-
-
-class OneWorkflow(Shape):
-    workflow_id: Id
 
 
 class StartForm(TypedDict):
@@ -99,7 +101,7 @@ class StartForm(TypedDict):
 
 
 @operation("GET /workflows/{workflow_id}/form", mcp="listed")
-def get_workflow_form(ctx: Context, args: OneWorkflow) -> StartForm:
+def get_workflow_form(ctx: Context, args: WorkflowId) -> StartForm:
     """Show the `input` that start_workflow needs; get required values from your user, and pass this
     `version_id`. A dotted name is a nested key. A `subject` needs a record of that entity. Tell your user of
     any `readers`, who will see the run."""
@@ -130,10 +132,7 @@ def _readers_below(ctx: Context, workflow: Workflow) -> set[str]:
     """Collects the readers of the workflows that a workflow runs, and of those that they run."""
     roles, seen, pending = set[str](), set(workflow.child_ids), list(workflow.child_ids)
     while pending:
-        # A child is started by the run, so it need not be shared with assistants.
-        if released := access.find_startable(
-            ctx.acting_as(replace(ctx.caller, channel="tool")), pending.pop()
-        ):
+        if released := access.find_child(ctx, pending.pop()):
             child = compiled(ctx.db, released.version_id)
             roles |= child.readers
             pending += child.child_ids - seen
@@ -141,7 +140,7 @@ def _readers_below(ctx: Context, workflow: Workflow) -> set[str]:
     return roles
 
 
-class DescribeWorkflow(OneWorkflow):
+class DescribeWorkflow(WorkflowId):
     version_id: Id | None = None
     """An earlier version, or the draft."""
 
@@ -210,7 +209,7 @@ def _releases(ctx: Context, released: Released | None, row: Row | None) -> Selec
     return query if owner.account_id == ctx.caller.account_id else query.where(releases.c.published)
 
 
-class ListVersions(OneWorkflow, Paged):
+class ListVersions(WorkflowId, Paged):
     pass
 
 
