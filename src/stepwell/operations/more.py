@@ -12,9 +12,8 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from stepwell.core import limits
-from stepwell.core.errors import Path, Refusal
+from stepwell.core.errors import Path, Refusal, bad_input, stale
 from stepwell.core.jsondata import Json, JsonObject, dumps, sha256, size
-from stepwell.core.messages import Message
 from stepwell.core.repeats import members
 from stepwell.core.shapes import Id, Shape
 from stepwell.operations.arguments import read_arguments
@@ -106,20 +105,18 @@ def _page(result: Json, args: ReadMore) -> More:
 
 
 def _not_named() -> Refusal:
-    message = Message(
+    return bad_input(
         "operations.more_not_named",
         "No reply names this. Send the arguments just as `read` or `next_call` has them.",
     )
-    return Refusal("VALIDATION_ERROR", message)
 
 
 def _changed() -> Refusal:
-    message = Message(
+    return stale(
         "operations.more_changed",
         "This has changed since the reply that named it. Read it afresh, with read_workflow_run for a run, "
         "and follow the `left_out` of that reply.",
     )
-    return Refusal("STALE_VERSION", message)
 
 
 def leading(value: Json, room: int, offset: int = 0) -> Json:

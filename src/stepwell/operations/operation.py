@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Generic, Literal, TypeVar, get_args, get_type_hints
 
 from stepwell.core.caller import Caller, Channel, Permission
@@ -65,7 +65,38 @@ KEEP_RESULT = Idempotency(())
 
 
 @dataclass(frozen=True)
-class Operation(Generic[A, R]):
+class _Options:
+    """What `@operation` is given."""
+
+    route: str | None
+    """`METHOD /path/{argument}` under /api/v1. Other arguments are the query of a GET, else the body."""
+    _: KW_ONLY
+    bare_route: str | None = None
+    """The route of a call that leaves out the optional argument in the path of `route`."""
+    needs: Needs = None
+    idempotency: Idempotency | None = None
+    """Set on every operation that changes data."""
+    destructive: bool = False
+    """Whether it can itself replace or remove something."""
+    repeatable: bool | None = None
+    """Whether the same call again, with no key, changes nothing more. By default, if it is `destructive`."""
+    moves_runs: bool = False
+    """Whether it can open steps, and so do whatever their tools do, here or elsewhere."""
+    reaches_out: bool = False
+    """Whether what it is given can leave the account in another way: by mail, a trigger or publishing."""
+    mcp: Exposure = "all"
+    only_channel: Channel | None = None
+    file: Upload | Download | None = None
+    for_guests: bool = False
+    """Whether a guest can call it too. All else is closed to them, unless theirs is its `only_channel`."""
+    on_arrival: OnArrival | None = None
+    """Entered before a write queues, and left after it. If it gives a result, only a key needs the write."""
+    brief: Mapping[str, str] = field(default_factory=dict)
+    """Arguments whose shape a model learns elsewhere, each with the words that it is shown instead."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operation(_Options, Generic[A, R]):
     name: str
     description: str
     arguments: type[A]
@@ -73,30 +104,6 @@ class Operation(Generic[A, R]):
     """A TypedDict, from which the output schema is derived."""
     handler: Callable[[Any, A], R | Waiting[R] | Deferred[R]]
     """Takes a `Context`, or a `Transfer` if the operation has a `file`."""
-    route: str | None
-    """`METHOD /path/{argument}` under /api/v1. Other arguments are the query of a GET, else the body."""
-    bare_route: str | None
-    """The route of a call that leaves out the optional argument in the path of `route`."""
-    needs: Needs
-    idempotency: Idempotency | None
-    """Set on every operation that changes data."""
-    destructive: bool
-    """Whether it can itself replace or remove something."""
-    repeatable: bool
-    """Whether the same call again, with no key, changes nothing more. By default, if it is `destructive`."""
-    moves_runs: bool
-    """Whether it can open steps, and so do whatever their tools do, here or elsewhere."""
-    reaches_out: bool
-    """Whether what it is given can leave the account in another way: by mail, a trigger or publishing."""
-    mcp: Exposure
-    only_channel: Channel | None
-    file: Upload | Download | None
-    for_guests: bool
-    """Whether a guest can call it too. All else is closed to them, unless theirs is its `only_channel`."""
-    on_arrival: OnArrival | None
-    """Entered before a write queues, and left after it. If it gives a result, only a key needs the write."""
-    brief: Mapping[str, str]
-    """Arguments whose shape a model learns elsewhere, each with the words that it is shown instead."""
 
     @property
     def writes(self) -> bool:
@@ -127,53 +134,26 @@ class Operation(Generic[A, R]):
         return outcome.result if isinstance(outcome, Waiting) else outcome
 
 
-def operation(
-    route: str | None,
-    *,
-    bare_route: str | None = None,
-    needs: Needs = None,
-    idempotency: Idempotency | None = None,
-    destructive: bool = False,
-    repeatable: bool | None = None,
-    moves_runs: bool = False,
-    reaches_out: bool = False,
-    mcp: Exposure = "all",
-    only_channel: Channel | None = None,
-    file: Upload | Download | None = None,
-    for_guests: bool = False,
-    on_arrival: OnArrival | None = None,
-    brief: Mapping[str, str] | None = None,
-) -> Callable[[Callable[[C, A], R | Waiting[R] | Deferred[R]]], Operation[A, R]]:
-    """Declares an operation, whose name, description, arguments and result are its handler's."""
+class operation(_Options):
+    """Declares an operation, whose name, description, arguments and result are the decorated handler's."""
 
-    def declare(handler: Callable[[C, A], R | Waiting[R] | Deferred[R]]) -> Operation[A, R]:
+    def __call__(self, handler: Callable[[C, A], R | Waiting[R] | Deferred[R]]) -> Operation[A, R]:
         hints = get_type_hints(handler)
         result = (get_args(hints["return"]) or (hints["return"],))[0]
         paragraphs = (inspect.getdoc(handler) or "").split("\n\n")
-        description = "\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
+        options = dict(vars(self))
+        if self.idempotency is KEEP_RESULT:
+            options["idempotency"] = Idempotency(_required_keys(result))
+        if self.repeatable is None:
+            options["repeatable"] = self.destructive
         return Operation(
             name=handler.__name__,
-            description=description,
+            description="\n\n".join(" ".join(paragraph.split()) for paragraph in paragraphs),
             arguments=hints["args"],
             result=result,
             handler=handler,
-            route=route,
-            bare_route=bare_route,
-            needs=needs,
-            idempotency=Idempotency(_required_keys(result)) if idempotency is KEEP_RESULT else idempotency,
-            destructive=destructive,
-            repeatable=destructive if repeatable is None else repeatable,
-            moves_runs=moves_runs,
-            reaches_out=reaches_out,
-            mcp=mcp,
-            only_channel=only_channel,
-            file=file,
-            for_guests=for_guests,
-            on_arrival=on_arrival,
-            brief=brief or {},
+            **options,
         )
-
-    return declare
 
 
 def _required_keys(result: Any) -> tuple[str, ...]:
