@@ -139,7 +139,7 @@ class _Outputs(_Cut):
 def shortened(name: str, arguments: JsonObject, result: JsonObject, repeats: list[Path]) -> JsonObject:
     """Gives a result without its repeats, and within the limit of a reply."""
     reply = _Reply(name, arguments, result, repeats)
-    return built if size(built := reply.built()) <= REPLY_BYTES else reply.within(REPLY_BYTES)
+    return built if size(built := reply.built()) <= REPLY_BYTES else reply.fitted()
 
 
 def echoes(name: str, arguments: JsonObject, result: JsonObject) -> list[Path]:
@@ -158,7 +158,8 @@ class _Reply:
     def __init__(self, name: str, arguments: JsonObject, result: JsonObject, repeats: list[Path]) -> None:
         self._name, self._arguments, self._result = name, arguments, result
         self._leaves = {at: value for at, value, _ in _leaves(result, _schema(name), ())}
-        self._cuts: dict[Path, _Cut] = {}
+        self._repeats: dict[Path, _Cut] = {}
+        """The cuts that are made even where there is room."""
         self._outputs: dict[Path, list[str | int]] = {
             (key,): [path[1] for path in repeats if path[0] == key and path[1:]]
             for key in ("result", "admitted")
@@ -166,11 +167,12 @@ class _Reply:
         }
         for path, keys in self._outputs.items():
             if keys:
-                self._cuts[path] = cut = self._cut(path)
+                self._repeats[path] = cut = self._cut(path)
                 cut.fill(cut.size)
         others = (self._cut(path, True) for path in set(repeats) if path[:1] not in self._outputs)
         for cut in sorted(others, key=lambda each: (-each.size, str(each.path)))[:_MOST_REPEATS]:
-            self._cuts[cut.path] = cut
+            self._repeats[cut.path] = cut
+        self._cuts = self._repeats
 
     def built(self) -> JsonObject:
         outer = [
@@ -190,33 +192,32 @@ class _Reply:
         first: JsonObject = {key: body[key] for key in ("run_id", "status", "next_call") if key in body}
         return {**first, "left_out": named, **body}
 
-    def within(self, limit: int) -> JsonObject:
-        repeats = self._cuts
+    def fitted(self) -> JsonObject:
         for by_members in (True, False):
-            cuts = [self._cut(path) for path in self._units(by_members) if self._may_cut(path, repeats)]
-            self._cuts = repeats | {cut.path: cut for cut in cuts}
-            if size(self.built()) <= limit:
+            cuts = [self._cut(path) for path in self._units(by_members) if self._may_cut(path)]
+            self._cuts = self._repeats | {cut.path: cut for cut in cuts}
+            if size(self.built()) <= REPLY_BYTES:
                 break
         cuts.sort(key=lambda each: (_rank(each.path), each.size))
         # Small things go first, so that the opening of one large one does not crowd them all out.
-        rest = [cut for cut in cuts if cut.size > 2 * LARGE or not self._restore(cut, limit, repeats)]
+        rest = [cut for cut in cuts if cut.size > 2 * LARGE or not self._restore(cut)]
         for cut in rest:
-            if not self._restore(cut, limit, repeats):
-                cut.fill(max(limit - size(self.built()) - _COUNTS_BYTES, 0))
+            if not self._restore(cut):
+                cut.fill(max(REPLY_BYTES - size(self.built()) - _COUNTS_BYTES, 0))
         return self.built()
 
-    def _may_cut(self, path: Path, repeats: dict[Path, _Cut]) -> bool:
+    def _may_cut(self, path: Path) -> bool:
         if self._name == "get_task" and path[:1] in _ALWAYS_IN_A_TASK:
             return False
-        return path not in repeats or path in self._outputs
+        return path not in self._repeats or path in self._outputs
 
-    def _restore(self, cut: _Cut, limit: int, repeats: dict[Path, _Cut]) -> bool:
+    def _restore(self, cut: _Cut) -> bool:
         """Gives a unit back if it fits, without the repeats that are in it."""
-        saved = sum(each.size for path, each in repeats.items() if path[: len(cut.path)] == cut.path)
-        if cut.path in repeats or cut.size - saved > limit:
+        saved = sum(each.size for path, each in self._repeats.items() if path[: len(cut.path)] == cut.path)
+        if cut.path in self._repeats or cut.size - saved > REPLY_BYTES:
             return False
         del self._cuts[cut.path]
-        if not (fits := size(self.built()) <= limit):
+        if not (fits := size(self.built()) <= REPLY_BYTES):
             self._cuts[cut.path] = cut
         return fits
 
@@ -228,7 +229,7 @@ class _Reply:
                 by_members
                 and isinstance(value, dict)
                 and path not in self._outputs
-                and path not in self._cuts
+                and path not in self._repeats
             ):
                 large = {
                     key: n for key, each in value.items() if (n := size(each)) >= LARGE and len(key) < 80

@@ -1,5 +1,8 @@
 """Where what a reply leaves out can be read. A read is made again, and a write never is."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from stepwell.core import limits
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import JsonObject
@@ -7,19 +10,39 @@ from stepwell.operations.more import call_for
 from stepwell.registry import OPERATIONS
 
 BY_NAME = {operation.name: operation for operation in OPERATIONS}
-_TWINS = {
-    "TaskView": ("get_task", ("record_id",)),
-    "RecordView": ("get_record", ("record_id",)),
-    BY_NAME["get_batch"].result.__name__: ("get_batch", ("batch_id",)),
-    BY_NAME["get_calendar"].result.__name__: ("get_calendar", ()),
+
+
+class _Source(NamedTuple):
+    """The read that gives what a write answered with."""
+
+    tool: str
+    arguments: Callable[[JsonObject], JsonObject]
+    """Builds the read's arguments from the write's arguments and result together."""
+    only: str | None = None
+    """The one key of the result that it gives, if not all."""
+    is_list: bool = False
+    """Whether it gives the value among others. It is then called as it is, and not through read_more."""
+
+
+def _keys(*names: str) -> Callable[[JsonObject], JsonObject]:
+    return lambda known: {name: known[name] for name in names if name in known}
+
+
+_SOURCES = {
+    BY_NAME["claim_task"].result: _Source("get_task", _keys("record_id")),
+    BY_NAME["create_record"].result: _Source("get_record", _keys("record_id")),
+    BY_NAME["cancel_batch"].result: _Source("get_batch", _keys("batch_id")),
+    BY_NAME["set_calendar"].result: _Source("get_calendar", _keys()),
+    BY_NAME["take_job"].result: _Source("job_view", _keys("job_id", "tool_id", "agent_id")),
+    BY_NAME["erase_person"].result: _Source(
+        "find_runs", lambda known: {"person": known["principal_id"], "limit": limits.PAGE}, only="runs"
+    ),
+    BY_NAME["save_tool"].result: _Source("list_tools", _keys(), only="tool", is_list=True),
+    BY_NAME["save_agent"].result: _Source("list_agents", _keys(), only="agent", is_list=True),
+    BY_NAME["save_event"].result: _Source("list_events", _keys(), only="event", is_list=True),
+    BY_NAME["add_comment"].result: _Source("list_comments", _keys("run_id"), only="text", is_list=True),
 }
-"""By the type of a write's result, the read that gives the same, and the keys that are its arguments."""
-_LISTED_BY = {
-    ("save_tool", "tool"): ("list_tools", ()),
-    ("save_agent", "agent"): ("list_agents", ()),
-    ("save_event", "event"): ("list_events", ()),
-    ("add_comment", "text"): ("list_comments", ("run_id",)),
-}
+"""By the type of a write's result, so one entry serves all the writes that answer alike."""
 _ADVICE = {
     "move_runs": "The workflow's page previews a move whole. get_run_history shows what a successor took."
 }
@@ -30,30 +53,23 @@ def reading_of(
     name: str, arguments: JsonObject, result: JsonObject, path: Path, offset: int, digest: str
 ) -> JsonObject:
     """Gives the `read` call for a part of a result, or `advice` if no read gives it."""
-    if source := _source(name, arguments, result, path):
-        return {"read": call_for(*source, path, digest, offset=offset)}
-    if listed := _LISTED_BY.get((name, str(path[0]))):
-        return {"read": {"tool": listed[0], "arguments": {key: result[key] for key in listed[1]}}}
-    return {"advice": _ADVICE.get(name, _MEND)}
-
-
-def _source(
-    name: str, arguments: JsonObject, result: JsonObject, path: Path
-) -> tuple[str, JsonObject] | None:
     operation = BY_NAME[name]
     if "open_steps" in result and (operation.writes or path[0] == "step"):
-        # A step is read by its address, as the run may show another one first by then.
-        if (step := result["step"]) and (path[0] == "step" or path[0] == "files"):
-            where = {key: step[key] for key in ("run_id", "step_id", "round", "index") if key in step}
-            return "step_view", {"run_id": result["run_id"], **where}
-        return "whole_run_view", {"run_id": result["run_id"]}
-    if not operation.writes:
-        return name, {key: value for key, value in arguments.items() if key != "wait_seconds"}
-    if name == "take_job":
-        target: JsonObject = {key: arguments[key] for key in ("tool_id", "agent_id") if key in arguments}
-        return "job_view", {"job_id": result["job_id"], **target}
-    if name == "erase_person" and path[0] == "runs":
-        return "find_runs", {"person": result["principal_id"], "limit": limits.PAGE}
-    if twin := _TWINS.get(operation.result.__name__):
-        return twin[0], {key: result[key] for key in twin[1]}
-    return None
+        tool, given = _run_source(result, path)
+    elif not operation.writes:
+        tool, given = name, {key: value for key, value in arguments.items() if key != "wait_seconds"}
+    elif (source := _SOURCES.get(operation.result)) and source.only in (None, path[0]):
+        tool, given = source.tool, source.arguments(arguments | result)
+        if source.is_list:
+            return {"read": {"tool": tool, "arguments": given}}
+    else:
+        return {"advice": _ADVICE.get(name, _MEND)}
+    return {"read": call_for(tool, given, path, digest, offset=offset)}
+
+
+def _run_source(view: JsonObject, path: Path) -> tuple[str, JsonObject]:
+    # A step is read by its address, as the run may show another one first by then.
+    if (step := view["step"]) and path[0] in ("step", "files"):
+        where = {key: step[key] for key in ("run_id", "step_id", "round", "index") if key in step}
+        return "step_view", {"run_id": view["run_id"], **where}
+    return "whole_run_view", {"run_id": view["run_id"]}
