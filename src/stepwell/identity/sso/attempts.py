@@ -1,9 +1,9 @@
-"""A trip to the provider and back. These are not operations: they wait for it between transactions."""
+"""Attempts to sign in at the provider. These are not operations: they wait for it between transactions."""
 
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import sqlalchemy as sa
 
@@ -22,16 +22,13 @@ LIFETIME = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
-class Attempt:
-    state: str
+class Attempt(Challenge):
     account_key: str
     client_hash: str
     principal_id: str | None
     """The person who was signed in as it began. Nobody else may come back."""
-    fresh: bool
     carried: JsonObject
     """What the page needs in order to go on. It stays on the server."""
-    started_at: datetime
 
 
 @dataclass(frozen=True)
@@ -72,8 +69,8 @@ def begin(
         message = Message("sso.no_provider", "no account of that name has single sign-on. Check the name")
         raise invalid("the form", [Problem(("account",), message)])
     state = secrets.token_urlsafe(32)
-    attempt = Attempt(state, account_key, provider.client_hash, principal_id, fresh, carried, clock.now())
-    url = Client(services, provider).authorization_url(_challenge(services, attempt), ask_again)
+    attempt = Attempt(state, clock.now(), fresh, account_key, provider.client_hash, principal_id, carried)
+    url = Client(services, provider, attempt).authorization_url(ask_again)
     row = {name: value for name, value in vars(attempt).items() if name != "state"}
     services.write(
         lambda ctx: ctx.db.execute(sso_attempts.insert().values(**row, hash=_hash(state, browser)))
@@ -119,7 +116,7 @@ def _claims(services: Services, attempt: Attempt, answer: Mapping[str, str]) -> 
             error=brief(answer.get("error_description") or answer.get("error", ""), 300),
         )
     provider = _unchanged(attempt, services.read(lambda ctx: find_provider(ctx, attempt.account_key)))
-    return Client(services, provider).claims(_challenge(services, attempt), answer)
+    return Client(services, provider, attempt).claims(answer)
 
 
 def _identify(ctx: Context, attempt: Attempt, claims: JsonObject) -> str:
@@ -135,9 +132,3 @@ def _unchanged(attempt: Attempt, provider: Provider | None) -> Provider:
 
 def _hash(state: str, browser: str) -> str:
     return sha256(f"{sha256(state)} {browser}")
-
-
-def _challenge(services: Services, attempt: Attempt) -> Challenge:
-    """Derives the nonce and the PKCE verifier with the server key, so that neither is stored."""
-    nonce, verifier = (services.vault.fingerprint(f"sso {each}", attempt.state) for each in ("nonce", "pkce"))
-    return Challenge(attempt.state, nonce, verifier, attempt.started_at, attempt.fresh)

@@ -44,17 +44,19 @@ class Challenge:
     """What ties the provider's answer to one request."""
 
     state: str
-    nonce: str
-    verifier: str
     started_at: datetime
     fresh: bool
     """Whether the person must sign in anew, even if the provider still knows them."""
 
 
 class Client:
-    def __init__(self, services: Services, provider: Provider) -> None:
+    def __init__(self, services: Services, provider: Provider, challenge: Challenge) -> None:
         """Reads the provider's metadata."""
         self._services, self._provider, self._settings = services, provider, provider.settings
+        self._challenge = challenge
+        # Derived with the server key, so that neither is stored.
+        self._nonce = services.vault.fingerprint("sso nonce", challenge.state)
+        self._verifier = services.vault.fingerprint("sso pkce", challenge.state)
         self._redirect_uri = redirect_uri(services.settings, provider.account_key)
         self._metadata = self._request(self._settings.issuer + DISCOVERY_PATH)
         issuer = self._metadata.get("issuer")
@@ -63,34 +65,34 @@ class Client:
             raise self._unusable(why)
         self._issuer = issuer
 
-    def authorization_url(self, challenge: Challenge, ask_again: bool) -> str:
+    def authorization_url(self, ask_again: bool) -> str:
         scopes = ["openid", "email", "profile"]
         # Several providers send a claim such as `groups` only for a scope of that name.
         if (mapping := self._settings.roles_from) and mapping.claim in self._supported("scopes"):
             scopes.append(mapping.claim)
-        digest = hashlib.sha256(challenge.verifier.encode()).digest()
+        digest = hashlib.sha256(self._verifier.encode()).digest()
         query = {
             "response_type": "code",
             "client_id": self._settings.client_id,
             "redirect_uri": self._redirect_uri,
             "scope": " ".join(dict.fromkeys(scopes)),
-            "state": challenge.state,
-            "nonce": challenge.nonce,
+            "state": self._challenge.state,
+            "nonce": self._nonce,
             "code_challenge": base64.urlsafe_b64encode(digest).decode().rstrip("="),
             "code_challenge_method": "S256",
-            **({"prompt": "login"} if challenge.fresh or ask_again else {}),
+            **({"prompt": "login"} if self._challenge.fresh or ask_again else {}),
             # It obliges the provider to send `auth_time`. Some refuse 0.
-            **({"max_age": "60"} if challenge.fresh else {}),
+            **({"max_age": "60"} if self._challenge.fresh else {}),
         }
         endpoint = self._endpoint("authorization_endpoint")
         return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query, quote_via=quote)}"
 
-    def claims(self, challenge: Challenge, answer: Mapping[str, str]) -> JsonObject:
+    def claims(self, answer: Mapping[str, str]) -> JsonObject:
         """Trades the code in the provider's `answer` for what it says of the person."""
         if answer.get("iss", self._issuer) != self._issuer:
             raise _bad_claim("iss")
-        tokens = self._exchange(answer["code"], challenge.verifier)
-        claims = self._verify(tokens.get("id_token"), challenge)
+        tokens = self._exchange(answer["code"])
+        claims = self._verify(tokens.get("id_token"))
         if is_complete(claims, self._settings) or not self._metadata.get("userinfo_endpoint"):
             return claims
         bearer = {"Authorization": f"Bearer {quote(str(tokens.get('access_token')), safe='+/=!*:|$')}"}
@@ -99,10 +101,10 @@ class Client:
             raise _bad_claim("sub")
         return with_userinfo(claims, userinfo)
 
-    def _exchange(self, code: str, verifier: str) -> JsonObject:
+    def _exchange(self, code: str) -> JsonObject:
         client_id = self._settings.client_id
         secret = self._services.vault.decrypt(self._provider.encrypted_secret)
-        form = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
+        form = {"grant_type": "authorization_code", "code": code, "code_verifier": self._verifier}
         form["redirect_uri"] = self._redirect_uri
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
         methods = self._supported("token_endpoint_auth_methods")
@@ -113,7 +115,7 @@ class Client:
             headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
         return self._request(self._endpoint("token_endpoint"), headers, urlencode(form).encode())
 
-    def _verify(self, id_token: object, challenge: Challenge) -> JsonObject:
+    def _verify(self, id_token: object) -> JsonObject:
         keys: Any = self._request(self._endpoint("jwks_uri"))
         try:
             claims = jwt.decode(str(id_token), KeySet.import_key_set(keys), registry=_SIGNATURES).claims
@@ -126,7 +128,7 @@ class Client:
             iss={"essential": True, "value": self._issuer},
             aud={"essential": True, "value": client_id},
             azp={"value": client_id},
-            nonce={"essential": True, "value": challenge.nonce},
+            nonce={"essential": True, "value": self._nonce},
             sub={"essential": True},
             exp={"essential": True},
             iat={"essential": True},
@@ -139,10 +141,10 @@ class Client:
             raise _bad_claim("aud")
         if len(claims["sub"]) > 255 or not claims["sub"].isprintable():
             raise _bad_claim("sub")
-        if claims["iat"] < challenge.started_at.timestamp() - _BACKDATING:
+        if claims["iat"] < self._challenge.started_at.timestamp() - _BACKDATING:
             raise _bad_claim("iat")
-        if challenge.fresh:
-            _require_fresh(claims, challenge.started_at.timestamp(), now)
+        if self._challenge.fresh:
+            _require_fresh(claims, self._challenge.started_at.timestamp(), now)
         return claims
 
     def _supported(self, what: str) -> list[object]:

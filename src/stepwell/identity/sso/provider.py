@@ -103,10 +103,10 @@ def lock_provider(ctx: Context, account_key: str) -> Provider | None:
 
 
 def redirect_uri(settings: Settings, account_key: str) -> str:
-    """Each account has its own, so that a code from one's provider is never sent to another's."""
+    """Returns an account's own callback URL, so that a code from its provider never goes to another's."""
     return f"{settings.public_url}/sso/{account_key}/callback"
 
 
 def prune_attempts(ctx: Context) -> None:
-    """Keeps them for a day: whoever comes back late is refused, but on the page that they left."""
+    """Deletes attempts after a day. Until then, whoever comes back late is refused on the page they left."""
     ctx.db.execute(sso_attempts.delete().where(sso_attempts.c.started_at < ctx.now - timedelta(days=1)))
