@@ -135,7 +135,7 @@ def _connect_without_creating(target: Target) -> Iterator[InProcess | Remote]:
 
 def _has_data(settings: Settings) -> bool:
     with closing(Database(settings)) as database:
-        if database.is_sqlite and not Path(str(database.url.database)).exists():
+        if database.is_sqlite and not database.file.exists():
             return False
         with database.read() as db:
             found = stored_format(db)

@@ -43,4 +43,4 @@ class Interruption:
 
 _NEVER = Interruption()
 interruption = ContextVar("interruption", default=_NEVER)
-"""That of the work which this thread is doing."""
+"""The interruption of the work that this thread is doing."""

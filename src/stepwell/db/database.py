@@ -38,7 +38,7 @@ class Database:
                 self.url, "BEGIN IMMEDIATE", GuardedConnection, pool_size=1, max_overflow=0
             )
             self.reader = _sqlite_engine(self.url, "BEGIN", sqlite3.Connection, pool_size=8, max_overflow=-1)
-            self._log = log = WriteAheadLog(Path(str(self.url.database)))
+            self._log = log = WriteAheadLog(self.file)
             sa.event.listen(self.writer, "checkin", lambda *_: log.after_write())
         else:
             self.writer = postgres_engine(self.url, kept=8, most=20)
@@ -46,6 +46,11 @@ class Database:
             self.reader = self._readers.execution_options(isolation_level="REPEATABLE READ")
         self._shared: sa.Connection | None = None
         self._shared_lock = Lock()
+
+    @property
+    def file(self) -> Path:
+        """Returns where a SQLite database is, whether or not it has been made."""
+        return Path(str(self.url.database))
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:

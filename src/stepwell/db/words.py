@@ -25,5 +25,5 @@ def ts_query(terms: Iterable[Iterable[str]], whole: Iterable[str] = ()) -> sa.Co
 
 
 def looked_up_first(matches: sa.Select[Any]) -> sa.Select[Any]:
-    """PostgreSQL takes any prefix to be common, and would read every row in order. An array hides that."""
+    """Hides the matches in an array. PostgreSQL takes any prefix to be common, and would read every row."""
     return sa.select(sa.func.unnest(sa.func.array(matches.scalar_subquery())))

@@ -27,16 +27,19 @@ _RESTORE = "pg_restore --no-owner --single-transaction --dbname=DATABASE_URL FIL
 
 def back_up(settings: Settings, file: Path) -> None:
     """Writes a backup without migrating, so that a new release can back up what an older one left."""
-    source = _database_file(settings)
-    if not source.exists():
-        raise Refusal("NOT_FOUND", f"There is no database at {source}. Check --data and --database-url.")
-    if file.exists():
-        raise Refusal("CONFLICT", f"{file} exists already. Give a name for a new file.")
-    if not file.parent.is_dir():
-        raise Refusal("NOT_FOUND", f"There is no folder {file.parent}. Make it first.")
-    with closing(Database(settings)) as database, database.read() as db:
-        stored_format(db)
-        key = vault_of(settings, db).key
+    with closing(Database(settings)) as database:
+        if not database.is_sqlite:
+            advice = f"Run `{_DUMP}`, and keep a copy of the server key with the file."
+            raise Refusal("VALIDATION_ERROR", f"PostgreSQL has its own tools for this. {advice}")
+        if not (source := database.file).exists():
+            raise Refusal("NOT_FOUND", f"There is no database at {source}. Check --data and --database-url.")
+        if file.exists():
+            raise Refusal("CONFLICT", f"{file} exists already. Give a name for a new file.")
+        if not file.parent.is_dir():
+            raise Refusal("NOT_FOUND", f"There is no folder {file.parent}. Make it first.")
+        with database.read() as db:
+            stored_format(db)
+            key = vault_of(settings, db).key
     with TemporaryDirectory(prefix=".stepwell-", dir=file.parent) as scratch:
         copy, draft = Path(scratch, FILE_NAME), Path(scratch, "backup")
         with closing(sqlite3.connect(source)) as live, closing(sqlite3.connect(copy)) as snapshot:
@@ -53,7 +56,7 @@ def restore(settings: Settings, file: Path) -> int | None:
     with closing(Database(settings)) as database:
         if not database.is_sqlite:
             return _restore_to_postgres(settings, database, file)
-    _restore_to_sqlite(settings, Path(str(database.url.database)), file)
+    _restore_to_sqlite(settings, database.file, file)
     return None
 
 
@@ -114,14 +117,6 @@ def _unpacked(settings: Settings, file: Path, within: Path) -> Iterator[Path]:
                 "STEPWELL_SECRET_KEY is not the server key of this backup. Unset it: the backup has its key.",
             )
         yield scratch
-
-
-def _database_file(settings: Settings) -> Path:
-    with closing(Database(settings)) as database:
-        if not database.is_sqlite:
-            advice = f"Run `{_DUMP}`, and keep a copy of the server key with the file."
-            raise Refusal("VALIDATION_ERROR", f"PostgreSQL has its own tools for this. {advice}")
-        return Path(str(database.url.database))
 
 
 def _checked_key(file: Path, unpacked: Settings) -> str:

@@ -89,7 +89,8 @@ class _DatabaseCollector(Collector):
 def _run_gauges(ctx: Context) -> Iterator[Gauge]:
     # Naming the accounts lets it use their index.
     running = runs.c.account_id.in_(sa.select(accounts.c.id)) & (runs.c.status == "running")
-    yield Gauge("stepwell_runs_running", "Runs that have not ended", _count(ctx, running))
+    unended = ctx.db.execute(sa.select(sa.func.count()).where(running)).scalar_one()
+    yield Gauge("stepwell_runs_running", "Runs that have not ended", unended)
     steps = Gauge("stepwell_open_steps", "Steps that are with a person, tool or agent", labels=["state"])
     by_state = sa.select(open_steps.c.state, sa.func.count()).group_by(open_steps.c.state)
     by_state = by_state.where(open_steps.c.state.is_not(None) | open_steps.c.task_id.is_not(None))
@@ -112,7 +113,3 @@ def _background_gauges(ctx: Context) -> Iterator[Gauge]:
     yield Gauge(
         "stepwell_background_waiting", "Background work that is due and not begun", counts["ENQUEUED"]
     )
-
-
-def _count(ctx: Context, where: sa.ColumnElement[bool]) -> int:
-    return ctx.db.execute(sa.select(sa.func.count()).where(where)).scalar_one()

@@ -9,6 +9,8 @@ import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import TSVECTOR
 
+from stepwell.core.errors import Refusal
+
 Row = Sequence[Any]
 _Convert = Callable[[Any], Any]
 
@@ -23,13 +25,6 @@ class UnfitRow(Exception):
 
     def __init__(self, key: dict[str, Any], cause: str) -> None:
         self.key, self.cause = key, cause
-
-
-class CopyDiffers(Exception):
-    """What PostgreSQL gives back is not what SQLite has."""
-
-    def __init__(self, rows: int, copied: int) -> None:
-        self.rows, self.copied = rows, copied
 
 
 class TableCopy:
@@ -54,7 +49,12 @@ class TableCopy:
             sa.select(sa.func.count()).select_from(self._original())
         ).scalar_one()
         if (rows, sent.total) != (arrived.count, arrived.total):
-            raise CopyDiffers(rows, arrived.count)
+            raise Refusal(
+                "CONFLICT",
+                f"Nothing was restored: the {arrived.count:,} rows of {self._table.name} in PostgreSQL are "
+                f"not the same as the {rows:,} in the backup. Keep serving from SQLite, and report this "
+                "as a fault.",
+            )
         self._set_counters()
         return rows
 

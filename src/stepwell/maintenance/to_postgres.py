@@ -15,7 +15,7 @@ from stepwell.db.database import Database, lock
 from stepwell.db.postgres import allow_pauses
 from stepwell.effects import dbos_tables
 from stepwell.identity.tables import accounts
-from stepwell.maintenance.table_copy import CopyDiffers, TableCopy, UnfitRow
+from stepwell.maintenance.table_copy import TableCopy, UnfitRow
 from stepwell.records.entities import storage
 from stepwell.records.entities.model import Entity, Model, load_model
 from stepwell.records.entities.tables import models
@@ -76,7 +76,7 @@ def _copy_fixed_tables(source: sa.Connection, target: sa.Connection) -> int:
         # The backup has any row that a migration makes.
         target.execute(table.delete())
         try:
-            rows += _copy(source, target, table)
+            rows += TableCopy(source, target, table).run()
         except UnfitRow as unfit:
             raise _cannot_hold(f"the row {unfit.key} of the table {table.name}", unfit) from None
     for name, key, definition in keys:
@@ -100,7 +100,7 @@ def _copy_entity(
     storage.create(target, entity)
     try:
         rows = sum(
-            _copy(source, target, sa.Table(table.name, sa.MetaData(), autoload_with=target))
+            TableCopy(source, target, sa.Table(table.name, sa.MetaData(), autoload_with=target)).run()
             for table in (entity.table, entity.words)
         )
     except UnfitRow as unfit:
@@ -109,17 +109,6 @@ def _copy_entity(
         raise _cannot_hold(record, unfit) from None
     storage.sync_indexes(target, model, entity)
     return rows
-
-
-def _copy(source: sa.Connection, target: sa.Connection, table: sa.Table) -> int:
-    try:
-        return TableCopy(source, target, table).run()
-    except CopyDiffers as found:
-        raise Refusal(
-            "CONFLICT",
-            f"Nothing was restored: the {found.copied:,} rows of {table.name} in PostgreSQL are not the same "
-            f"as the {found.rows:,} in the backup. Keep serving from SQLite, and report this as a fault.",
-        ) from None
 
 
 def _cannot_hold(what: str, unfit: UnfitRow) -> Refusal:
