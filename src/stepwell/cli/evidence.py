@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
@@ -39,6 +40,12 @@ _ORIGINS = {
     "replaced_tool": "someone in a tool's place",
     "through_assistant": "a task answered outside the browser",
     "guest": "a guest, by a mailed link",
+}
+_SENTENCES = {
+    "votes": '{who} voted "{action}" on step "{step}", round {round}, at {at}.',
+    "signatures": '{who} signed "{action}" on step "{step}" at {at}.',
+    "replaced_tools": 'The output of step "{step}", round {round}, is not the tool\'s: {by} gave it.',
+    "carried": 'Step "{step}" carries what {by} answered in run {run_id} at {at}.',
 }
 
 
@@ -162,49 +169,26 @@ def _who(entry: JsonObject) -> str:
     return " for ".join(entry[key] for key in ("by", "on_behalf_of") if key in entry)
 
 
-def _lines(result: JsonObject) -> list[str]:
-    lines = [
-        f"The run is {result['status']}"
-        + (f": {result['outcome_label']}." if result["outcome_label"] else "."),
-        *(
-            '{who} voted "{action}" on step "{step}", round {round}, at {at}.'.format(
-                **each, who=_who(each), step=address_of(each)
-            )
-            for each in result["votes"]
-        ),
-        *(
-            '{who} signed "{action}" on step "{step}" at {at}.'.format(
-                **each, who=_who(each), step=address_of(each)
-            )
-            for each in result["signatures"]
-        ),
-        *(
-            'The output of step "{step}", round {round}, is not the tool\'s: {by} gave it.'.format(
-                **each, step=address_of(each)
-            )
-            for each in result["replaced_tools"]
-        ),
-        *(
-            'Step "{step}" carries what {by} answered in run {run_id} at {at}.'.format(
-                **each, step=address_of(each)
-            )
-            for each in result.get("carried", ())
-        ),
-        *map(_assurance_line, result["assurance"]),
-    ]
+def _lines(result: JsonObject) -> Iterator[str]:
+    outcome = f": {result['outcome_label']}" if result["outcome_label"] else ""
+    yield f"The run is {result['status']}{outcome}."
+    for key, sentence in _SENTENCES.items():
+        for entry in result.get(key, ()):
+            yield sentence.format(**entry, who=_who(entry), step=address_of(entry))
+    yield from map(_assurance_line, result["assurance"])
     if verdicts := result["verdicts_as_recorded"]:
-        lines.append(
-            f"It takes the verdicts of judges and tools ({verdicts}) as recorded, and does not ask again."
-        )
+        yield f"It takes the verdicts of judges and tools ({verdicts}) as recorded, and does not ask again."
     if older := result["entries_under_rules_1"]:
-        lines.append(
+        yield (
             f"Its first {older} entries hold under rules 1, by which a quotation could be part of a word or "
             "number, and arithmetic was binary."
         )
     others = [("child", each) for each in result.get("children", ())]
-    for what, other in [*others, ("predecessor", result["continues"])] if "continues" in result else others:
-        lines += [f"Its {what} {other['run_id']} holds too:", *(f"  {line}" for line in _lines(other))]
-    return lines
+    if "continues" in result:
+        others.append(("predecessor", result["continues"]))
+    for what, other in others:
+        yield f"Its {what} {other['run_id']} holds too:"
+        yield from (f"  {line}" for line in _lines(other))
 
 
 def _assurance_line(row: OutputAssurance) -> str:
@@ -223,7 +207,7 @@ def _assurance_line(row: OutputAssurance) -> str:
 
 
 def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
-    """A reader might believe the first of two values, where the signature covers the last."""
+    """Refuses a repeated key: a reader might believe its first value, and the signature covers the last."""
     if len(merged := dict(pairs)) < len(pairs):
         message = verbatim("This evidence does not hold. An object in it has the same key twice.")
         raise Refusal("VALIDATION_ERROR", message)

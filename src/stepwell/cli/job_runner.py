@@ -51,7 +51,7 @@ class JobRunner:
         self._reachable = True
 
     def work(self, target: JsonObject, concurrency: int) -> None:
-        """One loop takes for every slot, so an idle worker costs the server one waiting call."""
+        """Does jobs until stopped. One loop takes them, so an idle worker makes one waiting call."""
         slots, wait_seconds = threading.Semaphore(concurrency), 0
         with ThreadPoolExecutor(concurrency) as pool:
             try:
@@ -182,7 +182,7 @@ class JobRunner:
                 renewed = time.monotonic()
 
     def _insist(self, operation: str, arguments: JsonObject) -> JsonObject:
-        """With one key, so that a reply lost on the way loses no job."""
+        """Calls until it is answered, with one idempotency key, so that a lost reply loses no job."""
         return self._until_answered(
             partial(self._call, operation, {**arguments, "idempotency_key": new_id()})
         )
@@ -199,7 +199,7 @@ class JobRunner:
         return self._server.call(operation, arguments)
 
     def _try(self, call: Callable[[], T]) -> T | None:
-        """None if the server cannot answer just now."""
+        """Makes a call, or returns None if the server cannot answer just now."""
         try:
             result = call()
         except (Unreachable, Refusal) as error:
@@ -214,7 +214,7 @@ class JobRunner:
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
-    """With whatever it started, unless it has ended by itself."""
+    """Kills a process and whatever it started, unless it has ended by itself."""
     if process.returncode is None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()

@@ -132,6 +132,7 @@ def _workflows(file: _File) -> dict[str, Workflow]:
     placed: dict[Place, JsonObject] = {(): value}
     if isinstance(listed, list):
         placed = {("workflows", index): each for index, each in enumerate(listed)}
-    if lines := [line for at, each in placed.items() for line in file.located(lint(each).problems, at)]:
+    reports = {at: lint(each) for at, each in placed.items()}
+    if lines := [line for at, report in reports.items() for line in file.located(report.problems, at)]:
         raise _Unusable(lines)
-    return {each["id"]: compile_workflow(lint(each).document) for each in placed.values()}
+    return {placed[at]["id"]: compile_workflow(report.document) for at, report in reports.items()}
