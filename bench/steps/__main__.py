@@ -4,6 +4,7 @@ import argparse
 import shutil
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from bench.steps import baselines, earlier, stepwell
@@ -29,6 +30,8 @@ def comparisons():
         for other, least in targets.items():
             for clients in CLIENTS:
                 yield named(NOW, clients, caller), named(other, clients), is_plain and least.get(clients)
+        for clients in CLIENTS:
+            yield named(NOW, clients, caller), named(THEN, clients, caller), is_plain and 1
         yield *(named(f"{each} on PostgreSQL", 8, caller) for each in (NOW, THEN)), is_plain and 2.5
     yield f"{NOW}, a batch", f"{THEN}, a batch", 2
 
@@ -41,9 +44,19 @@ def peers() -> dict:
     return always
 
 
+def releases(folder: Path) -> dict:
+    """Gives the folder with the source of each Stepwell, or None for this one."""
+    try:
+        return {NOW: None, THEN: earlier.export(folder)}
+    except earlier.Unavailable as reason:
+        print(f"{THEN} is left out, as {reason}.")
+        return {NOW: None}
+
+
 def contenders(stack: ExitStack, options: argparse.Namespace) -> dict:
     """Starts and warms them all, and gives a function for each figure, in the order of their turns."""
-    folder, measures, sources = stack.enter_context(scratch_folder()), {}, {NOW: None}
+    folder = stack.enter_context(scratch_folder())
+    measures, sources = {}, releases(folder)
 
     def add(what: str, clients: int, measure, caller: str = "") -> None:
         measure(clients, min(options.seconds, 0.5))
@@ -55,17 +68,13 @@ def contenders(stack: ExitStack, options: argparse.Namespace) -> dict:
         return server
 
     others = {name: stack.enter_context(start(folder)) for name, start in peers().items()}
-    servers = {NOW: serve(NOW, None)}
+    servers = {name: serve(name, source) for name, source in sources.items()}
     for clients in CLIENTS:
         for caller, measure in CALLERS.items():
-            add(NOW, clients, partial(measure, servers[NOW]), caller)
+            for name, server in servers.items():
+                add(name, clients, partial(measure, server), caller)
         for name, measure in others.items():
             add(name, clients, measure)
-    try:
-        sources[THEN] = earlier.export(folder)
-        servers[THEN] = serve(THEN, sources[THEN])
-    except earlier.Unavailable as reason:
-        print(f"{THEN} is left out, as {reason}.")
     measures |= {f"{name}, a batch": batches(server, options.records) for name, server in servers.items()}
     try:
         postgres = options.postgres or stack.enter_context(new_cluster())
