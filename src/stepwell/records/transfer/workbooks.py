@@ -44,9 +44,9 @@ def open_workbook(file: IO[bytes], size: int) -> Iterator[list[Sheet]]:
 
 
 def _require_small(file: IO[bytes], size: int) -> None:
-    if not zipfile.is_zipfile(file):
-        return
     try:
+        if not zipfile.is_zipfile(file):
+            return
         with zipfile.ZipFile(file) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
