@@ -18,6 +18,7 @@ from stepwell.engine.machine.entries import (
     Origin,
     Started,
     StepEntry,
+    TimerKind,
     Voted,
     address,
     opened_at,
@@ -125,6 +126,8 @@ class Step:
     kind: ClassVar[str]
     events: ClassVar[frozenset[str]] = frozenset()
     """The kinds of event that it takes while it is open. With none, it never stays open."""
+    commands: ClassVar[Mapping[str, Command]] = {}
+    """What the host has to do about each kind of entry of the step, beside setting its `timers`."""
     own_edges: ClassVar[frozenset[EdgeKind]] = frozenset()
     """The kinds of edge that leave it, beyond those that follow from `events` or leave any step."""
     ends_run: ClassVar[bool] = False
@@ -268,26 +271,24 @@ class Step:
         """Gives the step's output if the last of the outputs that were voted so far decides it."""
         return None
 
-    def commands(self, entry: StepEntry) -> Iterator[Command]:
-        """Yields what the host has to do about an entry of this step."""
-        if entry["kind"] == "opened" and self.timeout is not None:
-            yield SetTimer("timed_out", opened_at(entry) + self.timeout)
-
     def commands_for(self, entry: StepEntry) -> Iterator[Command]:
-        """Yields its kind's `commands`, or only the timeout if it leaves the work to its items."""
-        return Step.commands(self, entry) if self.spreads else self.commands(entry)
+        """Yields what the host has to do about an entry. A step with items leaves them all but its timers."""
+        if entry["kind"] == "opened":
+            yield from (SetTimer(event, at) for event, at in self.timers(entry).items())
+        if entry["kind"] in self.commands and not self.spreads:
+            yield self.commands[entry["kind"]]
 
     def commands_while_open(self, answer: Answer) -> Iterator[Command]:
         """Yields what the host has to do when a step is answered while this one is open."""
         return iter(())
 
-    def timers(self, opening: Opened) -> dict[str, datetime]:
+    def timers(self, opening: Opened) -> dict[TimerKind, datetime]:
         """Gives the time at which each timer's event is due to close the round."""
-        return {each.event: each.at for each in self.commands_for(opening) if isinstance(each, SetTimer)}
+        return {} if self.timeout is None else {"timed_out": opened_at(opening) + self.timeout}
 
     def first_timer(self, opening: Opened) -> SetTimer | None:
         """Gives the timer that is due first. A wait that ends just as it times out has ended in time."""
-        timers = (each for each in self.commands_for(opening) if isinstance(each, SetTimer))
+        timers = (SetTimer(event, at) for event, at in self.timers(opening).items())
         return min(timers, key=lambda each: (each.at, each.event == "timed_out"), default=None)
 
     def may_quote(self, path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Which event may follow which entries, for live runs and replay alike."""
 
 from collections.abc import Callable, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import cast
 
@@ -98,7 +98,8 @@ def require_transition(
     if event["kind"] == "voted":
         _require_new_voter(event, [cast(Voted, entry_at(seq)) for seq in state.votes.get(address, ())])
     if role is Role.RINGS:
-        if (due := step.timers(cast(Opened, entry_at(state.open[address]))).get(kind)) is None:
+        timers = cast(Mapping[str, datetime], step.timers(cast(Opened, entry_at(state.open[address]))))
+        if (due := timers.get(kind)) is None:
             raise InvalidTransition(f'step "{address}" has no timeout')
         if parse_time(event["at"]) + timer_slack < due:
             raise InvalidTransition(f'step "{address}" was not due to end until {format_time(due)}')

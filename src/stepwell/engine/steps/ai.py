@@ -11,8 +11,7 @@ from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.lint.draft import Doubt, Draft, sound_schema
 from stepwell.engine.lint.references import Moment, object_schema_faults, values_faults
-from stepwell.engine.machine.commands import Command, SeekVerdicts
-from stepwell.engine.machine.entries import StepEntry
+from stepwell.engine.machine.commands import MakeCall, SeekVerdicts
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
 from stepwell.engine.values.bindings import Form, compile_named, paths_in
@@ -26,11 +25,7 @@ AGENT_PREFIX = "agent:"
 @dataclass(frozen=True, kw_only=True)
 class _Prompted(Call):
     events = Call.events | {"submitted", "verdict", "refused"}
-
-    def commands(self, entry: StepEntry) -> Iterator[Command]:
-        yield from super().commands(entry)
-        if entry["kind"] in ("submitted", "verdict"):
-            yield SeekVerdicts()
+    commands = Call.commands | {"submitted": SeekVerdicts(), "verdict": SeekVerdicts()}
 
     def schema_place(self, form: Form) -> Path:
         return ("submit",) if form == "list" else ("config", "input", "submit")
@@ -66,6 +61,7 @@ class Ai(_Prompted):
 @dataclass(frozen=True, kw_only=True)
 class AgentCall(_Prompted):
     kind = "agent"
+    commands = _Prompted.commands | {"opened": MakeCall()}
 
     def private_parts(self, is_public: Callable[[str], bool]) -> Iterator[Message]:
         yield Message("workflows.private_agent", 'the agent "{target}"', target=self.target)

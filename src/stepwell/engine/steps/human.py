@@ -28,7 +28,6 @@ from stepwell.engine.machine.entries import (
     Opened,
     Origin,
     Started,
-    StepEntry,
     Voted,
     doers,
     starters,
@@ -41,12 +40,7 @@ from stepwell.engine.steps.base import CompiledStep
 from stepwell.engine.steps.deadlines import Due, bound_deadline, due_faults
 from stepwell.engine.steps.end import End
 from stepwell.engine.steps.guests import bound_guests
-from stepwell.engine.values.bindings import (
-    Form,
-    PathBinding,
-    TextBinding,
-    resolve,
-)
+from stepwell.engine.values.bindings import Form, PathBinding, TextBinding, resolve
 from stepwell.engine.values.paths import ITEM_ROOTS
 from stepwell.schemas.partial import without_required
 from stepwell.schemas.validation import Schema
@@ -86,6 +80,11 @@ class Human(CompiledStep):
     events = frozenset(
         {"admitted", "voted", "timed_out", "claimed", "assigned", "released", "overdue", "signed"}
     )
+    commands = dict.fromkeys(CLOSINGS, CloseTask(completed=False)) | {
+        "opened": OpenTask(),
+        "voted": RecordVote(),
+        "admitted": CloseTask(completed=True),
+    }
     own_edges = frozenset({"action"})
     is_private = True
     takes_for_each = True
@@ -167,15 +166,6 @@ class Human(CompiledStep):
         if any(path[0] in ITEM_ROOTS for path in self.title_text.reads()):
             return opening["title"]
         return replace(self, title=opening["title"], title_text=None).title_in(opening)
-
-    def commands(self, entry: StepEntry) -> Iterator[Command]:
-        yield from super().commands(entry)
-        if entry["kind"] == "opened":
-            yield OpenTask()
-        elif entry["kind"] == "voted":
-            yield RecordVote()
-        elif entry["kind"] in CLOSINGS:
-            yield CloseTask(completed=entry["kind"] == "admitted")
 
     def commands_while_open(self, answer: Answer) -> Iterator[Command]:
         if answer["step_id"] in self.not_by:

@@ -10,8 +10,8 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
-from stepwell.engine.machine.commands import AwaitEvent, Command, StopAwaiting
-from stepwell.engine.machine.entries import Admitted, Origin, StepEntry
+from stepwell.engine.machine.commands import AwaitEvent, StopAwaiting
+from stepwell.engine.machine.entries import Admitted, Origin
 from stepwell.engine.machine.step import Answered, Opens, RunFailure
 from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.engine.steps.base import Common, CompiledStep, WrittenGraphStep
@@ -28,6 +28,7 @@ class Receive(CompiledStep):
 
     kind = "receive"
     events = frozenset({"admitted", "failed", "timed_out", "passed_over"})
+    commands = dict.fromkeys(CLOSINGS, StopAwaiting()) | {"opened": AwaitEvent()}
     by_starter = True
 
     event: str
@@ -39,13 +40,6 @@ class Receive(CompiledStep):
             found = "nothing" if value is None else brief(value)
             raise RunFailure(f'The key of step "{self.id}" must be a text or a number, but it found {found}.')
         return Opens(given={"event": self.event, "key": key})
-
-    def commands(self, entry: StepEntry) -> Iterator[Command]:
-        yield from super().commands(entry)
-        if entry["kind"] == "opened":
-            yield AwaitEvent()
-        elif entry["kind"] in CLOSINGS:
-            yield StopAwaiting()
 
     def origin(self, admitted: Admitted, within: Path) -> Origin:
         return "event"

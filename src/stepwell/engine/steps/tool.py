@@ -12,6 +12,7 @@ from stepwell.core.messages import InvalidValue, Message, verbatim
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.lint.draft import RECORD_KEYS, Draft, sound_schema, unknown
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
+from stepwell.engine.machine.commands import MakeCall
 from stepwell.engine.machine.entries import Admitted, Origin
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.steps.base import Common, CompiledStep
@@ -41,6 +42,7 @@ _CONDITIONAL = ("if", "then", "else", "allOf", "anyOf", "oneOf", "not", "depende
 class ToolCall(Call):
     kind = "tool"
     events = Call.events | {"write_conflict", "overwriting"}
+    commands = Call.commands | {"opened": MakeCall()}
     by_starter = True
     after_timeout = ". Its call may have happened all the same: find out before it is made again"
 

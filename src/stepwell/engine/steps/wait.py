@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -15,8 +15,7 @@ from stepwell.core.shapes import Duration, Shape
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
 from stepwell.engine.lint.references import Moment, template_faults
-from stepwell.engine.machine.commands import Command, SetTimer
-from stepwell.engine.machine.entries import StepEntry, opened_at
+from stepwell.engine.machine.entries import Opened, TimerKind, opened_at
 from stepwell.engine.machine.step import Opens, RunFailure
 from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep, optional_duration
 from stepwell.engine.values.bindings import Binding, compile_template, resolve
@@ -42,10 +41,8 @@ class Wait(CompiledStep):
         except ValueError as error:
             raise RunFailure(f'Step "{self.id}" cannot wait until {brief(until)}: {error}.') from None
 
-    def commands(self, entry: StepEntry) -> Iterator[Command]:
-        yield from super().commands(entry)
-        if entry["kind"] == "opened":
-            yield SetTimer("woke", max(opened_at(entry), parse_time(entry["until"])))
+    def timers(self, opening: Opened) -> dict[TimerKind, datetime]:
+        return {**super().timers(opening), "woke": max(opened_at(opening), parse_time(opening["until"]))}
 
     def templates(self) -> list[Json]:
         return [self.until]

@@ -13,8 +13,8 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.engine.lint.draft import Doubt, Draft, unknown
 from stepwell.engine.lint.known import Known, KnownWorkflow
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
-from stepwell.engine.machine.commands import Command, DropChild, StartChild
-from stepwell.engine.machine.entries import Admitted, Origin, StepEntry
+from stepwell.engine.machine.commands import DropChild, StartChild
+from stepwell.engine.machine.entries import Admitted, Origin
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.step import Answered
 from stepwell.engine.machine.transitions import CLOSINGS
@@ -42,6 +42,10 @@ class ChildRun(CompiledStep):
 
     kind = "workflow"
     events = frozenset({"admitted", "failed", "timed_out", "child_started", "attempt_failed", "retried"})
+    commands = dict.fromkeys(CLOSINGS, DropChild()) | {
+        "opened": StartChild(),
+        "retried": StartChild(again=True),
+    }
     takes_for_each = True
     by_starter = True
 
@@ -50,13 +54,6 @@ class ChildRun(CompiledStep):
     @property
     def doer(self) -> tuple[str, str]:
         return self.kind, self.workflow_id
-
-    def commands(self, entry: StepEntry) -> Iterator[Command]:
-        yield from super().commands(entry)
-        if entry["kind"] in ("opened", "retried"):
-            yield StartChild(again=entry["kind"] == "retried")
-        elif entry["kind"] in CLOSINGS:
-            yield DropChild()
 
     def origin(self, admitted: Admitted, within: Path) -> Origin | None:
         return next((each for each in _WEAKEST_FIRST if each in _origins(admitted, within)), None)
