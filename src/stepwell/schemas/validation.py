@@ -8,7 +8,7 @@ from itertools import islice
 
 import jsonschema_rs
 
-from stepwell.core.errors import Problem
+from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.core.messages import Message
 from stepwell.schemas.attachments import ATTACHMENT, AttachmentFinder, Place
@@ -74,9 +74,9 @@ def _cached(text: str) -> Schema:
     return Schema(json.loads(text))
 
 
-def schema_faults(schema: Json) -> list[Problem]:
-    """Returns everything that is wrong with a schema, with paths inside it."""
-    return list(Schema.of(schema).faults)
+def schema_faults(schema: Json, at: Path = ()) -> list[Problem]:
+    """Returns everything that is wrong with a schema, with paths inside it that start with `at`."""
+    return [fault.under(*at) for fault in Schema.of(schema).faults]
 
 
 def output_problems(schema: JsonObject, value: Json) -> list[Problem]:

@@ -69,8 +69,8 @@ def _upgraded(data: Json, document: WorkflowDocument, stand_ins: set[Path]) -> J
     upgraded = copy.deepcopy(data)
     places: list[Path] = [("input_schema",)]
     for at, step in document.written_steps:
-        if within := step.compile().schema_place(document.form):
-            places.append((*at, *within))
+        if (compiled := step.compile()).submit is not None:
+            places.append((*at, *compiled.schema_place(document.form)))
     for place in (each for each in places if not _is_replaced(each, stand_ins)):
         holder = part_at(upgraded, place[:-1])
         if isinstance(holder.get(place[-1]), dict):

@@ -186,8 +186,8 @@ def values_faults(draft: Draft, values: JsonObject | None, moment: Moment, at: P
 
 
 def object_schema_faults(schema: JsonObject, at: Path, *, type_required: bool = True) -> Iterator[Problem]:
-    if faults := schema_faults(schema):
-        yield from (fault.under(*at) for fault in faults)
+    if faults := schema_faults(schema, at):
+        yield from faults
     elif schema.get("type", None if type_required else "object") != "object":
         message = Message("lint.not_object", 'must be "object". Put the value under a key in "properties"')
         yield Problem((*at, "type"), message)

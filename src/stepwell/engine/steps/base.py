@@ -68,9 +68,9 @@ class CompiledStep(Step):
         """Yields what the linter finds in the step, which is written at `at`."""
         return iter(())
 
-    def schema_place(self, form: Form) -> Path | None:
-        """Gives the place, within the written step, of the schema that becomes `submit`."""
-        return None
+    def schema_place(self, form: Form) -> Path:
+        """Gives the place, within the written step, of the schema that becomes `submit`, if it has one."""
+        return ("submit",) if form == "list" else ("config", "submit")
 
     def declared_output(self, draft: Draft) -> JsonObject | None:
         """Gives the schema against which paths into its output are linted, or None if any path may hold."""

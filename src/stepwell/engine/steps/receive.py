@@ -55,15 +55,10 @@ class Receive(CompiledStep):
             else None
         )
 
-    def schema_place(self, form: Form) -> Path:
-        return ("submit",) if form == "list" else ("config", "submit")
-
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         config = (*at, "receive" if draft.form == "list" else "config")
         yield from draft.target_faults("event", self.event, (*config, "event"))
-        yield from (
-            each.under(*at, *self.schema_place(draft.form)) for each in schema_faults(self.submit or {})
-        )
+        yield from schema_faults(self.submit or {}, (*at, *self.schema_place(draft.form)))
         if "key" in self.given:
             yield from spelling_faults(draft, draft.written_at((*config, "key")), (*config, "key"))
             yield from template_faults(draft, self.given, Moment(self.id), config)

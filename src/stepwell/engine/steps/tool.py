@@ -17,7 +17,7 @@ from stepwell.engine.machine.entries import Admitted, Origin
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.steps.base import Common, CompiledStep
 from stepwell.engine.steps.call import Call
-from stepwell.engine.values.bindings import Form, PathBinding, bindings_in, compile_template, paths_in
+from stepwell.engine.values.bindings import PathBinding, bindings_in, compile_template, paths_in
 from stepwell.engine.values.expressions import CEL
 from stepwell.engine.values.paths import EACH, STEP_ROOTS
 from stepwell.schemas.inference import Declared
@@ -81,9 +81,6 @@ class ToolCall(Call):
             return None
         return self.given.get("fields") if isinstance(self.given, dict) else self.given
 
-    def schema_place(self, form: Form) -> Path:
-        return ("submit",) if form == "list" else ("config", "submit")
-
     def declared_output(self, draft: Draft) -> JsonObject | None:
         submit, tool = sound_schema(self.submit), draft.tool(self.target)
         if tool is None or tool.output_schema is None:
@@ -108,9 +105,7 @@ class ToolCall(Call):
             yield Problem((*config, "allow_override"), message)
         if self.target.startswith(RECORD_TOOLS) and isinstance(self.given, dict):
             yield from _record_faults(draft, self.given, input_at)
-        yield from (
-            each.under(*at, *self.schema_place(draft.form)) for each in schema_faults(self.submit or {})
-        )
+        yield from schema_faults(self.submit or {}, (*at, *self.schema_place(draft.form)))
         if self.given:
             yield from spelling_faults(draft, draft.written_at(input_at), input_at)
             yield from template_faults(draft, self.given, Moment(self.id), input_at)
