@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Annotated, TypeAlias
 
@@ -27,9 +26,8 @@ _A_DUE = Message(
 )
 
 
-@dataclass(frozen=True)
-class WorkingDays:
-    count: int
+class WorkingDays(Shape):
+    count: int = Field(alias="working_days", ge=1, le=1000)
 
 
 Due: TypeAlias = timedelta | WorkingDays | Binding | JsonObject
@@ -73,15 +71,11 @@ def due_faults(draft: Draft, step: Step, due: Due | None, at: Path) -> Iterator[
 # The format
 
 
-class _InWorkingDays(Shape):
-    working_days: int = Field(ge=1, le=1000)
-
-
 def _due(written: Json) -> Json:
     if isinstance(written, str):
         parse_duration(written)
     elif isinstance(written, dict) and "working_days" in written:
-        refuse_as(_InWorkingDays, written)
+        refuse_as(WorkingDays, written)
     elif written is not None and not isinstance(written, dict):
         raise ValueError(_A_DUE)
     return written
@@ -101,5 +95,5 @@ def compile_due(written: str | JsonObject | None, form: Form) -> Due | None:
     if not isinstance(written, dict):
         return None if written is None else parse_duration(written)
     if "working_days" in written:
-        return WorkingDays(written["working_days"])
+        return WorkingDays.model_validate(written)
     return compiled if isinstance(compiled := compile_template(written, form), Binding) else written

@@ -8,20 +8,11 @@ from pydantic import Field, model_validator
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Id, Shape
-from stepwell.engine.steps.base import (
-    StepId,
-    Title,
-    WrittenGraphStep,
-    WrittenStep,
-    optional_duration,
-)
+from stepwell.engine.steps.base import StepId, Title, WrittenGraphStep, WrittenStep, optional_duration
 from stepwell.engine.steps.deadlines import Interval, WrittenDue, compile_due
 from stepwell.engine.steps.guests import MAX_GUESTS
 from stepwell.engine.steps.human import Action, Audience, Human
-from stepwell.engine.values.bindings import (
-    compile_named,
-    compile_template,
-)
+from stepwell.engine.values.bindings import compile_named, compile_template
 
 MAX_ACTIONS = 20
 MAX_QUORUM = 100
