@@ -111,7 +111,8 @@ class Recorder:
         return cast(Opened, {key: value for key, value in kept.items() if key not in but})
 
     def arrival(self, step: Step) -> Arrival:
-        return step.arrive(self.context(step), self.resumption(step).get("since", self.at))
+        context = CheckContext(self.scope(step.subject, self.state.listed_at(step)), self.exists, self.rules)
+        return step.arrive(context, self.resumption(step).get("since", self.at))
 
     def leave(self, step: Step) -> None:
         """Forgets what the state holds for an open round, beside that it is open."""
@@ -186,7 +187,7 @@ class Recorder:
     def fill(self, template: Json, step: Step | None = None) -> Json:
         """Fills in a template, as a step reads it if one is given. Attachments in the result are marked."""
         this, item_at = (step.subject, self.state.listed_at(step)) if step else (None, 0)
-        scope = RunScope(self.graph, self.state, self.entry, this, item_at=item_at)
+        scope = self.scope(this, item_at)
         if not self.state.has_files:
             return resolve(template, scope)
         with_marks = RunScope(self.graph, self.state, self.marked_entry, this, item_at=item_at)
@@ -225,13 +226,8 @@ class Recorder:
         except ExpressionError as error:
             raise RunFailure(f"The condition of {where} cannot be evaluated: {error}") from None
 
-    def scope(self, this_step: str | None = None) -> RunScope:
-        return RunScope(self.graph, self.state, self.entry, this_step)
-
-    def context(self, step: Step) -> CheckContext:
-        """Gives what a step or an item can read as it opens."""
-        scope = RunScope(self.graph, self.state, self.entry, step.subject, item_at=self.state.listed_at(step))
-        return CheckContext(scope, self.exists, self.rules)
+    def scope(self, this_step: str | None = None, item_at: int = 0) -> RunScope:
+        return RunScope(self.graph, self.state, self.entry, this_step, item_at=item_at)
 
     def entry(self, seq: int) -> Entry:
         return self.entries.get(seq) or self.facts.entry(seq)

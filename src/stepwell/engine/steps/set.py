@@ -24,10 +24,7 @@ Values: TypeAlias = Annotated[JsonObject, Field(min_length=1)]
 class SetValues(CompiledStep):
     kind = "set"
     is_publishable = True
-
-    @property
-    def has_output(self) -> bool:
-        return True
+    has_output = True
 
     def arrive(self, context: CheckContext, at: str) -> Computes:
         return Computes(self.given)
