@@ -65,9 +65,9 @@ class GraphEdge(Shape):
     def _key_faults(self) -> Iterator[Problem]:
         for kind, key, value in (("when", "if", self.if_), ("action", "action", self.action)):
             if self.kind == kind and value is None:
-                yield Problem((key,), Message("lint.edge_needs", 'is required on a "{kind}" edge', kind=kind))
+                yield Problem.at((key,), "lint.edge_needs", 'is required on a "{kind}" edge', kind=kind)
             elif self.kind != kind and value is not None:
-                yield Problem((key,), Message("lint.edge_only", 'belongs only on a "{kind}" edge', kind=kind))
+                yield Problem.at((key,), "lint.edge_only", 'belongs only on a "{kind}" edge', kind=kind)
 
 
 class Definition(Shape):

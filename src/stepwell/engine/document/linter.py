@@ -144,16 +144,16 @@ def _for_each_faults(draft: Draft, step: CompiledStep, for_each: ForEach, at: Pa
     if faults := list(template_faults(draft, items, moment, at)):
         yield from faults
     elif not isinstance(items, list | PathBinding | ExprBinding):
-        yield Problem(at, Message("lint.not_a_list", "expected a binding that gives a list, or a list"))
+        yield Problem.at(at, "lint.not_a_list", "expected a binding that gives a list, or a list")
     elif isinstance(items, PathBinding) and not items.take_all:
         types = shape_at(draft, moment, items.path).types
         if EACH in items.path or (types and "array" not in types):
-            fault = Message(
+            yield Problem.at(
+                at,
                 "lint.one_value",
                 "this gives one value, and not the list. End the path at the list, or take all values "
                 'with "all_from" (in a graph, "take": "all")',
             )
-            yield Problem(at, fault)
 
 
 def _step_list_faults(document: WorkflowDocument) -> Iterator[Problem]:
@@ -161,21 +161,21 @@ def _step_list_faults(document: WorkflowDocument) -> Iterator[Problem]:
     written = document.written_steps
     for at, step in written:
         if first.setdefault(step.id, at) != at:
-            fault = Message(
+            yield Problem.at(
+                (*at, "id"),
                 "lint.step_twice",
                 '"{id}" is already the id of steps[{index}]. Give each step its own',
                 id=step.id,
                 index=first[step.id][-1],
             )
-            yield Problem((*at, "id"), fault)
     if (openings := sum(step.max_rounds for _, step in written)) > MAX_OPENINGS:
-        fault = Message(
+        yield Problem.at(
+            written[0][0][:-1],
             "lint.openings",
             "their `max_rounds` add up to {openings:,}, and the limit is {limit:,}. Lower some",
             openings=openings,
             limit=MAX_OPENINGS,
         )
-        yield Problem(written[0][0][:-1], fault)
 
 
 def _with_distinct_ids(document: WorkflowDocument) -> WorkflowDocument:

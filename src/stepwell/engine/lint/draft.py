@@ -140,14 +140,14 @@ class Draft:
         # A field that the author may not see is unknown to them, and is never called sensitive.
         sensitive = entity and name in entity.sensitive and name in entity.schema.get("properties", ())
         if sensitive and f"{key}.{name}" not in self.discloses and ("discloses",) not in self.stand_ins:
-            fault = Message(
+            yield Problem.at(
+                at,
                 "lint.sensitive",
                 '"{name}" is a sensitive field. Add "{key}.{name}" to `discloses` if all who can read the '
                 "run, its tasks and its tools may see it",
                 name=name,
                 key=key,
             )
-            yield Problem(at, fault)
 
     @cached_property
     def outputs(self) -> dict[str, JsonObject | None]:

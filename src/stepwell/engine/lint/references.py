@@ -131,7 +131,7 @@ def with_each(draft: Draft, moment: Moment, path: Path) -> Moment:
 
 def path_faults(draft: Draft, path: Path, moment: Moment, at: Path) -> Iterator[Problem]:
     if not is_path(list(path)):
-        yield Problem(at, Message("lint.not_path", "expected {path}", path=A_PATH))
+        yield Problem.at(at, "lint.not_path", "expected {path}", path=A_PATH)
     elif path[0] == "each" and moment.each is not None:
         yield from path_faults(draft, (*moment.each, *path[1:]), moment, at)
     elif (root := str(path[0])) not in ROOTS:
@@ -179,7 +179,7 @@ def values_faults(draft: Draft, values: JsonObject | None, moment: Moment, at: P
     if not values:
         return
     if as_binding(written := draft.written_at(at), draft.form):
-        yield Problem(at, Message("lint.unnamed", 'each value needs a name: {{"some name": binding}}'))
+        yield Problem.at(at, "lint.unnamed", 'each value needs a name: {{"some name": binding}}')
     else:
         yield from spelling_faults(draft, {key: written[key] for key in written if key in values}, at)
     yield from template_faults(draft, values, moment, at)
@@ -256,36 +256,36 @@ def output_faults(draft: Draft, step_id: str, moment: Moment, at: Path) -> Itera
     if (step := draft.steps.get(step_id)) is None:
         yield unknown(at, STEP, step_id, draft.steps)
     elif not step.has_output:
-        fault = Message(
+        yield Problem.at(
+            at,
             "lint.no_output",
             '"{id}" is a step of the kind "{kind}", which has no output',
             id=step_id,
             kind=step.kind,
         )
-        yield Problem(at, fault)
     elif moment.step_id is None:
         return
     elif step_id == moment.step_id:
         if moment.finished and moment.for_each(draft):
-            fault = Message(
+            yield Problem.at(
+                at,
                 "lint.own_items",
                 'a check sees one item of "{id}" at a time. Its output is "this"',
                 id=step_id,
             )
-            yield Problem(at, fault)
         elif not moment.finished:
             yield Problem.at(
                 at, "lint.itself", '"{id}" is this very step, which cannot have finished yet', id=step_id
             )
     elif draft.comes_after(step_id, moment.step_id):
-        fault = Message(
+        yield Problem.at(
+            at,
             "lint.later",
             '"{id}" cannot have finished yet: it comes after "{reader}". Name an earlier step. (A '
             "step that is sent back is told why in its `feedback`.)",
             id=step_id,
             reader=moment.step_id,
         )
-        yield Problem(at, fault)
     elif draft.order.rules_out(moment.step_id, step_id):
         fault = Message(
             "lint.off_branch",

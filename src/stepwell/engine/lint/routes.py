@@ -58,13 +58,13 @@ def _race_faults(draft: Draft, join: Step) -> Iterator[Problem]:
             )
             yield Doubt((*draft.places[join.id], "join"), fault)
     for step_id in _winning_unanswered(graph, join):
-        fault = Message(
+        yield Problem.at(
+            (*draft.places[step_id], "if"),
             "lint.wins_unanswered",
             'whenever this is false, the step is passed over and at once wins the race to "{join}". Put the '
             'condition on a "when" edge into the step instead',
             join=join.id,
         )
-        yield Problem((*draft.places[step_id], "if"), fault)
 
 
 def _winning_unanswered(graph: Graph, join: Step) -> list[str]:
@@ -89,14 +89,14 @@ def _edge_faults(draft: Draft, edge: Edge, at: Path) -> Iterator[Problem]:
         return
     own = {*step.own_edges, *map(_EDGE_OF_EVENT.get, step.events)}
     if (what := _LEAVES_ONLY.get(edge.kind)) and edge.kind not in own:
-        fault = Message(
+        yield Problem.at(
+            (*at, "kind"),
             "lint.edge_source",
             '"{kind}" edges leave only {what}, and "{id}" is not one',
             kind=edge.kind,
             what=what,
             id=step.id,
         )
-        yield Problem((*at, "kind"), fault)
     elif edge.kind == "timeout" and step.timeout is None:
         if (*draft.places[step.id], "timeout") not in draft.stand_ins:
             fault = Message("lint.timeout", '"{id}" has no `timeout`. Give it one, such as PT4H', id=step.id)

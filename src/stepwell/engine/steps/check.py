@@ -93,19 +93,19 @@ class Checks(CompiledStep):
             if "verdict" not in subject.events or (
                 draft.edges_are_whole and self.id not in draft.graph.gate_ids
             ):
-                fault = Message(
+                yield Problem.at(
+                    (*at, "kind"),
                     "lint.verdict_not_gate",
                     "a judged or tested check must be a gate on a step that an AI or an agent answers: "
                     'reached only by "always" from that step, and with no "failed" edge',
                 )
-                yield Problem((*at, "kind"), fault)
             elif any(path[:2] in (("answered",), ("answered", subject.id)) for path in rule.reads()):
-                fault = Message(
+                yield Problem.at(
+                    at,
                     "lint.own_answer",
                     'a judge or a tool is asked before the output stands, so it cannot read "answered" '
                     "of this step",
                 )
-                yield Problem(at, fault)
             elif subject.target == rule.target:
                 fault = Message("lint.own_judge", "this agent would judge its own answer. Name another one")
                 yield Doubt((*at, "agent"), fault)
@@ -117,12 +117,12 @@ class Checks(CompiledStep):
             given = rule.templates["input"]
             yield from tool_faults(draft, rule.target, given, (*at, "tool_id"), (*at, "input"))
             if (tool := draft.tool(rule.target)) and not tool.for_checks:
-                fault = Message(
+                yield Problem.at(
+                    (*at, "tool_id"),
                     "lint.not_for_checks",
                     "a check calls its tool at every submit, so it takes only one that an administrator "
                     "has saved with for_checks: true",
                 )
-                yield Problem((*at, "tool_id"), fault)
 
     def _subject_faults(self, draft: Draft, moment: Moment, at: Path) -> Iterator[Problem]:
         if faults := list(output_faults(draft, self.subject, moment, at)):

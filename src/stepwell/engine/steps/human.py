@@ -145,7 +145,7 @@ class Human(CompiledStep):
         if not self.actions:
             return super().problems(output)
         if (action := self.action(output)) is None:
-            return [Problem((ACTION,), Message("runs.unknown_action", "must be one of the task's actions"))]
+            return [Problem.at((ACTION,), "runs.unknown_action", "must be one of the task's actions")]
         schema = Schema.of(without_required(self.submit or {})) if action.skip_form else self.output_schema
         return schema.problems({key: value for key, value in output.items() if key != ACTION})
 
@@ -343,7 +343,7 @@ class Human(CompiledStep):
 
     def _audience_faults(self, draft: Draft, audience: Audience, at: Path) -> Iterator[Problem]:
         if audience == Audience():
-            yield Problem(at, Message("lint.nobody", "names nobody. Give `roles` or `people`"))
+            yield Problem.at(at, "lint.nobody", "names nobody. Give `roles` or `people`")
         yield from draft.role_faults(audience.roles, (*at, "roles"))
         yield from email_faults(audience.people, (*at, "people"))
         yield from template_faults(draft, audience.people, Moment(self.id), (*at, "people"))
@@ -372,13 +372,13 @@ class Human(CompiledStep):
         if (other := draft.steps.get(name)) is None:
             yield unknown(at, STEP, name, [STARTER, *draft.steps])
         elif "admitted" not in other.events:
-            fault = Message(
+            yield Problem.at(
+                at,
                 "lint.no_doer",
                 '"{id}" is a step of the kind "{kind}", which nobody does',
                 id=name,
                 kind=other.kind,
             )
-            yield Problem(at, fault)
         elif self.id not in draft.order.repeatable and (
             (name == self.id and self.for_each is None) or draft.comes_after(name, self.id)
         ):
@@ -389,24 +389,24 @@ class Human(CompiledStep):
 
     def _prefill_faults(self, draft: Draft, name: str, at: Path) -> Iterator[Problem]:
         if name in draft.steps and not isinstance(draft.steps[name], Ai | AgentCall):
-            fault = Message(
+            yield Problem.at(
+                at,
                 "lint.prefill",
                 '"{id}" is not answered by an AI or an agent. Use `show` for its output',
                 id=name,
             )
-            yield Problem(at, fault)
         elif name in draft.steps and not self._follows_items_of(draft.steps[name]):
-            fault = Message(
+            yield Problem.at(
+                at,
                 "lint.prefill_items",
                 'only a task for each item of "{id}" can be filled in from it. Give both the same '
                 "`for_each`, or neither",
                 id=name,
             )
-            yield Problem(at, fault)
         else:
             yield from output_faults(draft, name, Moment(self.id), at)
         if self.submit is None:
-            yield Problem(at, Message("lint.needs_form", "needs a `form` to fill in"))
+            yield Problem.at(at, "lint.needs_form", "needs a `form` to fill in")
 
     def _follows_items_of(self, other: Step) -> bool:
         """Tells whether each of the task's items has the other step's item of the same index behind it."""
@@ -432,12 +432,12 @@ class Human(CompiledStep):
             if action.back_to is None or action.back_to in so_far:
                 continue
             if action.back_to in draft.steps:
-                fault = Message(
+                yield Problem.at(
+                    (*at, index, "back_to"),
                     "lint.ahead",
                     '"{id}" comes later. To pass over steps, give them an `if`',
                     id=action.back_to,
                 )
-                yield Problem((*at, index, "back_to"), fault)
             else:
                 yield unknown((*at, index, "back_to"), STEP, action.back_to, so_far)
 

@@ -97,12 +97,12 @@ class ListStep(WrittenStep):
             yield Problem((key,), fault)
         if not (instead := _INSTEAD.get(doers[0], {}) if doers else {}):
             for key in (key for key in _PROMPT if getattr(self, key) is None):
-                fault = Message(
+                yield Problem.at(
+                    (key,),
                     "lint.needed",
                     'is required ({what}), unless the step has "run_tool" or "human"',
                     what=_PROMPT[key],
                 )
-                yield Problem((key,), fault)
         for key, other in instead.items():
             if getattr(self, key) is not None:
                 fault = Message(

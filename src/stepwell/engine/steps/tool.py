@@ -200,14 +200,14 @@ def tool_faults(draft: Draft, tool_id: str, given: Json, at: Path, input_at: Pat
     elif draft.known:
         yield unknown(at, Message("lint.tool", "tool"), tool_id, draft.known.tool_ids())
     elif not tool_id.startswith("tool:"):
-        yield Problem(at, Message("lint.tool_id", 'the id of a tool starts with "tool:"'))
+        yield Problem.at(at, "lint.tool_id", 'the id of a tool starts with "tool:"')
 
 
 def input_faults(schema: JsonObject, given: JsonObject, taker: Message) -> Iterator[Problem]:
     """Yields what can be told of an input before its bindings have values."""
     for key in schema.get("required", ()):
         if key not in given:
-            yield Problem((key,), Message("lint.tool_needs", "is required by {taker}", taker=taker))
+            yield Problem.at((key,), "lint.tool_needs", "is required by {taker}", taker=taker)
     declared = Declared.of(schema)
     fixed = {}
     for key, value in given.items():

@@ -55,12 +55,12 @@ class Wait(CompiledStep):
             try:
                 parse_time(self.until if isinstance(self.until, str) else "")
             except ValueError as error:
-                fault = Message(
+                yield Problem.at(
+                    at,
                     "lint.until",
                     '{fault}, or {{"$kind": "binding", "values": path}}',
                     fault=message_of(error),
                 )
-                yield Problem(at, fault)
 
 
 class WaitConfig(Shape):

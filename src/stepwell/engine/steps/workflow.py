@@ -85,12 +85,12 @@ class ChildRun(CompiledStep):
         yield from spelling_faults(draft, draft.written_at(at), at)
         yield from template_faults(draft, self.given, Moment(self.id), at)
         if cycle := _cycle(draft.known, [draft.written["id"], self.workflow_id]):
-            fault = Message(
+            yield Problem.at(
+                (*at, "workflow_id"),
                 "lint.cycle",
                 "a workflow cannot run itself, even through others: {cycle}",
                 cycle=" > ".join(cycle),
             )
-            yield Problem((*at, "workflow_id"), fault)
         elif child := draft.workflow(self.workflow_id):
             yield from self._child_faults(draft, child, at)
         elif draft.known:
