@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from stepwell.core import limits
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import InvalidValue, Message
+from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Id, Shape
 from stepwell.engine.machine.step import EdgeKind
 from stepwell.engine.steps.base import Title

@@ -48,7 +48,7 @@ from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.checks.rules import RULES, Rules
 from stepwell.engine.machine import items, votes
 from stepwell.engine.machine.admission import require_admissible
-from stepwell.engine.machine.commands import MOVING, Addressed
+from stepwell.engine.machine.commands import MOVING, Addressed, UpdateBars
 from stepwell.engine.machine.entries import (
     Closing,
     Ended,
@@ -128,8 +128,8 @@ def _commands(graph: Graph, before: State, move: Recorder, entries: list[Entry])
         for address, _ in sorted(before.open.items() & after.open.items()):
             step = graph.steps[address.partition("[")[0]]
             is_idle = (step.spreads and address == step.id) or address in after.carrying
-            for command in () if is_idle else step.commands_while_open(event):
-                yield Addressed(address, after.rounds[graph.order[step.id]], command)
+            if event["step_id"] in step.barring and not is_idle:
+                yield Addressed(address, after.rounds[graph.order[step.id]], UpdateBars())
 
 
 class _Machine(Recorder):

@@ -272,15 +272,11 @@ class Step:
         return None
 
     def commands_for(self, entry: StepEntry) -> Iterator[Command]:
-        """Yields what the host has to do about an entry. A step with items leaves them all but its timers."""
+        """Yields what the host has to do about an entry. A step with items itself only sets its timers."""
         if entry["kind"] == "opened":
             yield from (SetTimer(event, at) for event, at in self.timers(entry).items())
         if entry["kind"] in self.commands and not self.spreads:
             yield self.commands[entry["kind"]]
-
-    def commands_while_open(self, answer: Answer) -> Iterator[Command]:
-        """Yields what the host has to do when a step is answered while this one is open."""
-        return iter(())
 
     def timers(self, opening: Opened) -> dict[TimerKind, datetime]:
         """Gives the time at which each timer's event is due to close the round."""

@@ -20,7 +20,7 @@ from stepwell.engine.lint.references import (
     values_faults,
 )
 from stepwell.engine.lint.routes import ONE_ACTION_EACH
-from stepwell.engine.machine.commands import CloseTask, Command, OpenTask, RecordVote, UpdateBars
+from stepwell.engine.machine.commands import CloseTask, OpenTask, RecordVote
 from stepwell.engine.machine.entries import (
     GUEST,
     Admitted,
@@ -166,10 +166,6 @@ class Human(CompiledStep):
         if any(path[0] in ITEM_ROOTS for path in self.title_text.reads()):
             return opening["title"]
         return replace(self, title=opening["title"], title_text=None).title_in(opening)
-
-    def commands_while_open(self, answer: Answer) -> Iterator[Command]:
-        if answer["step_id"] in self.not_by:
-            yield UpdateBars()
 
     @property
     def barring(self) -> tuple[str, ...]:

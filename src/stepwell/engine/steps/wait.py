@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from stepwell.core.clock import parse_time
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, brief
-from stepwell.core.messages import InvalidValue, Message, message_of
+from stepwell.core.messages import InvalidValue, message_of
 from stepwell.core.shapes import Duration, Shape
 from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
