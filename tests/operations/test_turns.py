@@ -10,7 +10,7 @@ import pytest
 from stepwell.core.turns import Turns
 from stepwell.operations.context import WRITES_AT_ONCE
 from stepwell.operations.files import uploaders
-from stepwell.records.write.writing import RecordCreated
+from stepwell.records.write.writing import RecordWritten
 from tests.events.support import deliver
 from tests.events.test_webhooks import save
 from tests.support.browser import visitor
@@ -111,7 +111,7 @@ def test_one_accounts_writers_do_not_stand_before_anothers(world):
         assert ctx.caller.account_key == "other" or go_on.wait(60)
 
     seen = set()
-    world.services.listeners[RecordCreated].append(note)
+    world.services.listeners[RecordWritten].append(note)
 
     async def main():
         def write(actor):

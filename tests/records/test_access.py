@@ -210,10 +210,7 @@ def test_shared_rights_are_those_that_both_hold_less_what_is_not_disclosed(firm)
 def test_writes_announce_the_fields_that_changed(lite):
     define(lite, "deal", field("name"), field("country"))
     events = []
-    listeners = {
-        kind: [lambda ctx, event: events.append(event)]
-        for kind in (writing.RecordCreated, writing.RecordUpdated)
-    }
+    listeners = {writing.RecordWritten: [lambda ctx, event: events.append(event)]}
     services = replace(lite.services, listeners=listeners)
 
     def work(ctx):
@@ -224,8 +221,8 @@ def test_writes_announce_the_fields_that_changed(lite):
 
     record_id = services.write(work, lite.operator.caller)
     assert events == [
-        writing.RecordCreated("deal", record_id, frozenset(["name"])),
-        writing.RecordUpdated("deal", record_id, frozenset(["country"])),
+        writing.RecordWritten("deal", record_id, frozenset(["name"]), is_new=True),
+        writing.RecordWritten("deal", record_id, frozenset(["country"]), is_new=False),
     ]
 
 

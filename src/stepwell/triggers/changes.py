@@ -13,7 +13,7 @@ from stepwell.engine.values.expressions import CEL
 from stepwell.operations.context import Context
 from stepwell.records.access.rights import Rights
 from stepwell.records.query.subjects import subject_values
-from stepwell.records.write.writing import RecordCreated, RecordUpdated
+from stepwell.records.write.writing import RecordWritten
 from stepwell.runs.starting import Start, earlier_run, start_run
 from stepwell.triggers import chains
 from stepwell.triggers.firing import as_author
@@ -27,8 +27,8 @@ _WATCHING = Prepared(
 )
 
 
-def on_change(ctx: Context, change: RecordCreated | RecordUpdated) -> None:
-    kind = "record_created" if isinstance(change, RecordCreated) else "record_updated"
+def on_change(ctx: Context, change: RecordWritten) -> None:
+    kind = "record_created" if change.is_new else "record_updated"
     by_workflow = defaultdict(list)
     for row in _WATCHING.rows(ctx.db, {"account_id": ctx.caller.account_id, "entity": change.entity}):
         if row["document"]["on"] == kind:
@@ -46,9 +46,7 @@ def on_change(ctx: Context, change: RecordCreated | RecordUpdated) -> None:
             ctx.queue(CHANGED, {"id": new_id(), **where, "record_id": change.record_id, "trigger": trigger})
 
 
-def _matches(
-    ctx: Context, workflow_id: str, watching: list[JsonObject], change: RecordCreated | RecordUpdated
-) -> bool:
+def _matches(ctx: Context, workflow_id: str, watching: list[JsonObject], change: RecordWritten) -> bool:
     """Tells whether a change fires a trigger.
 
     Only a row and fields that the author can read count, since a run's very start would tell of them.
@@ -62,7 +60,7 @@ def _matches(
         changed = change.fields & record.keys()
         for trigger in watching:
             watched = trigger.get("fields") or changed
-            touched = isinstance(change, RecordCreated) or changed.intersection(watched)
+            touched = change.is_new or changed.intersection(watched)
             if touched and (not trigger.get("if") or CEL.holds(trigger["if"], {"record": record})):
                 return True
     return False

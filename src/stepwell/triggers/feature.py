@@ -2,7 +2,7 @@
 
 from stepwell.catalog.lookup import EventArrived
 from stepwell.operations.feature import Chore, Effect, Feature, in_transaction
-from stepwell.records.write.writing import RecordCreated, RecordUpdated
+from stepwell.records.write.writing import RecordWritten
 from stepwell.runs.run import RunMoved
 from stepwell.triggers import chains, changes, events, schedules, sync
 from stepwell.workflows.changes import WorkflowChanged
@@ -10,8 +10,7 @@ from stepwell.workflows.changes import WorkflowChanged
 FEATURE = Feature(
     listeners={
         WorkflowChanged: sync.sync_triggers,
-        RecordCreated: changes.on_change,
-        RecordUpdated: changes.on_change,
+        RecordWritten: changes.on_change,
         EventArrived: events.on_event,
         RunMoved: chains.count_child,
     },

@@ -2,7 +2,7 @@ import pytest
 import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
-from stepwell.records.write.writing import RecordCreated, RecordUpdated
+from stepwell.records.write.writing import RecordWritten
 from tests.records.transfer.support import counts, load, places, records, refused, stored
 from tests.support.world import race
 
@@ -113,7 +113,7 @@ def test_without_a_key_equal_rows_are_the_same_records(operator):
 
 def test_triggers_hear_of_an_import_only_when_asked(operator):
     heard = []
-    listeners = {kind: [lambda ctx, event: heard.append(event)] for kind in (RecordCreated, RecordUpdated)}
+    listeners = {RecordWritten: [lambda ctx, event: heard.append(event)]}
     operator.world.services.listeners = listeners
     load(operator, "id,name\n1,a\n2,b\n")
     load(operator, "id,name\n1,z\n", fire_triggers=True, dry_run=True)
@@ -121,8 +121,8 @@ def test_triggers_hear_of_an_import_only_when_asked(operator):
     load(operator, "id,name\n1,a\n2,c\n3,d\n", fire_triggers=True)
     _, second, third = (record["record_id"] for record in records(operator))
     assert heard == [
-        RecordUpdated("item", second, frozenset({"name"})),
-        RecordCreated("item", third, frozenset({"id", "name"})),
+        RecordWritten("item", second, frozenset({"name"}), is_new=False),
+        RecordWritten("item", third, frozenset({"id", "name"}), is_new=True),
     ]
 
 
@@ -173,7 +173,7 @@ def test_a_failure_in_the_last_step_leaves_nothing(operator):
 
     database = operator.world.services.database
     tables = sa.inspect(database.reader).get_table_names()
-    operator.world.services.listeners = {RecordCreated: [fail]}
+    operator.world.services.listeners = {RecordWritten: [fail]}
     assert refused(operator, "id,name\n1,a\n", fire_triggers=True).code == "CONFLICT"
     assert (stored(operator, "id"), found(operator, "a")) == ([], 0)
     assert sa.inspect(database.reader).get_table_names() == tables

@@ -20,7 +20,7 @@ from stepwell.records.entities.tables import history
 from stepwell.records.transfer.planning import Plan
 from stepwell.records.types.base import Field
 from stepwell.records.write import rows
-from stepwell.records.write.writing import NOT_UNIQUE, RecordCreated, RecordUpdated, grant_scope
+from stepwell.records.write.writing import NOT_UNIQUE, RecordWritten, grant_scope
 
 _MANY_ROWS = 5000
 
@@ -94,18 +94,17 @@ class Saver:
             storage.analyze(self._db, self._entity)
 
     def announce(self) -> None:
-        entity, stage, model = self._entity, self._stage, self._view.rights.model
+        entity, stage = self._entity, self._stage
         fields = list(entity.fields.values())
         filled = (stage.c[field.column].is_not(None) for field in fields)
         query = sa.select(self._final(stage.c.n), stage.c.changes, *filled).order_by(stage.c.line)
         for n, changes, *has_value in self._db.execute(query).all():
             if changes is None:
                 names = frozenset(field.name for field, has in zip(fields, has_value, strict=True) if has)
-                self._ctx.announce(RecordCreated(entity.key, model.record_id(entity, n), names))
             else:
                 slots = json.loads(changes)
                 names = frozenset(field.name for field in fields if str(field.slot) in slots)
-                self._ctx.announce(RecordUpdated(entity.key, model.record_id(entity, n), names))
+            self._ctx.announce(RecordWritten(entity.key, self._view.record_id(n), names, changes is None))
 
     def _repeats(self, table: sa.Table, name: str) -> Iterator[tuple[int, int]]:
         """Yields each line whose value an earlier line has, with that line."""

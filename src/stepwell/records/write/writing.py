@@ -26,19 +26,12 @@ NOT_UNIQUE = Message("records.not_unique", "must be unique, and another record a
 
 
 @dataclass(frozen=True)
-class RecordCreated:
+class RecordWritten:
     entity: str
     record_id: str
     fields: frozenset[str]
-    """The fields that have a value."""
-
-
-@dataclass(frozen=True)
-class RecordUpdated:
-    entity: str
-    record_id: str
-    fields: frozenset[str]
-    """The fields that changed."""
+    """The fields that changed, or those of a new record that have a value."""
+    is_new: bool
 
 
 def create(rights: Rights, entity_id: str, fields: JsonObject) -> str:
@@ -52,7 +45,7 @@ def create(rights: Rights, entity_id: str, fields: JsonObject) -> str:
         _require_grant(view, "create", fields, n)
     record_id = view.record_id(n)
     filled = frozenset(name for name, value in values.items() if value is not None)
-    rights.ctx.announce(RecordCreated(view.entity.key, record_id, filled))
+    rights.ctx.announce(RecordWritten(view.entity.key, record_id, filled, is_new=True))
     return record_id
 
 
@@ -70,7 +63,7 @@ def update(
         changed = rows.change(rights, view.entity, row, values)
         _require_grant(view, "update", fields, row.n, before)
     if changed:
-        rights.ctx.announce(RecordUpdated(view.entity.key, view.record_id(row.n), changed))
+        rights.ctx.announce(RecordWritten(view.entity.key, view.record_id(row.n), changed, is_new=False))
     return int(row.version) + bool(changed)
 
 
