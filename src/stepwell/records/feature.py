@@ -46,7 +46,7 @@ FEATURE = Feature(
         FilesWanted: attachments.grant_to_readers,
         AccountCreated: task_records.set_up,
         DependentsWanted: add_dependents,
-        roles.GrantsChanged: migration.on_grants_changed,
+        roles.RoleChanged: migration.on_role_changed,
     },
     effects=[
         Effect(spare_tables.DROP, spare_tables.drop),

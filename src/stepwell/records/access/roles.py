@@ -30,12 +30,8 @@ from stepwell.records.entities.model import Entity, model_changed, model_to_chan
 @dataclass(frozen=True)
 class RoleChanged:
     role: str
-
-
-@dataclass(frozen=True)
-class GrantsChanged:
     entities: list[Entity]
-    """Those whose indexes may have to follow."""
+    """Those that its grants name or named, whose indexes may have to follow."""
 
 
 class RoleView(TypedDict):
@@ -104,8 +100,7 @@ def save_role(ctx: Context, args: SaveRole) -> SavedRole:
 def _apply(ctx: Context, role: str, changed_grants: list[dict[str, Any]]) -> None:
     model = model_changed(ctx)
     keys = sorted({grant["entity"] for grant in changed_grants})
-    ctx.announce(GrantsChanged([model.entities[key] for key in keys]))
-    ctx.announce(RoleChanged(role))
+    ctx.announce(RoleChanged(role, [model.entities[key] for key in keys]))
 
 
 class DeleteRole(Shape):

@@ -15,7 +15,7 @@ from stepwell.core.ids import new_id
 from stepwell.db.database import upsert
 from stepwell.operations.context import Context
 from stepwell.operations.preparation import preparation
-from stepwell.records.access.roles import GrantsChanged
+from stepwell.records.access.roles import RoleChanged
 from stepwell.records.entities import batches, storage, tables
 from stepwell.records.entities.documents import EntityDocument
 from stepwell.records.entities.file_holds import release_fields
@@ -85,7 +85,7 @@ def migrate_before_commit(entity: Entity) -> None:
     preparation().before_commit.setdefault(entity.id, partial(_migrate, old=entity))
 
 
-def on_grants_changed(ctx: Context, changed: GrantsChanged) -> None:
+def on_role_changed(ctx: Context, changed: RoleChanged) -> None:
     for entity in changed.entities:
         migrate_before_commit(entity)
 
