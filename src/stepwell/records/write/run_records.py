@@ -1,7 +1,6 @@
 """The built-in entity whose records mirror runs, so that dashboards can count and time them.
 
-Every run writes here twice, so this has prepared statements in place of `rows`. Nobody can change the
-entity, so they stay right without the model's lock.
+Every run writes here twice, so this has prepared statements in place of `rows`.
 """
 
 from datetime import datetime
@@ -10,7 +9,7 @@ import sqlalchemy as sa
 
 from stepwell.db.prepared import Prepared, write_together
 from stepwell.db.schema import to_micros
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context
 from stepwell.records.access.rights import handle_of
 from stepwell.records.entities.model import DURATION, RUN_ENTITY, Entity, current_model
 from stepwell.records.entities.word_index import words_of
@@ -44,11 +43,8 @@ class RunRecords:
 
     @classmethod
     def of(cls, ctx: Context, account_id: str) -> "RunRecords":
-        known, entity = ctx.services.shared(_by_account), current_model(ctx, account_id).built_in[RUN_ENTITY]
-        # A grant that needs an index may have given the entity a new table.
-        if (records := known.get(account_id)) is None or records._entity.table.name != entity.table.name:
-            records = known[account_id] = cls(entity)
-        return records
+        entity = current_model(ctx, account_id).built_in[RUN_ENTITY]
+        return entity.statement("runs", lambda: cls(entity))
 
     def start(self, ctx: Context, n: int, workflow_id: str) -> None:
         """Adds the record of a run that the caller starts."""
@@ -81,10 +77,6 @@ class RunRecords:
             (self._change_words, [{"number": n, "words": words}]),
             (rows.ADD_HISTORY, [{**entry, "by": workflow_id, "channel": "tool"}]),
         )
-
-
-def _by_account(services: Services) -> dict[str, RunRecords]:
-    return {}
 
 
 def seconds_between(first: int, last: int) -> int:
