@@ -10,7 +10,7 @@ from stepwell.core.messages import Message, joined
 from stepwell.core.text import words
 from stepwell.records.transfer import totals
 from stepwell.records.transfer.escaping import unescape
-from stepwell.records.transfer.sheets import Faults, Row, Sheet, bad_file, bad_line
+from stepwell.records.transfer.sheets import Faults, Row, Sheet, bad_file, bad_line, refuse_file
 from stepwell.records.types.base import Number
 from stepwell.records.types.date_formats import split_zone
 
@@ -106,34 +106,31 @@ def find_header(
     if sheet_name is not None and sheets and sheets[0].format == "xlsx":
         named = [sheet for sheet in sheets if str(sheet.name).casefold() == sheet_name.casefold()]
         if not named:
-            message = Message(
+            raise bad_file(
                 "import.no_sheet",
                 "No sheet with data is named {name}. It has {sheets}.",
                 name=brief(sheet_name),
                 sheets=_listed(sheets),
             )
-            raise bad_file(message)
         sheets = named
     known = _spellings(titles)
     known |= {spelling + _IN_A_ZONE: name for spelling, name in known.items() if name in zoned}
     found = [header for sheet in sheets if (header := _likeliest(sheet, known))]
     if not found:
-        message = Message(
+        raise bad_file(
             "import.empty",
             "The file is empty. It needs a header that names the fields, then a row for each record.",
         )
-        raise bad_file(message)
     best = max(found, key=lambda header: len(header.fields))
     if not best.fields:
         raise _no_match(best, titles)
     rivals = [header.sheet for header in found if 2 * len(header.fields) > len(best.fields)]
     if len(rivals) > 1:
-        message = Message(
+        raise bad_file(
             "import.several_sheets",
             "Several sheets fit: {sheets}. Choose one with --sheet.",
             sheets=_listed(rivals),
         )
-        raise bad_file(message)
     _require_one_column_each(best, known)
     return best
 
@@ -203,7 +200,7 @@ def _no_match(header: Header, titles: Mapping[str, str]) -> Exception:
         fields=", ".join(titles),
     )
     advice = Message("import.give_separator", "If the columns were split wrongly, give --separator.")
-    return bad_file(joined(" ", [cause, advice]) if header.sheet.format == "csv" else cause)
+    return refuse_file(joined(" ", [cause, advice]) if header.sheet.format == "csv" else cause)
 
 
 def _listed(sheets: Sequence[Sheet]) -> str:

@@ -28,7 +28,7 @@ from stepwell.records.transfer.header import find_header
 from stepwell.records.transfer.options import ImportOptions
 from stepwell.records.transfer.planning import Plan, PreviewRow
 from stepwell.records.transfer.saving import Saver, StalePlan
-from stepwell.records.transfer.sheets import Sheet, too_large
+from stepwell.records.transfer.sheets import Sheet, large_file
 from stepwell.records.transfer.staging import open_stage
 from stepwell.records.transfer.text_files import naming_the_guess, open_text
 from stepwell.records.types.registry import RECORD_ID
@@ -148,13 +148,12 @@ class _Attempt:
             plan.faults.raise_any()
             changing = plan.counts["create"] + plan.counts["update"]
             if self.args.fire_triggers and changing > limits.BATCH_RECORDS:
-                message = Message(
+                raise large_file(
                     "import.too_many_for_triggers",
                     "The file changes {count:,} records, and the limit with triggers is {limit:,}.",
                     count=changing,
                     limit=limits.BATCH_RECORDS,
                 )
-                raise too_large(message)
             return saver.has_rules if self.args.dry_run else bool(changing or self.transfer.deduplicate)
 
     def _save(self, plan: Plan) -> tuple[Report, list[Callable[[], None]]]:

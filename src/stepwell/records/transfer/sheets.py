@@ -1,12 +1,12 @@
 """What every reader gives: rows of cells, each row with its line."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from stepwell.core import limits
-from stepwell.core.errors import Problem, Refusal
-from stepwell.core.messages import Message
+from stepwell.core.errors import Code, Problem, Refusal
+from stepwell.core.messages import Declarer, Message
 from stepwell.records.types.base import Number
 
 
@@ -45,23 +45,23 @@ class Ambiguity(Problem):
     readings: dict[str, str] = field(compare=False)
 
 
-def _nothing_imported(cause: Message) -> Message:
-    return Message("import.nothing", "Nothing was imported. {cause}", cause=cause)
+def refuse_file(cause: Message, problems: Iterable[Problem] = (), code: Code = "VALIDATION_ERROR") -> Refusal:
+    return Refusal(code, Message("import.nothing", "Nothing was imported. {cause}", cause=cause), problems)
 
 
-def bad_file(cause: Message) -> Refusal:
-    return Refusal("VALIDATION_ERROR", _nothing_imported(cause))
+def _must_be_split(what: Message) -> Refusal:
+    cause = Message("import.split", "{what} Split it into smaller files.", what=what)
+    return refuse_file(cause, code="TOO_LARGE")
+
+
+bad_file = Declarer(refuse_file)
+large_file = Declarer(_must_be_split)
 
 
 def bad_line(line: int, cause: Message) -> Refusal:
     faults = Faults()
     faults.add(line, None, cause)
     return faults.refusal()
-
-
-def too_large(what: Message) -> Refusal:
-    message = Message("import.split", "{what} Split it into smaller files.", what=what)
-    return Refusal("TOO_LARGE", _nothing_imported(message))
 
 
 class Faults:
@@ -99,10 +99,8 @@ class Faults:
                 found=found,
                 count=len(problems),
             )
-        summary = _nothing_imported(
-            Message("import.correct", "{found} Correct it and try again:", found=found)
-        )
-        return Refusal("VALIDATION_ERROR", summary, problems)
+        cause = Message("import.correct", "{found} Correct it and try again:", found=found)
+        return refuse_file(cause, problems)
 
     def _trim(self) -> None:
         self._first = sorted(self._first, key=lambda fault: fault[0])[: limits.LISTED_PROBLEMS]

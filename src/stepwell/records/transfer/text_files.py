@@ -14,7 +14,7 @@ from stepwell.core import limits
 from stepwell.core.errors import Problem, Refusal, sendable
 from stepwell.core.messages import Message
 from stepwell.records.transfer.options import SEPARATORS, ImportOptions
-from stepwell.records.transfer.sheets import MISSING, Row, Sheet, bad_file, bad_line, too_large
+from stepwell.records.transfer.sheets import MISSING, Row, Sheet, bad_file, bad_line, large_file
 
 ROW_CHARACTERS = limits.REQUEST_BYTES
 COLUMNS = 16_384
@@ -52,11 +52,10 @@ def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
     sample = _opening(_Lines(file, encoding))
     sheet = partial(Sheet, share_read=share_read, encoding=encoding, accented=_accented(block, encoding))
     if _JSON_LIST.match(sample):
-        message = Message(
+        raise bad_file(
             "import.json_list",
             "This is one JSON list. Save it as JSON Lines: one object on each line, with no [ ].",
         )
-        raise bad_file(message)
     if sample.lstrip().startswith("{"):
         keys = _json_keys(_Lines(file, encoding))
         return sheet("jsonl", lambda: _json_rows(_Lines(file, encoding), keys))
@@ -205,13 +204,12 @@ def _csv_rows(lines: _Lines, separator: str) -> Iterator[Row]:
         if cells is None:
             return
         if len(cells) > COLUMNS:
-            message = Message(
+            raise large_file(
                 "import.too_many_cells",
                 "Line {line} has more cells than the limit of {limit:,}.",
                 line=start,
                 limit=COLUMNS,
             )
-            raise too_large(message)
         pending.clear()
         yield start, cells
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 from stepwell.core import limits
 from stepwell.core.messages import Message
 from stepwell.records.transfer.cell_formats import number_cell
-from stepwell.records.transfer.sheets import Cell, Row, Sheet, Unreadable, bad_file, too_large
+from stepwell.records.transfer.sheets import Cell, Row, Sheet, Unreadable, large_file, refuse_file
 
 OPENINGS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNPACKED_BYTES = 1024 * limits.MIB
@@ -50,15 +50,14 @@ def _require_small(file: IO[bytes], size: int) -> None:
         with zipfile.ZipFile(file) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
-        raise bad_file(_DAMAGED) from None
+        raise refuse_file(_DAMAGED) from None
     if unpacked > min(_UNPACKED_BYTES, max(_UNPACKED_TIMES * size, 32 * limits.MIB)):
-        message = Message(
+        raise large_file(
             "import.unpacks_large",
             "The workbook unpacks to {size:,} MiB, and the limit is {times} times its size, up to 1 GiB.",
             size=unpacked // limits.MIB,
             times=_UNPACKED_TIMES,
         )
-        raise too_large(message)
 
 
 def _unpack(file: IO[bytes], unpacked: IO[bytes]) -> None:
@@ -71,14 +70,13 @@ def _unpack(file: IO[bytes], unpacked: IO[bytes]) -> None:
         command = [sys.executable, "-P", workbook_process.__file__]
         ended = subprocess.run(command, stdin=packed, stdout=unpacked, stderr=subprocess.DEVNULL)
     if ended.returncode == workbook_process.UNREADABLE:
-        raise bad_file(_DAMAGED)
+        raise refuse_file(_DAMAGED)
     if ended.returncode:
-        message = Message(
+        raise large_file(
             "import.workbook_too_large",
             "The workbook holds more than the limit of 400 MiB of text, or has a cell very far from the "
             "rest.",
         )
-        raise too_large(message)
 
 
 def _sheet(unpacked: IO[bytes], name: str, hides_errors: bool, start: int, end: int) -> Sheet:
