@@ -1,6 +1,6 @@
 """Finding the header, and which field each column fills."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -11,7 +11,7 @@ from stepwell.core.text import words
 from stepwell.records.transfer import totals
 from stepwell.records.transfer.escaping import unescape
 from stepwell.records.transfer.sheets import Faults, Row, Sheet, bad_file, bad_line, refuse_file
-from stepwell.records.types.base import Number
+from stepwell.records.types.base import Field, Number
 from stepwell.records.types.date_formats import split_zone
 
 _MOST_TOTALS = 10_000
@@ -96,13 +96,8 @@ class Header:
         return None
 
 
-def find_header(
-    sheets: Sequence[Sheet], titles: Mapping[str, str], zoned: Collection[str], sheet_name: str | None
-) -> Header:
-    """Finds the sheet and row that name the most fields.
-
-    `titles` has each field's title by its name. The name of a time zone may follow one that is `zoned`.
-    """
+def find_header(sheets: Sequence[Sheet], fields: Mapping[str, Field], sheet_name: str | None) -> Header:
+    """Finds the sheet and row that name the most fields. The name of a time zone may follow a time's."""
     if sheet_name is not None and sheets and sheets[0].format == "xlsx":
         named = [sheet for sheet in sheets if str(sheet.name).casefold() == sheet_name.casefold()]
         if not named:
@@ -113,8 +108,8 @@ def find_header(
                 sheets=_listed(sheets),
             )
         sheets = named
-    known = _spellings(titles)
-    known |= {spelling + _IN_A_ZONE: name for spelling, name in known.items() if name in zoned}
+    known = _spellings({name: field.title for name, field in fields.items()})
+    known |= {spelling + _IN_A_ZONE: name for spelling, name in known.items() if fields[name].type.zoned}
     found = [header for sheet in sheets if (header := _likeliest(sheet, known))]
     if not found:
         raise bad_file(
@@ -123,7 +118,7 @@ def find_header(
         )
     best = max(found, key=lambda header: len(header.fields))
     if not best.fields:
-        raise _no_match(best, titles)
+        raise _no_match(best, fields)
     rivals = [header.sheet for header in found if 2 * len(header.fields) > len(best.fields)]
     if len(rivals) > 1:
         raise bad_file(
@@ -191,13 +186,13 @@ def _require_one_column_each(header: Header, known: Mapping[str, str]) -> None:
             raise bad_line(header.line, message)
 
 
-def _no_match(header: Header, titles: Mapping[str, str]) -> Exception:
+def _no_match(header: Header, names: Iterable[str]) -> Exception:
     cause = Message(
         "import.no_match",
         "No column matches a field. Line {line} has {found}, and the header should name some of: {fields}.",
         line=header.line,
         found=brief(header.names, 200),
-        fields=", ".join(titles),
+        fields=", ".join(names),
     )
     advice = Message("import.give_separator", "If the columns were split wrongly, give --separator.")
     return refuse_file(joined(" ", [cause, advice]) if header.sheet.format == "csv" else cause)

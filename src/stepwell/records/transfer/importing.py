@@ -127,9 +127,7 @@ class _Attempt:
                 view = _writable(self._context(db), self.args)
                 if view.entity.document != entity.document:
                     raise StalePlan
-                titles = {name: field.title for name, field in view.fields.items()}
-                zoned = [name for name, field in view.fields.items() if field.type.zoned]
-                header = find_header(sheets, titles | {RECORD_ID.name: ""}, zoned, self.args.sheet)
+                header = find_header(sheets, view.fields | {RECORD_ID.name: RECORD_ID}, self.args.sheet)
                 plan = Plan(view, header, self.args, stage)
                 plan.make(self.transfer.progress)
             if not self._check(plan):
