@@ -1,8 +1,8 @@
 """The operation that imports a file: it plans in a snapshot, then saves in one short transaction."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO, NotRequired
@@ -30,7 +30,7 @@ from stepwell.records.transfer.planning import Plan, PreviewRow
 from stepwell.records.transfer.saving import Saver, StalePlan
 from stepwell.records.transfer.sheets import Sheet, large_file
 from stepwell.records.transfer.staging import open_stage
-from stepwell.records.transfer.text_files import naming_the_guess, open_text
+from stepwell.records.transfer.text_files import open_text
 from stepwell.records.types.registry import RECORD_ID
 
 _TRIES = 4
@@ -192,17 +192,12 @@ def _reload_caller(ctx: Context) -> Caller:
     return replace(now, client=ctx.caller.client)
 
 
-@contextmanager
-def _open_sheets(file: IO[bytes], options: ImportOptions) -> Iterator[list[Sheet]]:
+def _open_sheets(file: IO[bytes], options: ImportOptions) -> AbstractContextManager[list[Sheet]]:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     if file.read(4) in workbooks.OPENINGS:
-        with workbooks.open_workbook(file, size) as sheets:
-            yield sheets
-    else:
-        sheet = open_text(file, size, options)
-        with naming_the_guess(sheet, options):
-            yield [sheet]
+        return workbooks.open_workbook(file, size)
+    return open_text(file, size, options)
 
 
 def _report(plan: Plan, args: ImportRecords) -> Report:

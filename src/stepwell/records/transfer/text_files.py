@@ -42,7 +42,27 @@ class WrittenFloat(float):
 _JSON = json.JSONDecoder(parse_float=WrittenFloat, parse_constant=WrittenFloat)
 
 
-def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
+@contextmanager
+def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Iterator[list[Sheet]]:
+    """Gives the one sheet. A refusal that quotes text which depends on a guessed encoding names the guess."""
+    sheet = _sheet(file, size, options)
+    try:
+        yield [sheet]
+    except Refusal as refusal:
+        guessed = options.encoding is None and not str(sheet.encoding).startswith("utf")
+        if guessed and sheet.accented and any(not str(each).isascii() for each in refusal.problems):
+            guess = Message(
+                "import.guessed_encoding",
+                "the text was read as {encoding}: {words}. If that looks wrong, give --encoding, such as "
+                "windows-1252",
+                encoding=sheet.encoding,
+                words=sendable(", ".join(sheet.accented)),
+            )
+            refusal.problems = (Problem(("encoding",), guess), *refusal.problems)
+        raise
+
+
+def _sheet(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
     block = _telling_block(file)
     encoding = options.encoding or _encoding(block)
 
@@ -61,25 +81,6 @@ def open_text(file: IO[bytes], size: int, options: ImportOptions) -> Sheet:
         return sheet("jsonl", lambda: _json_rows(_Lines(file, encoding), keys))
     separator = SEPARATORS[options.separator] if options.separator else _separator(sample)
     return sheet("csv", lambda: _csv_rows(_Lines(file, encoding), separator))
-
-
-@contextmanager
-def naming_the_guess(sheet: Sheet, options: ImportOptions) -> Iterator[None]:
-    """Adds a guessed encoding to the problems of a refusal that quotes text which depends on the guess."""
-    try:
-        yield
-    except Refusal as refusal:
-        guessed = options.encoding is None and not str(sheet.encoding).startswith("utf")
-        if guessed and sheet.accented and any(not str(each).isascii() for each in refusal.problems):
-            guess = Message(
-                "import.guessed_encoding",
-                "the text was read as {encoding}: {words}. If that looks wrong, give --encoding, such as "
-                "windows-1252",
-                encoding=sheet.encoding,
-                words=sendable(", ".join(sheet.accented)),
-            )
-            refusal.problems = (Problem(("encoding",), guess), *refusal.problems)
-        raise
 
 
 def _telling_block(file: IO[bytes]) -> bytes:
