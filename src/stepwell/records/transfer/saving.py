@@ -45,7 +45,7 @@ class Saver:
     @property
     def has_rules(self) -> bool:
         """Whether row rules apply. They judge records as written, so even a dry run must write and undo."""
-        return any(self._view.permits(action, names) for action, names, _ in self._groups())
+        return any(self._rules())
 
     def find_repeats(self) -> None:
         plan, key_field = self._plan, self._entity.key_field
@@ -221,43 +221,39 @@ class Saver:
     def _copy(self, table: sa.Table, values: dict[str, Any], which: Predicate) -> None:
         self._db.execute(table.insert().from_select(list(values), sa.select(*values.values()).where(which)))
 
-    def _groups(self) -> Iterator[tuple[Action, list[str], Predicate]]:
-        """Groups the staged rows by the grant that they need."""
+    def _rules(self) -> Iterator[tuple[Action, list[str], Predicate, list[Predicate]]]:
+        """Groups the staged rows by the grant that they need, and yields those that row rules limit."""
         if self._ctx.caller.is_admin:
             return
         revealing = self._stage.c.revealing
-        for is_new, names in self._db.execute(
-            sa.select(self._stage.c.version.is_(None), revealing).distinct()
-        ).all():
+        groups = sa.select(self._stage.c.version.is_(None), revealing).distinct()
+        for is_new, names in self._db.execute(groups).all():
+            action: Action = "create" if is_new else "update"
             these = (self._is_new if is_new else self._is_change) & (revealing == names)
-            yield "create" if is_new else "update", names.split(), these
+            for rules in self._view.permits(action, names.split()):
+                yield action, names.split(), these, rules
 
     def _note_rules_before(self) -> None:
-        for action, names, these in self._groups():
-            for rules in self._view.permits(action, names):
-                if action == "update" and rules:
-                    marks = (sa.cast(sa.case((rule, "1"), else_="0"), sa.Text) for rule in rules)
-                    covered = sa.select(reduce(add, marks)).where(self._table.c.n == self._stage.c.n)
-                    self._db.execute(
-                        self._stage.update().where(these).values(covered=covered.scalar_subquery())
-                    )
+        for action, _, these, rules in self._rules():
+            if action == "update" and rules:
+                marks = (sa.cast(sa.case((rule, "1"), else_="0"), sa.Text) for rule in rules)
+                covered = sa.select(reduce(add, marks)).where(self._table.c.n == self._stage.c.n)
+                self._db.execute(self._stage.update().where(these).values(covered=covered.scalar_subquery()))
 
     def _check_rules_after(self) -> None:
         """Adds a fault for each row that no single grant covers both before and after."""
         stage, table = self._stage, self._table
-        for action, names, these in self._groups():
-            for rules in self._view.permits(action, names):
-                if action == "update":
-                    rules = [
-                        rule & (sa.func.substr(stage.c.covered, at, 1) == "1")
-                        for at, rule in enumerate(rules, 1)
-                    ]
-                broken = sa.case((sa.or_(sa.false(), *rules), 1), else_=0) == 0
-                query = sa.select(stage.c.line).join_from(stage, table, table.c.n == self._final(stage.c.n))
-                cause = Message(
-                    "import.not_covered",
-                    "your grants to {scope} do not cover this row",
-                    scope=grant_scope(self._view, action, names),
-                )
-                for line in self._db.scalars(query.where(these, broken)):
-                    self._plan.faults.add(line, None, cause)
+        for action, names, these, rules in self._rules():
+            if action == "update":
+                rules = [
+                    rule & (sa.func.substr(stage.c.covered, at, 1) == "1") for at, rule in enumerate(rules, 1)
+                ]
+            broken = sa.case((sa.or_(sa.false(), *rules), 1), else_=0) == 0
+            query = sa.select(stage.c.line).join_from(stage, table, table.c.n == self._final(stage.c.n))
+            cause = Message(
+                "import.not_covered",
+                "your grants to {scope} do not cover this row",
+                scope=grant_scope(self._view, action, names),
+            )
+            for line in self._db.scalars(query.where(these, broken)):
+                self._plan.faults.add(line, None, cause)
