@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, field_validator
+from pydantic import AfterValidator
 
 from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Name, Shape
@@ -17,6 +17,16 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 def _known_zone(name: str) -> str:
     if find_zone(name) is None:
         raise InvalidValue("import.unknown_zone", "expected a time zone such as Europe/Berlin or UTC")
+    return name
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise InvalidValue(
+            "import.unknown_encoding", "expected an encoding such as utf-8, utf-16 or windows-1252"
+        ) from None
     return name
 
 
@@ -38,16 +48,5 @@ class ImportOptions(Shape):
     """The sheet of a workbook. Needed only when several of them fit the entity."""
     separator: Separator | None = None
     """What stands between the cells of a text file. Detected unless given."""
-    encoding: Name | None = None
+    encoding: Annotated[Name, AfterValidator(_known_encoding)] | None = None
     """The encoding of a text file, such as windows-1252. Detected unless given."""
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            "a".encode(name or "utf-8")
-        except (LookupError, ValueError):
-            raise InvalidValue(
-                "import.unknown_encoding", "expected an encoding such as utf-8, utf-16 or windows-1252"
-            ) from None
-        return name
