@@ -1,7 +1,6 @@
 """Computing a tile from the records that its viewer can read."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import date
 from typing import Any, NotRequired
 
@@ -53,13 +52,6 @@ class TileView(TypedDict):
     """Outside MCP: the bucket, or else the type of the field that the rows are grouped by."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Group:
-    label: Json
-    tally: Tally
-    conditions: list[JsonObject] | None
-
-
 def unavailable(tile: Tile) -> TileView:
     return {"id": tile.id, "title": tile.title, "kind": tile.kind, "available": False}
 
@@ -70,25 +62,18 @@ def compute(view: View, tile: Tile, narrowing: list[Condition], zone: str) -> Ti
     result: TileView = {**unavailable(tile), "available": True}
     if view.entity.built_in and tile.measure.field == DURATION and tile.measure.op != "count":
         result["unit"] = "seconds"
-    links = view.rights.ctx.caller.channel != "mcp"
-    whole = _narrowed(tile.filter.as_json() if tile.filter else {}, [each.as_json() for each in narrowing])
-    if links:
-        op, value_type = source.aggregation.op, source.aggregation.value_type
-        result.update({"entity_id": view.entity.id, "filter": whole, "op": op, "value_type": value_type})
+    if source.has_links:
+        result.update({"entity_id": view.entity.id, "filter": source.filter})
+        result.update({"op": tile.measure.op, "value_type": source.aggregation.value_type})
     if tile.group_by is None:
         return {**result, "value": source.aggregation.value(source.tallies(None)[0][1])}
     field, bucket = view.field(tile.group_by.field, ()), tile.group_by.bucket
     if bucket:
-        groups, complete = _latest(source, field, bucket, zone, tile.limit or _PERIODS)
+        rows, complete = _latest(source, field, bucket, zone, tile.limit or _PERIODS)
     else:
-        groups, complete = _largest(source, field, tile.limit or _GROUPS)
-    rows: list[TileRow] = [
-        {"label": each.label, "value": source.aggregation.value(each.tally)} for each in groups
-    ]
-    if links:
+        rows, complete = _largest(source, field, tile.limit or _GROUPS)
+    if source.has_links:
         result["label_type"] = bucket or field.type.name
-        for row, group in zip(rows, groups, strict=True):
-            row["filter"] = None if group.conditions is None else _narrowed(whole, group.conditions)
     return {**result, "rows": rows, "complete": complete}
 
 
@@ -103,6 +88,16 @@ class _Source:
         values = [view.value(view.field(name, ())).label(label) for label, name in named.items() if name]
         filters = (predicate(view, each, ()) for each in (tile.filter, Filter(field_filters=narrowing)))
         self.records = view.select(view.table.c.n, *values).where(*filters).subquery()
+        self.has_links = view.rights.ctx.caller.channel != "mcp"
+        own = tile.filter.as_json() if tile.filter else {}
+        self.filter = _narrowed(own, [each.as_json() for each in narrowing])
+
+    def row(self, label: Json, tally: Tally, conditions: list[JsonObject] | None) -> TileRow:
+        """Shows a group of the records, which `conditions` select if any can."""
+        row: TileRow = {"label": label, "value": self.aggregation.value(tally)}
+        if self.has_links:
+            row["filter"] = None if conditions is None else _narrowed(self.filter, conditions)
+        return row
 
     def tallies(
         self, key: sa.ColumnElement[Any] | None, largest: int | None = None
@@ -133,46 +128,45 @@ class _Source:
         return [(row[0], self.aggregation.tally(row[1:])) for row in self.view.rights.ctx.db.execute(query)]
 
 
-def _largest(source: _Source, field: Field, limit: int) -> tuple[list[_Group], bool]:
+def _largest(source: _Source, field: Field, limit: int) -> tuple[list[TileRow], bool]:
     found = source.tallies(source.records.c.g, limit + 1)
-    kept, groups = found[:limit], []
+    kept, rows = found[:limit], []
     shown = field.type.show(source.view.rights, field, [stored for stored, _ in kept])
     for value, (stored, tally) in zip(shown, kept, strict=True):
         if stored is None:
-            groups.append(_empty_group(field, tally))
+            rows.append(_empty_row(source, field, tally))
         else:
             label, operand = field.type.group(value)
-            groups.append(
-                _Group(label, tally, None if operand is None else [_condition(field, "eq", operand)])
-            )
-    return groups, len(found) <= limit
+            conditions = None if operand is None else [_condition(field, "eq", operand)]
+            rows.append(source.row(label, tally, conditions))
+    return rows, len(found) <= limit
 
 
 def _latest(
     source: _Source, field: Field, bucket: Bucket, zone: str, limit: int
-) -> tuple[list[_Group], bool]:
+) -> tuple[list[TileRow], bool]:
     """Returns the latest periods, and whether that is all. The database groups by day; this merges days."""
     day = field.type.local_day("g", zone)
     by_period: dict[tuple[date, date], list[Tally]] = defaultdict(list)
     undated = []
     for stored, tally in source.tallies(day):
         if stored is None:
-            undated.append(_empty_group(field, tally))
+            undated.append(_empty_row(source, field, tally))
         else:
             by_period[periods.period(periods.as_date(stored), bucket)].append(tally)
-    groups = [
-        _Group(
+    rows = [
+        source.row(
             periods.period_label(first, bucket),
             source.aggregation.merge(by_period[first, last]),
             [_condition(field, op, bound) for op, bound in field.type.between(first, last, zone)],
         )
         for first, last in sorted(by_period)[-limit:]
     ]
-    return (groups + undated)[:limit], len(by_period) + len(undated) <= limit
+    return (rows + undated)[:limit], len(by_period) + len(undated) <= limit
 
 
-def _empty_group(field: Field, tally: Tally) -> _Group:
-    return _Group(None, tally, [{"field": field.name, "op": "is_empty"}])
+def _empty_row(source: _Source, field: Field, tally: Tally) -> TileRow:
+    return source.row(None, tally, [{"field": field.name, "op": "is_empty"}])
 
 
 def _condition(field: Field, op: str, value: Json) -> JsonObject:
