@@ -58,22 +58,20 @@ def filter_problems(view: Relation, filter: Filter | None, at: Path) -> list[Pro
 
 
 def field_problems(view: Relation, name: str, at: Path, *uses: Use) -> list[Problem]:
-    """Says why a field cannot be filtered or grouped by, or has none of the `uses`, if any are given."""
+    """Says why a field cannot be filtered, sorted or grouped by, or has none of the `uses` given."""
     if (field := view.fields.get(name) or SYSTEM_FIELDS.get(name)) is None:
         return [view.unknown(name, at, SYSTEM_FIELDS)]
     if uses and (fault := misuse(field, *uses)):
         return [Problem(at, fault)]
-    return [] if field.type.operators else [Problem(at, unusable(field))]
-
-
-def unusable(field: Field) -> Message:
-    """Words the fault of naming a field whose type has no operators."""
-    return Message(
+    if field.type.operators:
+        return []
+    fault = Message(
         "filters.unusable",
         "{name} is of type {type}, which cannot be filtered, sorted or grouped by",
         name=field.name,
         type=field.type.name,
     )
+    return [Problem(at, fault)]
 
 
 def _too_large(filter: Filter) -> Message | None:
@@ -225,10 +223,8 @@ class _Compiler:
         return {"lt": ~since, "gte": since, "lte": until, "gt": ~until}.get(op, since & until)
 
     def _compare(self, field: Field, op: str, values: list[Json]) -> Predicate:
-        column, stored = (
-            self.view.value(field),
-            field.type.operands(self.view.lookup, field, values, self.is_rule),
-        )
+        column = self.view.value(field)
+        stored = field.type.operands(self.view.lookup, field, values, self.is_rule)
         if op in _COMPARISONS:
             return _COMPARISONS[op](column, stored[0])  # type: ignore[no-any-return]
         if op == "ne":

@@ -6,10 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from stepwell.core.errors import Problem, invalid
+from stepwell.core.errors import invalid
 from stepwell.core.jsondata import Json, size
 from stepwell.operations.paging import bad_cursor
-from stepwell.records.access.filters import predicate, unusable
+from stepwell.records.access.filters import field_problems, predicate
 from stepwell.records.access.relation import Predicate
 from stepwell.records.access.rights import View
 from stepwell.records.entities.documents import Filter, Sort
@@ -109,8 +109,8 @@ def _newest_first(view: View, filter: Filter | None) -> _Key:
 
 def _key(view: View, sort: Sort, index: int) -> _Key:
     field = view.field(sort.field, at := ("sort", index, "field"))
-    if not field.type.operators:
-        raise invalid("the sort", [Problem(at, unusable(field))])
+    if problems := field_problems(view, sort.field, at):
+        raise invalid("the sort", problems)
     return _Key(field.type.sort_key(view.rights, field, view.order(field)), sort.direction == "desc")
 
 
