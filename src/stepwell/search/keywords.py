@@ -59,12 +59,9 @@ def bm25(query: list[str], postings: Postings, lengths: Numbers, visible: Mask) 
     for term in dict.fromkeys(query):
         slots, counts = postings.of(term)
         frequency = int(np.count_nonzero(visible[slots]))
-        whole += (idf := _idf(max(frequency, 1), documents))
+        idf = math.log((documents + 1) / (max(frequency, 1) + 0.5))
+        whole += idf
         if frequency:
             scores[slots] += idf * (_K1 + 1) * counts / (counts + damping[slots])
             shares[slots] += idf
     return scores * visible, shares / (whole or 1)
-
-
-def _idf(frequency: int, documents: int) -> float:
-    return math.log((documents + 1) / (frequency + 0.5))

@@ -42,7 +42,7 @@ class Temporal(FieldType):
 
     def spelled(self, moment: date, zone: tzinfo) -> str:
         """Writes a day or a time as a value of the type."""
-        raise NotImplementedError
+        return moment.isoformat()
 
     def read_number_cell(self, field: Field, number: Number, format: ColumnFormat) -> Json:
         raise InvalidValue(
@@ -114,9 +114,6 @@ class DateTime(Temporal):
 
     def to_wire(self, field: Field, stored: int) -> str:
         return clock.format_time(from_micros(stored)).replace(".000000Z", "Z")
-
-    def spelled(self, moment: date, zone: tzinfo) -> str:
-        return moment.isoformat()
 
     def whole_day(self, lookup: Lookup, value: Json) -> date | None:
         moment = _moment(lookup, value) if is_relative(value) else None

@@ -8,7 +8,7 @@ The last batch and the exchange are in the transaction that saves the entity or 
 import logging
 import secrets
 import time
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -176,11 +176,8 @@ class _Copy:
             )
         except sa.exc.IntegrityError:
             raise _InTheWay from None
-        self._index_words(db, ns)
-
-    def _index_words(self, db: sa.Connection, ns: Collection[int]) -> None:
         if self._change.words_differ:
-            self._change.index_words(db, self._new.table.c.n.in_(ns))
+            self._change.index_words(db, table.c.n.in_(ns))
         else:
             words = sa.select(self._old.words).where(self._old.words.c.rowid.in_(ns))
             db.execute(self._new.words.insert().from_select(["rowid", "words"], words))
