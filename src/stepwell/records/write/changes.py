@@ -45,9 +45,8 @@ class Change:
         for name, field in self.new.fields.items():
             if (before := self.kept(field)) is None:
                 if _gives_default(field):
-                    for column, value in rows.columns(
-                        self.new, {name: field.to_stored(field.default)}
-                    ).items():
+                    defaults = rows.columns(self.new, {name: field.to_stored(field.default)})
+                    for column, value in defaults.items():
                         values[column] = sa.cast(value, field.type.sql_type)
             elif gained := field.scale - before.scale:
                 old = sa.column(field.column, sa.BigInteger)
@@ -158,11 +157,8 @@ class Change:
                     "a value in {name} that would no longer be valid; change those values first",
                     name=name,
                 )
-                yield (
-                    name,
-                    partial(field.type.count_unfit, column=column, before=before, field=field),
-                    message,
-                )
+                count = partial(field.type.count_unfit, column=column, before=before, field=field)
+                yield name, count, message
 
     def _repeats(self) -> Iterator[tuple[str, Count, Message]]:
         for name, field in self.new.fields.items():
