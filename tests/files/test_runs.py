@@ -1,6 +1,7 @@
 """Attachments in a run: where a schema finds them, how bindings pass them on, and their evidence."""
 
 import json
+import struct
 import sys
 import zipfile
 from io import BytesIO
@@ -423,6 +424,16 @@ class TestEvidence:
             download(lite.operator, run["run_id"], "export_evidence", "run_id")[:-40]
         )
         assert "cut short" in cli(None, "verify", tmp_path / "e.zip").stderr
+
+    @pytest.mark.parametrize("name", ["e.zip", "evidence"])
+    @pytest.mark.parametrize("disk, disks", [(1, 1), (0, 2)])
+    def test_a_zip_that_claims_other_disks_is_damaged(self, lite, run, tmp_path, name, disk, disks):
+        whole = download(lite.operator, run["run_id"], "export_evidence", "run_id")
+        locator, end = struct.pack("<4sLQL", b"PK\x06\x07", disk, 0, disks), whole.rindex(b"PK\x05\x06")
+        (tmp_path / name).write_bytes(whole[:end] + locator + whole[end:])
+        done = cli(None, "verify", tmp_path / name)
+        said = f"VALIDATION_ERROR: {tmp_path / name} is damaged or cut short. Export it again.\n"
+        assert (done.returncode, done.stderr) == (1, said)
 
     @pytest.mark.parametrize(
         "change, cause",

@@ -82,7 +82,7 @@ def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) 
     json
         Print the result as JSON.
     """
-    if is_zip := file.suffix.lower() == ".zip" or zipfile.is_zipfile(file):
+    if is_zip := _is_zip(file):
         with archive.opened(file) as opened:
             document, verified = _verified(archive.evidence_in(opened), public_key)
             archive.verify_files(opened, document)
@@ -98,6 +98,13 @@ def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) 
             "No trusted public key was given, so this shows only that the file agrees with itself: anyone "
             "could have made it. Pass the server's key with --public-key."
         )
+
+
+def _is_zip(file: Path) -> bool:
+    try:
+        return file.suffix.lower() == ".zip" or zipfile.is_zipfile(file)
+    except zipfile.BadZipFile:
+        return True  # A damaged one, which is refused as it is opened.
 
 
 def _verified(text: str | bytes, public_key: str | None) -> tuple[JsonObject, Verified]:
