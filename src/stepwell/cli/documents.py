@@ -140,9 +140,9 @@ def _has_data(settings: Settings) -> bool:
         with database.read() as db:
             found = stored_format(db)
     if found not in (None, revisions()[-1]):
-        message = verbatim(
+        raise Refusal(
+            "CONFLICT",
             "This database is from an earlier release of Stepwell, and check does not upgrade it. Upgrade it "
-            "with `stepwell serve`, or check on a running server with --url."
+            "with `stepwell serve`, or check on a running server with --url.",
         )
-        raise Refusal("CONFLICT", message)
     return found is not None

@@ -15,10 +15,9 @@ from stepwell.core import limits
 from stepwell.core.attachments import WithFiles, with_files
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import Json, JsonObject, loads, require_storable
-from stepwell.core.messages import verbatim
 from stepwell.engine.evidence import archive
 from stepwell.engine.evidence.assurance import OutputAssurance
-from stepwell.engine.evidence.verify import Verified
+from stepwell.engine.evidence.verify import Verified, broken
 from stepwell.engine.evidence.verify import verify as verify_evidence
 from stepwell.engine.machine.entries import address_of
 
@@ -52,12 +51,9 @@ _SENTENCES = {
 def evidence(run_id: str, to: Path | None = None, /, *, files: bool = False, target: Target = TARGET) -> None:
     """Export the signed history of a run, as JSON.
 
-    Parameters
-    ----------
-    to
-        With --files, where to write the ZIP. By default it goes to standard output.
-    files
-        Export a ZIP that also has the run's attached files.
+    Args:
+        to: With --files, where to write the ZIP. By default it goes to standard output.
+        files: Export a ZIP that also has the run's attached files.
     """
     if files != (to is not None) and (not files or sys.stdout.isatty()):
         raise Refusal("VALIDATION_ERROR", "For a ZIP, write: stepwell evidence RUN --files evidence.zip")
@@ -75,12 +71,10 @@ def evidence(run_id: str, to: Path | None = None, /, *, files: bool = False, tar
 def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) -> None:
     """Verify an evidence file, or a ZIP with its attached files. This needs no server and no database.
 
-    Parameters
-    ----------
-    public_key
-        The server's key, as `stepwell call get_evidence_key` prints it, from a source that you trust.
-    json
-        Print the result as JSON.
+    Args:
+        public_key: The server's key, as `stepwell call get_evidence_key` prints it, from a source that you
+            trust.
+        json: Print the result as JSON.
     """
     if is_zip := _is_zip(file):
         with archive.opened(file) as opened:
@@ -158,18 +152,15 @@ def _text(result: JsonObject) -> str:
     return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
 
 
-def _file_lines(result: JsonObject) -> list[str]:
-    if "files" not in result:
-        return []
-    heading = (
-        "Its attached files are in the archive, unchanged:"
-        if result["files_checked"]
-        else "It records these attached files, but does not hold them. To check them, export it with --files:"
-    )
-    return [
-        heading,
-        *("  {name} ({size:,} bytes, SHA-256 {sha256})".format(**each) for each in result["files"]),
-    ]
+def _file_lines(result: JsonObject) -> Iterator[str]:
+    if result.get("files_checked"):
+        yield "Its attached files are in the archive, unchanged:"
+    elif "files" in result:
+        yield (
+            "It records these attached files, but does not hold them. To check them, export it with --files:"
+        )
+    for file in result.get("files", ()):
+        yield "  {name} ({size:,} bytes, SHA-256 {sha256})".format(**file)
 
 
 def _who(entry: JsonObject) -> str:
@@ -216,6 +207,5 @@ def _assurance_line(row: OutputAssurance) -> str:
 def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
     """Refuses a repeated key: a reader might believe its first value, and the signature covers the last."""
     if len(merged := dict(pairs)) < len(pairs):
-        message = verbatim("This evidence does not hold. An object in it has the same key twice.")
-        raise Refusal("VALIDATION_ERROR", message)
+        raise broken("An object in it has the same key twice.")
     return merged
