@@ -52,9 +52,15 @@ class Commands:
                 if isinstance(callee, Tool):
                     provided.tools[operator.account_id, callee.id] = callee
                     provided.folder = f"{Path.cwd().name} ({sha256(Path.cwd().as_uri())[-8:]})"
+                    target, at_once = {"tool_id": callee.id}, 1
                 else:
                     provided.agents[operator.account_id, callee.id] = callee
-                running.enter_context(_working(app, callee, command))
+                    target, at_once = {"agent_id": callee.id}, _AGENTS_AT_ONCE
+                assert callee.provider is not None
+                running.enter_context(providing(app.services, callee.provider))
+                runner = JobRunner(InProcess(app, callee.provider), command, capture="tool_id" in target)
+                threading.Thread(target=runner.work, args=(target, at_once), daemon=True).start()
+                running.callback(runner.stop)
             yield
 
     def _callee(self, flag: str, operator: Caller) -> tuple[Tool | Agent, list[str]]:
@@ -81,20 +87,3 @@ class Commands:
 
 
 COMMANDS = Commands()
-
-
-@contextmanager
-def _working(app: App, callee: Tool | Agent, command: list[str]) -> Iterator[None]:
-    assert callee.provider is not None
-    provider, is_tool = callee.provider, isinstance(callee, Tool)
-    runner = JobRunner(InProcess(app, provider), command, capture=is_tool)
-
-    target = {"tool_id" if is_tool else "agent_id": callee.id}
-    with providing(app.services, provider):
-        threading.Thread(
-            target=runner.work, args=(target, 1 if is_tool else _AGENTS_AT_ONCE), daemon=True
-        ).start()
-        try:
-            yield
-        finally:
-            runner.stop()
