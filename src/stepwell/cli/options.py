@@ -137,12 +137,6 @@ def note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def announce(settings: Settings, text: str) -> None:
-    """Prints a message at every log level and with nothing hidden, in a form that a log's reader can
-    parse."""
-    note(json.dumps({"message": text}) if settings.log_format == "json" else text)
-
-
 def _from_environment() -> dict[str, Any]:
     names = (field.name for field in fields(Settings))
     given: dict[str, Any] = {name: text for name in names if (text := os.getenv(f"STEPWELL_{name.upper()}"))}

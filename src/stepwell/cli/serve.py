@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import json
 import signal
 import socket
 import sys
@@ -11,9 +12,10 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from stepwell.app import App
-from stepwell.cli.options import METRICS, SERVING, STORE, Metrics, Serving, Store, announce
+from stepwell.cli.options import METRICS, SERVING, STORE, Metrics, Serving, Store, note
 from stepwell.cli.provided import COMMANDS, Commands
 from stepwell.core.errors import Refusal
+from stepwell.core.settings import Settings
 from stepwell.demo.startup import demo_settings, prepare_demo
 from stepwell.identity.invitations import setup_link
 from stepwell.maintenance import logs
@@ -57,7 +59,7 @@ def serve(
             app.start()
             # What is loaded by now stays to the end, so calls need not wait for the collector to search it.
             gc.freeze()
-            _print_banner(app, instructions)
+            _print_banner(settings, instructions)
             server.run([listener])
 
 
@@ -82,15 +84,11 @@ def _address(host: str, port: int) -> str:
     return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
 
 
-def _print_banner(app: App, instructions: list[str]) -> None:
-    settings = app.services.settings
-    lines = [
-        f"Stepwell is serving at {settings.public_url}",
-        f"Its data is in {settings.data}{' and its database' if settings.database_url else ''}.",
-        "",
-        *instructions,
-    ]
-    announce(settings, "\n".join(lines))
+def _print_banner(settings: Settings, instructions: list[str]) -> None:
+    """Prints at every log level and with nothing hidden, in a form that a log's reader can parse."""
+    data = f"Its data is in {settings.data}{' and its database' if settings.database_url else ''}."
+    text = "\n".join([f"Stepwell is serving at {settings.public_url}", data, "", *instructions])
+    note(json.dumps({"message": text}) if settings.log_format == "json" else text)
 
 
 def _instructions(app: App, store: Store) -> list[str]:
