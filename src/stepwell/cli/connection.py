@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from stepwell.app import App
 
 _API = "/api/v1"
+_IN_PATH = re.compile(r"\{(\w+)\}")
 
 
 class Unreachable(ConnectionError):
@@ -69,11 +70,9 @@ class Remote:
 
     def call(self, name: str, arguments: JsonObject) -> JsonObject:
         method, path, rest = self._route(name, arguments)
-        return (
-            self.send(method, path, params=_query(rest))
-            if method == "GET"
-            else self.send(method, path, json=rest)
-        )
+        if method == "GET":
+            return self.send(method, path, params=_query(rest))
+        return self.send(method, path, json=rest)
 
     def upload(
         self, name: str, arguments: JsonObject, file: IO[bytes], progress: Progress = QUIET
@@ -115,10 +114,14 @@ class Remote:
             raise not_found("operation", hint(name, self._routes))
         require_storable([list(arguments), *arguments.values()], f"the arguments of {name}")
         method, path = self._routes[name]
-        if left_out := [each for each in re.findall(r"\{(\w+)\}", path) if arguments.get(each) is None]:
+        if left_out := [each for each in _IN_PATH.findall(path) if arguments.get(each) is None]:
             method, path = self._routes.get("_without_".join([name, *left_out]), (method, path))
         rest = dict(arguments)
-        path = "/".join(_fill_segment(segment, rest, name) for segment in path.split("/"))
+        for key in _IN_PATH.findall(path):
+            value = rest.pop(key, None)
+            if not isinstance(value, str) or value in ("", ".", ".."):
+                raise invalid(f"the arguments of {name}", [Problem((key,), "is required, as text")])
+            path = path.replace(f"{{{key}}}", quote(value, safe=""))
         return method, path, rest
 
     def send(self, method: str, path: str, **request: Any) -> JsonObject:
@@ -169,15 +172,6 @@ class Remote:
 def _query(arguments: JsonObject) -> dict[str, str]:
     given = {key: value for key, value in arguments.items() if value is not None}
     return {key: value if isinstance(value, str) else dumps(value) for key, value in given.items()}
-
-
-def _fill_segment(segment: str, arguments: JsonObject, operation: str) -> str:
-    if not segment.startswith("{"):
-        return segment
-    value = arguments.pop(name := segment[1:-1], None)
-    if not isinstance(value, str) or value in ("", ".", ".."):
-        raise invalid(f"the arguments of {operation}", [Problem((name,), "is required, as text")])
-    return quote(value, safe="")
 
 
 @contextmanager
