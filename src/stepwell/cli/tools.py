@@ -3,6 +3,7 @@
 import sys
 from contextlib import closing
 from dataclasses import replace
+from getpass import getpass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -80,11 +81,7 @@ def tool_import(
 
 
 def _read_secret() -> str:
-    if sys.stdin.isatty():
-        from getpass import getpass
-
-        return getpass("Secret: ")
-    return sys.stdin.readline()
+    return getpass("Secret: ") if sys.stdin.isatty() else sys.stdin.readline()
 
 
 def _of_mcp_server(url: str, auth: Json, secret: str | None) -> tuple[list[str], list[Candidate]]:
