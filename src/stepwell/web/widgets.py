@@ -39,9 +39,8 @@ class Widget:
     """Whether a record's form draws an upload for it, in place of `control`."""
     period: str | None = None
     """The period of a chart's time axis that one value takes up."""
-
-    def advice(self, locale: Locale) -> str:
-        return ""
+    advice = ""
+    """A hint under the control, in which `{zone}` is the form's time zone."""
 
     def default(self, value: Json, my_email: str | None) -> Json:
         return value
@@ -101,9 +100,7 @@ class Choice(Widget):
 
 class Person(Widget):
     inputmode = "email"
-
-    def advice(self, locale: Locale) -> str:
-        return locale.translate(translatable("The email of someone in this account."))
+    advice = translatable("The email of someone in this account.")
 
     def default(self, value: Json, my_email: str | None) -> Json:
         return my_email if value == ME else value
@@ -173,9 +170,7 @@ class DateTime(Widget):
     control = "time_picker"
     operators = ("gte", "lt")
     is_time = displays_operands = True
-
-    def advice(self, locale: Locale) -> str:
-        return locale.translate(translatable("In the time zone {zone}.")).format(zone=locale.zone.key)
+    advice = translatable("In the time zone {zone}.")
 
     def format(self, value: Json, locale: Locale) -> str:
         return inputs.format_moment(str(value), locale)
@@ -210,9 +205,7 @@ class JsonValue(Widget):
     control = "data_box"
     operators = ()
     is_long = True
-
-    def advice(self, locale: Locale) -> str:
-        return locale.translate(translatable("Write it as JSON."))
+    advice = translatable("Write it as JSON.")
 
     def format(self, value: Json, locale: Locale) -> str:
         return json.dumps(value, ensure_ascii=False, indent=2)
