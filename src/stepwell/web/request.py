@@ -106,6 +106,15 @@ class PageRequest:
         self.note_files(reply)
         return reply
 
+    def call_if_visible(self, operation: str, /, **arguments: Json) -> JsonObject | None:
+        """Calls an operation, or returns None if the person may not see what it asks for."""
+        try:
+            return self.call(operation, **arguments)
+        except Refusal as refusal:
+            if refusal.code in ("NOT_FOUND", "FORBIDDEN"):
+                return None
+            raise
+
     def upload(self, operation: str, /, **arguments: Json) -> JsonObject:
         """Calls an operation with the file that the form sent."""
         if (sent := self.form.file("file")) is None:

@@ -1,17 +1,13 @@
 """A run's comments, as pages show them. templates/comments/parts.html has the macros."""
 
-from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject
 from stepwell.web.request import PageRequest
 
 
 def open_thread(request: PageRequest, **which: str) -> JsonObject | None:
     """Loads all of a thread, oldest first, and marks it as read. Gives None to one who has no part in it."""
-    try:
-        thread = request.call("list_comments", **which, limit=100)
-    except Refusal as refusal:
-        if refusal.code != "NOT_FOUND":
-            raise
+    thread = request.call_if_visible("list_comments", **which, limit=100)
+    if thread is None:
         return None
     run_id = thread["run_id"]
     if thread["has_unread"]:
@@ -22,8 +18,3 @@ def open_thread(request: PageRequest, **which: str) -> JsonObject | None:
 
 def all_comments(request: PageRequest, run_id: str) -> list[JsonObject]:
     return request.call_all("list_comments", "comments", run_id=run_id)
-
-
-def count_comments(request: PageRequest, run_id: str) -> int:
-    latest = request.call("list_comments", run_id=run_id, limit=1)["comments"]
-    return int(latest[0]["number"]) if latest else 0

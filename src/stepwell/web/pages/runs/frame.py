@@ -7,8 +7,7 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from stepwell.core.clock import parse_time
-from stepwell.core.errors import Refusal
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.jsondata import JsonObject
 from stepwell.engine.machine.state import CLOSED
 from stepwell.engine.values.marks import marked
 from stepwell.operations.context import Context
@@ -22,7 +21,6 @@ from stepwell.runs.tables import history
 from stepwell.web.pages.runs.room import Room
 from stepwell.web.pages.runs.timeline import Round, rounds_in
 from stepwell.web.request import PageRequest
-from stepwell.web.thread import count_comments
 
 _RECORDS_NAMED = 5
 
@@ -87,32 +85,21 @@ def _parent(run: Run) -> JsonObject | None:
 
 def _related(request: PageRequest, run: JsonObject, started: JsonObject) -> JsonObject:
     """Looks up what the run names, as far as the viewer may see it."""
-    records = (
-        _if_visible(request, "get_record", record_id=each)
-        for each in started.get("record_ids", ())[:_RECORDS_NAMED]
+    record_ids = started.get("record_ids", ())[:_RECORDS_NAMED]
+    records = (request.call_if_visible("get_record", record_id=each) for each in record_ids)
+    named, batch_id = {"workflow_id": started["workflow_id"]}, run["batch_id"]
+    versions = request.call_if_visible("list_workflow_versions", **named, limit=1)
+    version = versions and request.call_if_visible(
+        "describe_workflow", **named, version_id=started["version_id"]
     )
-    named = {"workflow_id": started["workflow_id"]}
-    versions = _if_visible(request, "list_workflow_versions", **named, limit=1)
-    version = versions and _if_visible(
-        request, "describe_workflow", **named, version_id=started["version_id"]
-    )
+    latest = request.call("list_comments", run_id=run["run_id"], limit=1)["comments"]
     return {
         "records": list(filter(None, records)),
-        "batch_visible": run["batch_id"] and _if_visible(request, "get_batch", batch_id=run["batch_id"]),
+        "batch_visible": batch_id and request.call_if_visible("get_batch", batch_id=batch_id),
         "workflow_visible": versions is not None,
         "version_visible": version is not None,
-        "comment_count": count_comments(request, run["run_id"]),
+        "comment_count": latest[0]["number"] if latest else 0,
     }
-
-
-def _if_visible(request: PageRequest, operation: str, **arguments: Json) -> JsonObject | None:
-    """Calls an operation, or returns None if the viewer may not see something that the run names."""
-    try:
-        return request.call(operation, **arguments)
-    except Refusal as refusal:
-        if refusal.code in ("NOT_FOUND", "FORBIDDEN"):
-            return None
-        raise
 
 
 def _seconds_between(first: JsonObject, last: JsonObject) -> float:
