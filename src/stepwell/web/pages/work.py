@@ -63,14 +63,17 @@ def _task(request: PageRequest) -> JsonObject:
     return request.call("get_task", record_id=request.path["id"])
 
 
-def _presented(request: PageRequest) -> tuple[JsonObject, Presentation]:
+def _presented(request: PageRequest) -> Presentation:
     how = request.services.read(lambda ctx: presentation_of(ctx, request.path["id"]), request.caller)
     request.note_files(how.task)
-    return how.task, how
+    return how
 
 
-def _labels(task: JsonObject) -> dict[str, str]:
-    return {action["id"]: action["label"] for action in task["actions"]}
+def _render(request: PageRequest, template: str, how: Presentation, **values: object) -> Response:
+    """Draws a page that shows a task."""
+    labels = {action["id"]: action["label"] for action in how.task["actions"]}
+    shared = {"task": how.task, "labels": labels, "markdown_texts": how.markdown_texts, "has_previews": True}
+    return request.render(template, **shared, **values)
 
 
 def _without_action(output: Json) -> Json:
@@ -82,22 +85,21 @@ def _without_action(output: Json) -> Json:
 def task_page(request: PageRequest) -> Response:
     # As a call, this comes first, so that someone who is over their rate costs nothing more.
     thread = open_thread(request, record_id=request.path["id"])
-    (task, how), refusal = _presented(request), request.form.refusal
+    how = _presented(request)
+    task, refusal = how.task, request.form.refusal
     if refusal and refusal.code in _STALE_CODES:
         request.form.refusal = Refusal(refusal.code, _MOVED_ON)
     feedback = task["feedback"] or {}
     has_draft = task["drafted_by"] or task["saved_values"]
     earlier = _without_action(feedback.get("previous")) or task["prefill"] or None
     held = task["saved_values"] if has_draft else earlier
-    return request.render(
+    return _render(
+        request,
         "work/task.html",
-        task=task,
-        labels=_labels(task),
+        how,
         said=_without_action(feedback.get("output")),
         said_by_voters=[(each["by"], _without_action(each["output"])) for each in feedback.get("votes", ())],
         fields=draw_form(request, "payload", task["form"], held, proposal=task["prefill"], format=how.format),
-        markdown_texts=how.markdown_texts,
-        has_previews=True,
         assignees=how.assignees,
         thread=thread,
     )
@@ -135,7 +137,8 @@ def _save_draft(request: PageRequest, values: JsonObject) -> None:
 
 
 def signing_page(request: PageRequest) -> Response:
-    (task, how), refusal = _presented(request), request.form.refusal
+    how = _presented(request)
+    task, refusal = how.task, request.form.refusal
     if task["status"] != "open" or not task["signed_action_id"] or not task["held_by_you"]:
         return task_page(request) if refusal else request.redirect(task["link"])
     if refusal and any(problem.path[:1] == ("payload",) for problem in refusal.problems):
@@ -143,15 +146,7 @@ def signing_page(request: PageRequest) -> Response:
         request.form.sent_to = task["link"]
         return task_page(request)
     answer = _without_action(_reviewed_values(request) if "values" in request.form else task["saved_values"])
-    return request.render(
-        "work/sign.html",
-        task=task,
-        labels=_labels(task),
-        answer=answer,
-        answer_json=dumps(answer),
-        markdown_texts=how.markdown_texts,
-        has_previews=True,
-    )
+    return _render(request, "work/sign.html", how, answer=answer, answer_json=dumps(answer))
 
 
 def _reviewed_values(request: PageRequest) -> JsonObject:
