@@ -16,8 +16,7 @@ _RECORDS_NAMED = 50
 
 def run_page(request: PageRequest) -> Response:
     entity, ticked = Entity.of(request, request.path["entity"]), request.query.getlist("record_id")
-    filter = selection.selected(request, entity)
-    found = request.call("search_records", entity_id=entity.key, filter=filter, limit=1)
+    found = entity.search(request, selection.selected(request, entity), limit=1)
     workflows = request.call_all("list_workflows", "workflows", subject=entity.key)
     named = (each for each in workflows if len(workflows) == 1 or each["id"] == request.query.get("workflow"))
     chosen = next(named, None)

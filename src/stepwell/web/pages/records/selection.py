@@ -70,6 +70,9 @@ class Entity:
     def url(self) -> str:
         return f"/entities/{self.key}"
 
+    def search(self, request: PageRequest, filter: JsonObject, **options: Json) -> JsonObject:
+        return request.call("search_records", entity_id=self.key, filter=filter, **options)
+
     def matching(self, search: str, filter: JsonObject) -> JsonObject:
         """Word search skips numbers, but whoever types an order's number expects to find that order."""
         if not search:
@@ -121,13 +124,8 @@ def with_pick(request: PageRequest, control: Control) -> Control:
     with suppress(Refusal):
         return replace(control, picked=request.call("get_record", record_id=text)["record_id"])
     key = target.about["key_field"]
-    found = request.call(
-        "search_records",
-        entity_id=target.key,
-        filter=target.matching(text, {}),
-        fields=[key] if key else None,
-        limit=100,
-    )["records"]
+    page = target.search(request, target.matching(text, {}), fields=[key] if key else None, limit=100)
+    found = page["records"]
     named = [each for each in found if str(each["fields"].get(key, "")) == text]
     named = named or [each for each in found if fold(each["label"]).split() == fold(text).split()]
     if len(named) != 1:

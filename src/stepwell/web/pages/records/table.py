@@ -7,7 +7,7 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message, verbatim
 from stepwell.web.pages.records import selection
 from stepwell.web.pages.records.files import may_import
-from stepwell.web.pages.records.selection import Entity, asked_filter, spell_filter
+from stepwell.web.pages.records.selection import Entity, asked_filter, selected, spell_filter
 from stepwell.web.record_fields import typed, values_of
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
@@ -30,7 +30,8 @@ def table_page(request: PageRequest) -> Response:
     try:
         filter = asked_filter(request)
         columns = _columns(request, entity, filter)
-        found = _search(request, entity, columns)
+        paging = {"sort": selection.asked_sort(request), "cursor": request.query.get("cursor")}
+        found = entity.search(request, selected(request, entity), fields=columns, limit=_ROWS, **paging)
     except Refusal as refusal:
         if refusal.code != "VALIDATION_ERROR":
             raise
@@ -63,18 +64,6 @@ def _columns(request: PageRequest, entity: Entity, filter: JsonObject) -> list[s
     return [name for name in entity.fields if name in wanted and name != label]
 
 
-def _search(request: PageRequest, entity: Entity, columns: list[str]) -> JsonObject:
-    return request.call(
-        "search_records",
-        entity_id=entity.key,
-        filter=selection.selected(request, entity),
-        sort=selection.asked_sort(request),
-        fields=columns,
-        limit=_ROWS,
-        cursor=request.query.get("cursor"),
-    )
-
-
 def add_condition(request: PageRequest) -> Response:
     entity = Entity.of(request, request.path["entity"])
     if (field := entity.fields.get(request.query.get("add", ""))) is None:
@@ -88,7 +77,7 @@ def add_condition(request: PageRequest) -> Response:
             raise invalid("the filter", [Problem(("value",), message)])
     filter = selection.narrowed(asked_filter(request), condition)
     try:
-        request.call("search_records", entity_id=entity.key, filter=filter, limit=1)
+        entity.search(request, filter, limit=1)
     except Refusal as refusal:
         causes = (verbatim(each.message).params.get("cause", each.message) for each in refusal.problems)
         problems = (Problem(("value",), cause) for cause in causes)
@@ -100,13 +89,8 @@ def suggestions(request: PageRequest) -> Response:
     """What a reference's control offers for the text typed so far."""
     entity = Entity.of(request, request.path["entity"])
     key = None if entity.about["key_field"] == entity.about["label_field"] else entity.about["key_field"]
-    found = request.call(
-        "search_records",
-        entity_id=entity.key,
-        filter=selection.selected(request, entity),
-        fields=[key] if key else None,
-        limit=_SUGGESTIONS,
-    )
+    fields = [key] if key else None
+    found = entity.search(request, selected(request, entity), fields=fields, limit=_SUGGESTIONS)
     offered = [
         {"id": row["record_id"], "label": " ".join(row["label"].split()), "key": row["fields"].get(key)}
         for row in found["records"]
