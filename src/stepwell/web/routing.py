@@ -149,6 +149,11 @@ def post(
     return PageRoute("POST", path, handler, public, back, writes=writes)
 
 
+def post_file(path: str, handler: Handler, *, back: Handler, limit: int) -> PageRoute:
+    """Declares the target of a form that sends a file of up to `limit` bytes."""
+    return PageRoute("POST", path, handler, back=back, body_limit=limit + limits.MIB, works_on_file=True)
+
+
 def not_found_route(invoker: Invoker) -> Route:
     """Answers every path outside the API that no page has."""
 

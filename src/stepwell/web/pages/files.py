@@ -6,7 +6,7 @@ from stepwell.core import limits
 from stepwell.core.errors import Refusal
 from stepwell.web.attachments import preview_kind
 from stepwell.web.request import PageRequest
-from stepwell.web.routing import PageRoute, get
+from stepwell.web.routing import PageRoute, get, post_file
 
 
 def upload(request: PageRequest, operation: str = "create_file") -> Response:
@@ -45,9 +45,7 @@ def page_image(request: PageRequest) -> Response:
 
 
 ROUTES = [
-    PageRoute(
-        "POST", "/files", upload, back=refused, body_limit=limits.FILE_BYTES + limits.MIB, works_on_file=True
-    ),
+    post_file("/files", upload, back=refused, limit=limits.FILE_BYTES),
     get("/files/{id}/link", link),
     PageRoute("GET", "/files/{id}", content, works_on_file=True),
     PageRoute("GET", "/files/{id}/preview", preview, works_on_file=True),

@@ -1,7 +1,7 @@
 """The page that a guest's link opens. The link stands in for a session and for a form's token."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from anyio import to_thread
@@ -44,7 +44,6 @@ class GuestRequest(PageRequest):
         return self._guest
 
 
-@dataclass(frozen=True)
 class GuestRoute(PageRoute):
     request_type = GuestRequest
     referrer_policy = "no-referrer"

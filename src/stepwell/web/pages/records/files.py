@@ -13,7 +13,7 @@ from stepwell.operations.arguments import IDEMPOTENCY_KEY
 from stepwell.records.transfer.sheets import Ambiguity
 from stepwell.web.pages.records.selection import Entity, asked_sort, selected
 from stepwell.web.request import PageRequest
-from stepwell.web.routing import PageRoute, get
+from stepwell.web.routing import PageRoute, get, post_file
 from stepwell.web.translations import translatable
 
 _OPTIONS = {
@@ -118,13 +118,6 @@ def export(request: PageRequest) -> Response:
 
 ROUTES = [
     get("/entities/{entity}/import", import_page),
-    PageRoute(
-        "POST",
-        "/entities/{entity}/import",
-        take_file,
-        back=import_page,
-        body_limit=limits.IMPORT_BYTES + limits.MIB,
-        works_on_file=True,
-    ),
+    post_file("/entities/{entity}/import", take_file, back=import_page, limit=limits.IMPORT_BYTES),
     PageRoute("GET", "/entities/{entity}/export", export, works_on_file=True),
 ]
