@@ -4,12 +4,13 @@ import re
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import datetime
 from math import inf
 from typing import Any
 
 from stepwell.core.ids import is_id
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.moments import as_day
 from stepwell.engine.values.marks import Mark
 from stepwell.web.outline import Outline, label_of, option_key, outline
 
@@ -22,7 +23,6 @@ _FEWEST_CHARACTERS = 300
 _AROUND_A_VALUE = 60
 _BLOCKS = ("facts", "table", "cards", "list", "diff", "long", "code", "markdown", "file", "file_id")
 """The kinds of node that do not fit on the line of their label."""
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)")
 _LINK = re.compile(r"https?://[!-~]{1,2000}")
 _HUNK = re.compile(r"^@@ -\d+(,\d+)? \+\d+(,\d+)? @@", re.MULTILINE)
@@ -142,9 +142,9 @@ class _Layout:
         return Node("markdown", text) if is_markdown and most == len(text) else self._text(text, most)
 
     def _text(self, text: str, most: int) -> Node:
+        if day := as_day(text):
+            return Node("date", day)
         with suppress(ValueError):
-            if _DATE.fullmatch(text):
-                return Node("date", date.fromisoformat(text))
             if _MOMENT.fullmatch(text) and 1 < int(text[:4]) < 9999:
                 return Node("moment", datetime.fromisoformat(text))
         if _LINK.fullmatch(text):

@@ -6,7 +6,6 @@ from urllib.parse import urlencode
 
 from stepwell.core.errors import Problem, Refusal, invalid
 from stepwell.core.jsondata import Json, JsonObject, dumps, loads
-from stepwell.core.messages import Message
 from stepwell.core.text import fold
 from stepwell.records.types.registry import SYSTEM_FIELDS
 from stepwell.web.forms import UNREADABLE_FILTER
@@ -129,8 +128,8 @@ def with_pick(request: PageRequest, control: Control) -> Control:
     named = [each for each in found if str(each["fields"].get(key, "")) == text]
     named = named or [each for each in found if fold(each["label"]).split() == fold(text).split()]
     if len(named) != 1:
-        message = Message("web.not_picked", "Choose one of the suggestions.")
-        raise invalid("the filter", [Problem(control.path, message)])
+        problem = Problem.at(control.path, "web.not_picked", "Choose one of the suggestions.")
+        raise invalid("the filter", [problem])
     return replace(control, picked=named[0]["record_id"])
 
 

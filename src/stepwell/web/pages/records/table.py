@@ -4,7 +4,7 @@ from starlette.responses import JSONResponse, Response
 
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import Message, verbatim
+from stepwell.core.messages import verbatim
 from stepwell.web.pages.records import selection
 from stepwell.web.pages.records.files import may_import
 from stepwell.web.pages.records.selection import Entity, asked_filter, selected, spell_filter
@@ -73,8 +73,8 @@ def add_condition(request: PageRequest) -> Response:
         control = selection.with_pick(request, typed(request, ("value",), field))
         condition["value"] = values_of([control], request.form_locale)[field["name"]]
         if condition["value"] is None:
-            message = Message("web.no_value", "Give a value, or choose “is empty”.")
-            raise invalid("the filter", [Problem(("value",), message)])
+            problem = Problem.at(("value",), "web.no_value", "Give a value, or choose “is empty”.")
+            raise invalid("the filter", [problem])
     filter = selection.narrowed(asked_filter(request), condition)
     try:
         entity.search(request, filter, limit=1)
