@@ -46,17 +46,7 @@ def outline(schema: JsonObject | None, format: int = FORMAT) -> Outline:
     """Outlines a schema from a workflow of some `format`. Before 3, an attachment was plain text."""
     if not schema:
         return Outline(required=True)
-    found = _outline(Tree(schema), [schema], True, (), count())
-    if format < 3:
-        _files_as_text(found)
-    return found
-
-
-def _files_as_text(shape: Outline) -> None:
-    if shape.kind == "file":
-        shape.kind = "text"
-    for inner in filter(None, (shape.item, *shape.members.values())):
-        _files_as_text(inner)
+    return _outline(Tree(schema), [schema], True, (), count(), format)
 
 
 def option_key(value: Json) -> str:
@@ -73,7 +63,7 @@ def label_of(key: str) -> str:
 
 
 def _outline(
-    tree: Tree, parts: list[Json], required: bool, above: tuple[int, ...], drawn: Iterator[int]
+    tree: Tree, parts: list[Json], required: bool, above: tuple[int, ...], drawn: Iterator[int], format: int
 ) -> Outline:
     layers = forms.layers_of(tree, parts)
     found = Outline(
@@ -98,9 +88,9 @@ def _outline(
             key: (each, titles.get(key) if len(keyed) > 1 else None) for key, each in keyed.items()
         }
     elif found.kind == "string":
-        found.kind = _kind_of_string(layers)
+        found.kind = _kind_of_string(layers, format)
     elif found.kind == "array" and not endless and not forms.first_of(layers, "prefixItems"):
-        item = _outline(tree, [layer.get("items") for layer in layers], True, (*above, holder), drawn)
+        item = _outline(tree, [layer.get("items") for layer in layers], True, (*above, holder), drawn, format)
         if item.kind == "boolean":
             item.kind, item.options = "choice", {option_key(each): (each, None) for each in (True, False)}
         found.kind = "choices" if item.kind == "choice" and len(item.options) > 2 else "list"
@@ -112,17 +102,18 @@ def _outline(
         for name in dict.fromkeys([*declared, *needed]):
             inner = declared.get(name, [])
             if False not in inner:
-                found.members[name] = _outline(tree, inner, name in needed, (*above, holder), drawn)
+                found.members[name] = _outline(tree, inner, name in needed, (*above, holder), drawn, format)
         found.kind = "object" if found.members else "data" if found.kind == "object" else "any"
     elif found.kind not in ("boolean", "integer", "number"):
         found.kind = "data" if found.kind in ("object", "array") else "any"
     return found
 
 
-def _kind_of_string(layers: list[JsonObject]) -> str:
+def _kind_of_string(layers: list[JsonObject], format: int) -> str:
     short = forms.first_of(layers, "pattern") or (forms.first_of(layers, "maxLength") or 999) <= 200
     plain = "markdown" if forms.is_markdown(layers) else "line" if short else "text"
-    return _FORMATS.get(forms.first_of(layers, "format"), plain)
+    kind = _FORMATS.get(forms.first_of(layers, "format"), plain)
+    return "text" if kind == "file" and format < 3 else kind
 
 
 def _with_branches(layers: list[JsonObject]) -> list[JsonObject]:
