@@ -71,10 +71,12 @@ def evidence(run_id: str, to: Path | None = None, /, *, files: bool = False, tar
 def verify(file: Path, /, *, public_key: str | None = None, json: bool = False) -> None:
     """Verify an evidence file, or a ZIP with its attached files. This needs no server and no database.
 
-    Args:
-        public_key: The server's key, as `stepwell call get_evidence_key` prints it, from a source that you
-            trust.
-        json: Print the result as JSON.
+    Parameters
+    ----------
+    public_key
+        The server's key, as `stepwell call get_evidence_key` prints it, from a source that you trust.
+    json
+        Print the result as JSON.
     """
     if is_zip := _is_zip(file):
         with archive.opened(file) as opened:
