@@ -58,7 +58,7 @@ class Commands:
                     target, at_once = {"agent_id": callee.id}, _AGENTS_AT_ONCE
                 assert callee.provider is not None
                 running.enter_context(providing(app.services, callee.provider))
-                runner = JobRunner(InProcess(app, callee.provider), command, capture="tool_id" in target)
+                runner = JobRunner(InProcess(app, callee.provider), command, capture=isinstance(callee, Tool))
                 threading.Thread(target=runner.work, args=(target, at_once), daemon=True).start()
                 running.callback(runner.stop)
             yield
