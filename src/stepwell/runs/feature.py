@@ -30,7 +30,7 @@ from stepwell.runs.handlers import StepHandler
 def _on_run_moved(ctx: Context, move: run.RunMoved) -> None:
     indexing.on_run_moved(ctx, move)
     children.on_run_moved(ctx, move)
-    leftovers.on_run_moved(move)
+    leftovers.drop_for_closed(move)
 
 
 FEATURE = Feature(

@@ -68,6 +68,11 @@ class StepHandler:
         if timer := due_timer(run, step):
             yield timer
 
+    def leaves_effects(self, run: Run, step: Step) -> bool:
+        """Tells whether work may still be queued for a step that has had its wait or its call: its time-out,
+        or a question whose verdict is no longer needed."""
+        return bool(step.timeout) or step.id in run.graph.awaiting_verdicts
+
     def can_answer(self, run: Run, step: Step) -> bool:
         """Tells whether the caller can answer the step now."""
         return False

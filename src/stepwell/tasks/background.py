@@ -5,11 +5,8 @@ import sqlalchemy as sa
 from stepwell.core.jsondata import JsonObject
 from stepwell.db.prepared import Prepared
 from stepwell.effects.dropping import about_this_effect
-from stepwell.engine.steps.human import Human
 from stepwell.operations.context import Context
 from stepwell.operations.feature import About, about_run
-from stepwell.runs.leftovers import drop_for_closed
-from stepwell.runs.run import RunMoved
 from stepwell.tasks.tables import tasks
 
 _PLACE = Prepared(sa.select(tasks.c.run_id, tasks.c.step_id).where(tasks.c.id == sa.bindparam("task_id")))
@@ -27,7 +24,3 @@ def about_notice(ctx: Context, notice: JsonObject) -> About:
 def about_mail(ctx: Context, _: JsonObject) -> About:
     """A mail is about the same run as the notice that writes it, or as its own earlier try."""
     return About(about_this_effect(ctx).run_id)
-
-
-def drop_timers(move: RunMoved) -> None:
-    drop_for_closed(move, lambda step, _: isinstance(step, Human) and (step.due, step.remind) != (None, None))

@@ -2,7 +2,6 @@
 
 from stepwell.files.access import FilesWanted
 from stepwell.identity.principals import RightsChanged
-from stepwell.operations.context import Context
 from stepwell.operations.feature import Effect, Feature
 from stepwell.runs.run import RunMoved
 from stepwell.tasks import (
@@ -21,12 +20,6 @@ from stepwell.tasks import (
     worklist,
 )
 from stepwell.tasks.handler import TaskHandler
-
-
-def _on_run_moved(ctx: Context, move: RunMoved) -> None:
-    notifications.notify_starter(ctx, move)
-    background.drop_timers(move)
-
 
 FEATURE = Feature(
     operations=[
@@ -49,7 +42,7 @@ FEATURE = Feature(
     ],
     listeners={
         FilesWanted: attachments.grant_to_viewers,
-        RunMoved: _on_run_moved,
+        RunMoved: notifications.notify_starter,
         RightsChanged: lifecycle.follow_rights,
     },
     step_handlers={"human": TaskHandler()},

@@ -25,6 +25,10 @@ class TaskHandler(StepHandler):
         else:
             lifecycle.update_bars(Task.of(run, self.task_id(run, step)))
 
+    def leaves_effects(self, run: Run, step: Step) -> bool:
+        assert isinstance(step, Human)
+        return (step.due, step.remind) != (None, None) or super().leaves_effects(run, step)
+
     def can_answer(self, run: Run, step: Step) -> bool:
         task, caller = Task.of(run, self.task_id(run, step)), run.ctx.caller
         return task.held_by(caller) or task.claimable_by(caller)
