@@ -21,7 +21,6 @@ from stepwell.engine.steps.workflow import ChildRun, disclosure_fault, subject_f
 from stepwell.operations.context import Context
 from stepwell.operations.feature import in_transaction
 from stepwell.records.query.subjects import readable_ids
-from stepwell.runs.access import may_act
 from stepwell.runs.attachments import in_run, places_under
 from stepwell.runs.control import abort, cancel
 from stepwell.runs.handlers import StepHandler, Submission, child_of
@@ -81,9 +80,6 @@ class ChildHandler(StepHandler):
 
     def may_act(self, run: Run, step: Step) -> bool:
         return True
-
-    def can_answer(self, run: Run, step: Step) -> bool:
-        return may_act(run.ctx.caller, run) and self.is_stuck(run, step)
 
     def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
         if not self.is_stuck(run, step):

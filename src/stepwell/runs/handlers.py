@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Literal, NotRequired
+from typing import Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -12,6 +12,7 @@ from stepwell.db.schema import Select
 from stepwell.engine.machine.commands import Command
 from stepwell.engine.machine.entries import Actor, Admitted, TimerRang, Voted
 from stepwell.engine.machine.step import Step
+from stepwell.runs.access import may_act
 from stepwell.runs.answering import admit
 from stepwell.runs.attachments import of_caller
 from stepwell.runs.run import CARRYING, Arrival, Run
@@ -74,8 +75,8 @@ class StepHandler:
         return bool(step.timeout) or step.id in run.graph.awaiting_verdicts
 
     def can_answer(self, run: Run, step: Step) -> bool:
-        """Tells whether the caller can answer the step now."""
-        return False
+        """Tells whether the caller can answer the step now. Whoever may act on a run can, if it is stuck."""
+        return may_act(run.ctx.caller, run) and self.is_stuck(run, step)
 
     def is_stuck(self, run: Run, step: Step) -> bool:
         """Tells whether the step has failed, and waits to be retried."""
@@ -161,7 +162,5 @@ def walk_open_steps(run: Run, *, into_children: bool, lock: bool = False) -> Ite
 
 
 def handler_of(run: Run, step: Step) -> StepHandler:
-    handler: StepHandler = run.ctx.services.step_handlers[
-        CARRYING if step.address in run.state.carrying else step.kind
-    ]
-    return handler
+    kind = CARRYING if step.address in run.state.carrying else step.kind
+    return cast(StepHandler, run.ctx.services.step_handlers[kind])
