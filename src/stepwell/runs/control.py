@@ -41,13 +41,7 @@ def cancel_run(ctx: Context, args: CancelRun) -> RunView:
 
 
 def cancel(run: Run, by: Actor, reason: str | None, continued_as: str | None = None) -> None:
-    event: Cancelled = {
-        "kind": "cancelled",
-        "by": by["by"],
-        "channel": by["channel"],
-        "client": by["client"],
-        "reason": reason,
-    }
+    event = cast(Cancelled, {"kind": "cancelled", **by, "reason": reason})
     if continued_as:
         event["continued_as"] = continued_as
     run.apply(event)
