@@ -28,7 +28,9 @@ class CalendarView(TypedDict):
     """The public holidays of the next 365 days."""
 
 
-def _view(ctx: Context) -> CalendarView:
+@operation("GET /calendar")
+def get_calendar(ctx: Context, args: NoArguments) -> CalendarView:
+    """Show the account's time zone, working week and public holidays."""
     calendar = calendar_of(ctx.db, ctx.caller.account_id)
     view: CalendarView = {"calendar": calendar.model_dump(exclude_none=True), "holidays": []}
     if calendar.country:
@@ -36,12 +38,6 @@ def _view(ctx: Context) -> CalendarView:
         days = islice(days_after(calendar, ctx.now), 365)
         view["holidays"] = [{"date": day.isoformat(), "name": names[day]} for day in days if day in names]
     return view
-
-
-@operation("GET /calendar")
-def get_calendar(ctx: Context, args: NoArguments) -> CalendarView:
-    """Show the account's time zone, working week and public holidays."""
-    return _view(ctx)
 
 
 class SetCalendar(Shape):
@@ -52,7 +48,7 @@ class SetCalendar(Shape):
 @operation(
     "PUT /calendar",
     needs="admin",
-    idempotency=Idempotency((), lambda ctx, args, kept: _view(ctx)),
+    idempotency=Idempotency((), lambda ctx, args, kept: get_calendar(ctx, NoArguments())),
     destructive=True,
 )
 def set_calendar(ctx: Context, args: SetCalendar) -> CalendarView:
@@ -64,7 +60,7 @@ def set_calendar(ctx: Context, args: SetCalendar) -> CalendarView:
     lock(ctx.db, "account", account_id)
     require_unchanged(args.replaces, calendar_of(ctx.db, account_id).model_dump(exclude_none=True))
     upsert(ctx.db, calendars, account_id=account_id, calendar=calendar.model_dump(exclude_none=True))
-    return _view(ctx)
+    return get_calendar(ctx, NoArguments())
 
 
 def _place_faults(calendar: Calendar) -> Iterator[Problem]:
