@@ -48,5 +48,6 @@ def with_attachments(run: Run, step: Step, event: A, find: Finder, more: Collect
 
 
 def done_by_target(step: Step) -> Actor:
-    """Names a step's own tool or agent as a history entry does."""
-    return {"by": str(step.target), "channel": step.kind}
+    """Names a step's own tool, agent or workflow as a history entry does."""
+    kind, doer = step.doer
+    return {"by": str(doer), "channel": kind}

@@ -21,6 +21,7 @@ from stepwell.engine.steps.workflow import ChildRun, disclosure_fault, subject_f
 from stepwell.operations.context import Context
 from stepwell.operations.feature import in_transaction
 from stepwell.records.query.subjects import readable_ids
+from stepwell.runs.answering import done_by_target
 from stepwell.runs.attachments import in_run, places_under
 from stepwell.runs.control import abort, cancel
 from stepwell.runs.handlers import StepHandler, Submission, child_of
@@ -36,7 +37,6 @@ START = "runs.start_child"
 ENDED = "runs.child_ended"
 CANCEL = "runs.cancel_child"
 _MOST_IN_ONE_TRANSACTION = 10
-_CHANNEL = "workflow"
 
 
 class _CannotStart(Exception):
@@ -129,7 +129,7 @@ def _start(run: Run, step: ChildRun) -> None:
         files = require_input(workflow, given["input"], in_run(run), bound)
     except (_CannotStart, Refusal) as error:
         reason = f"{step.workflow_id} cannot be started: {_cause_of(error)}"
-        run.apply_to(step, {"kind": "failed", "reason": reason}, _by(step))
+        run.apply_to(step, {"kind": "failed", "reason": reason}, done_by_target(step))
         return
     start = Start(given["input"], record_ids, parent=(run, step), files=files)
     child = start_run(replace(ctx, cause=run.cause()), released, start)
@@ -199,7 +199,7 @@ def report_end(ctx: Context, ended: JsonObject) -> None:
     if event["kind"] == "admitted":
         try:
             require_size(event["output"], "The output")
-            run.apply_to(step, {**event, "origins": origins(child.assurance())}, _by(step))
+            run.apply_to(step, {**event, "origins": origins(child.assurance())}, done_by_target(step))
             return
         except Refusal as refusal:
             count_refusal(run, step.id, refusal.problems)
@@ -210,7 +210,7 @@ def report_end(ctx: Context, ended: JsonObject) -> None:
                 "reason": f"the output of its run {child.id} was refused: {cause}",
             }
             event = {**refused, "behind": event["behind"]} if "behind" in event else refused
-    run.apply_to(step, event, _by(step))
+    run.apply_to(step, event, done_by_target(step))
 
 
 def give_up_report(ctx: Context, ended: JsonObject, cause: str) -> None:
@@ -229,7 +229,7 @@ def _queue_cancel(run: Run, child_id: str) -> None:
 def cancel_child(ctx: Context, unwanted: JsonObject) -> None:
     child = cast(Run, Run.load(ctx, unwanted["run_id"], lock=True))
     if child.state.status == "running":
-        by: Actor = {"by": unwanted["by"], "channel": _CHANNEL, "client": None}
+        by: Actor = {"by": unwanted["by"], "channel": ChildRun.kind, "client": None}
         cancel(child, by, "The step that started it is no longer open.")
 
 
@@ -237,7 +237,3 @@ def _open_round(ctx: Context, where: JsonObject) -> tuple[Run, ChildRun | None]:
     """Locks a parent, and gives it with its step, which is None once that round has closed."""
     run, address = cast(Run, Run.load(ctx, where["run_id"], lock=True)), address_of(cast(OfRound, where))
     return run, cast(ChildRun, run.graph.at(address)) if run.is_open(address, where["round"]) else None
-
-
-def _by(step: ChildRun) -> Actor:
-    return {"by": step.workflow_id, "channel": _CHANNEL}

@@ -7,16 +7,9 @@ from typing import cast
 from stepwell.core.errors import Refusal, conflict
 from stepwell.engine.evidence.carrying import Standing
 from stepwell.engine.machine.admission import VerdictsNeeded
-from stepwell.engine.machine.entries import (
-    ANSWERS,
-    Admitted,
-    Answer,
-    AttemptFailed,
-    Resumed,
-    Voted,
-)
+from stepwell.engine.machine.entries import ANSWERS, Admitted, Answer, AttemptFailed, Resumed, Voted
 from stepwell.engine.machine.step import Carrying, Step
-from stepwell.runs.answering import with_attachments
+from stepwell.runs.answering import done_by_target, with_attachments
 from stepwell.runs.attachments import in_run, places_under
 from stepwell.runs.handlers import StepHandler, Submission, due_timer
 from stepwell.runs.run import Arrival, Run
@@ -106,8 +99,8 @@ def _carry(
 def _hold(run: Run, step: Step, what: str, reason: str) -> None:
     """Leaves a step stuck, as a call in doubt does."""
     give = "submit its output in the tool's place, or " if step.id in run.workflow.overridable else ""
-    cause, (kind, doer) = _HAS_ACTED.format(what=what, reason=reason, give=give), step.doer
+    cause = _HAS_ACTED.format(what=what, reason=reason, give=give)
     run.apply_to(step, Resumed(kind="resumed", reason=reason, held=True))
     run.add_open_step(step, attempt=1, state="failed", error=cause, problems=[])
     note: AttemptFailed = {"kind": "attempt_failed", "problems": [], "reason": cause, "in_doubt": True}
-    run.apply_to(step, note, {"by": str(doer), "channel": kind})
+    run.apply_to(step, note, done_by_target(step))
