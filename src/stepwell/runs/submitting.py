@@ -18,7 +18,7 @@ from stepwell.runs.handlers import handler_of
 from stepwell.runs.history import of_step
 from stepwell.runs.run import Run, done_by
 from stepwell.runs.tables import history
-from stepwell.runs.view import REPLAY_VIEW, RunView, view_after_checks, view_after_move, view_of_repeat
+from stepwell.runs.view import REPLAY_VIEW, RunView, view_after_checks, view_of_repeat
 
 _LISTED = 20
 
@@ -75,11 +75,7 @@ def submit_workflow_step(ctx: Context, args: SubmitStep) -> RunView | Waiting[Ru
     else:
         handler.require_submittable(run, step, "output")
         handler.submit(run, step, args.output, by)
-    return (
-        view_after_checks(run, step, args.round)
-        if step.id in run.graph.awaiting_verdicts
-        else view_after_move(run)
-    )
+    return view_after_checks(run, step, args.round)
 
 
 def _item_named(step: Step, index: int | None) -> Step:

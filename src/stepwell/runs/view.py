@@ -189,7 +189,7 @@ def is_settling(run: Run) -> bool:
 
 
 def view_after_checks(run: Run, step: Step, round_: int) -> RunView | Waiting[RunView]:
-    """Waits for the verdicts on an output, and then answers as if they had been there at once."""
+    """Waits for any verdicts on an output, and then answers as if they had been there at once."""
 
     def look(ctx: Context) -> RunView | Waiting[RunView]:
         now = readable(ctx, run.id)
@@ -203,7 +203,7 @@ def view_after_checks(run: Run, step: Step, round_: int) -> RunView | Waiting[Ru
         return view
 
     # Even a refusal that is already known has to wait for the commit, which counts the try.
-    if run.is_open(step.address, round_):
+    if step.id in run.graph.awaiting_verdicts and run.is_open(step.address, round_):
         return Waiting(run_view(run), run.id, _VERDICT_SECONDS, look, is_stand_in=_has_family(run))
     return view_after_move(run)
 
