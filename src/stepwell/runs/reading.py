@@ -34,7 +34,7 @@ from stepwell.runs.tables import history, runs
 from stepwell.runs.view import (
     AdmittedView,
     RunView,
-    admitted,
+    admitted_view,
     brief_view,
     first_answerable,
     run_view,
@@ -113,7 +113,8 @@ def _read(ctx: Context, args: ReadRun, run_id: str) -> Reading | Waiting[Reading
         and first_answerable(run, into_children=True) is None
     )
     view = cast(Reading, run_view(run, into_children=True, afresh=not is_waiting))
-    reading: Reading = {**view, "input": run.started["input"], "admitted": admitted(run)}
+    admitted = [admitted_view(run, entry) for entry in run.admissions()]
+    reading: Reading = {**view, "input": run.started["input"], "admitted": admitted}
     with_files(reading, attached_in(run, "started", "admitted", "voted"))
     if "assurance" not in reading:
         reading["assurance"] = run.assurance().rows()

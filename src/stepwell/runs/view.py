@@ -129,7 +129,7 @@ def brief_view(run: Run) -> JsonObject:
     return {
         "run_id": run.id,
         "status": run.state.status,
-        "next_call": {"tool": "read_workflow_run", "arguments": {"run_id": run.id}},
+        "next_call": _read_call(run.id),
         "instance_id": run.id,
         "link": f"/instances/{run.id}",
         "workflow_id": run.row["workflow_id"],
@@ -226,11 +226,7 @@ def first_answerable(run: Run, *, into_children: bool) -> tuple[Run, Step] | Non
     return None
 
 
-def admitted(run: Run) -> list[AdmittedView]:
-    return [_admitted(run, entry) for entry in run.admissions()]
-
-
-def _admitted(run: Run, entry: Admitted) -> AdmittedView:
+def admitted_view(run: Run, entry: Admitted) -> AdmittedView:
     view: AdmittedView = {
         "step_id": entry["step_id"],
         "round": entry["round"],
@@ -241,12 +237,9 @@ def _admitted(run: Run, entry: Admitted) -> AdmittedView:
         if size(entry["output"]) <= _ADMITTED_BYTES
         else _excerpt(run, entry, entry["output"]),
     }
-    if "index" in entry:
-        view["index"] = entry["index"]
-    if "on_behalf_of" in entry:
-        view["on_behalf_of"] = entry["on_behalf_of"]
-    if "carried" in entry:
-        view["carried"] = entry["carried"]
+    for key in ("index", "on_behalf_of", "carried"):
+        if key in entry:
+            view[key] = entry[key]
     if "votes" in entry:
         view["votes"] = [_vote(cast(JsonObject, run.entry(seq))) for seq in entry["votes"]]
     return {**view, "replaced_tool": True} if entry.get("replaced_tool") else view
@@ -304,11 +297,15 @@ def _wait_call(run: Run) -> NextCall | None:
     For a run that is continued, it gives the call that reads its successor.
     """
     if successor_id := run.row["continued_as"]:
-        return {"tool": "read_workflow_run", "arguments": {"run_id": successor_id}}
+        return _read_call(successor_id)
     waited = run if run.state.status == "running" else run.lineage[-1]
     if waited.state.status != "running" or not may_read(run.ctx.caller, waited):
         return None
-    return {"tool": "read_workflow_run", "arguments": {"run_id": waited.id, "wait_seconds": 25}}
+    return _read_call(waited.id, wait_seconds=25)
+
+
+def _read_call(run_id: str, **arguments: Json) -> NextCall:
+    return {"tool": "read_workflow_run", "arguments": {"run_id": run_id, **arguments}}
 
 
 def _result(run: Run) -> JsonObject:
@@ -325,10 +322,5 @@ def _result(run: Run) -> JsonObject:
 
 
 def _excerpt(run: Run, entry: OfRound, output: Json) -> JsonObject:
-    return {
-        "opening": dumps(output)[:_EXCERPT_CHARACTERS],
-        "read_whole_output": {
-            "tool": "read_workflow_run",
-            "arguments": {"run_id": run.id, **round_in(entry)},
-        },
-    }
+    whole = _read_call(run.id, **round_in(entry))
+    return {"opening": dumps(output)[:_EXCERPT_CHARACTERS], "read_whole_output": whole}
