@@ -116,7 +116,10 @@ def _first_entry(run: Run, start: Start) -> Started:
     if run.graph.awaiting_verdicts and (absent := absent_callees(ctx, run.parties, run.workflow)):
         started["absent"] = absent
     if start.parent:
-        _inherit(started, *start.parent)
+        parent, step = start.parent
+        started.update(_origin(parent))
+        barred = sorted(starters(parent.started))
+        started["parent"] = {"run_id": parent.id, **parent.where(step), "starters": barred}
     elif (provided := ctx.services.shared(Provided)).folder and provided.runs is not None:
         started["folder"] = provided.folder
     files = moved(start.files, (), ("input",))
@@ -141,17 +144,8 @@ def _readers(run: Run, start: Start) -> frozenset[str]:
     return own | start.parent[0].readers if start.parent else own
 
 
-def _inherit(started: Started, parent: Run, step: Step) -> None:
-    """Makes a child's start that of its parent: by whom, and from where."""
-    started.update(_origin(parent))
-    started["parent"] = {
-        "run_id": parent.id,
-        **parent.where(step),
-        "starters": sorted(starters(parent.started)),
-    }
-
-
 def _origin(run: Run) -> Started:
+    """Gives what a child or a successor keeps of a run's start: by whom, and from where."""
     return cast(Started, {key: value for key, value in run.started.items() if key in _INHERITED})
 
 
