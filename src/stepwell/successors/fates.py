@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
@@ -30,23 +31,21 @@ class StepFate(TypedDict):
 
 def assume_same_readings(run: Run) -> None:
     """Answers the tools that only read as they answered before, so that a preview can see past them."""
-    tried = set[tuple[str, int]]()
-    while step := next(
-        (each for each in _read_only_steps(run) if (each.address, run.state.open[each.address]) not in tried),
-        None,
-    ):
-        tried.add((step.address, run.state.open[step.address]))
+    tried = set[int]()
+    while step := next(_untried_readings(run, tried), None):
+        tried.add(run.state.open[step.address])
         if (found := run.shared(Predecessors).answers_to(step)) and not run.has_done_enough:
             answer, find = cast(Admitted, found.answers[0]), in_run(cast(Run, found.past))
             attached = places_under(answer, "output")
-            try:
+            with suppress(Refusal):
                 admit(run, step, answer["output"], done_by_target(step), find, attached)
-            except Refusal:
-                continue
 
 
-def _read_only_steps(run: Run) -> Iterator[Step]:
-    return (step for step in run.open_steps() if handler_of(run, step).only_reads(run, step))
+def _untried_readings(run: Run, tried: set[int]) -> Iterator[Step]:
+    """Yields the open steps that only read, but for those whose openings are at the positions `tried`."""
+    for step in run.open_steps():
+        if run.state.open[step.address] not in tried and handler_of(run, step).only_reads(run, step):
+            yield step
 
 
 def fates(run: Run) -> list[StepFate]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -28,8 +27,7 @@ class _Act(NamedTuple):
     """Its output, if that stood."""
 
 
-@dataclass(frozen=True)
-class _Index:
+class _Index(NamedTuple):
     """One step of one run that has ended. It holds only positions and hashes, so a process can keep it."""
 
     standing: dict[str, list[tuple[int, list[int]]]]
