@@ -11,7 +11,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -146,14 +145,14 @@ def _turn(services: Services) -> Lock:
 def copy_to(services: Services, file: StoredFile, target: IO[bytes]) -> None:
     """Writes a file's bytes. Each chunk is read on its own, so no transaction stays open."""
     of_file, left = sa.select(chunks.c.content).filter_by(file_id=file["file_id"]), file["size"]
-    for number in count():
-        if not left:
-            return
+    number = 0
+    while left:
         with _in_turn(services), services.database.read() as db:
             chunk = db.scalar(of_file.filter_by(number=number))
         if chunk is None:
             raise not_found("file", "It has just been deleted.")
         left -= target.write(chunk)
+        number += 1
 
 
 @contextmanager
