@@ -40,15 +40,18 @@ class Work(TypedDict):
     """A record's `state` and `updated_at`."""
 
 
-def tasks_as_work(ctx: Context, task_ids: Sequence[str], state: State = "active") -> dict[str, Work]:
+def as_work(ctx: Context, listed: Sequence[str | WorkRecord], state: State) -> list[Work]:
+    """Describes tasks, which are given by their ids, and records."""
+    task_ids = [each for each in listed if isinstance(each, str)]
     rows = ctx.db.execute(sa.select(tasks).where(tasks.c.id.in_(task_ids))).all()
     their_runs = ctx.db.execute(sa.select(runs).where(runs.c.id.in_([row.run_id for row in rows])))
     by_id = {row.id: Run.of(ctx, row) for row in their_runs}
     about, entity_id = _about_runs(ctx, list(by_id.values())), task_entity_id(ctx)
-    return {
+    shown = {
         row.id: _task_as_work(Task(by_id[row.run_id], row._asdict()), about[row.run_id], entity_id, state)
         for row in rows
     }
+    return [shown[each] if isinstance(each, str) else _record_as_work(ctx, each, state) for each in listed]
 
 
 def _about_runs(ctx: Context, listed: list[Run]) -> dict[str, JsonObject]:
@@ -112,7 +115,7 @@ def _outcome(task: Task) -> JsonObject:
     return {"finished_at": at, "action_label": task.step.choices.get(action or "")}
 
 
-def record_as_work(ctx: Context, record: WorkRecord, state: State) -> Work:
+def _record_as_work(ctx: Context, record: WorkRecord, state: State) -> Work:
     return {
         "record_id": record.record_id,
         "entity_id": record.entity_id,

@@ -16,7 +16,7 @@ from stepwell.tasks.tables import inbox, tasks, voters
 from stepwell.tasks.task import NEVER, audience_names
 from stepwell.tasks.unoffered import unoffered_tasks
 from stepwell.tasks.walking import Place, place_of, walk_inbox
-from stepwell.tasks.work_items import State, Work, record_as_work, tasks_as_work
+from stepwell.tasks.work_items import State, Work, as_work
 
 _DEEPEST_PAGE = 100_000
 _PARTITIONS = {
@@ -47,11 +47,7 @@ def find_work(ctx: Context, args: FindWork) -> MyWork:
     (`partition`). If not `complete`, say it is partial."""
     start, end = _span(args)
     found = (_done if args.state == "done" else _active)(ctx, args, end + 1)
-    shown = tasks_as_work(ctx, [each for each in found[start:end] if isinstance(each, str)], args.state)
-    work = [
-        shown[each] if isinstance(each, str) else record_as_work(ctx, each, args.state)
-        for each in found[start:end]
-    ]
+    work = as_work(ctx, found[start:end], args.state)
     partition = _PARTITIONS[args.state, args.holding]
     return {"work": work, "partition": partition, **page_end(ctx, end if len(found) > end else None)}
 
@@ -79,7 +75,7 @@ def _active(ctx: Context, args: FindWork, most: int) -> list[str | WorkRecord]:
         .order_by(inbox.c.due_at, inbox.c.opened_at, inbox.c.task_id)
         .limit(most)
     )
-    away = {} if args.holding == "mine" else stood_in_for(ctx, me.account_id, me.id)
+    away = [] if args.holding == "mine" else stood_in_for(ctx, me.account_id, me.id)
     inboxes = [(name, "") for name in names] + [(f"person:{email}", f"barred:{email}") for email in away]
     rows = {
         tuple(row)
@@ -125,5 +121,5 @@ def find_unoffered_tasks(ctx: Context, args: Paged) -> UnofferedTasks:
     role, or use assign_task. If `complete` is false, say that the list is partial."""
     start, end = _span(args)
     found = [task_id for _, _, task_id in islice(unoffered_tasks(ctx), end + 1)]
-    shown = tasks_as_work(ctx, found[start:end])
-    return {"work": [shown[each] for each in found[start:end]], **page_end(ctx, end if found[end:] else None)}
+    work = as_work(ctx, found[start:end], "active")
+    return {"work": work, **page_end(ctx, end if len(found) > end else None)}
