@@ -128,19 +128,14 @@ def _start(run: Run, step: ChildRun) -> None:
         bound = places_under(run.opening(step), "given", "input")
         files = require_input(workflow, given["input"], in_run(run), bound)
     except (_CannotStart, Refusal) as error:
-        reason = f"{step.workflow_id} cannot be started: {_cause_of(error)}"
+        cause = "; ".join(map(str, error.as_problems())) if isinstance(error, Refusal) else str(error)
+        reason = f"{step.workflow_id} cannot be started: {cause}"
         run.apply_to(step, {"kind": "failed", "reason": reason}, done_by_target(step))
         return
     start = Start(given["input"], record_ids, parent=(run, step), files=files)
     child = start_run(replace(ctx, cause=run.cause()), released, start)
     run.update_open_step(step, child_run_id=child.id)
     run.apply_to(step, {"kind": "child_started", "run_id": child.id})
-
-
-def _cause_of(error: _CannotStart | Refusal) -> str:
-    return (
-        ("; ".join(map(str, error.problems)) or error.summary) if isinstance(error, Refusal) else str(error)
-    )
 
 
 def _startable(run: Run, workflow_id: str) -> tuple[Context, Released]:
@@ -203,7 +198,7 @@ def report_end(ctx: Context, ended: JsonObject) -> None:
             return
         except Refusal as refusal:
             count_refusal(run, step.id, refusal.problems)
-            cause = refusal.problems[0] if refusal.problems else refusal.summary
+            cause = refusal.as_problems()[0]
             refused: Failed = {
                 "kind": "failed",
                 "problems": listed(refusal.problems),
