@@ -1,34 +1,11 @@
 """An attempt to get an answer from a tool or an agent, and how it fails."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from stepwell.core.errors import Problem
 from stepwell.core.jsondata import JsonObject, dumps, sha256
+from stepwell.outbound.failures import Failure
 
-
-class Failure(Exception):
-    """A tool or agent gave no output. The text is the cause that its step shows."""
-
-    def __init__(
-        self,
-        cause: str,
-        problems: Sequence[Problem] = (),
-        *,
-        passing: bool = False,
-        retry_after: float = 0,
-        in_doubt: bool = False,
-        unavailable: bool = False,
-    ) -> None:
-        super().__init__(cause)
-        self.problems = problems
-        self.passing = passing
-        """Trying again may help, but not for `retry_after` seconds."""
-        self.retry_after = retry_after
-        self.in_doubt = in_doubt
-        """The call may have had its effect all the same."""
-        self.unavailable = unavailable
-        """Its server is not up, or not ready."""
+__all__ = ["Attempt", "Failure"]
 
 
 class Attempt(NamedTuple):

@@ -10,10 +10,8 @@ from stepwell.catalog.hidden_headers import credentials_in
 from stepwell.catalog.lookup import Agent, Tool
 from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials, Unauthorized, basic
-from stepwell.executors.http_tools import failure_from
 from stepwell.executors.tokens import Tokens
 from stepwell.operations.context import Services
-from stepwell.outbound.guard import OutboundError
 from stepwell.outbound.secrets import Secrets
 
 T = TypeVar("T")
@@ -50,12 +48,9 @@ def call_with_credentials(services: Services, callee: Tool | Agent, send: Callab
 def _attempt(send: Callable[[Credentials], T], credentials: Credentials) -> T:
     try:
         return send(credentials)
-    except OutboundError as error:
-        failure = failure_from(error)
-    except Failure as error:
-        failure = error
-    failure.args = (credentials.secrets.hide_in_error(str(failure)),)
-    raise failure
+    except Failure as failure:
+        failure.args = (credentials.secrets.hide_in_error(str(failure)),)
+        raise
 
 
 def _credentials(endpoint: Endpoint, secret: str) -> Credentials:

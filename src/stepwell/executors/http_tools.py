@@ -16,7 +16,7 @@ from stepwell.executors import http_requests, reply_files
 from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials, Unauthorized
 from stepwell.executors.requests import Request
-from stepwell.outbound.guard import Guard, OutboundError, Reply
+from stepwell.outbound.guard import Guard, Reply
 from stepwell.outbound.secrets import Secrets
 from stepwell.outbound.waits import retry_after
 
@@ -96,10 +96,6 @@ def failure_of(reply: Reply, secrets: Secrets) -> Failure:
         in_doubt=reply.in_doubt,
         unavailable=reply.status in (502, 503),
     )
-
-
-def failure_from(error: OutboundError) -> Failure:
-    return Failure(str(error), passing=error.passing, in_doubt=error.in_doubt, unavailable=error.unavailable)
 
 
 def excerpt(text: str, secrets: Secrets) -> str:

@@ -6,7 +6,7 @@ from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
 from stepwell.executors.attempts import Failure
 from stepwell.executors.requests import Request
-from stepwell.outbound.mail import MailError, send_mail
+from stepwell.outbound.mail import send_mail
 from stepwell.outbound.mime import Attachment, Mail, NotAnAddress, parse_recipient
 
 _MOST_FILE_MIB = 20
@@ -24,11 +24,7 @@ def send(request: Request) -> JsonObject:
         raise Failure(f"A mail carries at most {_MOST_FILE_MIB} MiB of files, and these have {size:,} bytes.")
     attachments = [_attachment(request, each) for each in stored]
     mail = Mail(new_id(), clock.now(), to, given["subject"], given["text"], attachments)
-    try:
-        send_mail(request.services.settings, mail)
-    except MailError as error:
-        outcome = error.outcome
-        raise Failure(str(error), passing=outcome == "passing", in_doubt=outcome == "in_doubt") from None
+    send_mail(request.services.settings, mail)
     return {"message_id": mail.message_id}
 
 

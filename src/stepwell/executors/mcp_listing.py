@@ -11,7 +11,7 @@ _SECONDS = 60
 
 
 def list_tools(guard: Guard, credentials: Credentials) -> tuple[str, list[JsonObject]]:
-    """Gives the server's name, and its tools with MCP's keys. Raises Failure or OutboundError."""
+    """Gives the server's name, and its tools with MCP's keys. Raises Failure."""
 
     async def ask() -> list[object]:
         async with session(guard, credentials, _SECONDS) as client:

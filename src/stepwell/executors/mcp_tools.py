@@ -93,7 +93,7 @@ async def _call(
     try:
         async with session(guard, replace(credentials, headers=headers), seconds_for(tool), blobs) as client:
             result = await client.call_tool(tool.mcp.tool, request.given)
-    except (Failure, OutboundError):
+    except Failure:
         # An answer stands even if its session could not be closed.
         if result is None:
             raise
@@ -104,7 +104,7 @@ async def _call(
 async def session(
     guard: Guard, credentials: Credentials, seconds: float, blobs: Blobs | None = None
 ) -> AsyncIterator[Client]:
-    """Lends a client for `seconds`, and raises Failure or OutboundError for whatever goes wrong meanwhile.
+    """Lends a client for `seconds`, and raises Failure for whatever goes wrong meanwhile.
 
     With `blobs`, a reply may hold a large file, which is taken out into them."""
     # The SDK reports a failed request without its status, which decides whether to try again.

@@ -14,9 +14,9 @@ from stepwell.core import clock
 from stepwell.core.jsondata import Json
 from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import basic
-from stepwell.executors.http_tools import failure_from, failure_of
+from stepwell.executors.http_tools import failure_of
 from stepwell.operations.context import Services
-from stepwell.outbound.guard import Guard, OutboundError, Reply
+from stepwell.outbound.guard import Guard, Reply
 from stepwell.outbound.secrets import Secrets
 
 _MOST_CLIENTS = 1000
@@ -52,16 +52,13 @@ class Client:
                 raise self._failure
             try:
                 self._renew()
-                return self._tokens[-1], True
-            except OutboundError as error:
-                failure = failure_from(error)
-            except Failure as error:
-                failure = error
-            # The tool itself has not been called.
-            failure.in_doubt = False
-            failure.args = (f"Its token_url gave no token. {self.secrets.hide_in_error(str(failure))}",)
-            self._failure = failure
-            raise failure
+            except Failure as failure:
+                # The tool itself has not been called.
+                failure.in_doubt = False
+                failure.args = (f"Its token_url gave no token. {self.secrets.hide_in_error(str(failure))}",)
+                self._failure = failure
+                raise
+            return self._tokens[-1], True
 
     def forget(self, token: str) -> None:
         with self._lock:

@@ -13,6 +13,7 @@ from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 from stepwell.core.errors import bad_input
 from stepwell.core.interruption import interruption
 from stepwell.core.settings import Settings
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.mime import Envelope, Mail, envelope_of
 
 _PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
@@ -26,11 +27,11 @@ _LONGEST_REPLY = 300
 Outcome = Literal["passing", "rejected", "misconfigured", "in_doubt"]
 
 
-class MailError(Exception):
+class MailError(Failure):
     """A mail was not sent, unless it is `in_doubt`. The text holds no secret."""
 
     def __init__(self, outcome: Outcome, cause: str) -> None:
-        super().__init__(cause)
+        super().__init__(cause, passing=outcome == "passing", in_doubt=outcome == "in_doubt")
         self.outcome = outcome
         """`passing` may end by itself, `rejected` is about this mail, and `misconfigured` stops every one."""
 

@@ -11,17 +11,14 @@ import anyio
 import httpcore2
 
 from stepwell.outbound.addresses import spell
+from stepwell.outbound.failures import Failure
 
 _LONGEST_HEAD = 65_536
 _STATUS = re.compile(rb"HTTP/1\.[01] (\d{3})")
 
 
-class ProxyError(Exception):
+class ProxyError(Failure):
     """The proxy opened no tunnel. The text is a sentence for the user, without the proxy's address."""
-
-    def __init__(self, message: str, *, passing: bool) -> None:
-        super().__init__(message)
-        self.passing = passing
 
 
 class Proxy:
@@ -75,8 +72,7 @@ class Proxy:
             raise httpcore2.ConnectError
         if status in (401, 407):
             raise ProxyError(
-                "The proxy refused the login. The operator can check the password in --outbound-proxy.",
-                passing=False,
+                "The proxy refused the login. The operator can check the password in --outbound-proxy."
             )
         if status >= 300:
             raise ProxyError(

@@ -11,6 +11,7 @@ import httpx2
 
 from stepwell.core import limits
 from stepwell.outbound.addresses import is_listed, permitted, read_allowed, spell
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.proxy import Proxy, ProxyError
 
 # So that one silent address of a host leaves time for its others.
@@ -21,17 +22,8 @@ _KEEP_ALIVE_SECONDS = 3
 _ENCODINGS = ("identity", "gzip", "deflate")
 
 
-class OutboundError(Exception):
-    """A request that got no usable reply. Its text is a sentence for the user."""
-
-    def __init__(self, message: str, *, passing: bool = False, unavailable: bool = False) -> None:
-        super().__init__(message)
-        self.passing = passing
-        """Trying again may help."""
-        self.unavailable = unavailable
-        """There was no connection, or it broke."""
-        self.in_doubt = False
-        """A request may have had its effect all the same."""
+class OutboundError(Failure):
+    """A request got no usable reply. Its server is `unavailable` if there was no connection, or it broke."""
 
 
 def too_large(most_bytes: int) -> OutboundError:
