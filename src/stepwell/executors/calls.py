@@ -152,7 +152,8 @@ class Call:
                 self.fail(Failure(answer.fault))
             else:
                 cause, has_effect = f"The output of {callee.id} was refused.", not self.is_repeatable()
-                self.end("refused", cause + (_WAS_MADE if has_effect else ""), problems, in_doubt=has_effect)
+                cause += _WAS_MADE if has_effect else ""
+                self.end(Failure(cause, problems, in_doubt=has_effect), is_refused=True)
             return None
         count = (self.attempt.refused or {}).get("count", 0) + 1
         if count >= callee.document.max_attempts:
@@ -170,34 +171,27 @@ class Call:
         if failure.in_doubt and not self.is_repeatable():
             self.halt(failure)
         else:
-            self.end("failed", str(failure), failure.problems)
+            self.end(Failure(str(failure), failure.problems))
 
     def halt(self, failure: Failure) -> None:
         """Ends the attempt and leaves the step stuck, whatever edges it has."""
         cause = str(failure)[:_LONGEST_CAUSE]
         if in_doubt := failure.in_doubt and not self.is_repeatable():
             cause = f"{cause.rstrip('.')}. {_IN_DOUBT}{'' if self.step.target == MAIL_SEND else _IF_HARMLESS}"
-        self.end("failed", cause, failure.problems, stay=True, in_doubt=in_doubt)
+        self.end(Failure(cause, failure.problems, in_doubt=in_doubt), stay=True)
 
-    def end(
-        self,
-        state: Literal["failed", "refused"],
-        cause: str,
-        problems: Sequence[Problem],
-        *,
-        stay: bool = False,
-        in_doubt: bool = False,
-    ) -> None:
+    def end(self, failure: Failure, *, stay: bool = False, is_refused: bool = False) -> None:
         """Ends the attempt. The step takes its error edges, or is stuck if it has none or is to `stay`."""
         run, step, by = self.run, self.step, done_by_target(self.step)
-        reason, found = sendable(cause[:LONGEST_ERROR]), listed(problems)
+        reason, found = sendable(str(failure)[:LONGEST_ERROR]), listed(failure.problems)
         if not stay and run.graph.goes_on_without(step):
             run.apply_to(step, {"kind": "failed", "problems": found, "reason": reason}, by)
         else:
             note: AttemptFailed = {"kind": "attempt_failed", "problems": found, "reason": reason}
-            if in_doubt:
+            if failure.in_doubt:
                 note["in_doubt"] = True
             run.apply_to(step, note, by)
+            state: Literal["failed", "refused"] = "refused" if is_refused else "failed"
             run.update_open_step(step, state=state, error=reason, problems=found)
 
     def note(self, setback: str) -> None:

@@ -1,7 +1,6 @@
 """A call to a judge or a tool for its verdict on one question."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -100,7 +99,7 @@ class VerdictCall(Call):
             self._faults(answer) if isinstance(callee, Agent) else []
         )
         if problems:
-            self.end("failed", f"Its answer is not a verdict: {problems[0]}", problems)
+            self.end(Failure(f"Its answer is not a verdict: {problems[0]}", problems))
             return False, None
         run, digest, by = self.run, self.row["output_hash"], self._by()
         run.ctx.db.execute(questions.delete().filter_by(**self._key()))
@@ -128,21 +127,12 @@ class VerdictCall(Call):
         run.apply_to(self.step, verdict, by)
         return True, None
 
-    def end(
-        self,
-        state: Literal["failed", "refused"],
-        cause: str,
-        problems: Sequence[Problem],
-        *,
-        stay: bool = True,
-        in_doubt: bool = False,
-    ) -> None:
+    def end(self, failure: Failure, *, stay: bool = True, is_refused: bool = False) -> None:
         """Leaves the step stuck, whatever edges it has: only a verdict decides a check."""
-        reason = sendable(
-            f'The check "{self.check.says}" got no verdict from {self.check.target}. {cause}'[:LONGEST_ERROR]
-        )
+        cause = f'The check "{self.check.says}" got no verdict from {self.check.target}. {failure}'
+        reason, found = sendable(cause[:LONGEST_ERROR]), listed(failure.problems)
         self.run.apply_to(
-            self.step, {"kind": "attempt_failed", "problems": listed(problems), "reason": reason}, self._by()
+            self.step, {"kind": "attempt_failed", "problems": found, "reason": reason}, self._by()
         )
         self._update(stuck=True, error=reason)
 
