@@ -11,8 +11,10 @@ import httpx2
 from stepwell.catalog.documents import ToolDocument
 from stepwell.catalog.endpoints import Http
 from stepwell.core import clock, limits
+from stepwell.core.attachments import attached_at
 from stepwell.core.jsondata import Json, size
 from stepwell.executors import http_requests, reply_files
+from stepwell.executors.answers import Answer
 from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials, Unauthorized
 from stepwell.executors.requests import Request
@@ -29,7 +31,7 @@ _BLANK = "\ufeff \t\r\n"
 _WEB_PAGE = re.compile(r"(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
 
 
-def call(request: Request, tool: ToolDocument, credentials: Credentials) -> Json:
+def call(request: Request, tool: ToolDocument, credentials: Credentials) -> Answer:
     assert tool.http is not None
     secrets, is_promised = credentials.secrets, reply_files.is_promised(tool)
     with ExitStack() as stack:
@@ -57,13 +59,14 @@ def call(request: Request, tool: ToolDocument, credentials: Credentials) -> Json
             content.seek(0)
             reply = replace(reply, body=content.read(limits.DOCUMENT_BYTES + 1))
         if not (may_be_file(reply) and _is_file(reply, tool)):
-            return secrets.hide_in_data(_output(reply, secrets))
+            return Answer(secrets.hide_in_data(_output(reply, secrets)))
         name = reply_files.name_of(reply.file_name, "" if tool.http.auth == "url" else url, reply.media_type)
-        output = reply_files.store(request, name, content, secrets, in_doubt=reply.in_doubt)
-    if is_promised or not _is_whole_text(reply):
-        return output
-    with_text = output | {"text": secrets.hide(reply.text)}
-    return with_text if size(with_text) <= limits.DOCUMENT_BYTES else output
+        file = reply_files.store(request, name, content, secrets, in_doubt=reply.in_doubt)
+    output = {"file": file["file_id"]}
+    if not is_promised and _is_whole_text(reply):
+        with_text = output | {"text": secrets.hide(reply.text)}
+        output = with_text if size(with_text) <= limits.DOCUMENT_BYTES else output
+    return Answer(output, files=[attached_at(("file",), file)])
 
 
 def seconds_for(tool: ToolDocument) -> float:

@@ -13,9 +13,10 @@ from mcp.client.streamable_http import streamable_http_client
 from stepwell import __version__
 from stepwell.catalog.documents import ToolDocument
 from stepwell.core import limits
-from stepwell.core.attachments import attached_at
+from stepwell.core.attachments import StoredFile, attached_at
 from stepwell.core.jsondata import Json, JsonObject, strings_in
 from stepwell.executors import reply_files
+from stepwell.executors.answers import Answer
 from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials
 from stepwell.executors.http_tools import excerpt, failure_of, seconds_for
@@ -32,7 +33,7 @@ for _name in ("mcp.client", "client"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 
-def call(request: Request, tool: ToolDocument, credentials: Credentials) -> Json:
+def call(request: Request, tool: ToolDocument, credentials: Credentials) -> Answer:
     assert tool.mcp is not None
     guard, secrets = request.services.shared(Guard), credentials.secrets
     with closing(Blobs()) as blobs:
@@ -50,20 +51,19 @@ def call(request: Request, tool: ToolDocument, credentials: Credentials) -> Json
         is_one_file = len(result.content) == len(binary) == 1 and result.structured_content is None
         if resources and not (isinstance(output, dict) and "resources" not in output):
             output = {"result": output}
+        stored: dict[str, StoredFile] = {}
         for resource, content in zip(binary, contents, strict=True):
             name = reply_files.name_of(None, resource.get("uri", ""), resource.get("mimeType", ""))
-            with blobs.decoded(content) as file:
-                resource |= reply_files.store(request, name, file, secrets, in_doubt=True)
-    if is_one_file:
-        return {"file": binary[0]["file"]}
+            with blobs.decoded(content) as decoded:
+                file = reply_files.store(request, name, decoded, secrets, in_doubt=True)
+            resource["file"] = file["file_id"]
+            stored[file["file_id"]] = file
+    first = {"file": binary[0]["file"]} if binary else {}
     if resources:
-        output = ({"file": binary[0]["file"]} if binary else {}) | output | {"resources": resources}
-    output = secrets.hide_in_data(output)
-    # `add_file` took each file for the output's only one.
-    files = request.output_files
-    stored = {each["file_id"]: each for each in files}
-    files[:] = [attached_at(at, stored[text]) for at, text in strings_in(output) if text in stored]
-    return output
+        output = first | output | {"resources": resources}
+    output = first if is_one_file else secrets.hide_in_data(output)
+    files = [attached_at(at, stored[text]) for at, text in strings_in(output) if text in stored]
+    return Answer(output, files=files)
 
 
 def _read(texts: list[str]) -> Json:

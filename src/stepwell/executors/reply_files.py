@@ -6,10 +6,11 @@ from typing import IO
 from urllib.parse import unquote
 
 from stepwell.catalog.documents import ToolDocument
+from stepwell.core.attachments import StoredFile
 from stepwell.core.errors import Refusal
-from stepwell.core.jsondata import JsonObject
 from stepwell.executors.attempts import Failure
 from stepwell.executors.requests import Request
+from stepwell.files.store import fill, reserve
 from stepwell.outbound.secrets import Secrets
 
 
@@ -30,15 +31,17 @@ def name_of(stated: str | None, url: str, media_type: str) -> str:
     return name + ending if ending and mimetypes.guess_type(name)[0] != media_type else name
 
 
-def store(request: Request, name: str, content: IO[bytes], secrets: Secrets, *, in_doubt: bool) -> JsonObject:
-    """Gives `{file: ID}`. A failure is `in_doubt` if the call that brought the file had an effect."""
+def store(request: Request, name: str, content: IO[bytes], secrets: Secrets, *, in_doubt: bool) -> StoredFile:
+    """Blocks, so call it outside the event loop. A failure is `in_doubt` if the call had an effect."""
     content.seek(0)
     if secrets.are_in_file(content):
         raise Failure(
             "It answered with a file that holds its secret, which was not stored.", in_doubt=in_doubt
         )
     content.seek(0)
+    services, name = request.services, secrets.hide(name)
     try:
-        return request.add_file(secrets.hide(name), content)
+        file_id = services.write(lambda ctx: reserve(ctx, request.account_id, None, name))
+        return fill(services, file_id, content)
     except Refusal as refusal:
         raise Failure(f"Its file could not be stored. {refusal.summary}", in_doubt=in_doubt) from None

@@ -23,8 +23,8 @@ def send(request: Request) -> Answer:
         if callee.document.mcp:
             from stepwell.executors import mcp_tools
 
-            return Answer(mcp_tools.call(request, callee.document, credentials), files=request.output_files)
-        return Answer(http_tools.call(request, callee.document, credentials), files=request.output_files)
+            return mcp_tools.call(request, callee.document, credentials)
+        return http_tools.call(request, callee.document, credentials)
 
     try:
         if isinstance(callee, Tool) and callee.source == "builtin":
