@@ -20,5 +20,10 @@ class Attempt(NamedTuple):
     """Names the question, if the attempt is at a verdict on the step's output and not at the step."""
 
     @property
+    def key(self) -> dict[str, str]:
+        """The primary key of its job, and of its question."""
+        return {"run_id": self.run_id, "step_id": self.step_id, "part": self.part}
+
+    @property
     def idempotency_key(self) -> str:
         return sha256(dumps([self.run_id, self.step_id, self.round, self.part or self.number]))[-32:]

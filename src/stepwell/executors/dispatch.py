@@ -50,10 +50,7 @@ def awaited(ctx: Context, attempt: Attempt, *, lock: bool = True, resume: bool =
     if run is None or not run.is_open(attempt.step_id, attempt.round) or run.is_abandoned:
         return None
     if attempt.part:
-        asked = sa.select(questions).filter_by(
-            run_id=run.id, step_id=attempt.step_id, part=attempt.part, stuck=False
-        )
-        question = ctx.db.execute(asked).first()
+        question = ctx.db.execute(sa.select(questions).filter_by(**attempt.key, stuck=False)).first()
         return VerdictCall(attempt, run, question._asdict()) if question else None
     call = Call(attempt, run)
     row = run.open_step(call.step)
@@ -173,13 +170,13 @@ def attempt_of(job: Row) -> Attempt:
 
 
 def has_job(call: Call) -> bool:
-    query = sa.select(jobs.c.id).filter_by(**_key(call.attempt), attempt=call.attempt.number)
+    query = sa.select(jobs.c.id).filter_by(**call.attempt.key, attempt=call.attempt.number)
     return call.run.ctx.db.scalar(query) is not None
 
 
 def drop_job(ctx: Context, attempt: Attempt) -> None:
     # The expiries of verdicts' jobs, of which a step may have several, go when it closes.
-    if any(job["expires_at"] for job in _DROP.rows(ctx.db, _key(attempt))) and not attempt.part:
+    if any(job["expires_at"] for job in _DROP.rows(ctx.db, attempt.key)) and not attempt.part:
         drop_effects(ctx, attempt.run_id, [attempt.step_id], EXPIRE_JOB)
 
 
@@ -198,10 +195,6 @@ def _withdraw(ctx: Context, job: Row) -> Call | None:
     """Deletes a job, unless a worker has taken it meanwhile, and gives its call if the run still waits."""
     call = awaited(ctx, attempt_of(job))
     return call if ctx.db.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount else None
-
-
-def _key(attempt: Attempt) -> dict[str, str]:
-    return {"run_id": attempt.run_id, "step_id": attempt.step_id, "part": attempt.part}
 
 
 def hand_over(call: Call) -> None:
@@ -242,9 +235,9 @@ def _queue_job(call: Call, callee: Tool | Agent) -> None:
         "barred": " ".join(call.barred),
         "expires_at": expires_at,
     }
-    upsert(ctx.db, jobs, **_key(attempt), **about, **waiting, **offer)
+    upsert(ctx.db, jobs, **attempt.key, **about, **waiting, **offer)
     if expires_at:
-        ctx.queue(EXPIRE_JOB, _key(attempt), expires_at)
+        ctx.queue(EXPIRE_JOB, attempt.key, expires_at)
     ctx.signal(queue)
 
 

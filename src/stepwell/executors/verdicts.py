@@ -102,7 +102,7 @@ class VerdictCall(Call):
             self.end(Failure(f"Its answer is not a verdict: {problems[0]}", problems))
             return False, None
         run, digest, by = self.run, self.row["output_hash"], self._by()
-        run.ctx.db.execute(questions.delete().filter_by(**self._key()))
+        run.ctx.db.execute(questions.delete().filter_by(**self.attempt.key))
         # Another step may have put the same question meanwhile, and only the first verdict counts.
         if earlier := earlier_verdicts(run, self.row["question"]).get(self.row["question"]):
             repeat_verdict(run, self.step, earlier, digest)
@@ -162,11 +162,8 @@ class VerdictCall(Call):
     def _by(self) -> Actor:
         return {"by": self.check.target, "channel": self.check.callee_kind}
 
-    def _key(self) -> JsonObject:
-        return {name: self.row[name] for name in ("run_id", "step_id", "part")}
-
     def _update(self, **values: Json) -> None:
-        self.run.ctx.db.execute(questions.update().filter_by(**self._key()).values(values))
+        self.run.ctx.db.execute(questions.update().filter_by(**self.attempt.key).values(values))
         self.run.signal()
 
 
