@@ -201,13 +201,14 @@ class Call:
     def _find(self) -> Tool | Agent:
         run, (kind, target), author = self.run, self.target, self.run.parties.user
         callee = callee_of(run.ctx, run.parties, kind, target)
-        if callee and callee.provider and not _may_provide(run):
+        provided = run.ctx.services.shared(Provided)
+        if callee and callee.provider and provided.runs is not None and run.root_id not in provided.runs:
             raise Failure(
                 f"A command provides {target} only for what is submitted through its own process. "
                 "Send run_again: true through that one."
             )
         if isinstance(callee, Tool) and callee.provider:
-            here = run.ctx.services.shared(Provided).folder
+            here = provided.folder
             if (folder := cast(Started, run.entry(0)).get("folder", here)) != here:
                 raise Failure(
                     f"The run was started in the folder {folder}, and {target} would run in {here}. "
@@ -220,7 +221,8 @@ class Call:
         if author is None:
             raise Failure(f"The workflow's author has been deactivated, so it cannot call {target}.")
         # A published workflow names its publisher's tools, and runs in the account of its starter.
-        if callee is None or not (callee.account_id == run.row["account_id"] or _is_public(callee)):
+        is_public = isinstance(callee, Tool) and callee.document.public
+        if callee is None or not (callee.account_id == run.row["account_id"] or is_public):
             raise Failure(
                 f"There is no {kind} {target} any more. Save it, or provide it with --command, and run again."
             )
@@ -241,12 +243,3 @@ def note_provided_run(ctx: Context, moved: RunMoved) -> None:
     """Notes that a run was moved through this process, whose commands may then serve it."""
     if (served := ctx.services.shared(Provided).runs) is not None and ctx.caller.channel == "mcp":
         served.add(moved.run.root_id)
-
-
-def _may_provide(run: Run) -> bool:
-    served = run.ctx.services.shared(Provided).runs
-    return served is None or run.root_id in served
-
-
-def _is_public(callee: Tool | Agent) -> bool:
-    return isinstance(callee, Tool) and callee.document.public
