@@ -7,13 +7,14 @@ from urllib.parse import parse_qsl
 from python_multipart import parse_form
 from python_multipart.multipart import Field
 
-from stepwell.core.errors import Problem, Refusal, invalid
+from stepwell.core.errors import Problem, invalid
 from stepwell.core.jsondata import JsonObject, loads, require_size, require_storable
-from stepwell.core.messages import Message
+from stepwell.core.messages import Declarer
 from stepwell.events.schemes import Post
 
 _WHAT = "the request's body"
 _MOST_FIELDS = 1000
+_bad_body = Declarer(lambda fault: invalid(_WHAT, [Problem((), fault)]))
 
 
 def read_payload(post: Post, wraps_forms: bool) -> JsonObject:
@@ -27,9 +28,7 @@ def read_payload(post: Post, wraps_forms: bool) -> JsonObject:
     else:
         payload = loads(post.body or b"{}", _WHAT)
     if not isinstance(payload, dict):
-        raise _malformed(
-            Message("events.not_an_object", 'It must be a JSON object, such as {{"items": []}}.')
-        )
+        raise _bad_body("events.not_an_object", 'It must be a JSON object, such as {{"items": []}}.')
     require_storable(payload, _WHAT)
     require_size(payload, "The payload")
     return payload
@@ -40,12 +39,11 @@ def _form(post: Post, media_type: str) -> JsonObject:
     try:
         pairs = _parts(post) if media_type == "multipart/form-data" else _pairs(post)
     except ValueError:
-        message = Message(
+        raise _bad_body(
             "events.bad_form",
             "A form must be in UTF-8, with up to {limit:,} fields and no files.",
             limit=_MOST_FIELDS,
-        )
-        raise _malformed(message) from None
+        ) from None
     fields = defaultdict(list)
     for name, value in pairs:
         fields[name].append(value)
@@ -73,7 +71,3 @@ def _parts(post: Post) -> list[tuple[str, str]]:
     if not post.body.rstrip().endswith(b"--"):
         raise ValueError
     return pairs
-
-
-def _malformed(fault: Message) -> Refusal:
-    return invalid(_WHAT, [Problem((), fault)])
