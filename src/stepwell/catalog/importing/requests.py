@@ -57,13 +57,11 @@ class Request:
     def add_body(self, body: Content, method: str) -> None:
         if not body.content:
             return
-        try:
-            if method == "GET":
-                raise Unconvertible("It has a body, which a GET cannot send.")
+        if method != "GET":
             self._add_body(body.content)
-        except Unconvertible:
-            if body.required or method != "GET":
-                raise
+        elif body.required:
+            raise Unconvertible("It has a body, which a GET cannot send.")
+        else:
             self._note("Its optional body is left out, as a GET cannot send one.")
 
     def _add_body(self, content: dict[str, Media]) -> None:

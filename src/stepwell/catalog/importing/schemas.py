@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from stepwell.catalog.importing.description import Description
-from stepwell.catalog.importing.drafts import Note
+from stepwell.catalog.importing.drafts import Note, without_attachments
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.schemas.attachments import ATTACHMENT
 from stepwell.schemas.graph import KEYWORDS
 from stepwell.schemas.tree import map_subschemas
 
@@ -87,7 +86,7 @@ class Schemas:
         whole = bundle.whole(schema)
         if bundle.is_cut:
             note("Its input's schema is too large, so the deepest parts take any value.")
-        return whole
+        return without_attachments(whole)
 
     def output(self, schema: Json) -> JsonObject:
         """Keeps only names and types, and lets any member be null.
@@ -97,8 +96,6 @@ class Schemas:
 
     def _of_input(self, part: JsonObject) -> JsonObject:
         kept = {key: value for key, value in part.items() if key in _OF_AN_INPUT}
-        if kept.get("format") == ATTACHMENT:
-            del kept["format"]
         if isinstance(kept.get("required"), list):
             properties = self._members(part, {}).properties
             kept["required"] = [
