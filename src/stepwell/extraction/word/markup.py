@@ -1,6 +1,5 @@
 """Reads WordprocessingML, in either of its namespaces."""
 
-from collections.abc import Iterator
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
@@ -23,15 +22,12 @@ class Styles:
     def __init__(self, root: Element) -> None:
         self._by_id = {attribute(style, "styleId"): style for style in root.iterfind("{*}style")}
 
-    def lineage(self, name: str) -> Iterator[Element]:
-        """Yields a style, and then those that it is based on."""
+    def find(self, name: str, path: str) -> Element | None:
+        """Finds a property that a style has, or inherits from those that it is based on."""
         seen = set()
         while name in self._by_id and name not in seen:
             seen.add(name)
-            yield self._by_id[name]
+            if (found := self._by_id[name].find(path)) is not None:
+                return found
             name = attribute(self._by_id[name].find("{*}basedOn"))
-
-    def find(self, name: str, path: str) -> Element | None:
-        """Finds a property that a style has or inherits."""
-        found = (style.find(path) for style in self.lineage(name))
-        return next((each for each in found if each is not None), None)
+        return None
