@@ -29,11 +29,11 @@ _WHOLE_ESCAPES = re.compile(rb"(?:[^\\]+|\\u.{4}|\\[^u])*+")
 _LONGEST_IN_MEMORY = limits.DOCUMENT_BYTES
 
 
-class Blobs:
-    """The strings that were taken out of one call's replies."""
+class Blobs(ExitStack):
+    """The strings that were taken out of one call's replies, until it is closed."""
 
     def __init__(self) -> None:
-        self._stack = ExitStack()
+        super().__init__()
         self._by_label: dict[str, IO[bytes]] = {}
 
     def taken_from(self, stream: httpx2.AsyncByteStream) -> httpx2.AsyncByteStream:
@@ -41,7 +41,7 @@ class Blobs:
 
     def add(self) -> tuple[bytes, IO[bytes]]:
         label = token_hex(16)
-        self._by_label[label] = self._stack.enter_context(TemporaryFile())  # noqa: SIM115
+        self._by_label[label] = self.enter_context(TemporaryFile())  # noqa: SIM115
         return label.encode(), self._by_label[label]
 
     def require_none_in(self, data: Json) -> None:
@@ -58,9 +58,6 @@ class Blobs:
             except ValueError:
                 raise Failure("It answered with a file that is not valid base64.", in_doubt=True) from None
             yield file
-
-    def close(self) -> None:
-        self._stack.close()
 
 
 def _decode(source: IO[bytes], target: IO[bytes]) -> None:

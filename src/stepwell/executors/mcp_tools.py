@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import httpx2
@@ -36,7 +36,7 @@ for _name in ("mcp.client", "client"):
 def call(request: Request, tool: ToolDocument, credentials: Credentials) -> Answer:
     assert tool.mcp is not None
     guard, secrets = request.services.shared(Guard), credentials.secrets
-    with closing(Blobs()) as blobs:
+    with Blobs() as blobs:
         result = guard.run(_call(guard, request, tool, credentials, blobs))
         texts = [part.text for part in result.content if isinstance(part, types.TextContent)]
         if result.is_error:
