@@ -41,6 +41,8 @@ class Scheme(ABC):
     """Whether the sender's forms hold their JSON in the one field `payload`."""
     shows_replies = False
     """Whether the sender shows a reply's body to its users, so that there must be none."""
+    id_field: str | None = None
+    """The key of the payload that names a delivery, if the sender has one."""
 
     @abstractmethod
     def fault(self, post: Post, secret: str, now: datetime) -> Reason | None:
@@ -48,7 +50,8 @@ class Scheme(ABC):
 
     def identity(self, post: Post, payload: JsonObject) -> bytes | None:
         """Gives what a repeat of the delivery would have too. None if a repeat cannot be told."""
-        return post.body
+        name = payload.get(self.id_field) if self.id_field else None
+        return name.encode() if name and isinstance(name, str) else post.body
 
     def challenge(self, post: Post, secret: str) -> Reply | None:
         """Answers a handshake that is all in the headers, and whose body means nothing."""
@@ -91,26 +94,23 @@ class GitHub(Scheme):
 
 
 class Stripe(Scheme):
+    id_field = "id"
+
     def fault(self, post: Post, secret: str, now: datetime) -> Reason | None:
         parts = [each.strip().partition("=") for each in post.header("stripe-signature").split(",")]
         time = next((value for name, _, value in parts if name == "t"), "")
         given = [value for name, _, value in parts if name == "v1"]
         return _mismatch(given, _sign(secret.encode(), f"{time}.", post.body).hex()) or _staleness(time, now)
 
-    def identity(self, post: Post, payload: JsonObject) -> bytes:
-        return _text_at(payload, "id") or post.body
-
 
 class Slack(Scheme):
     wraps_forms = shows_replies = True
+    id_field = "event_id"
 
     def fault(self, post: Post, secret: str, now: datetime) -> Reason | None:
         time = post.header("x-slack-request-timestamp")
         digest = _sign(secret.encode(), f"v0:{time}:", post.body)
         return _mismatch([post.header("x-slack-signature")], f"v0={digest.hex()}") or _staleness(time, now)
-
-    def identity(self, post: Post, payload: JsonObject) -> bytes:
-        return _text_at(payload, "event_id") or post.body
 
     def handshake(self, post: Post, payload: JsonObject) -> Reply | None:
         if payload.get("type") == "url_verification":
@@ -149,7 +149,3 @@ def _mismatch(given: Iterable[str], expected: str) -> Reason | None:
 def _staleness(time: str, now: datetime) -> Reason | None:
     is_fresh = re.fullmatch(r"[0-9]{1,12}", time) and abs(now.timestamp() - int(time)) <= _WINDOW_SECONDS
     return None if is_fresh else "stale"
-
-
-def _text_at(payload: JsonObject, name: str) -> bytes | None:
-    return value.encode() if isinstance(value := payload.get(name), str) else None
