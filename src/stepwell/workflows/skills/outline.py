@@ -27,7 +27,7 @@ _PARSER = MarkdownIt("commonmark").disable("html_block")
 @dataclass
 class Item:
     kind: ItemKind
-    text: str
+    title: str
     """Its first paragraph, without markup."""
     start: int
     end: int

@@ -122,12 +122,11 @@ def _are_rivals(sections: list[Section]) -> bool:
 def _ordered_parts(section: Section) -> Sequence[Part]:
     """Finds a section's numbered list, or its subheadings if it has none or they spell that list out."""
     children = [child for child in section.children if not _is_reference(child)]
-    if any(_OPTION.match(_plain(child.title)) for child in children):
-        children = []
+    are_options = any(_OPTION.match(_plain(child.title)) for child in children)
     items = _several(_listed([section], "numbered"))
-    spelt_out = [words(each.title)[:1] for each in children] == [words(_title(each))[:1] for each in items]
-    if items and not spelt_out:
-        return _several(_listed([section], "numbered", "task"))
+    spelt_out = [words(each.title)[:1] for each in children] == [words(each.title)[:1] for each in items]
+    if are_options or (items and not spelt_out):
+        children = []
     return _several(children) or _several(_listed([section], "numbered", "task"))
 
 
@@ -170,12 +169,12 @@ def _listed(sections: Iterable[Section], *kinds: ItemKind) -> list[Item]:
 
 
 def _with_choices(items: list[Item]) -> list[Item]:
-    """Makes one item of each list of alternatives, with the words that offer them as its text."""
+    """Makes one item of each list of alternatives, with the words that offer them as its title."""
     found = []
     for _, group in groupby(items, key=lambda item: item.list_start):
         first, *rest = group
         if _is_option(first) and rest:
-            found.append(replace(first, text=" ".join(first.lead.split()).rstrip(":"), end=rest[-1].end))
+            found.append(replace(first, title=" ".join(first.lead.split()).rstrip(":"), end=rest[-1].end))
         else:
             found += [first, *rest]
     return found
@@ -189,19 +188,15 @@ def _several(parts: Sequence[Part]) -> Sequence[Part]:
     return parts if len(parts) > 1 else []
 
 
-def _title(part: Part) -> str:
-    return part.title if isinstance(part, Section) else part.text
-
-
 def _span(part: Part, boxes: list[Item]) -> Span:
-    inside = tuple(box.text for box in boxes if part.start < box.start < part.end)
-    return Span(_title(part), part.start, part.end, inside)
+    inside = tuple(box.title for box in boxes if part.start < box.start < part.end)
+    return Span(part.title, part.start, part.end, inside)
 
 
 def _other_checklists(root: Section, spans: list[Span]) -> Iterator[Span]:
     """Yields one more step for each checklist beside the steps."""
     for section in root.walk():
         end = section.children[0].start if section.children else section.end
-        boxes = tuple(item.text for item in section.items if item.kind == "task")
+        boxes = tuple(item.title for item in section.items if item.kind == "task")
         if boxes and not any(span.start < end and section.start < span.end for span in spans):
             yield Span(section.title or "Checklist", section.start, end, boxes)
