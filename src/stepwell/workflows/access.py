@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
 
 import sqlalchemy as sa
 
+from stepwell.catalog.lookup import Source
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, not_found
 from stepwell.core.jsondata import JsonObject
@@ -15,8 +15,6 @@ from stepwell.identity.tables import accounts
 from stepwell.operations.context import Context
 from stepwell.workflows.tables import workflows
 from stepwell.workflows.versions import builtin_documents
-
-Source = Literal["own", "builtin", "published"]
 
 ROWS = sa.select(workflows, accounts.c.key.label("account_key")).join(accounts)
 IN_USE = workflows.c.version_id.is_not(None) & ~workflows.c.archived

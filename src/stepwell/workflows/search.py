@@ -6,12 +6,13 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from stepwell.catalog.lookup import Source
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Limit, Shape
 from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import operation
 from stepwell.search.index import Match, Ranking
-from stepwell.workflows.access import Released, Source, find_startable
+from stepwell.workflows.access import Released, find_startable
 from stepwell.workflows.indexes import Key, ToolIndex, WorkflowIndex, create_embedder
 from stepwell.workflows.versions import compiled
 

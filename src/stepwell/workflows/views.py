@@ -8,33 +8,32 @@ import sqlalchemy as sa
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from stepwell.catalog.lookup import receivers
+from stepwell.catalog.lookup import Source, receivers
 from stepwell.core.clock import format_time
 from stepwell.core.errors import not_found
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.shapes import Id, Limit
+from stepwell.core.shapes import Id
 from stepwell.core.text import fold, words
 from stepwell.db.schema import Row, Select
 from stepwell.engine.document.compiler import Workflow
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.operations.operation import operation
-from stepwell.operations.paging import Page, Paged, page, page_end, read_cursor
+from stepwell.operations.paging import Page, Paged, PagedByHundreds, page, page_end, read_cursor
 from stepwell.schemas.forms import FormField, form_fields
 from stepwell.schemas.validation import output_problems
 from stepwell.workflows import access
-from stepwell.workflows.access import Released, Source
+from stepwell.workflows.access import Released
 from stepwell.workflows.changes import WorkflowId
 from stepwell.workflows.tables import releases, workflows
 from stepwell.workflows.versions import compiled, document_of
 
 
-class ListWorkflows(Paged):
+class ListWorkflows(PagedByHundreds):
     query: Annotated[str, Field(max_length=500)] | None = None
     """Words that must all occur in its id, name or description."""
     subject: Id | None = None
     """Only those that run on this entity's records."""
-    limit: Limit = 100
 
 
 class Listed(TypedDict):
