@@ -171,10 +171,12 @@ class Invoker:
         return operation, args, None if operation.idempotency and operation.idempotency.exempt(args) else key
 
     def _run(self, caller: Caller, operation: Operation[Any, Any], args: Shape, key: str | None) -> Any:
+        keyed = None if key is None else KeyedCall(self.services.vault, caller, operation, args, key)
+
         def work(ctx: Context) -> Any:
             ctx = replace(ctx, idempotency_key=key) if key else ctx
             handle = partial(operation.handler, ctx, args)
-            return handle() if key is None else KeyedCall(operation, args, key).once(ctx, handle)
+            return keyed.once(ctx, handle) if keyed else handle()
 
         if operation.writes:
             return Preparation().write(self.services, work, caller)
@@ -187,18 +189,15 @@ class Invoker:
         if isinstance(upload := operation.file, Upload):
             require_file_size(transfer.file.seek(0, os.SEEK_END), upload.limit)
             if key is not None:
-                keyed = KeyedCall(operation, args, key, _sha256(transfer.file))
+                transfer.file.seek(0)
+                sha256 = hashlib.file_digest(cast(BufferedIOBase, transfer.file), "sha256").hexdigest()
+                keyed = KeyedCall(self.services.vault, transfer.caller, operation, args, key, sha256=sha256)
                 if (earlier := self.services.write(keyed.replay, transfer.caller)) is not None:
                     return earlier
                 transfer = replace(transfer, deduplicate=keyed.once)
             self.services.read(lambda ctx: upload.precheck(ctx, args), transfer.caller)
             transfer.file.seek(0)
         return operation.handler(transfer, args)
-
-
-def _sha256(file: IO[bytes]) -> str:
-    file.seek(0)
-    return hashlib.file_digest(cast(BufferedIOBase, file), "sha256").hexdigest()
 
 
 def _guarded(work: Callable[[], T], request_id: str) -> T:

@@ -1,12 +1,12 @@
 """The ledger of idempotency keys: a key does its work once, in the transaction that records it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
+from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, canonical
 from stepwell.core.messages import Message
@@ -15,6 +15,7 @@ from stepwell.db.database import lock
 from stepwell.db.schema import JsonText, Time, column, table
 from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import Idempotency, Operation, Waiting
+from stepwell.operations.vault import Vault
 
 KEPT_FOR = timedelta(days=7)
 PRUNED_AT_ONCE = 2000
@@ -34,60 +35,44 @@ _FIND = sa.select(ledger).where(*(part == sa.bindparam(part.name) for part in le
 _ADD = sa.insert(ledger)
 
 
-@dataclass(frozen=True)
 class KeyedCall:
     """A call to an operation that changes data, with the idempotency key that came with it."""
 
-    operation: Operation[Any, Any]
-    args: Shape
-    key: str
-    file_sha256: str | None = None
+    def __init__(
+        self, vault: Vault, caller: Caller, operation: Operation[Any, Any], args: Shape, key: str, **more: str
+    ) -> None:
+        """`more` is what the key stands for beside the arguments."""
+        assert operation.idempotency is not None
+        self._idempotency, self._args = operation.idempotency, args
+        self._primary_key = {"principal_id": caller.id, "channel": caller.channel, "key": key}
+        self._operation = f"{caller.channel}.{operation.name}"
+        # Keyed, because the arguments may hold a secret.
+        self._fingerprint = vault.fingerprint("ledger", canonical(args.as_json() | more))
 
     def once(self, ctx: Context, work: Callable[[], Any]) -> Any:
         """Does the work and records the key, or answers as `replay` does."""
         if (earlier := self.replay(ctx)) is not None:
             return earlier
-        entry = self._entry(ctx)
         outcome = work()
         result = outcome.result if isinstance(outcome, Waiting) else outcome
         kept = {part: result[part] for part in self._idempotency.keep if part in result}
+        entry = {**self._primary_key, "operation": self._operation, "fingerprint": self._fingerprint}
         ctx.db.execute(_ADD, entry | {"kept": kept, "created_at": ctx.now})
         return outcome
 
     def replay(self, ctx: Context) -> Any:
         """Answers a repeat of an earlier call. Returns None if the key is new."""
-        primary_key = _primary_key(ctx, self.key)
-        lock(ctx.db, "ledger", *primary_key.values())
-        if (earlier := ctx.db.execute(_FIND, primary_key).first()) is None:
+        lock(ctx.db, "ledger", *self._primary_key.values())
+        if (earlier := ctx.db.execute(_FIND, self._primary_key).first()) is None:
             return None
-        entry = self._entry(ctx)
-        if (earlier.operation, earlier.fingerprint) != (entry["operation"], entry["fingerprint"]):
-            differing = "other arguments" if earlier.operation == entry["operation"] else earlier.operation
+        if (earlier.operation, earlier.fingerprint) != (self._operation, self._fingerprint):
             message = Message(
                 "operations.key_reused",
                 "This idempotency key was already used, with {differing}. Use a new key for a new call.",
-                differing=differing,
+                differing="other arguments" if earlier.operation == self._operation else earlier.operation,
             )
             raise Refusal("IDEMPOTENCY_KEY_MISMATCH", message)
-        return _read_current(ctx, self._idempotency, self.args, earlier.kept)
-
-    @property
-    def _idempotency(self) -> Idempotency:
-        assert self.operation.idempotency is not None
-        return self.operation.idempotency
-
-    def _entry(self, ctx: Context) -> dict[str, str]:
-        sent = self.args.as_json() | ({"sha256": self.file_sha256} if self.file_sha256 else {})
-        return {
-            **_primary_key(ctx, self.key),
-            "operation": f"{ctx.caller.channel}.{self.operation.name}",
-            # Keyed, because the arguments may hold a secret.
-            "fingerprint": ctx.services.vault.fingerprint("ledger", canonical(sent)),
-        }
-
-
-def _primary_key(ctx: Context, key: str) -> dict[str, str]:
-    return {"principal_id": ctx.caller.id, "channel": ctx.caller.channel, "key": key}
+        return _read_current(ctx, self._idempotency, self._args, earlier.kept)
 
 
 def prune(services: Services) -> None:
