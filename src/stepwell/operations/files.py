@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from typing_extensions import TypedDict
@@ -11,9 +11,7 @@ from stepwell.core import limits
 from stepwell.core.caller import Caller
 from stepwell.core.errors import over_limit
 from stepwell.core.turns import Turns
-
-if TYPE_CHECKING:
-    from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Context, Services
 
 R = TypeVar("R")
 FILES_AT_ONCE = 4
@@ -27,7 +25,7 @@ class Upload:
     """The operation reads a file of up to `limit` bytes. Over REST, it is the request's body."""
 
     limit: int
-    precheck: Callable[["Context", Any], object]
+    precheck: Callable[[Context, Any], object]
     """Raises the refusals that depend only on the arguments, so that nobody uploads in vain."""
 
 
@@ -58,14 +56,14 @@ class Image(TypedDict):
 class Transfer:
     """What a file's handler gets in place of a `Context`: files are slow, so it opens transactions itself."""
 
-    services: "Services"
+    services: Services
     caller: Caller
     file: IO[bytes]
     progress: Progress
-    deduplicate: Callable[["Context", Callable[[], Any]], Any] | None
+    deduplicate: Callable[[Context, Callable[[], Any]], Any] | None
     """Set if the call has an idempotency key, which only `save` records."""
 
-    def save(self, ctx: "Context", work: Callable[[], R]) -> R:
+    def save(self, ctx: Context, work: Callable[[], R]) -> R:
         """Makes the call's change in the write transaction `ctx`, unless a repeat of it got there first."""
         result: R = self.deduplicate(ctx, work) if self.deduplicate else work()
         return result
@@ -80,20 +78,20 @@ def require_file_size(size: int, limit: int) -> None:
         )
 
 
-async def run_in_file_thread(services: "Services", work: Callable[[], R]) -> R:
+async def run_in_file_thread(services: Services, work: Callable[[], R]) -> R:
     """Runs slow work that reads a file in one of a few threads, which leaves the others to ordinary calls."""
     return await to_thread.run_sync(work, limiter=services.shared(file_threads))
 
 
-async def store_in_turn(services: "Services", party: str, work: Callable[[], R]) -> R:
+async def store_in_turn(services: Services, party: str, work: Callable[[], R]) -> R:
     """Runs slow work that stores a file, as one of a few among the writers. Downloads do not wait for it."""
     async with services.shared(uploaders).place(party):
         return await services.writers.run(party, work)
 
 
-def uploaders(services: "Services") -> Turns:
+def uploaders(services: Services) -> Turns:
     return Turns(FILES_AT_ONCE)
 
 
-def file_threads(services: "Services") -> CapacityLimiter:
+def file_threads(services: Services) -> CapacityLimiter:
     return CapacityLimiter(FILES_AT_ONCE)
