@@ -12,7 +12,10 @@ from sqlalchemy.dialects.postgresql import TSVECTOR
 from stepwell.core.errors import Refusal
 
 Row = Sequence[Any]
+Key = dict[str, Any]
 _Convert = Callable[[Any], Any]
+_NameRow = Callable[[Key], str]
+"""Says what a row is, for the refusal of one that PostgreSQL cannot hold."""
 
 BATCH_ROWS = 5000
 BATCH_BYTES = 4 * 2**20
@@ -20,18 +23,14 @@ BATCH_BYTES = 4 * 2**20
 _ROW_FAULTS = ("22", "23", "54")
 
 
-class UnfitRow(Exception):
-    """PostgreSQL cannot hold a row."""
-
-    def __init__(self, key: dict[str, Any], cause: str) -> None:
-        self.key, self.cause = key, cause
-
-
 class TableCopy:
     """Copies into `table`, as PostgreSQL describes it, from the SQLite table of the same name."""
 
-    def __init__(self, source: sa.Connection, target: sa.Connection, table: sa.Table) -> None:
+    def __init__(
+        self, source: sa.Connection, target: sa.Connection, table: sa.Table, name_row: _NameRow | None = None
+    ) -> None:
         self._source, self._target, self._table = source, target, table
+        self._name_row = name_row or (lambda key: f"the row {key} of the table {table.name}")
         self._driver: Any = target.connection.driver_connection
         quoting = target.dialect.identifier_preparer
         self._name = quoting.format_table(table)
@@ -39,19 +38,15 @@ class TableCopy:
 
     def run(self) -> int:
         """Copies the rows and the counters, compares both sides, and returns how many rows there are."""
-        sent = _Digest(self._table)
+        sent = 0
         for batch in _batches(self._read_source()):
             self._write(batch)
-            sent.add(batch)
-        arrived = _Digest(self._table)
-        arrived.add(self._read_target())
-        rows: int = self._source.execute(
-            sa.select(sa.func.count()).select_from(self._original())
-        ).scalar_one()
-        if (rows, sent.total) != (arrived.count, arrived.total):
+            sent += self._digest(batch)
+        rows, arrived = _count(self._source, self._original()), _count(self._target, self._table)
+        if (rows, sent) != (arrived, self._digest(self._read_target())):
             raise Refusal(
                 "CONFLICT",
-                f"Nothing was restored: the {arrived.count:,} rows of {self._table.name} in PostgreSQL are "
+                f"Nothing was restored: the {arrived:,} rows of {self._table.name} in PostgreSQL are "
                 f"not the same as the {rows:,} in the backup. Keep serving from SQLite, and report this "
                 "as a fault.",
             )
@@ -88,7 +83,12 @@ class TableCopy:
             if len(rows) == 1:
                 values = dict(zip(self._table.c.keys(), rows[0], strict=True))
                 key = {column.name: values[column.name] for column in self._table.primary_key}
-                raise UnfitRow(key, error.diag.message_primary or str(error)) from None
+                cause = error.diag.message_primary or error
+                raise Refusal(
+                    "VALIDATION_ERROR",
+                    f"Nothing was restored: PostgreSQL cannot hold {self._name_row(key)} ({cause}). "
+                    "Change or delete it on the SQLite server, and back up again.",
+                ) from None
             self._write(rows[: len(rows) // 2])
             self._write(rows[len(rows) // 2 :])
 
@@ -102,23 +102,21 @@ class TableCopy:
             sequence = sa.func.pg_get_serial_sequence(self._name, column.name)
             self._target.execute(sa.select(sa.func.setval(sequence, last)))
 
-
-class _Digest:
-    """A count of rows and the sum of their hashes, which does not depend on their order."""
-
-    def __init__(self, table: sa.Table) -> None:
-        self.count = self.total = 0
-        self._forms = _by_position(table, _comparable)
-
-    def add(self, rows: Iterable[Row]) -> None:
+    def _digest(self, rows: Iterable[Row]) -> int:
+        """Sums the hashes of some rows, so that their order does not matter."""
+        forms, total = _by_position(self._table, _comparable), 0
         for row in rows:
             digest = hashlib.sha256()
-            for value in _converted(row, self._forms):
+            for value in _converted(row, forms):
                 data = value if isinstance(value, bytes) else repr(value).encode()
                 digest.update(len(data).to_bytes(8))
                 digest.update(data)
-            self.count += 1
-            self.total += int.from_bytes(digest.digest())
+            total += int.from_bytes(digest.digest())
+        return total
+
+
+def _count(db: sa.Connection, table: sa.TableClause) -> int:
+    return db.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
 
 
 def _reader(column: sa.Column[Any]) -> _Convert | None:

@@ -15,7 +15,7 @@ from stepwell.db.database import Database, lock
 from stepwell.db.postgres import allow_pauses
 from stepwell.effects import dbos_tables
 from stepwell.identity.tables import accounts
-from stepwell.maintenance.table_copy import TableCopy, UnfitRow
+from stepwell.maintenance.table_copy import Key, TableCopy
 from stepwell.records.entities import storage
 from stepwell.records.entities.model import Entity, Model, load_model
 from stepwell.records.entities.tables import models
@@ -75,10 +75,7 @@ def _copy_fixed_tables(source: sa.Connection, target: sa.Connection) -> int:
     for table in made.tables.values():
         # The backup has any row that a migration makes.
         target.execute(table.delete())
-        try:
-            rows += TableCopy(source, target, table).run()
-        except UnfitRow as unfit:
-            raise _cannot_hold(f"the row {unfit.key} of the table {table.name}", unfit) from None
+        rows += TableCopy(source, target, table).run()
     for name, key, definition in keys:
         target.exec_driver_sql(f"ALTER TABLE {name} ADD CONSTRAINT {key} {definition}")
     target.exec_driver_sql(f"ANALYZE {', '.join(names)}")
@@ -97,23 +94,12 @@ def _copy_entities(source: sa.Connection, target: sa.Connection) -> int:
 def _copy_entity(
     source: sa.Connection, target: sa.Connection, account: str, model: Model, entity: Entity
 ) -> int:
+    def name_record(key: Key) -> str:
+        [n] = key.values()
+        return f"the record {model.record_id(entity, n)} of {entity.key}, in the account {account}"
+
     storage.create(target, entity)
-    try:
-        rows = sum(
-            TableCopy(source, target, sa.Table(table.name, sa.MetaData(), autoload_with=target)).run()
-            for table in (entity.table, entity.words)
-        )
-    except UnfitRow as unfit:
-        [n] = unfit.key.values()
-        record = f"the record {model.record_id(entity, n)} of {entity.key}, in the account {account}"
-        raise _cannot_hold(record, unfit) from None
+    made = (sa.Table(each.name, sa.MetaData(), autoload_with=target) for each in (entity.table, entity.words))
+    rows = sum(TableCopy(source, target, table, name_record).run() for table in made)
     storage.sync_indexes(target, model, entity)
     return rows
-
-
-def _cannot_hold(what: str, unfit: UnfitRow) -> Refusal:
-    return Refusal(
-        "VALIDATION_ERROR",
-        f"Nothing was restored: PostgreSQL cannot hold {what} ({unfit.cause}). "
-        "Change or delete it on the SQLite server, and back up again.",
-    )
