@@ -9,13 +9,16 @@ from importlib.metadata import version
 import sqlalchemy as sa
 
 from stepwell.db.database import Database, insert, lock
-from stepwell.effects.tables import dbos_releases
+from stepwell.db.schema import column, table
 
 SCHEMA = "dbos"
 """Where they are on PostgreSQL."""
 VERSION_TABLE = "dbos_migrations"
 # It adds a key that the first migration already makes on PostgreSQL.
 _REDUNDANT = 10
+
+# The releases of DBOS that have migrated this database. Asking DBOS itself means importing it.
+dbos_releases = table("dbos_releases", column("release", primary_key=True))
 
 
 def migrate_dbos(database: Database) -> None:
