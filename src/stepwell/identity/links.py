@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from stepwell.core.jsondata import sha256
 from stepwell.db.database import lock
-from stepwell.identity.methods import CAN_SIGN_IN, administrators
-from stepwell.identity.tables import DEFAULT_ACCOUNT, accounts, links
+from stepwell.identity.methods import CAN_SIGN_IN, has_administrator
+from stepwell.identity.tables import DEFAULT_ACCOUNT, links
 from stepwell.operations.context import Context
 
 LIFETIME = timedelta(days=7)
@@ -37,8 +37,7 @@ def revoke_links(ctx: Context, principal_id: str) -> None:
 
 def needs_setup(ctx: Context) -> bool:
     """Whether no administrator of the first account can sign in."""
-    query = administrators(CAN_SIGN_IN).join(accounts).where(accounts.c.key == DEFAULT_ACCOUNT)
-    return ctx.db.scalar(query.limit(1)) is None
+    return not has_administrator(ctx.db, DEFAULT_ACCOUNT, CAN_SIGN_IN)
 
 
 def revoke_setup_links_if_done(ctx: Context) -> None:

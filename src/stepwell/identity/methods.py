@@ -5,8 +5,7 @@ import sqlalchemy as sa
 from stepwell.core.caller import ADMIN
 from stepwell.core.errors import forbidden
 from stepwell.core.settings import Settings
-from stepwell.db.schema import Select
-from stepwell.identity.tables import memberships, principals, sso_identities, sso_providers
+from stepwell.identity.tables import accounts, memberships, principals, sso_identities, sso_providers
 from stepwell.operations.context import Context
 
 # Conditions on a row of `principals`.
@@ -24,10 +23,11 @@ IS_BOUND = (
 CAN_SIGN_IN = HAS_PASSWORD | IS_BOUND
 
 
-def administrators(*conditions: sa.ColumnElement[bool]) -> Select:
-    """Selects the ids of the active administrators who meet the conditions."""
-    query = sa.select(principals.c.id).join(memberships)
-    return query.where(principals.c.active, memberships.c.role == ADMIN, *conditions)
+def has_administrator(db: sa.Connection, account_key: str, *conditions: sa.ColumnElement[bool]) -> bool:
+    """Tells whether an account has an active administrator who meets the conditions."""
+    members = sa.select(principals.c.id).join(memberships).join(accounts).where(accounts.c.key == account_key)
+    query = members.where(principals.c.active, memberships.c.role == ADMIN, *conditions)
+    return db.scalar(query.limit(1)) is not None
 
 
 def sso_url(settings: Settings, account_key: str) -> str:

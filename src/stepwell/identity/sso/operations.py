@@ -11,7 +11,7 @@ from stepwell.core.jsondata import JsonObject, canonical
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id, Shape
 from stepwell.db.database import upsert
-from stepwell.identity.methods import HAS_PASSWORD, IS_BOUND, administrators, sso_url
+from stepwell.identity.methods import HAS_PASSWORD, IS_BOUND, has_administrator, sso_url
 from stepwell.identity.principals import find_principal
 from stepwell.identity.roles import unknown_roles
 from stepwell.identity.sso.provider import (
@@ -53,11 +53,11 @@ _IDEMPOTENCY = Idempotency((), lambda ctx, args, kept: _view(ctx))
 
 
 def _is_tried(ctx: Context, client_hash: str) -> bool:
-    query = administrators(principals.c.account_id == ctx.caller.account_id)
-    query = query.join(sso_identities).where(sso_identities.c.client_hash == client_hash)
+    tried = sa.select(sso_identities.c.principal_id)
+    tried = tried.filter_by(account_id=ctx.caller.account_id, client_hash=client_hash)
     if ctx.caller.is_person:
-        query = query.where(principals.c.id == ctx.caller.id)
-    return ctx.db.scalar(query.limit(1)) is not None
+        tried = tried.filter_by(principal_id=ctx.caller.id)
+    return has_administrator(ctx.db, ctx.caller.account_key, principals.c.id.in_(tried))
 
 
 @operation("GET /account/sso", needs="admin", mcp="never")
@@ -129,8 +129,7 @@ def delete_sso(ctx: Context, args: NoArguments) -> SsoView:
         raise not_found("provider", "This account has no single sign-on.")
     for table in (sso_providers, sso_identities):
         ctx.db.execute(table.delete().where(table.c.account_id == ctx.caller.account_id))
-    able = administrators(principals.c.account_id == ctx.caller.account_id, HAS_PASSWORD)
-    if ctx.caller.channel != "cli" and ctx.db.scalar(able.limit(1)) is None:
+    if ctx.caller.channel != "cli" and not has_administrator(ctx.db, ctx.caller.account_key, HAS_PASSWORD):
         raise conflict(
             "sso.no_password_left",
             "No administrator has a password, so this would lock the account. First have another "

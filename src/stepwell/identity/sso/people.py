@@ -9,7 +9,7 @@ from stepwell.db.database import upsert
 from stepwell.db.schema import Row
 from stepwell.identity.accounts import operator
 from stepwell.identity.links import revoke_setup_links_if_done
-from stepwell.identity.methods import CAN_SIGN_IN, administrators
+from stepwell.identity.methods import CAN_SIGN_IN, has_administrator
 from stepwell.identity.principals import (
     AddPerson,
     UpdatePrincipal,
@@ -72,11 +72,10 @@ def _first_sign_in(ctx: Context, provider: Provider, claims: JsonObject) -> Row:
 def _set_mapped_roles(ctx: Context, principal_id: str, mapping: RolesFrom, claims: JsonObject) -> None:
     held = set(principal_view(ctx, principal_id)["roles"])
     roles = (held - mapping.roles) | mapped_roles(claims, mapping)
-    if ADMIN in held - roles:
-        # A mistake in the map must leave someone who can correct it.
-        others = (principals.c.account_id == ctx.caller.account_id) & (principals.c.id != principal_id)
-        if ctx.db.scalar(administrators(others, CAN_SIGN_IN).limit(1)) is None:
-            roles.add(ADMIN)
+    # A mistake in the map must leave someone who can correct it.
+    others = principals.c.id != principal_id
+    if ADMIN in held - roles and not has_administrator(ctx.db, ctx.caller.account_key, others, CAN_SIGN_IN):
+        roles.add(ADMIN)
     if roles != held:
         update_principal(ctx, UpdatePrincipal.model_construct(principal=principal_id, roles=sorted(roles)))
 
