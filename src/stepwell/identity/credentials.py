@@ -61,10 +61,6 @@ def issue_for_person(ctx: Context, email: str, kind: Literal["mcp", "api"]) -> s
     return issue(ctx, person.id, kind)[1]
 
 
-def prune(ctx: Context) -> None:
-    ctx.db.execute(credentials.delete().where(credentials.c.expires_at < ctx.now))
-
-
 class Issued(TypedDict):
     credential_id: str
     secret: str | None

@@ -1,17 +1,29 @@
 """What identity adds to the server."""
 
-from stepwell.identity import accounts, credentials, invitations, links, principals, roles, throttle
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from stepwell.identity import accounts, credentials, invitations, principals, roles, tables, throttle
 from stepwell.identity.oauth import connections
+from stepwell.identity.oauth import tables as oauth
 from stepwell.identity.sso import operations as sso
-from stepwell.identity.sso.provider import prune_attempts
 from stepwell.operations.context import Context, Services
 from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Chore, Feature
 
 
 def prune(services: Services) -> None:
-    for expired in (credentials.prune, throttle.prune, links.prune, connections.prune, prune_attempts):
-        services.write(expired)
+    def delete_past(time: sa.Column[datetime], *where: sa.ColumnElement[bool], days: int = 0) -> None:
+        rows = time.table.delete().where(*where)
+        services.write(lambda ctx: ctx.db.execute(rows.where(time < ctx.now - timedelta(days=days))))
+
+    for table in (tables.credentials, tables.links, oauth.connections):
+        delete_past(table.c.expires_at)
+    delete_past(throttle.failures.c.last_at, days=1)
+    delete_past(oauth.clients.c.stored_at, ~oauth.clients.c.approved, days=30)
+    # Until then, whoever comes back late is refused on the page they left.
+    delete_past(tables.sso_attempts.c.started_at, days=1)
 
 
 def add_dependents(ctx: Context, wanted: DependentsWanted) -> None:

@@ -45,7 +45,3 @@ def revoke_setup_links_if_done(ctx: Context) -> None:
     the last administrator goes."""
     if not needs_setup(ctx):
         ctx.db.execute(links.delete().where(links.c.principal_id.is_(None)))
-
-
-def prune(ctx: Context) -> None:
-    ctx.db.execute(links.delete().where(links.c.expires_at < ctx.now))

@@ -1,7 +1,6 @@
 """Throttling password guesses. The count is in the database, so every server keeps to it."""
 
 import math
-from datetime import timedelta
 
 import sqlalchemy as sa
 
@@ -14,7 +13,6 @@ from stepwell.operations.context import Context
 FREE_ATTEMPTS = 5
 _FIRST_WAIT = 5
 _LONGEST_WAIT = 300
-_RETENTION = timedelta(days=1)
 
 failures = table(
     "password_failures",
@@ -47,7 +45,3 @@ def too_many_attempts(seconds: int) -> Refusal:
         "identity.too_many_passwords", "Too many wrong passwords. Try again in {seconds} s.", seconds=seconds
     )
     return Refusal("RATE_LIMITED", message, retry_after=seconds)
-
-
-def prune(ctx: Context) -> None:
-    ctx.db.execute(failures.delete().where(failures.c.last_at < ctx.now - _RETENTION))

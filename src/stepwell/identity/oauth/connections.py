@@ -16,7 +16,7 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row, Select
 from stepwell.identity.callers import load_caller
 from stepwell.identity.credentials import issue
-from stepwell.identity.oauth.tables import clients, connections
+from stepwell.identity.oauth.tables import connections
 from stepwell.identity.tables import credentials
 from stepwell.operations.context import Context
 from stepwell.operations.operation import KEEP_RESULT, operation
@@ -25,7 +25,6 @@ from stepwell.operations.paging import Page, Paged, page
 ACCESS_LIFETIME = timedelta(hours=1)
 IDLE_LIFETIME = timedelta(days=90)
 REFRESH_GRACE = timedelta(minutes=5)
-_UNAPPROVED_RETENTION = timedelta(days=30)
 
 
 def by_code(ctx: Context, code: str) -> Row | None:
@@ -75,12 +74,6 @@ def end_all_access(ctx: Context, principal_id: str) -> None:
     """Deletes a person's connections, tokens and sessions, in the order that `end` explains."""
     ctx.db.execute(connections.delete().where(connections.c.principal_id == principal_id))
     ctx.db.execute(credentials.delete().where(credentials.c.principal_id == principal_id))
-
-
-def prune(ctx: Context) -> None:
-    ctx.db.execute(connections.delete().where(connections.c.expires_at < ctx.now))
-    stale = ~clients.c.approved & (clients.c.stored_at < ctx.now - _UNAPPROVED_RETENTION)
-    ctx.db.execute(clients.delete().where(stale))
 
 
 class ConnectionView(TypedDict):

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -14,7 +13,7 @@ from stepwell.core.settings import LOOPBACK_HOSTS, Settings
 from stepwell.core.shapes import DisplayName, Id, Shape
 from stepwell.db.database import lock
 from stepwell.identity.principals import Roles
-from stepwell.identity.tables import accounts, sso_attempts, sso_providers
+from stepwell.identity.tables import accounts, sso_providers
 from stepwell.operations.context import Context
 
 DISCOVERY_PATH = "/.well-known/openid-configuration"
@@ -105,8 +104,3 @@ def lock_provider(ctx: Context, account_key: str) -> Provider | None:
 def redirect_uri(settings: Settings, account_key: str) -> str:
     """Returns an account's own callback URL, so that a code from its provider never goes to another's."""
     return f"{settings.public_url}/sso/{account_key}/callback"
-
-
-def prune_attempts(ctx: Context) -> None:
-    """Deletes attempts after a day. Until then, whoever comes back late is refused on the page they left."""
-    ctx.db.execute(sso_attempts.delete().where(sso_attempts.c.started_at < ctx.now - timedelta(days=1)))
