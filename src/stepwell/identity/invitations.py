@@ -117,11 +117,7 @@ class Link(TypedDict):
     """For that person alone: it works once, for 7 days. Null when the call is a repeat."""
 
 
-def _replay_link(ctx: Context, args: Shape, kept: JsonObject) -> Link:
-    return {"principal_id": kept["principal_id"], "email": kept["email"], "link": None}
-
-
-_IDEMPOTENCY = Idempotency(("principal_id", "email"), _replay_link)
+_IDEMPOTENCY = Idempotency(("principal_id", "email"), lambda ctx, args, kept: {**kept, "link": None})
 
 
 class InvitePerson(Shape):

@@ -12,7 +12,6 @@ from typing_extensions import TypedDict
 from stepwell.core.caller import ADMIN, MEMBER
 from stepwell.core.errors import Problem, conflict, forbidden, invalid, not_found
 from stepwell.core.ids import new_id
-from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import InvalidValue, Message
 from stepwell.core.shapes import DisplayName, Id, Shape
 from stepwell.db.database import lock
@@ -156,11 +155,7 @@ def _set_roles(ctx: Context, account_id: str, principal_id: str, roles: Sequence
         ctx.db.execute(memberships.insert().values(principal_id=principal_id, role=role))
 
 
-def _replay_view(ctx: Context, args: Shape, kept: JsonObject) -> PrincipalView:
-    return principal_view(ctx, kept["principal_id"])
-
-
-_IDEMPOTENCY = Idempotency(("principal_id",), _replay_view)
+_IDEMPOTENCY = Idempotency(("principal_id",), lambda ctx, _, kept: principal_view(ctx, kept["principal_id"]))
 
 
 class AddPerson(Shape):
