@@ -8,7 +8,7 @@ apart from the `opening` of an output.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, dumps, size
@@ -267,7 +267,6 @@ class _Reply:
         return entry | reading_of(self._name, self._arguments, self._result, cut.path, cut.offset, cut.digest)
 
 
-@cache
 def _schema(name: str) -> JsonObject:
     return result_schema(BY_NAME[name].result)
 

@@ -81,8 +81,8 @@ def _input_schema(operation: Operation[Any, Any]) -> JsonObject:
     schema = without(arguments_schema(operation.arguments), CURSOR)
     for name, words in operation.brief.items():
         schema["properties"][name] = {"type": schema["properties"][name]["type"], "description": words}
-    if "limit" in schema["properties"]:
-        schema["properties"]["limit"].pop("description", None)
+    if limit := schema["properties"].get("limit"):
+        schema["properties"]["limit"] = {key: value for key, value in limit.items() if key != "description"}
     if operation.writes:
         schema["properties"][IDEMPOTENCY_KEY] = {"type": "string"}
     return _for_hosts(schema, _ANY)

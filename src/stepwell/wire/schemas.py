@@ -1,5 +1,9 @@
-"""Operations as JSON Schema: written out with no references, which some MCP hosts cannot follow."""
+"""Operations as JSON Schema: written out with no references, which some MCP hosts cannot follow.
 
+Each schema is made once and shared, so nothing may change one.
+"""
+
+from functools import cache
 from typing import Any, NotRequired
 
 from pydantic import TypeAdapter
@@ -44,10 +48,12 @@ class ArgumentSchemas(GenerateJsonSchema):
         return value
 
 
+@cache
 def arguments_schema(shape: type[Shape]) -> JsonObject:
     return _without_refs(shape.model_json_schema(schema_generator=ArgumentSchemas))
 
 
+@cache
 def result_schema(result: Any) -> JsonObject:
     return _without_refs(TypeAdapter(result).json_schema())
 
