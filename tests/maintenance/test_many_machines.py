@@ -171,7 +171,7 @@ def test_assistants_over_stdio_and_a_server_share_one_new_folder(site, tmp_path)
     site.seen.clear()
     new = SimpleNamespace(settings=Settings(tmp_path / "data", allow_outbound=(site.place,)))
     with ExitStack() as stack:
-        starting = [ServerProcess(new), stdio(new), stdio(new)]
+        starting = [ServerProcess(new), stdio(new, fresh=True), stdio(new, fresh=True)]
         server, *assistants = race(3, lambda index: stack.enter_context(starting[index]))
         world = World(new.settings)
         stack.callback(world.app.close)

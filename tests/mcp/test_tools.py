@@ -167,7 +167,7 @@ def test_the_instructions_say_where_links_lead(site, admin):
 def test_stdio_has_the_tools_for_running(site):
     world, server = site
     over_http = server.mcp(world.person("local"), toolset="run").tools()
-    with stdio(world, "--as", "local@example.com", "--tools", "run") as assistant:
+    with stdio(world, "--as", "local@example.com", "--tools", "run", fresh=True) as assistant:
         assert assistant.tools() == over_http
 
 

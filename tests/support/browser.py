@@ -68,9 +68,9 @@ def chromium():
 
 
 @pytest.fixture
-def sweeping():
+def sweeping(request):
     """Whether `review` sweeps the page. `tiers.py` runs a test that calls it both ways."""
-    return
+    return getattr(request, "param", None)
 
 
 @pytest.fixture

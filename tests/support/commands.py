@@ -21,6 +21,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         "stepwell.cli.serve",
+        "stepwell.cli.stdio",
         "stepwell.cli.worker",
         "stepwell.effects.runner",
         "stepwell.executors.http_tools",
@@ -87,8 +88,10 @@ def _run(words, env, cwd, streams):
     for number, stream in streams.items():
         os.dup2(stream.fileno(), number)
         stream.close()
-    if 0 in streams:
-        sys.stdin = open(0, closefd=False)  # noqa: SIM115
+    # Python's own objects would still take a pipe for the file that they were made on.
+    for number, name, mode in ((0, "stdin", "r"), (1, "stdout", "w")):
+        if number in streams:
+            setattr(sys, name, open(number, mode, buffering=1, closefd=False))  # noqa: SIM115
     if cwd:
         os.chdir(cwd)
     os.environ.clear()

@@ -129,11 +129,29 @@ async def _over_http(url, token):
         yield streams
 
 
-def stdio(world, *flags, version=None, cwd=None):
+@asynccontextmanager
+async def _over_fork(words, env, cwd):
+    """The client can only start a program, so it starts one that relays to and from a forked command."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as ending:
+        requests, replies = Path(folder, "requests"), Path(folder, "replies")
+        os.mkfifo(requests), os.mkfifo(replies)
+        relay = StdioServerParameters(
+            command="sh", args=["-c", "cat replies & cat >requests; wait"], cwd=folder
+        )
+        async with stdio_client(relay, errlog=sys.__stderr__) as streams:
+            with requests.open("rb") as stdin, replies.open("wb") as stdout:
+                process = commands.start(*words, env=env, cwd=cwd, stdin=stdin, stdout=stdout)
+            ending.enter_context(process)
+            ending.callback(process.kill)
+            yield streams
+
+
+def stdio(world, *flags, version=None, cwd=None, fresh=False):
     """A context manager for an assistant on `stepwell mcp`."""
-    command = StdioServerParameters(
-        command=COMMAND[0], args=[*COMMAND[1:], "mcp", *flags], env=environment(world), cwd=cwd
-    )
+    words, env = ["mcp", *flags], environment(world)
+    if not fresh:
+        return _assistant(_over_fork(words, env, cwd), version)
+    command = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], *words], env=env, cwd=cwd)
     return _assistant(stdio_client(command, errlog=sys.__stderr__), version)
 
 

@@ -1,24 +1,48 @@
 """The two tiers of tests, their workers, and the summary of what was skipped.
 
 `-m "not slow"` is the quick tier and `-m slow` the other. A test that calls `review` sweeps its pages in the
-slow tier. Unless it is marked slow, the quick tier also walks through them, without the sweeps.
+slow tier. Unless it is marked slow, the quick tier also walks through them, without the sweeps. A property
+test has all of its cases in the slow tier, and a few of them in the quick one.
 """
 
 import os
 from collections import Counter
+from math import ceil
+from unittest.mock import patch
 
 import pytest
+from hypothesis import is_hypothesis_test, settings
 
 # CI installs these, so there a test that skips for want of one has failed.
 _INSTALLED_IN_CI = ("needs PostgreSQL", "needs PgBouncer", "needs Chromium")
 # These also run through PgBouncer. With STEPWELL_TEST_PGBOUNCER=tests, all do.
 _POOLED = "tests/operations tests/maintenance tests/records/transfer/test_importing.py"
+_QUICK_SHARE_OF_CASES = 1 / 5
 
 
 def pytest_generate_tests(metafunc):
+    def in_both_tiers(name, quick, slow):
+        light = [] if metafunc.definition.get_closest_marker("slow") else [pytest.param(False, id=quick)]
+        metafunc.parametrize(
+            name, [*light, pytest.param(True, id=slow, marks=pytest.mark.slow)], indirect=True
+        )
+
     if "browse" in metafunc.fixturenames and "review" in metafunc.function.__code__.co_names:
-        walk = [] if metafunc.definition.get_closest_marker("slow") else [pytest.param(False, id="walk")]
-        metafunc.parametrize("sweeping", [*walk, pytest.param(True, id="sweep", marks=pytest.mark.slow)])
+        in_both_tiers("sweeping", "walk", "sweep")
+    if is_hypothesis_test(metafunc.function):
+        in_both_tiers("all_cases", "few", "all")
+
+
+@pytest.fixture(autouse=True)
+def all_cases(request):
+    if getattr(request, "param", True):
+        yield
+        return
+    # Hypothesis has no public way to change the settings that a test was declared with.
+    own = request.function._hypothesis_internal_use_settings
+    fewer = settings(own, max_examples=ceil(own.max_examples * _QUICK_SHARE_OF_CASES))
+    with patch.object(request.function, "_hypothesis_internal_use_settings", fewer):
+        yield
 
 
 def pytest_collection_modifyitems(items):

@@ -54,11 +54,26 @@ class Actor:
         return self.world.services.write(lambda ctx: credentials.issue(ctx, self.id, kind))[1]
 
 
+class _CompiledStatements(sa.util.LRUCache):
+    """A cache for all worlds, which would each compile the same SQL. A key starts with an engine's dialect."""
+
+    def get(self, key, default=None):
+        return super().get((key[0].name, *key[1:]), default)
+
+    def __setitem__(self, key, value):
+        super().__setitem__((key[0].name, *key[1:]), value)
+
+
+_COMPILED = _CompiledStatements(2000)
+
+
 class World:
     def __init__(self, settings):
         self.settings = settings
         self.app = App(settings)
         self.services = self.app.services
+        for engine in (self.services.database.reader, self.services.database.writer):
+            engine.update_execution_options(compiled_cache=_COMPILED)
         self.operator = self.operator_of("default")
 
     def operator_of(self, account):
