@@ -88,9 +88,9 @@ def _of_mcp_server(url: str, auth: Json, secret: str | None) -> tuple[list[str],
     """Asks the server just as a saved tool would call it, from an empty Stepwell that is then thrown away."""
     from stepwell.app import App
     from stepwell.catalog.lookup import Tool
-    from stepwell.executors.attempts import Failure
     from stepwell.executors.auth import call_with_credentials
     from stepwell.executors.mcp_listing import list_tools
+    from stepwell.outbound.failures import Failure
     from stepwell.outbound.guard import Guard
 
     if urlsplit(url).path.endswith((".json", ".yaml", ".yml")):

@@ -1,11 +1,8 @@
-"""An attempt to get an answer from a tool or an agent, and how it fails."""
+"""An attempt to get an answer from a tool or an agent."""
 
 from typing import NamedTuple
 
 from stepwell.core.jsondata import JsonObject, dumps, sha256
-from stepwell.outbound.failures import Failure
-
-__all__ = ["Attempt", "Failure"]
 
 
 class Attempt(NamedTuple):

@@ -8,10 +8,10 @@ from urllib.parse import unquote, urlencode, urlsplit
 from stepwell.catalog.endpoints import AuthBy, Endpoint, Http
 from stepwell.catalog.hidden_headers import credentials_in
 from stepwell.catalog.lookup import Agent, Tool
-from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials, Unauthorized, basic
 from stepwell.executors.tokens import Tokens
 from stepwell.operations.context import Services
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.secrets import Secrets
 
 T = TypeVar("T")

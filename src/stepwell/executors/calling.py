@@ -16,12 +16,13 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.effects.faults import is_outage
 from stepwell.executors import inline_tools, journal
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Attempt, Failure
+from stepwell.executors.attempts import Attempt
 from stepwell.executors.calls import Call
 from stepwell.executors.dispatch import KEPT, awaited, begin, has_job, queue_call, settle, settle_failure
 from stepwell.executors.requests import Request
 from stepwell.operations.context import Context, Services
 from stepwell.operations.feature import About
+from stepwell.outbound.failures import Failure
 
 _MODEL_RETRIES = 3
 # About ten minutes in all, for a model's server that is starting or loading its weights.

@@ -16,10 +16,11 @@ from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import BUILT_IN_WRITERS, MAIL_SEND, ToolCall
 from stepwell.executors import submissions
 from stepwell.executors.answers import Answer, form_problems
-from stepwell.executors.attempts import Attempt, Failure
+from stepwell.executors.attempts import Attempt
 from stepwell.executors.prompts import prompt
 from stepwell.files.access import look_up, readable_files
 from stepwell.operations.context import Context
+from stepwell.outbound.failures import Failure
 from stepwell.runs.acts import note_act
 from stepwell.runs.answering import done_by_target
 from stepwell.runs.attachments import in_run

@@ -8,12 +8,12 @@ from stepwell.core import limits
 from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.core.messages import Message
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials
 from stepwell.executors.http_tools import REDIRECTS, excerpt, failure_of, json_of
 from stepwell.executors.replies import as_json
 from stepwell.executors.requests import Request
 from stepwell.executors.truncation import fewest_tokens, tokens_kept
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.guard import Guard, Reply
 from stepwell.outbound.secrets import Secrets
 

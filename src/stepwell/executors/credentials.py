@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stepwell.executors.attempts import Failure
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.secrets import Secrets
 
 

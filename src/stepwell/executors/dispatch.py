@@ -17,7 +17,7 @@ from stepwell.db.schema import Row
 from stepwell.effects.dropping import drop_effects
 from stepwell.executors import inline_tools, journal, record_tools, submissions
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Attempt, Failure
+from stepwell.executors.attempts import Attempt
 from stepwell.executors.calls import Call
 from stepwell.executors.tables import jobs, questions
 from stepwell.executors.verdicts import VerdictCall
@@ -26,6 +26,7 @@ from stepwell.identity.principals import OPERATOR
 from stepwell.operations.context import Context
 from stepwell.operations.faults import Fault, as_fault, isolated
 from stepwell.operations.feature import About, in_transaction
+from stepwell.outbound.failures import Failure
 from stepwell.runs.run import Run
 
 CALL = "executors.call"

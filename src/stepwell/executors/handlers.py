@@ -12,12 +12,13 @@ from stepwell.engine.machine.entries import Actor, Admitted, Voted
 from stepwell.engine.machine.step import Step
 from stepwell.executors import journal, submissions
 from stepwell.executors.answers import Answer, form_problems
-from stepwell.executors.attempts import Attempt, Failure
+from stepwell.executors.attempts import Attempt
 from stepwell.executors.calls import Call, may_change_something
 from stepwell.executors.checking import seek_verdicts
 from stepwell.executors.dispatch import dispatch, drop_job, hand_over
 from stepwell.executors.record_conflicts import is_in_conflict
 from stepwell.executors.tables import jobs, questions
+from stepwell.outbound.failures import Failure
 from stepwell.runs.access import may_act
 from stepwell.runs.attachments import of_caller
 from stepwell.runs.handlers import NextCall, StepHandler, Submission

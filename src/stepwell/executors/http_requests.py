@@ -12,8 +12,8 @@ from stepwell.catalog.endpoints import PLACEHOLDER, Http
 from stepwell.core.attachments import safe_name
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, brief, dumps, whole
-from stepwell.executors.attempts import Failure
 from stepwell.executors.requests import Request
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.guard import Parts
 
 

@@ -15,9 +15,9 @@ from stepwell.core.attachments import attached_at
 from stepwell.core.jsondata import Json, size
 from stepwell.executors import http_requests, reply_files
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials, Unauthorized
 from stepwell.executors.requests import Request
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.guard import Guard, Reply
 from stepwell.outbound.secrets import Secrets
 from stepwell.outbound.waits import retry_after

@@ -5,8 +5,8 @@ from stepwell.core.messages import message_of
 from stepwell.engine.steps.tool import RECORD_TOOLS, TEXT_SPLIT
 from stepwell.executors import record_tools
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Failure
 from stepwell.executors.calls import Call
+from stepwell.outbound.failures import Failure
 from stepwell.splitting.parts import CannotSplit, split
 
 

@@ -26,7 +26,6 @@ from stepwell.core.shapes import Id, Shape
 from stepwell.db.schema import Row
 from stepwell.executors import submissions
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Failure
 from stepwell.executors.calls import Call
 from stepwell.executors.dispatch import (
     EXPIRE_JOB,
@@ -45,6 +44,7 @@ from stepwell.operations.feature import in_transaction
 from stepwell.operations.leases import leases_of
 from stepwell.operations.operation import KEEP_RESULT, Idempotency, Waiting, operation
 from stepwell.operations.waiting import StampsWanted
+from stepwell.outbound.failures import Failure
 
 # A job that kills whichever worker takes it must not go round for ever.
 MOST_TAKES = 5

@@ -4,8 +4,8 @@ from stepwell.core import clock, limits
 from stepwell.core.attachments import StoredFile, safe_name
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
-from stepwell.executors.attempts import Failure
 from stepwell.executors.requests import Request
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.mail import send_mail
 from stepwell.outbound.mime import Attachment, Mail, NotAnAddress, parse_recipient
 

@@ -17,7 +17,7 @@ import httpx2
 
 from stepwell.core import limits
 from stepwell.core.jsondata import Json, strings_in
-from stepwell.executors.attempts import Failure
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.transport import too_large
 
 MOST_BYTES = limits.FILE_BYTES * 3 // 2 + limits.REQUEST_BYTES

@@ -17,11 +17,11 @@ from stepwell.core.attachments import StoredFile, attached_at
 from stepwell.core.jsondata import Json, JsonObject, strings_in
 from stepwell.executors import reply_files
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials
 from stepwell.executors.http_tools import excerpt, failure_of, seconds_for
 from stepwell.executors.mcp_blobs import MOST_BYTES, Blobs
 from stepwell.executors.requests import Request
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.guard import Guard, OutboundError, Reply, as_outbound_error
 from stepwell.outbound.secrets import Secrets
 

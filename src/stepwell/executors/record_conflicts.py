@@ -16,8 +16,8 @@ from stepwell.engine.machine.entries import Admitted, Computed, Entry, Opened, R
 from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import RECORD_TOOLS
 from stepwell.engine.values.bindings import paths_in
-from stepwell.executors.attempts import Failure
 from stepwell.executors.calls import Call
+from stepwell.outbound.failures import Failure
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities.documents import Filter
 from stepwell.records.query.history import label_as_of

@@ -10,9 +10,9 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.core.shapes import Limit, Shape, parse
 from stepwell.engine.steps.tool import RECORD_TOOLS
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Failure
 from stepwell.executors.calls import Call
 from stepwell.executors.record_conflicts import UPDATE, require_no_conflict
+from stepwell.outbound.failures import Failure
 from stepwell.records.access.rights import Rights
 from stepwell.records.entities.documents import Filter, Sorts
 from stepwell.records.query import reading, searching

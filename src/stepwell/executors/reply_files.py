@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from stepwell.catalog.documents import ToolDocument
 from stepwell.core.attachments import StoredFile
 from stepwell.core.errors import Refusal
-from stepwell.executors.attempts import Failure
 from stepwell.executors.requests import Request
 from stepwell.files.store import fill, reserve
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.secrets import Secrets
 
 

@@ -6,10 +6,10 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.engine.steps.tool import FILES_READ, MAIL_SEND, WEB_FETCH
 from stepwell.executors import auth, chat, http_tools, mail_tool, web
 from stepwell.executors.answers import Answer
-from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import Credentials
 from stepwell.executors.requests import Request
 from stepwell.files.reading import text_of
+from stepwell.outbound.failures import Failure
 
 
 def send(request: Request) -> Answer:

@@ -12,10 +12,10 @@ from urllib.parse import quote_plus, urlencode
 from stepwell.catalog.endpoints import OAuth
 from stepwell.core import clock
 from stepwell.core.jsondata import Json
-from stepwell.executors.attempts import Failure
 from stepwell.executors.credentials import basic
 from stepwell.executors.http_tools import failure_of
 from stepwell.operations.context import Services
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.guard import Guard, Reply
 from stepwell.outbound.secrets import Secrets
 

@@ -14,10 +14,10 @@ from stepwell.engine.machine.entries import Actor, Verdict
 from stepwell.engine.machine.step import Step
 from stepwell.executors import submissions
 from stepwell.executors.answers import Answer, form_problems
-from stepwell.executors.attempts import Failure
 from stepwell.executors.calls import LONGEST_ERROR, Call
 from stepwell.executors.replies import ends_with, without_reasoning
 from stepwell.executors.tables import questions
+from stepwell.outbound.failures import Failure
 from stepwell.runs.attachments import in_run
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history

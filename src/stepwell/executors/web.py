@@ -5,11 +5,11 @@ import asyncio
 from stepwell.core import limits
 from stepwell.core.errors import sendable
 from stepwell.core.jsondata import JsonObject, size
-from stepwell.executors.attempts import Failure
 from stepwell.executors.http_tools import REDIRECTS, is_passing
 from stepwell.executors.requests import Request
 from stepwell.extraction.documents import Unreadable, read_html, read_text
 from stepwell.extraction.media_types import HTML, PDF, XHTML, media_type_of
+from stepwell.outbound.failures import Failure
 from stepwell.outbound.guard import FetchGuard, Guard, OutboundError, Reply
 
 _SECONDS = 20

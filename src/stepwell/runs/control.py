@@ -41,7 +41,13 @@ def cancel_run(ctx: Context, args: CancelRun) -> RunView:
 
 
 def cancel(run: Run, by: Actor, reason: str | None, continued_as: str | None = None) -> None:
-    event = cast(Cancelled, {"kind": "cancelled", **by, "reason": reason})
+    event: Cancelled = {
+        "kind": "cancelled",
+        "by": by["by"],
+        "channel": by["channel"],
+        "client": by["client"],
+        "reason": reason,
+    }
     if continued_as:
         event["continued_as"] = continued_as
     run.apply(event)

@@ -27,7 +27,7 @@ from stepwell.records.query.subjects import readable_ids
 from stepwell.runs.attachments import of_caller
 from stepwell.runs.erased import refuse_erased_request
 from stepwell.runs.lookups import absent_callees
-from stepwell.runs.run import Run, done_by
+from stepwell.runs.run import Run
 from stepwell.runs.tables import RunRow, runs, subjects
 from stepwell.runs.view import REPLAY_VIEW, RunView, run_view, view_after_move
 from stepwell.schemas.attachments import Place
@@ -105,7 +105,9 @@ def _first_entry(run: Run, start: Start) -> Started:
         "run_id": run.id,
         "workflow_id": run.row["workflow_id"],
         "version_id": run.row["version_id"],
-        **cast(Started, done_by(ctx.caller)),
+        "by": ctx.caller.label,
+        "channel": ctx.caller.channel,
+        "client": ctx.caller.client,
     }
     if start.record_ids:
         started["record_ids"] = list(start.record_ids)
