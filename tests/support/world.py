@@ -55,7 +55,7 @@ class Actor:
 
 
 class _CompiledStatements(sa.util.LRUCache):
-    """A cache for all worlds, which would each compile the same SQL. A key starts with an engine's dialect."""
+    """A cache for all worlds, which would each compile the same SQL. A key starts with a dialect."""
 
     def get(self, key, default=None):
         return super().get((key[0].name, *key[1:]), default)

@@ -1,7 +1,4 @@
-"""Operations as JSON Schema: written out with no references, which some MCP hosts cannot follow.
-
-Each schema is made once and shared, so nothing may change one.
-"""
+"""Operations as JSON Schema: written out with no references, which some MCP hosts cannot follow."""
 
 from functools import cache
 from typing import Any, NotRequired
@@ -12,7 +9,6 @@ from typing_extensions import TypedDict
 
 from stepwell.core.errors import Code
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.shapes import Shape
 
 _UNIONS = ("anyOf", "oneOf", "allOf", "prefixItems")
 
@@ -48,14 +44,12 @@ class ArgumentSchemas(GenerateJsonSchema):
         return value
 
 
-@cache
-def arguments_schema(shape: type[Shape]) -> JsonObject:
-    return _without_refs(shape.model_json_schema(schema_generator=ArgumentSchemas))
+def arguments_schema(shape: Any) -> JsonObject:
+    return _schema_of(shape, ArgumentSchemas)
 
 
-@cache
 def result_schema(result: Any) -> JsonObject:
-    return _without_refs(TypeAdapter(result).json_schema())
+    return _schema_of(result, GenerateJsonSchema)
 
 
 def error_schema() -> JsonObject:
@@ -71,7 +65,10 @@ def without(schema: JsonObject, *names: str) -> JsonObject:
     return rest
 
 
-def _without_refs(schema: JsonObject) -> JsonObject:
+@cache
+def _schema_of(shape: Any, generator: type[GenerateJsonSchema]) -> JsonObject:
+    """Makes a schema once. All callers share it, so none may change it."""
+    schema = TypeAdapter(shape).json_schema(schema_generator=generator)
     return _inline(schema, schema.pop("$defs", {}), ())
 
 
