@@ -53,9 +53,6 @@ class CallHandler(StepHandler):
         run.update_open_step(step, attempt=number, state="working", error=None, problems=None)
         return Call(Attempt(run.id, step.address, run.round_of(step.id), number, refused), run)
 
-    def can_answer(self, run: Run, step: Step) -> bool:
-        return may_act(run.ctx.caller, run) and self.is_stuck(run, step)
-
     def is_stuck(self, run: Run, step: Step) -> bool:
         return run.open_step(step)["state"] != "working"
 

@@ -75,7 +75,7 @@ def _carry_all(run: Run, step: Step, handler: StepHandler, found: Standing) -> s
 def _carry(
     run: Run, step: Step, handler: StepHandler, found: Standing, answer: Admitted | Voted
 ) -> str | None:
-    earlier = cast(list[Answer], [each for name in step.barring for each in run.of_kinds(ANSWERS, name)])
+    earlier = cast(list[Answer], [each for name in step.not_by for each in run.of_kinds(ANSWERS, name)])
     carrying = Carrying(answer, found.step, found.opening, run.opening(step), run.started, earlier)
     if fault := step.carry_fault(carrying) or handler.carry_fault(run, step, found.event(answer)):
         return fault

@@ -151,9 +151,9 @@ def continuation(
 def bars(past: Past, graph: Graph) -> dict[str, list[str]]:
     """Gives whom each step of a successor bars for what they did before it, by the old rule or the new."""
     found = {}
-    for step in (each for each in graph.steps.values() if each.barring):
+    for step in (each for each in graph.steps.values() if each.not_by):
         versions = [step, *filter(None, [past.graph.steps.get(step.id)])]
-        named = {name for each in versions for name in each.barring}
+        named = {name for each in versions for name in each.not_by}
         answers = cast(list[Answer], [each for name in named for each in past.of_kinds(ANSWERS, name)])
         if names := set[str]().union(*(each.barred(past.started, answers) for each in versions)):
             found[step.id] = sorted(names)

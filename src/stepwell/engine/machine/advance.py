@@ -128,7 +128,7 @@ def _commands(graph: Graph, before: State, move: Recorder, entries: list[Entry])
         for address, _ in sorted(before.open.items() & after.open.items()):
             step = graph.steps[address.partition("[")[0]]
             is_idle = (step.spreads and address == step.id) or address in after.carrying
-            if event["step_id"] in step.barring and not is_idle:
+            if event["step_id"] in step.not_by and not is_idle:
                 yield Addressed(address, after.rounds[graph.order[step.id]], UpdateBars())
 
 

@@ -98,7 +98,7 @@ class Carrying:
     new_opening: Opened
     started: Started
     earlier: Sequence[Answer]
-    """The successor's answers to the steps that the step's `barring` names."""
+    """The successor's answers to the steps that the step's `not_by` names."""
 
 
 @dataclass(frozen=True)
@@ -155,6 +155,8 @@ class Step:
     subject: str | None = None
     """The step whose output is `this` for its condition, its `rules` and its edges, if not its own."""
     rules: tuple[BaseCheck, ...] = ()
+    not_by: tuple[str, ...] = ()
+    """The steps whose doers may not do this one."""
     for_each: ForEach | None = None
     index: int | None = None
     """Which item of a step with `for_each` this is. In all else an item is a step like any other."""
@@ -208,11 +210,6 @@ class Step:
     def doer(self) -> tuple[str, str | None]:
         """Who does it: its kind, and whichever tool, agent, workflow or event it names."""
         return self.kind, self.target
-
-    @property
-    def barring(self) -> tuple[str, ...]:
-        """The steps whose doers may not do this one."""
-        return ()
 
     @property
     def counts_votes(self) -> bool:

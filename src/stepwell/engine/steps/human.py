@@ -90,7 +90,6 @@ class Human(CompiledStep):
     takes_for_each = True
 
     assignees: Audience
-    not_by: tuple[str, ...]
     description: str | None
     prefill_from: str | None
     actions: tuple[Action, ...]
@@ -166,10 +165,6 @@ class Human(CompiledStep):
         if any(path[0] in ITEM_ROOTS for path in self.title_text.reads()):
             return opening["title"]
         return replace(self, title=opening["title"], title_text=None).title_in(opening)
-
-    @property
-    def barring(self) -> tuple[str, ...]:
-        return self.not_by
 
     def barred(self, started: Started, answers: Iterable[Answer]) -> set[str]:
         inherited = started.get("continues", {}).get("barred", {}).get(self.id, ())
