@@ -1,16 +1,14 @@
 """Opening a workflow to every account of the server."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import cast
 
 from stepwell.catalog.lookup import find_tool
 from stepwell.core.errors import Problem, conflict, forbidden, invalid
 from stepwell.core.jsondata import JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id
-from stepwell.engine.document.compiler import Workflow, declares_attachments
-from stepwell.engine.steps.base import CompiledStep
+from stepwell.engine.document.compiler import Workflow, has_attachments
 from stepwell.operations.context import Context
 from stepwell.operations.operation import KEEP_RESULT, Idempotency, operation
 from stepwell.workflows.access import find_row, no_such_workflow
@@ -45,11 +43,10 @@ def unpublishable(ctx: Context, workflow: Workflow) -> Iterator[Problem]:
         yield Problem.at(
             ("run_as",), "workflows.unpublishable_run_as", 'a published workflow cannot have "run_as: author"'
         )
-    if document.format >= 3 and declares_attachments(document):
+    if document.format >= 3 and has_attachments(document, workflow.steps):
         yield Problem.at((), "workflows.unpublishable_files", "a published workflow cannot take attachments")
-    compiled_steps = cast(Collection[CompiledStep], workflow.graph.steps.values())
     for at, step in document.written_steps:
-        parts = (part for part in compiled_steps if part.id.partition(":")[0] == step.id)
+        parts = (part for part in workflow.steps if part.id.partition(":")[0] == step.id)
         for what in (each for part in parts for each in part.private_parts(partial(_is_public, ctx))):
             yield Problem.at(
                 at,

@@ -34,6 +34,7 @@ from stepwell.schemas.validation import Schema
 @dataclass(frozen=True)
 class Workflow:
     document: WorkflowDocument
+    steps: Sequence[CompiledStep]
     graph: Graph
     record_fields: frozenset[str] | None
     """The subject's fields that the workflow names. None if one takes the record whole."""
@@ -64,7 +65,7 @@ def compile_workflow(data: JsonObject) -> Workflow:
     name = TextBinding(document.run_name.text) if document.run_name else None
     fields = _record_fields(steps, graph, name) if document.subject else frozenset()
     return Workflow(
-        document, graph, fields, tool_ids(graph), child_ids(graph), overridable(graph, steps), name
+        document, steps, graph, fields, tool_ids(graph), child_ids(graph), overridable(graph, steps), name
     )
 
 
@@ -86,14 +87,10 @@ def needs_format_3(document: WorkflowDocument) -> bool:
     """Tells whether a document has a key that format 2 did not, or a schema that declares attachments."""
     steps, _ = _parts(document)
     has_new_keys = any([document.run_name, document.readers, document.retain])
-    return has_new_keys or any(step.needs_format_3() for step in steps) or _has_attachments(document, steps)
+    return has_new_keys or any(step.needs_format_3() for step in steps) or has_attachments(document, steps)
 
 
-def declares_attachments(document: WorkflowDocument) -> bool:
-    return _has_attachments(document, _parts(document)[0])
-
-
-def _has_attachments(document: WorkflowDocument, steps: Sequence[CompiledStep]) -> bool:
+def has_attachments(document: WorkflowDocument, steps: Sequence[CompiledStep]) -> bool:
     schemas = [document.input_schema, *(step.submit for step in steps)]
     return any(Schema.of(each).has_attachments for each in schemas if each)
 
