@@ -130,13 +130,14 @@ def _is_awaited(ctx: Context) -> sa.ColumnElement[bool]:
     return files.c.upload_hash.is_not(None) & (files.c.created_at > ctx.now - _URL_LIFETIME) & is_active
 
 
-def require_upload_url(ctx: Context, file_id: str, code: str) -> None:
-    """Refuses a PUT before its body is read, unless its URL is good and its account has room."""
+def require_upload_url(ctx: Context, file_id: str, code: str) -> str:
+    """Refuses a PUT before its body is read, unless its URL is good and has room. Gives its account's id."""
     awaited = sa.select(files.c.uploader_id).filter_by(id=file_id, upload_hash=sha256(code))
     uploader_id = ctx.db.scalar(awaited.where(_is_awaited(ctx))) if is_id(file_id) else None
     if (uploader := load_caller(ctx.db, uploader_id or "", "rest")) is None:
         raise _spent()
     require_room_for_file(ctx.acting_as(uploader))
+    return uploader.account_id
 
 
 def receive_upload(services: Services, file_id: str, code: str, content: IO[bytes]) -> StoredFile:

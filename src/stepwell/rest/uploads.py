@@ -2,16 +2,14 @@
 
 from functools import partial
 
-import sqlalchemy as sa
 from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from stepwell.core import limits
-from stepwell.files.tables import files
 from stepwell.files.uploads import ROUTE, receive_upload, require_upload_url
-from stepwell.operations.context import Context, Services
+from stepwell.operations.context import Services
 from stepwell.operations.files import store_in_turn
 from stepwell.wire import http
 from stepwell.wire.files import spooled_body
@@ -20,12 +18,9 @@ from stepwell.wire.files import spooled_body
 def route(services: Services) -> Route:
     async def answer(request: Request) -> Response:
         file_id, code = request.path_params["file_id"], request.path_params["code"]
-
-        def admit(ctx: Context) -> str:
-            require_upload_url(ctx, file_id, code)
-            return str(ctx.db.scalar(sa.select(files.c.account_id).filter_by(id=file_id)))
-
-        account_id = await to_thread.run_sync(services.read, admit)
+        account_id = await to_thread.run_sync(
+            services.read, lambda ctx: require_upload_url(ctx, file_id, code)
+        )
         async with spooled_body(request, limits.FILE_BYTES) as body:
             stored = await store_in_turn(
                 services, account_id, partial(receive_upload, services, file_id, code, body)
