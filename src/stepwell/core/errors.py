@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from stepwell.core import limits
 from stepwell.core.messages import Declarer, Message, Template, joined, verbatim
@@ -44,10 +44,14 @@ class Problem:
     message: str
     says: str | None = None
 
-    @staticmethod
-    def at(path: Path, code: str, template: Template, /, **params: Any) -> "Problem":
+    @classmethod
+    def at(cls, path: Path, code: str, template: Template, /, **params: Any) -> Self:
         """Builds a problem whose message is declared in place, with the arguments of `Message`."""
-        return Problem(path, Message(code, template, **params))
+        return cls(path, Message(code, template, **params))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(tuple(stored["path"]), verbatim(stored["message"]), stored.get("says"))
 
     def under(self, *prefix: str | int) -> "Problem":
         return replace(self, path=(*prefix, *self.path))

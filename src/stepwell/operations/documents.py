@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from stepwell.core.errors import Code, Path, Problem, Refusal, over_limit
 from stepwell.core.jsondata import Json, JsonObject, dumps
-from stepwell.core.messages import Message, verbatim
+from stepwell.core.messages import Message
 from stepwell.core.shape_errors import unknown_key
 from stepwell.core.shapes import Shape, parse
 from stepwell.core.text import hint
@@ -242,10 +242,7 @@ class _Applier:
             self.problems += map(item.place, refusal.as_problems())
             return
         self.saved.append({"kind": item.kind, "name": item.name})
-        warnings = (
-            Problem(tuple(each["path"]), verbatim(each["message"])) for each in result.get("warnings", ())
-        )
-        self.warnings += map(item.place, warnings)
+        self.warnings += (item.place(Problem.from_json(each)) for each in result.get("warnings", ()))
 
     def _call(self, name: str, arguments: JsonObject) -> Any:
         called = self.operations[name]

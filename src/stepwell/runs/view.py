@@ -9,7 +9,6 @@ from stepwell.core import limits
 from stepwell.core.attachments import WithFiles, attachments_of, with_files
 from stepwell.core.errors import Problem
 from stepwell.core.jsondata import Json, JsonObject, dumps, size
-from stepwell.core.messages import verbatim
 from stepwell.core.repeats import REPEATS
 from stepwell.engine.evidence.assurance import OutputAssurance
 from stepwell.engine.machine.admission import refusal
@@ -199,7 +198,7 @@ def view_after_checks(run: Run, step: Step, round_: int) -> RunView | Waiting[Ru
             if handler_of(now, step).is_checking(now, step):
                 return Waiting(view, run.id, _VERDICT_SECONDS, look)
             if step.by_starter and (problems := _last_refusal(now, step)):
-                raise refusal(step, map(_problem_from_json, problems))
+                raise refusal(step, map(Problem.from_json, problems))
         return view
 
     # Even a refusal that is already known has to wait for the commit, which counts the try.
@@ -212,10 +211,6 @@ def _last_refusal(run: Run, step: Step) -> list[JsonObject]:
     """Gives the problems of the open round's last held output, if its verdicts refused it."""
     tries = run.entries_of(step, "submitted", "refused")
     return cast(Submitted, tries[-1]).get("problems", []) if tries else []
-
-
-def _problem_from_json(stored: JsonObject) -> Problem:
-    return Problem(tuple(stored["path"]), verbatim(stored["message"]), stored.get("says"))
 
 
 def first_answerable(run: Run, *, into_children: bool) -> tuple[Run, Step] | None:

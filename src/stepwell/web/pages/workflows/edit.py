@@ -9,7 +9,6 @@ from starlette.responses import Response
 from stepwell.core import yamldata, yamltext
 from stepwell.core.errors import Problem, forbidden
 from stepwell.core.jsondata import JsonObject
-from stepwell.core.messages import verbatim
 from stepwell.web import editor
 from stepwell.web.pages.workflows.view import describe, version_text, workflow_page
 from stepwell.web.request import PageRequest
@@ -99,7 +98,7 @@ def save(request: PageRequest) -> Response:
         version = f"?version={saved['version_id']}" if draft and about["draft_version_id"] else ""
         return request.redirect(f"/workflows/{saved['workflow_id']}{version}", said)
     text = request.form.text(editor.FIELD)
-    warnings = (Problem(tuple(each["path"]), verbatim(each["message"])) for each in saved["warnings"])
+    warnings = map(Problem.from_json, saved["warnings"])
     placed = editor.by_line(yamldata.load(text), warnings, "workflow")
     return _editor(
         request,
