@@ -7,13 +7,14 @@ from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from functools import cache
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from cel_expr_python import cel
 
 from stepwell.cel.arithmetic import EXACT
 from stepwell.cel.syntax import TIME_OUT_OF_RANGE, ExpressionError, Int, Uint
 from stepwell.cel.values import NUMBERS, RANGES, Functions, Meter, describe, from_json, mismatch, type_name
+from stepwell.core.clock import zone_names
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import Message, joined
 
@@ -24,7 +25,6 @@ _FORMS = {
     ),
     "duration": Message("cel.duration_form", '. It takes the form "36h"'),
 }
-zone_names = cache(available_timezones)
 is_numeral = re.compile(r"[+-]?[0-9]{1,308}(\.[0-9]{1,308})?").fullmatch
 
 

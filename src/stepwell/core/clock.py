@@ -3,6 +3,8 @@
 import re
 from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from zoneinfo import available_timezones
 
 from stepwell.core.messages import InvalidValue
 
@@ -18,6 +20,8 @@ TOLERANCE = timedelta(minutes=5)
 
 set_back = ContextVar("set_back", default=timedelta())
 """How far this thread's clock is behind. It is how the demo comes by a past."""
+
+zone_names = cache(available_timezones)
 
 
 def now() -> datetime:

@@ -1,11 +1,10 @@
 """A dashboard's document."""
 
-from functools import cache
 from typing import Annotated, Literal
-from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field
 
+from stepwell.core.clock import zone_names
 from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Id, Key, Name, Shape
 from stepwell.core.text import nearest
@@ -14,12 +13,10 @@ from stepwell.records.entities.documents import Description, Filter
 Bucket = Literal["day", "week", "month", "year"]
 MOST_ROWS = 1000
 
-_zones = cache(available_timezones)
-
 
 def _zone(name: str) -> str:
-    if name not in _zones():
-        close = nearest(name, sorted(_zones())) or "Europe/Berlin"
+    if name not in zone_names():
+        close = nearest(name, sorted(zone_names())) or "Europe/Berlin"
         raise InvalidValue(
             "dashboards.time_zone", 'expected the name of a time zone, such as "{example}"', example=close
         )

@@ -4,20 +4,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import lru_cache
 from string import Formatter
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import babel
 from babel import UnknownLocaleError, dates, numbers
 
 from stepwell.core import clock, limits
+from stepwell.core.clock import zone_names
 from stepwell.core.messages import Message, verbatim
 from stepwell.web.translations import page_wording, translatable, translate
 
 LANGUAGES = {"en": "English", "vi": "Tiếng Việt"}
-_zones = cache(available_timezones)
 
 
 class _PageFormatter(Formatter):
@@ -47,7 +47,7 @@ class Locale:
             locales = (*(each for each in locales if each.language == chosen), babel.Locale(chosen))
         language = next((each.language for each in locales if each.language in LANGUAGES), "en")
         formats = locales[0] if locales else babel.Locale("en")
-        return cls(language, formats, ZoneInfo(zone if zone and zone in _zones() else "UTC"))
+        return cls(language, formats, ZoneInfo(zone if zone and zone in zone_names() else "UTC"))
 
     def translate(self, text: str) -> str:
         return translate(self.language, text)

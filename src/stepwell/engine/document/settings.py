@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from cronsim import CronSim, CronSimError
 
-from stepwell.cel.conversions import zone_names
 from stepwell.cel.syntax import ExpressionError
+from stepwell.core.clock import zone_names
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import brief
 from stepwell.core.messages import Message, joined, message_of
