@@ -12,7 +12,6 @@ from stepwell.engine.steps.human import Action
 from stepwell.records.write.task_records import task_entity_id
 from stepwell.runs.access import may_read
 from stepwell.runs.replacements import ReplacedTool, replaced_tools
-from stepwell.runs.run import Run
 from stepwell.tasks.attachments import files_of
 from stepwell.tasks.consequences import SentBack, failed_the_run, sent_back
 from stepwell.tasks.guests import GuestView, guest_views
@@ -76,11 +75,6 @@ class TaskView(WithFiles):
     """On a task for people with no account, who answer by a mailed link while nobody holds it."""
 
 
-def workflow_name(run: Run) -> str:
-    document = run.workflow.document
-    return document.label or document.id.removeprefix("workflow:")
-
-
 def _action_view(action: Action) -> ActionView:
     view: ActionView = {"id": action.id, "label": action.label}
     return {**view, "quorum": action.quorum} if action.quorum and action.quorum > 1 else view
@@ -95,7 +89,7 @@ def task_view(task: Task) -> TaskView:
         "entity_id": task_entity_id(task.ctx),
         "run_id": task.run.id,
         "status": row["status"],
-        "workflow_name": workflow_name(task.run),
+        "workflow_name": task.run.workflow.document.name,
         "run_name": task.run.row["name"],
         "step_label": task.title,
         "step_description": task.step.description,

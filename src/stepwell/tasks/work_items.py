@@ -19,7 +19,6 @@ from stepwell.runs.tables import runs, subjects
 from stepwell.tasks.consequences import sent_back
 from stepwell.tasks.tables import tasks
 from stepwell.tasks.task import Task
-from stepwell.tasks.view import workflow_name
 from stepwell.tasks.voting import votes_on
 
 State = Literal["active", "done"]
@@ -65,7 +64,7 @@ def _about_runs(ctx: Context, listed: list[Run]) -> dict[str, JsonObject]:
     named |= subject_labels(ctx, on_one)
     return {
         run.id: {
-            "workflow": {"id": run.row["workflow_id"], "name": workflow_name(run)},
+            "workflow": {"id": run.row["workflow_id"], "name": run.workflow.document.name},
             "run": {"id": run.id, "name": run.row["name"]},
             "requester": people[run.row["starter_id"]],
             "subject": named.get(run.id),

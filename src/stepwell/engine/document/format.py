@@ -215,6 +215,10 @@ class WorkflowDocument(Shape):
         return "list" if self.definition is None else "graph"
 
     @property
+    def name(self) -> str:
+        return self.label or self.id.removeprefix("workflow:")
+
+    @property
     def written_steps(self) -> list[tuple[Path, ListStep | GraphStep]]:
         """The steps in either form, each after its place in the document."""
         if self.definition is None:

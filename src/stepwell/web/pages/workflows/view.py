@@ -35,7 +35,7 @@ def page_values(request: PageRequest, version_id: str | None = None) -> JsonObje
         "about": about,
         "document": workflow.document,
         "graph": workflow.graph,
-        "name": workflow.document.label or workflow.document.id.removeprefix("workflow:"),
+        "name": workflow.document.name,
         "url": f"/workflows/{about['workflow_id']}",
         "has_figures": about["can_replace"] or reads_every_run(request.caller),
     }
