@@ -122,6 +122,12 @@ def upsert(db: sa.Connection, table: sa.Table, /, **values: Any) -> None:
     db.execute(insert(db, table).values(values).on_conflict_do_update(index_elements=keys, set_=changes))
 
 
+def bytes_of(db: sa.Connection, text: sa.ColumnElement[Any]) -> sa.ColumnElement[int]:
+    if db.dialect.name == "sqlite":
+        return sa.func.length(sa.cast(text, sa.LargeBinary), type_=sa.Integer)
+    return sa.func.octet_length(text, type_=sa.Integer)
+
+
 def is_row_too_big(error: sa.exc.DBAPIError) -> bool:
     """Recognises PostgreSQL's "row is too big", whose code is shared and whose words are translated."""
     source = getattr(getattr(error.orig, "diag", None), "source_function", None)

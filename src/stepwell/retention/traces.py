@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from stepwell.attention.tables import alerts
 from stepwell.comments.tables import comments, unread
 from stepwell.core import limits
+from stepwell.db.database import bytes_of
 from stepwell.db.schema import JsonText, Row
 from stepwell.effects.dropping import erase_effects
 from stepwell.events.store import erase_deliveries
@@ -94,14 +95,8 @@ def _size(ctx: Context, table: sa.Table) -> sa.ColumnElement[int]:
     size: sa.ColumnElement[int] = sa.literal(_ROW_BYTES)
     for column in table.c:
         if isinstance(column.type, JsonText) or column.name in ("entry", "value", "text"):
-            size += sa.func.coalesce(_bytes_of(ctx, column), 0)
+            size += sa.func.coalesce(bytes_of(ctx.db, column), 0)
     return size
-
-
-def _bytes_of(ctx: Context, text: sa.ColumnElement[str]) -> sa.ColumnElement[int]:
-    if ctx.db.dialect.name == "sqlite":
-        return sa.func.length(sa.cast(text, sa.LargeBinary), type_=sa.Integer)
-    return sa.func.octet_length(text, type_=sa.Integer)
 
 
 def _starting_events(ctx: Context, roots: list[str]) -> list[str]:

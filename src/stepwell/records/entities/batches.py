@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from stepwell.core import limits
+from stepwell.db.database import bytes_of
 from stepwell.records.entities.model import Entity
 from stepwell.records.types.base import Expression
 
@@ -23,10 +24,7 @@ def first_batch(
     db: sa.Connection, key: Expression, texts: Iterable[Expression], *where: Expression, lock: bool = False
 ) -> Batch:
     """Gives the lowest keys among some rows: as many as are quick to work on, given their texts' sizes."""
-    is_sqlite = db.dialect.name == "sqlite"
-    sizes = (
-        sa.func.length(sa.cast(each, sa.BLOB)) if is_sqlite else sa.func.octet_length(each) for each in texts
-    )
+    sizes = (bytes_of(db, each) for each in texts)
     query = sa.select(key, *sizes).where(*where).order_by(key).limit(ROWS)
     keys, total = list[int](), 0
     with db.execute(query.with_for_update(read=True) if lock else query) as rows:
