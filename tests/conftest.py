@@ -2,11 +2,16 @@ import gc
 from pathlib import Path
 
 import pytest
+from argon2 import PasswordHasher
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
+from stepwell.identity import passwords
+
 # As in the `stepwell` command. At the default, the collector searches the modules again and again.
 gc.set_threshold(20_000)
+# A real hash costs more than most tests do. The commands that tests start still make real ones.
+passwords._HASHER = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
 
 pytest_plugins = [f"tests.support.{name}" for name in ("tiers", "world", "servers", "browser")]
 

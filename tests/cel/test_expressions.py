@@ -210,12 +210,14 @@ def test_ten_times_the_values_take_ten_times_the_steps_and_stay_well_inside_the_
 @pytest.mark.parametrize(
     "source",
     [
-        "this.all(a, this.all(b, a + b >= 0.0)) || true",
+        pytest.param("this.all(a, this.all(b, a + b >= 0.0)) || true", marks=pytest.mark.slow),
         "this.exists(a, this.exists(b, b.x))",
         'size(["aaaaaaaa"]' + ".map(x, x + x + x + x)" * 20 + ") > 0",
         "size([this]" + ".map(x, x + x + x + x)" * 20 + ") > 0",
-        " == ".join(["[1]" + ".map(x, [x, x, x, x])" * 20] * 2),
-        "this.all(a, !mentions('" + "word " * 700 + "' + string(a), 'x'))",
+        pytest.param(" == ".join(["[1]" + ".map(x, [x, x, x, x])" * 20] * 2), marks=pytest.mark.slow),
+        pytest.param(
+            "this.all(a, !mentions('" + "word " * 700 + "' + string(a), 'x'))", marks=pytest.mark.slow
+        ),
         "this.all(a, !'x'.matches('a{900}' + string(a)))",
     ],
     ids=range(7),

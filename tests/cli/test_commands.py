@@ -1,7 +1,9 @@
 import json
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
 
@@ -87,6 +89,9 @@ def test_the_first_command_makes_the_data_and_a_password_comes_from_stdin(tmp_pa
     words = ("person", "add", "ann@example.com", "--data", tmp_path / "new", "--password-stdin")
     assert "password" in cli(None, *words, input="short\n").stderr
     assert cli(None, *words, input="long enough\n", fresh=True).stdout == "Added ann@example.com as member.\n"
+    with closing(sqlite3.connect(tmp_path / "new" / "stepwell.db")) as db:
+        [(stored,)] = db.execute("SELECT password_hash FROM sw_principals WHERE is_person")
+    assert stored.startswith("$argon2id$v=19$m=65536,t=3,p=4$")
 
 
 @pytest.mark.parametrize(

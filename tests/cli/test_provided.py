@@ -84,6 +84,7 @@ def test_a_command_that_never_ends_leaves_its_cause_and_admits_nothing(lite, tmp
     assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
+@pytest.mark.slow
 def test_a_process_that_is_killed_while_checking_loses_nothing(lite, tmp_path):
     with stdio(lite, "--command", sleeper(tmp_path), "--lease-seconds", "2") as assistant:
         answer = begin(assistant)

@@ -89,12 +89,14 @@ def test_each_way_that_a_command_ends(world, serve, workers):
         assert ("may have happened" in error) == (cause not in ("xx\nno paper", "no valid JSON"))
 
 
+@pytest.mark.slow
 def test_a_command_that_outlasts_its_lease_runs_once(world, serve, workers, tmp_path):
     workers(serve(world), "--concurrency", "2")
     assert outcome(world.operator, order(world, "time.sleep(5); print('{}')")) == {}
     assert len(starts(tmp_path)) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("idempotent", [True, False])
 def test_the_job_of_a_worker_that_died_goes_to_another_if_it_may(world, serve, workers, tmp_path, idempotent):
     save_tool(world, workers=WORKERS, idempotent=idempotent)
@@ -114,6 +116,7 @@ def test_the_job_of_a_worker_that_died_goes_to_another_if_it_may(world, serve, w
     assert len(starts(tmp_path)) == (3 if idempotent else 2)
 
 
+@pytest.mark.slow
 def test_a_worker_keeps_its_job_while_the_server_is_away(world, launch, workers, tmp_path):
     server, run_id = launch(world), order(world, until("go"))
     workers(server, "--concurrency", "2")

@@ -27,6 +27,7 @@ def signed_in(browse, server):
     return page
 
 
+@pytest.mark.slow
 def test_a_newcomer_approves_and_after_a_restart_signs(tmp_path, launch, browse):
     elsewhere = {"XDG_DATA_HOME": tmp_path, "STEPWELL_DATABASE_URL": f"sqlite:///{tmp_path}/real.db"}
     server = launch(None, "--demo", env=elsewhere)
@@ -123,6 +124,7 @@ def test_the_scripts_judge_and_test_the_seeded_run_and_new_ones(demo):
     assert "FAILED a heavier parcel never costs less" in problem["message"]
 
 
+@pytest.mark.slow
 def test_the_details_are_random_and_work_whatever_was_done_to_them(demo, tmp_path):
     first = printed("\n".join(prepare_demo(demo.app)))
     mai = demo.app.authenticate(first["Token"], "mcp")

@@ -214,6 +214,7 @@ def other_process(settings):
             process.kill()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["died", "froze"])
 def test_the_work_of_a_process_is_taken_over_only_once_it_is_silent(settings, fate):
     seen = []
@@ -229,6 +230,7 @@ def test_the_work_of_a_process_is_taken_over_only_once_it_is_silent(settings, fa
         assert eventually(lambda: seen) == [{"n": 1}]
 
 
+@pytest.mark.slow
 def test_processes_start_together_and_do_a_chore_once_for_each_due_time(settings):
     ticks = settings.data / "ticks"
     with other_process(settings) as one, other_process(settings) as two:

@@ -43,6 +43,7 @@ def review(world, repository, *flags, env=None, midway=lambda: None):
     return printed
 
 
+@pytest.mark.slow
 def test_a_review_over_http_survives_the_server_being_killed(world, launch, repository):
     server, token = launch(world), world.service("reviewer").token()
 

@@ -132,6 +132,7 @@ def test_a_rate_limit_is_waited_out_and_shown_meanwhile(busy, ask, headers, paus
     assert f"the next is in about {pause} s" in setback
 
 
+@pytest.mark.slow
 def test_a_model_that_hangs_is_asked_again(busy, ask, monkeypatch):
     monkeypatch.setattr(chat, "_SECONDS", 2)
     assert outcome(busy.operator, ask(HANG, GOOD, max_attempts=1)) == {"total": 5}

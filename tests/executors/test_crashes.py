@@ -19,6 +19,7 @@ def world(backend, site, tmp_path):
         yield world
 
 
+@pytest.mark.slow
 def test_a_kill_between_an_idempotent_answer_and_its_admission_admits_once(world, site, launch):
     locked, answered = threading.Event(), threading.Event()
 
@@ -48,6 +49,7 @@ def test_a_kill_between_an_idempotent_answer_and_its_admission_admits_once(world
     assert one == two
 
 
+@pytest.mark.slow
 def test_stopping_does_not_wait_for_a_tool_that_hangs_and_costs_it_no_retry(world, site, launch):
     http = {"url": site.on("/", HANG, reply({"total": 2})), "method": "GET"}
     save_tool(world, http=http, timeout="PT1H", retries=0)
@@ -73,6 +75,7 @@ def test_a_post_is_not_sent_again_after_a_kill_until_someone_asks(world, site, l
     assert outcome(world.operator, run_id) == {"total": 2}
 
 
+@pytest.mark.slow
 def test_the_answer_of_a_server_that_was_taken_for_dead_frees_the_stuck_step(world, site, launch):
     stuck = threading.Event()
     late = site.on("/", lambda handler: stuck.wait() and reply({"total": 1})(handler))

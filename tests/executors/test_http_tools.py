@@ -97,6 +97,7 @@ def test_a_redirect_that_names_the_result_is_followed(busy, site, call, method, 
     assert [seen.method for seen in site.seen] == [method, "GET"]
 
 
+@pytest.mark.slow
 def test_retries_share_a_key_and_heed_retry_after(busy, site, call):
     times = []
 

@@ -238,6 +238,7 @@ def test_a_reply_that_cannot_be_read_is_not_logged(busy, site, caplog):
     assert "hunter2" not in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("idempotent", "calls"), [(False, 1), (True, 2)])
 def test_a_slow_call_is_repeated_only_if_it_is_idempotent(busy, places, idempotent, calls):
     HUNG.clear()

@@ -64,6 +64,7 @@ def test_a_part_of_a_broken_answer_is_not_taken_for_it(text):
     assert json_in(text) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "piece", ['{"a":', '{"a"}', '{"', "```\n", "[", "[ ", '[{"', "<think>", "<think></think>", "</think>"]
 )

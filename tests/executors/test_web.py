@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from stepwell.core import limits
 from stepwell.core.jsondata import size
 from stepwell.extraction import documents, media_types
@@ -101,6 +103,7 @@ def test_other_text_is_decoded_in_the_same_way(busy, site):
     assert texts == ["<b>40 €</b>", '{"a": "é"}', "Kept"]
 
 
+@pytest.mark.slow
 def test_markup_that_would_take_minutes_to_parse_fails_only_its_own_page(busy, site, monkeypatch):
     monkeypatch.setattr(documents, "_WEB_PAGE_SECONDS", 2)
     deep = site.on("/deep", reply("<div>" * 500_000, content_type="text/html"))

@@ -102,6 +102,7 @@ def test_an_archive_that_unpacks_without_end_is_refused():
         documents.read_text(zipped({"word/document.xml": xml}), DOCX, None, 999)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("corner, words", [("CA1048576", "1 GiB of memory"), ("XFD1048576", "far outside")])
 def test_a_reader_that_runs_out_of_memory_ends_alone(corner, words):
     def fill(book):

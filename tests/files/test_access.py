@@ -204,6 +204,7 @@ def works(attempt, refusals):
     return True
 
 
+@pytest.mark.slow
 def test_who_can_read(scene):
     assert scene.files.keys() == READERS.keys()
     found, refusals = {name: set() for name in READERS}, set()

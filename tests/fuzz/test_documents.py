@@ -83,6 +83,7 @@ def try_workflow(scene, fuzz, workflow, given, outputs, change):
         fuzz.call(scene.admin, operation, run_id=run["run_id"])
 
 
+@pytest.mark.slow
 def test_workflows(scene, fuzz):
     scripted = list(scripted_workflows())
     mutator = Mutator(*scripted)

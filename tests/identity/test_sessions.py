@@ -3,7 +3,7 @@ import sqlalchemy as sa
 from argon2 import PasswordHasher
 
 from stepwell.core.errors import Refusal
-from stepwell.identity import feature, invitations, passwords, sessions, throttle
+from stepwell.identity import feature, invitations, sessions, throttle
 from stepwell.identity.tables import credentials, links
 from tests.support.browser import PASSWORD
 from tests.support.time_travel import later
@@ -11,12 +11,6 @@ from tests.support.world import World, race
 
 ADMIN = {"name": "Ann", "email": "ann@example.com", "password": PASSWORD}
 CHOSEN = {"name": "Bảo", "password": "mật khẩu mới"}
-
-
-@pytest.fixture(autouse=True)
-def cheap_hashes(monkeypatch):
-    monkeypatch.setattr(passwords, "_HASHER", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
-    monkeypatch.setattr(passwords, "_decoy", passwords._decoy.__wrapped__)
 
 
 def sign_in(world, password=PASSWORD, email="ann@example.com"):

@@ -18,6 +18,7 @@ def places(tmp_path_factory):
         yield server.mcp(world.person("ann")).call, pages
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", IDS)
 def test_a_model_reads_little_more_than_the_material_of_a_built_in_workflow(places, name):
     material, read, _ = reading.measure(name, *places)

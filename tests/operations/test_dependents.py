@@ -146,6 +146,7 @@ def test_another_id_makes_a_copy_only_when_asked(lite, serve, kind):
         assert "Deleted" in client.submit(f"/admin/{plural}/delete?id={copy[key]}").text
 
 
+@pytest.mark.slow
 def test_the_pages_name_what_depends_on_an_entity(lite, serve, browse):
     ann = lite.person("ann", "admin")
     define(lite, "firm", field("name"), field("city"))

@@ -53,6 +53,7 @@ def writing_over(front_end, world, server, admin):
             return lambda n: host.register().status_code in (201, 429)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("front_end", ["rest", "mcp", "upload", "webhook", "page", "sign-in", "oauth"])
 def test_reads_go_on_while_writers_queue(world, serve, front_end, monkeypatch):
     monkeypatch.setattr("stepwell.operations.rates.RateLimit.spend", lambda *_: None)

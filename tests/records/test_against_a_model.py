@@ -122,6 +122,7 @@ def all_pages(actor, **query):
             return ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_searches_and_tiles_match_the_model(world, seed):
     random = Random(seed)

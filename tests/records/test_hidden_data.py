@@ -7,6 +7,8 @@ import json
 import re
 from random import Random
 
+import pytest
+
 from stepwell.core.errors import Refusal
 from tests.records.transfer.support import export
 from tests.support.record_samples import FIELDS, TEXTS, VALUES, some_filter, some_sort, some_tile, some_values
@@ -131,6 +133,7 @@ def test_no_read_depends_on_hidden_data(backend, tmp_path):
     assert sum(bool(each.get("records")) for each in first[1:]) > 10
 
 
+@pytest.mark.slow
 def test_the_comparison_notices_one_grant_too_many(tmp_path):
     grants = [*GRANTS, grant("deal", "read", where("stage", "eq", "new"), ["margin"])]
     first, second = (transcript("sqlite", tmp_path / str(each), 6, each, grants) for each in (12, 13))

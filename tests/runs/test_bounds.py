@@ -64,6 +64,7 @@ def small_budget(monkeypatch):
     monkeypatch.setattr(limits, "MOVE_STEPS", 100_000)
 
 
+@pytest.mark.slow
 def test_65_nested_checks_on_900_numbers_are_refused_after_the_second(lite, monkeypatch):
     begun, faults = [], Expr.faults
     monkeypatch.setattr(Expr, "faults", lambda self, context: begun.append(self) or faults(self, context))
@@ -152,6 +153,7 @@ def test_a_move_that_would_store_over_16_mib_fails_the_run_and_stores_little(lit
     verified(lite, run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "value", [TEXT, [{"id": n, "name": "Row"} for n in range(35_000)]], ids=["text", "rows"]
 )
@@ -189,6 +191,7 @@ def test_shared_values_are_verified(lite):
             verify({**evidence, "values": values}, None)
 
 
+@pytest.mark.slow
 def test_the_input_of_a_batch_is_stored_once_for_its_runs_and_their_children(world):
     effects, admin = HeldEffects(world), world.operator
     admin.call(

@@ -29,6 +29,7 @@ def counts(desk):
     return desk.world.services.read(count)
 
 
+@pytest.mark.slow
 def test_fifty_runs_take_the_mended_branch_and_keep_approvals_only_where_the_same_was_shown(each_desk):
     desk = each_desk
 
@@ -271,6 +272,7 @@ def test_what_cannot_be_moved_says_why_and_stays_as_it_was(desk):
     assert desk.admin.refused("move_runs").code == "VALIDATION_ERROR"
 
 
+@pytest.mark.slow
 def test_more_runs_than_a_call_takes_are_moved_by_several(desk):
     desk.save("draft")
     ids = [desk.start() for _ in range(103)]

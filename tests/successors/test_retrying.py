@@ -202,6 +202,7 @@ class TestItems:
         desk.submit(second := desk.retry(first, redo=["draft"]), output={"bills": [1, 3, 2.5]})
         assert (desk.pay(), desk.paid[-1], stuck(desk, second)) == (1, {"amount": 3}, True)
 
+    @pytest.mark.slow
     def test_many_are_carried_over_several_transactions(self, desk):
         first = self.half_paid(desk, range(260))
         desk.pay()

@@ -116,6 +116,7 @@ def held_task(cast):
     return task_id
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("channel", ["mcp", "rest"])
 def test_every_operation_against_every_caller(world, cast, serve, channel):
     server = serve(world)

@@ -65,6 +65,7 @@ def ann(world):
     return world.person("ann", "admin", "clerk").via("rest")
 
 
+@pytest.mark.slow
 def test_four_times_the_tasks_cost_no_more(world, ann):
     bob, away = world.person("bob", "admin"), world.person("away")
     clerks, named = {"roles": ["clerk"]}, {"people": [away.email]}

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.executors.test_verdicts import FAIL, JUDGED, PASS, TESTED, Desk, claim
@@ -10,6 +11,7 @@ from tests.support.browser import review, visitor
 from tests.support.graphs import check, graph_document
 
 
+@pytest.mark.slow
 def test_a_step_is_followed_through_its_verdicts(lite, serve, browse):
     desk = Desk(lite)
     desk.start(claim(JUDGED, TESTED))

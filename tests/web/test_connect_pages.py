@@ -3,6 +3,7 @@ from queue import Queue
 from urllib.parse import parse_qsl
 
 import httpx2
+import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client
 from mcp.client.oauth import BrowserAuth
@@ -93,6 +94,7 @@ def test_a_token_is_shown_once_and_can_be_revoked(lite, serve, browse):
     assert api.get("/me").status_code == 401
 
 
+@pytest.mark.slow
 def test_a_new_connection_appears_without_disturbing_the_reader(lite, serve, browse):
     ann, server = lite.person("ann"), serve(lite)
     page = browse(server, ann)

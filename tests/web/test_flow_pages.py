@@ -94,6 +94,7 @@ def test_items_are_followed_through_verdicts_to_the_end(lite, serve, browse):
     expect(page.locator("#item-2").get_by_text("No idea")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_long_list_is_paged_and_its_history_folded(lite, serve, browse):
     ann, server = lite.person("ann"), serve(lite)
     document = list_document({"id": "one", **EACH, "at_once": 100}, **TAKES_LIST)
@@ -148,6 +149,7 @@ def test_a_long_list_is_paged_and_its_history_folded(lite, serve, browse):
     assert visitor(server, lite.person("bob")).get(f"{run['link']}/items?step=one").status_code == 404
 
 
+@pytest.mark.slow
 def test_each_item_has_its_own_task_and_earlier_rounds_keep_theirs(lite, serve, browse):
     ann = lite.person("ann")
     actions = [{"id": "again", "label": "Again", "back_to": "look"}, {"id": "ok", "label": "OK"}]
@@ -354,6 +356,7 @@ def test_only_the_last_race_counts(lite, answers, slow, slower):
     ]
 
 
+@pytest.mark.slow
 def test_an_end_can_win_a_race_against_items_and_an_expression_stays_text(lite, serve, browse):
     ann, source = lite.person("ann"), '["<b>", "\\" x=\\""]'
     steps = [

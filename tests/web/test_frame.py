@@ -66,6 +66,7 @@ def test_an_outdated_form_of_our_own_keeps_what_was_typed(server, ann):
     assert refused.status_code == 403 and 'value="Typed"' in refused.text
 
 
+@pytest.mark.slow
 def test_no_odd_request_breaks_a_page(server, ann):
     browser = visitor(server, ann, accept_language="*, xx-!!, ../../en;q=x")
     for name in ("zone", "language", "theme", "flash"):

@@ -115,6 +115,7 @@ def test_a_large_input_is_not_loaded_for_each_step_that_is_given_it(world, serve
     assert details not in html.unescape(client.get(details).text)
 
 
+@pytest.mark.slow
 def test_large_outputs_of_many_steps_share_one_page(lite, serve):
     ann, steps = lite.person("ann"), [f"step{number}" for number in range(30)]
     run = start(ann, list_document(*steps))
@@ -168,6 +169,7 @@ def test_a_task_is_loaded_once_and_without_its_earlier_rounds(lite, serve, opene
     assert "Sent back by ann@example.com" in page and len(loaded) == 2
 
 
+@pytest.mark.slow
 def test_earlier_rounds_are_walked_in_the_browser(lite, serve, browse):
     ann = lite.person("ann")
     run = looping(

@@ -31,6 +31,7 @@ def rendered(text):
     return LexborHTMLParser(str(ValueRenderer().render(text)))
 
 
+@pytest.mark.slow
 def test_markdown_is_rendered_wherever_it_is_passed_on(lite, serve, browse):
     ann, bob = lite.person("ann"), lite.person("bob", password=PASSWORD)
     opinion = {"from": ["steps", "keep", "opinion"]}

@@ -24,6 +24,7 @@ def hidden(page):
     return {name: html.unescape(value) for name, value in pairs}
 
 
+@pytest.mark.slow
 def test_a_form_outlives_its_session(lite, serve, browse):
     ann = lite.person("ann", password=PASSWORD)
     save_with_a_form(ann)

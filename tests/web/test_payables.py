@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from stepwell.engine.evidence.verify import verify
@@ -37,6 +38,7 @@ def decide(page, task, shown, action):
     return page.get_by_role("button", name=action)
 
 
+@pytest.mark.slow
 def test_an_invoice_from_its_upload_to_the_ledger(backend, tmp_path, browse):
     with (
         new_site() as ledger,

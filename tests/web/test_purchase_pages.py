@@ -113,6 +113,7 @@ def contract(lite):
     return signer, run["step"]["task_id"]
 
 
+@pytest.mark.slow
 def test_what_is_signed_is_what_the_page_showed(lite, contract, serve, browse):
     signer, task_id = contract
     page = browse(serve(lite), signer)

@@ -24,6 +24,7 @@ def states(page):
     )
 
 
+@pytest.mark.slow
 def test_a_purchase_is_followed_live_to_its_signature(lite, serve, browse, tmp_path):
     office, server = Office(lite), serve(lite)
     lite.app.start()
@@ -259,6 +260,7 @@ def test_a_failed_run_is_replaced_once(lite, serve, browse):
     expect(page.get_by_role("button", name="Thử lại")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_runs_are_filtered_and_paged(lite, serve, browse):
     ann, server = lite.person("ann", "member"), serve(lite)
     page = browse(server, ann)

@@ -2,6 +2,7 @@ import json
 import re
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from stepwell.identity.invitations import setup_link
@@ -48,6 +49,7 @@ def test_from_the_set_up_link_to_signing_in_again(lite, serve, browse):
     expect(page.get_by_role("heading", level=1)).to_have_text("Tài khoản của bạn")
 
 
+@pytest.mark.slow
 def test_one_email_in_two_accounts(lite, serve, browse):
     lite.add_account("acme")
     lite.person("ann", password=PASSWORD)

@@ -54,6 +54,7 @@ def sign_in_as(page, subject):
     page.get_by_role("button", name="Authorize").click()
 
 
+@pytest.mark.slow
 def test_from_the_settings_to_a_signature_and_an_assistant(lite, start_provider, serve, browse, tmp_path):
     provider, office, server = start_provider(), Office(lite), serve(lite)
     provider.add("u-1", "ann@example.com")

@@ -20,6 +20,7 @@ def ann(lite):
     return ann
 
 
+@pytest.mark.slow
 def test_search_pages_export_referrers_and_history(lite, ann, serve, browse):
     page = browse(serve(lite), ann)
     page.goto("/entities/deal?search=alfreds&sort=-title")

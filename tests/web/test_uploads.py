@@ -67,6 +67,7 @@ def start_form(lite, serve, browse):
     return ann, page
 
 
+@pytest.mark.slow
 def test_files_outlive_leaving_and_a_refusal_and_can_be_replaced_or_removed(start_form):
     ann, page = start_form
     attach(page, "Contract", "first.txt")
@@ -221,6 +222,7 @@ def test_a_records_file_in_its_form_page_table_and_history(lite, serve, browse):
     review(page, "record-history-files")
 
 
+@pytest.mark.slow
 def test_a_preview_that_cannot_be_made_says_why(lite, serve, browse):
     ann = lite.person("ann")
     broken = {

@@ -137,6 +137,7 @@ def test_an_ais_prefill_is_marked_until_it_is_changed(lite, serve, browse):
     assert ann.call("read_workflow_run", run_id=run_id)["result"]["confirm"] == {"topic": "bug"}
 
 
+@pytest.mark.slow
 def test_what_was_typed_outlives_losing_the_task(lite, serve, browse):
     office = Office(lite)
     run = office.request()

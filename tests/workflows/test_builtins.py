@@ -148,6 +148,7 @@ def long_log():
     return "review-an-incident", {"notes": notes, "owners": ["ops"]}, outputs, {"open": ["causes"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("material", [long_diff, long_text, long_log])
 def test_long_material_stays_within_the_limits_of_judges_and_expressions(material):
     name, given, outputs, expect = material()

@@ -125,6 +125,7 @@ def test_a_file_past_the_limit_is_refused_before_it_is_sent(lite, admin, serve):
         assert reply.status == 413 and b"200 MiB" in reply.read()
 
 
+@pytest.mark.slow
 def test_an_endless_pipe_is_refused_at_the_limit(lite, admin):
     with subprocess.Popen(["cat", "/dev/zero"], stdout=subprocess.PIPE) as endless:
         command = [*COMMAND, "import", "item", "/dev/stdin"]

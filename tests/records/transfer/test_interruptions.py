@@ -42,6 +42,7 @@ def contents(world):
         }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["reading", "writing"])
 def test_a_killed_import_leaves_nothing_behind(world, operator, tmp_path, moment):
     (file := tmp_path / "items.csv").write_bytes(MANY)

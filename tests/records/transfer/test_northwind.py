@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.records.transfer.support import counts, export, load, where
 from tests.support.servers import cli
 
@@ -17,6 +19,7 @@ def tiles(assistant):
     return {tile["id"]: tile for tile in assistant.call("get_dashboard", dashboard_id="orders")["tiles"]}
 
 
+@pytest.mark.slow
 def test_northwind(world, serve, shared_data):
     def imported(entity, file):
         done = cli(world, "import", entity, file, "--json")

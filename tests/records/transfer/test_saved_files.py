@@ -241,6 +241,7 @@ def test_a_workbook_that_unpacks_to_something_huge_is_refused(admin):
     assert refusal.code == "TOO_LARGE" and "unpacks to 40 MiB" in refusal.message
 
 
+@pytest.mark.slow
 def test_a_cell_in_the_far_corner_does_not_end_the_server(admin):
     corner = as_xlsx([*ROWS, [lambda sheet, *_: sheet.write(1_048_575, 16_383, "x")]])
     assert refused(admin, corner).code == "TOO_LARGE"
