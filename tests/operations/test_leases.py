@@ -9,10 +9,9 @@ import pytest
 
 from stepwell.core import clock
 from stepwell.db.database import Database
-from stepwell.effects.heartbeat import Heartbeat
 from stepwell.executors.jobs import bring_back_future_jobs, note_lapsed
 from stepwell.operations.context import WRITES_AT_ONCE
-from stepwell.operations.leases import leases_of
+from stepwell.operations.leases import SERVERS, Leases, leases_of
 from tests.executors.test_jobs import WORKERS, new_worker, take
 from tests.support.locks import long_write
 from tests.support.steps import outcome, read, save_tool, start, tool_step
@@ -82,15 +81,16 @@ def test_a_job_stays_with_a_worker_whose_answer_is_queued(world, taken, serve, p
 
 def test_a_heartbeat_waits_for_no_writer(world, pass_time):
     with closing(Database(world.settings)) as database:
-        mine, theirs = Heartbeat(world.services.database, 30), Heartbeat(database, 30)
-        try:
-            with long_write(world):
-                mine.beat()
-                pass_time(100)
-                assert eventually(theirs.living) == {mine.id}
-        finally:
-            mine.leave()
-        assert theirs.living() == set()
+        mine, theirs = Leases(world.services.database, 30), Leases(database, 30)
+
+        def living():
+            with database.read() as db:
+                return theirs.living(db, SERVERS)
+
+        with long_write(world), mine.held(SERVERS, "mine"):
+            pass_time(100)
+            assert eventually(living) == {"mine"}
+        assert living() == set()
 
 
 def test_a_job_that_was_taken_while_the_clock_was_a_day_ahead_lapses_in_time(world, pass_time):

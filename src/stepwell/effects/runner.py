@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
 from typing import cast
@@ -14,12 +14,12 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
 from stepwell.core import clock
 from stepwell.core.background import Background, background
+from stepwell.core.ids import new_id
 from stepwell.core.interruption import Interrupted, interruption
 from stepwell.core.jsondata import JsonObject
 from stepwell.effects import rows
 from stepwell.effects.dropping import about_this_effect
 from stepwell.effects.faults import is_outage
-from stepwell.effects.heartbeat import Heartbeat
 from stepwell.effects.queue import (
     APPLICATION,
     APPLICATION_VERSION,
@@ -33,6 +33,7 @@ from stepwell.effects.timetable import Timetable
 from stepwell.operations.context import Context, Services
 from stepwell.operations.faults import cause_of
 from stepwell.operations.feature import Chore, Feature
+from stepwell.operations.leases import SERVERS, Leases
 
 log = logging.getLogger("stepwell")
 
@@ -63,7 +64,9 @@ class Runner:
         )
         self._chores = {chore.name: chore for chore in chores}
         self._beat_seconds = services.settings.lease_seconds / _BEATS_PER_LEASE
-        self._heartbeat = Heartbeat(services.database, services.settings.lease_seconds)
+        self._id = new_id()
+        self._leases = Leases(services.database, services.settings.lease_seconds)
+        self._alive = ExitStack()
         self._stopping = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="stepwell-heartbeat", daemon=True)
         self._timekeeper = threading.Thread(target=self._queue_chores, name="stepwell-chores", daemon=True)
@@ -83,9 +86,9 @@ class Runner:
 
         register = self._queue.client.register_queue
         queues = {lane: register(lane, worker_concurrency=places) for lane, places in LANES.items()}
-        self._starter = Starter(self._services, self._dbos, queues, self._heartbeat.id)
+        self._starter = Starter(self._services, self._dbos, queues, self._id)
         self._services.write(lambda ctx: rows.adopt_shareless(ctx.db))
-        self._heartbeat.beat()
+        self._alive.enter_context(self._leases.held(SERVERS, self._id))
         DBOS.listen_queues([])
         DBOS.launch()
         self._queue.wake_starter = self._starter.wake
@@ -107,7 +110,7 @@ class Runner:
         self._timekeeper.join(1)
         DBOS.destroy(destroy_registry=True)
         try:
-            self._heartbeat.leave()
+            self._alive.close()
         except Exception:
             log.exception("Could not hand over background work; it is taken over when its lease ends")
 
@@ -115,7 +118,7 @@ class Runner:
         while self._services.write(lambda ctx: rows.delete_finished(ctx.db, older_than)):
             if self._stopping.is_set():
                 break
-        self._heartbeat.prune()
+        self._leases.prune()
 
     def restart_pauses(self) -> None:
         pausing = {name for name, effect in self._queue.effects.items() if effect.pauses}
@@ -126,7 +129,7 @@ class Runner:
         return {
             "name": APPLICATION,
             "application_version": APPLICATION_VERSION,
-            "executor_id": self._heartbeat.id,
+            "executor_id": self._id,
             "system_database_url": database.url.render_as_string(),
             "system_database_engine": database.writer,
             "serializer": DBOSPortableJSONSerializer(),
@@ -204,7 +207,7 @@ class Runner:
     def _watch(self) -> None:
         while True:
             try:
-                self._heartbeat.beat()
+                self._leases.renew(SERVERS, self._id)
                 self._take_over()
             except Exception as fault:
                 log.warning("The heartbeat failed: %s", fault)
@@ -215,14 +218,15 @@ class Runner:
         """Queues again the work of silent processes, and our own that a database fault let drop."""
         pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
         # Read second, as a process beats before it takes any work.
-        living = self._heartbeat.living() | {self._heartbeat.id}
+        with self._services.database.read() as db:
+            living = self._leases.living(db, SERVERS) | {self._id}
         if gone := {each.executor_id for each in pending if each.executor_id} - living:
             taken = DBOS.recover_workflows(sorted(gone))
             log.info("Took over %d effects from servers that have stopped", len(taken))
             self._starter.wake()
         for each in pending:
             is_stale = abs(time.time() - (each.updated_at or 0) / 1000) > self._beat_seconds
-            is_ours = each.executor_id == self._heartbeat.id
+            is_ours = each.executor_id == self._id
             if is_ours and is_stale and each.workflow_id not in self._starter.running:
                 DBOS.resume_workflow(each.workflow_id, queue_name=each.queue_name)
 

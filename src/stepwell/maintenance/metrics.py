@@ -19,11 +19,10 @@ from starlette.routing import Route
 
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Code
-from stepwell.effects.heartbeat import SERVERS
 from stepwell.identity.tables import accounts
 from stepwell.operations.context import Context, Services
 from stepwell.operations.invoke import Invoker
-from stepwell.operations.leases import leases_of
+from stepwell.operations.leases import SERVERS, leases_of
 from stepwell.runs.tables import open_steps, runs
 from stepwell.wire.protocol import limited_config
 

@@ -22,6 +22,7 @@ from stepwell.db.schema import Time, column, table
 from stepwell.operations.context import Services
 
 log = logging.getLogger("stepwell")
+SERVERS = "servers"
 _RENEWALS_PER_LEASE = 6
 _LONGEST = 16
 """A job's lease doubles at each take, up to this many times the usual length."""
@@ -58,6 +59,14 @@ class Leases:
             with self._lock:
                 self._kept -= Counter([(scope, name)])
 
+    @contextmanager
+    def held(self, scope: str, name: str) -> Iterator[None]:
+        """Takes a lease and keeps it during the block. Ending it then hands its work over at once."""
+        self.renew(scope, name)
+        with self.kept(scope, name):
+            yield
+        self.end((leases.c.scope == scope) & (leases.c.name == name))
+
     def living(self, db: sa.Connection, *scopes: str, margin: float = 0) -> set[str]:
         """Names the leases that last for more than `margin` seconds. `db` is any open transaction."""
         later = leases.c.until > clock.now() + timedelta(seconds=margin)
@@ -70,6 +79,10 @@ class Leases:
     def end(self, which: sa.ColumnElement[bool]) -> None:
         with self._writing, self._engine.begin() as db:
             db.execute(leases.delete().where(which))
+
+    def prune(self) -> None:
+        """Forgets the leases that are long over, in every scope."""
+        self.end(leases.c.until < clock.now() - timedelta(seconds=self._seconds))
 
     def horizon(self) -> datetime:
         """Gives the time past which no lease reaches, unless the clock has been set back since."""
