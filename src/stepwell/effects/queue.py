@@ -45,10 +45,8 @@ class EffectQueue:
         account_id = payload.get("account_id") or ctx.caller.account_id or (work.account_id if work else "")
         share = Share(effect.lane, account_id, about.share or name)
         self.enqueue(ctx.db, share, about, name, payload, at, failures=0)
-
-    def wake(self, name: str) -> None:
         if wake_starter := self.wake_starter:
-            wake_starter()
+            ctx.after_commit.append(wake_starter)
 
     def enqueue(
         self,

@@ -49,8 +49,6 @@ ROW_TOO_BIG = Message(
 class Queue(Protocol):
     def put(self, ctx: "Context", name: str, payload: JsonObject, at: datetime | None) -> None: ...
 
-    def wake(self, name: str) -> None: ...
-
 
 @dataclass
 class Services:
@@ -191,7 +189,6 @@ class Context:
     def queue(self, name: str, payload: JsonObject, at: datetime | None = None) -> None:
         """Queues an effect, which runs at least once if this transaction commits, and not before `at`."""
         self.services.queue.put(self, name, payload, at)
-        self.after_commit.append(lambda: self.services.queue.wake(name))
 
     def signal(self, topic: str) -> None:
         """Wakes the calls that are `Waiting` on `topic`, once this transaction commits."""
