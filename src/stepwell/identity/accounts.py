@@ -1,7 +1,5 @@
 """Accounts, and the callers that local commands act as."""
 
-from dataclasses import dataclass
-
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
@@ -20,18 +18,15 @@ from stepwell.operations.operation import Idempotency, NoArguments, operation
 from stepwell.operations.preconditions import ReplacesFields, require_fields_unchanged
 
 
-@dataclass(frozen=True)
 class AccountCreated:
     """The event of a new account, announced with its operator as the caller."""
-
-    account_id: str
 
 
 class _NewAccount(Shape):
     key: Key
 
 
-def create_account(ctx: Context, key: str) -> str:
+def create_account(ctx: Context, key: str) -> None:
     """Creates an account with its roles and operator. Only local commands can, so it is no operation."""
     parse(_NewAccount, {"key": key}, "the account's key")
     lock(ctx.db, "account", key)
@@ -44,8 +39,7 @@ def create_account(ctx: Context, key: str) -> str:
     store_role(ctx.db, account_id, ADMIN, "Administrator", PERMISSIONS)
     store_role(ctx.db, account_id, MEMBER, "Member", ("workflow.write", "workflow.publish"))
     create_principal(ctx, account_id, OPERATOR, OPERATOR, [ADMIN])
-    ctx.acting_as(operator(ctx.db, key)).announce(AccountCreated(account_id))
-    return account_id
+    ctx.acting_as(operator(ctx.db, key)).announce(AccountCreated())
 
 
 def ensure_default_account(services: Services) -> None:
