@@ -18,7 +18,7 @@ def account_add(key: str, /, *, local: Local = LOCAL) -> None:
     Args:
         key: Its short name: lower-case letters, digits, - and _.
     """
-    with open_app(local) as app:
+    with open_app(local.settings()) as app:
         app.services.write(lambda ctx: create_account(ctx, key))
     show(local, {"key": key}, f"Added the account {key}. Act on it with --account {key}.")
 
@@ -73,7 +73,7 @@ def token_create(
         for_: Where it is valid: MCP, or the REST API.
     """
     require_storable(email, "the email")
-    with open_app(local) as app:
+    with open_app(local.settings()) as app:
         operator = app.operator(local.account)
         secret = app.services.write(lambda ctx: issue_for_person(ctx, email, for_), operator)
     show(local, {"secret": secret}, secret)

@@ -12,11 +12,12 @@ from urllib.parse import quote
 
 import httpx2
 
-from stepwell.cli.options import Store, Target
+from stepwell.cli.options import Target
 from stepwell.core import limits
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Problem, Refusal, invalid, not_found
 from stepwell.core.jsondata import JsonObject, dumps, require_storable
+from stepwell.core.settings import Settings
 from stepwell.core.text import hint
 from stepwell.operations.files import QUIET, Download, Progress
 
@@ -175,20 +176,20 @@ def _query(arguments: JsonObject) -> dict[str, str]:
 
 
 @contextmanager
-def open_app(store: Store) -> Iterator["App"]:
+def open_app(settings: Settings) -> Iterator["App"]:
     from stepwell.app import App
 
-    with closing(App(store.settings())) as app:
+    with closing(App(settings)) as app:
         yield app
 
 
 @contextmanager
-def connect(target: Target) -> Iterator[InProcess | Remote]:
+def connect(target: Target, settings: Settings | None = None) -> Iterator[InProcess | Remote]:
     if target.url:
         with closing(Remote(target.url)) as remote:
             yield remote
     else:
-        with open_app(target) as app:
+        with open_app(settings or target.settings()) as app:
             yield InProcess(app, app.operator(target.account))
 
 

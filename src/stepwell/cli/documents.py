@@ -1,7 +1,7 @@
 """`stepwell check` and `stepwell apply`."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +9,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from stepwell.app import App
 from stepwell.cli.connection import InProcess, Remote, connect, read_text
 from stepwell.cli.options import TARGET, Target, note, show
 from stepwell.core import yamldata
@@ -31,8 +30,10 @@ def check(files: Files, /, *, take_over: bool = False, target: Target = TARGET) 
         take_over: Allow for replacing workflows that someone else wrote.
     """
     documents = _Documents(files, take_over)
-    with _connect_without_creating(target) as stepwell:
-        return documents.report(target, documents.send(stepwell, dry_run=True), "Checked")
+    with TemporaryDirectory() as scratch:
+        settings = None if target.url else _without_creating(target.settings(), Path(scratch))
+        with connect(target, settings) as stepwell:
+            return documents.report(target, documents.send(stepwell, dry_run=True), "Checked")
 
 
 def apply(files: Files, /, *, take_over: bool = False, target: Target = TARGET) -> int:
@@ -116,21 +117,11 @@ def _line(diagnostic: JsonObject, label: str = "") -> str:
     return f"{where}: {label}{path}{diagnostic['message']}"
 
 
-@contextmanager
-def _connect_without_creating(target: Target) -> Iterator[InProcess | Remote]:
-    """Connects to the target. A temporary folder stands in for a missing data folder or database."""
-    if target.url:
-        with connect(target) as remote:
-            yield remote
-        return
-    settings = target.settings()
-    with TemporaryDirectory() as scratch:
-        if not _has_data(settings):
-            settings = replace(settings, data=Path(scratch), database_url=None)
-        elif not settings.data.exists():
-            settings = replace(settings, data=Path(scratch))
-        with closing(App(settings)) as app:
-            yield InProcess(app, app.operator(target.account))
+def _without_creating(settings: Settings, scratch: Path) -> Settings:
+    """Lets a temporary folder stand in for a missing data folder or database."""
+    if not _has_data(settings):
+        return replace(settings, data=scratch, database_url=None)
+    return settings if settings.data.exists() else replace(settings, data=scratch)
 
 
 def _has_data(settings: Settings) -> bool:
