@@ -26,106 +26,13 @@ from stepwell.runs.lookups import callee_of
 from stepwell.runs.run import Run
 from stepwell.runs.tables import OpenStepRow, open_steps
 
-_FAILED_CALLS: Select = sa.select(open_steps.c.run_id, open_steps.c.error).where(
-    open_steps.c.state.in_(("failed", "refused"))
-)
-_FAILED_QUESTIONS: Select = sa.select(questions.c.run_id, questions.c.error).where(questions.c.stuck)
-
-
-class CallHandler(StepHandler):
-    """Handles a step whose own tool or agent is called."""
-
-    stuck_in: tuple[Select, ...] = (_FAILED_CALLS,)
-
-    def execute(self, run: Run, step: Step, command: Command) -> None:
-        if not isinstance(command, MakeCall):
-            run.remove_open_step(step)
-            drop_job(run.ctx, Attempt(run.id, step.address, 0, 0))
-            journal.forget(run.ctx, run.id, step.address)
-        elif command.again:
-            dispatch(self.next_attempt(run, step))
-        else:
-            run.add_open_step(step, attempt=1, state="working")
-            dispatch(Call(Attempt(run.id, step.address, run.round_of(step.id), 1), run))
-
-    def next_attempt(self, run: Run, step: Step, refused: JsonObject | None = None) -> Call:
-        number = run.open_step(step)["attempt"] + 1
-        run.update_open_step(step, attempt=number, state="working", error=None, problems=None)
-        return Call(Attempt(run.id, step.address, run.round_of(step.id), number, refused), run)
-
-    def is_stuck(self, run: Run, step: Step) -> bool:
-        return run.open_step(step)["state"] != "working"
-
-    def is_in_doubt(self, run: Run, step: Step) -> bool:
-        return _is_in_doubt(run, step, run.open_step(step))
-
-    def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
-        row = run.open_step(step)
-        return {
-            "tool_id": step.target,
-            "state": row["state"],
-            "error": row["error"],
-            "problems": row["problems"] or [],
-            "allow_override": step.id in run.workflow.overridable,
-            "in_doubt": _is_in_doubt(run, step, row),
-        }
-
-    def next_call(self, run: Run, step: Step) -> NextCall:
-        call = super().next_call(run, step)
-        # An assistant that only follows `next_call` must neither repeat an effect nor overwrite a change.
-        if not (self.is_in_doubt(run, step) or is_in_conflict(run, step)):
-            call["arguments"]["run_again"] = True
-        return call
-
-    def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
-        if not self.is_stuck(run, step):
-            raise conflict(
-                "runs.still_working",
-                "{target} is still working. Wait for it with read_workflow_run and wait_seconds.",
-                target=step.target,
-            )
-
-
-class ToolHandler(CallHandler):
-    answers_soon = True
-
-    def is_under_way(self, run: Run, step: Step) -> bool:
-        if self.is_stuck(run, step):
-            return journal.kept_answer(run.ctx, Attempt(run.id, step.address, 0, 0)) is not None
-        # The lock keeps a worker from taking the job meanwhile.
-        job = sa.select(jobs.c.takes).filter_by(run_id=run.id, step_id=step.address).with_for_update()
-        return bool(run.ctx.db.scalar(job) != 0)
-
-    def may_act(self, run: Run, step: Step) -> bool:
-        tool = callee_of(run.ctx, run.parties, "tool", str(step.target))
-        return tool is None or may_change_something(tool)
-
-    def only_reads(self, run: Run, step: Step) -> bool:
-        return not self.may_act(run, step)
-
-    def carry_fault(self, run: Run, step: Step, answer: Admitted | Voted) -> str | None:
-        if answer.get("replaced_tool") and step.id not in run.workflow.overridable:
-            return "nobody may answer in its tool's place any more"
-        tool = callee_of(run.ctx, run.parties, "tool", str(step.target))
-        if tool and not answer.get("replaced_tool") and form_problems(tool, Answer(answer["output"])):
-            return "its output does not fit its tool's output_schema"
-        return None
-
-    def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
-        super().require_submittable(run, step, submission)
-        if submission == "output" and step.id not in run.workflow.overridable:
-            raise forbidden(
-                "runs.no_override",
-                "The output of {target} cannot be replaced. Mend what made it fail and send run_again: true, "
-                "or say in cannot_do why that is not possible.",
-                target=step.target,
-            )
-
 
 class VerdictHandler(StepHandler):
     """Handles a step whose output may be held while judges and tools give their verdicts on it."""
 
-    stuck_in: tuple[Select, ...] = (_FAILED_QUESTIONS,)
+    stuck_in: tuple[Select, ...] = (
+        sa.select(questions.c.run_id, questions.c.error).where(questions.c.stuck),
+    )
 
     def execute(self, run: Run, step: Step, command: Command) -> None:
         if isinstance(command, DropCall):
@@ -190,16 +97,108 @@ class AiHandler(VerdictHandler):
             submissions.admit_or_hold(run, step, output, by, of_caller(run.ctx))
 
 
-class AgentHandler(VerdictHandler, CallHandler):
-    stuck_in = (_FAILED_CALLS, _FAILED_QUESTIONS)
+class CallHandler(VerdictHandler):
+    """Handles a step whose own tool or agent is called, unless an output of it is held for verdicts."""
+
+    stuck_in = (
+        *VerdictHandler.stuck_in,
+        sa.select(open_steps.c.run_id, open_steps.c.error).where(
+            open_steps.c.state.in_(("failed", "refused"))
+        ),
+    )
 
     def execute(self, run: Run, step: Step, command: Command) -> None:
         is_held = submissions.find(run, step) is not None
         if is_held:
-            VerdictHandler.execute(self, run, step, command)
-        if isinstance(command, DropCall) or (isinstance(command, MakeCall) and not is_held):
-            CallHandler.execute(self, run, step, command)
+            super().execute(run, step, command)
+        if isinstance(command, DropCall):
+            run.remove_open_step(step)
+            drop_job(run.ctx, Attempt(run.id, step.address, 0, 0))
+            journal.forget(run.ctx, run.id, step.address)
+        elif isinstance(command, MakeCall) and not is_held:
+            if command.again:
+                dispatch(self.next_attempt(run, step))
+            else:
+                run.add_open_step(step, attempt=1, state="working")
+                dispatch(Call(Attempt(run.id, step.address, run.round_of(step.id), 1), run))
 
+    def next_attempt(self, run: Run, step: Step, refused: JsonObject | None = None) -> Call:
+        number = run.open_step(step)["attempt"] + 1
+        run.update_open_step(step, attempt=number, state="working", error=None, problems=None)
+        return Call(Attempt(run.id, step.address, run.round_of(step.id), number, refused), run)
+
+    def is_stuck(self, run: Run, step: Step) -> bool:
+        return super().is_stuck(run, step) or run.open_step(step)["state"] != "working"
+
+    def is_in_doubt(self, run: Run, step: Step) -> bool:
+        return _is_in_doubt(run, step, run.open_step(step))
+
+    def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
+        if question := super().runs_tool(run, step):
+            return question
+        row = run.open_step(step)
+        return {
+            "tool_id": step.target,
+            "state": row["state"],
+            "error": row["error"],
+            "problems": row["problems"] or [],
+            "allow_override": step.id in run.workflow.overridable,
+            "in_doubt": _is_in_doubt(run, step, row),
+        }
+
+    def next_call(self, run: Run, step: Step) -> NextCall:
+        call = super().next_call(run, step)
+        # An assistant that only follows `next_call` must neither repeat an effect nor overwrite a change.
+        if not (self.is_in_doubt(run, step) or is_in_conflict(run, step)):
+            call["arguments"]["run_again"] = True
+        return call
+
+    def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
+        if not self.is_stuck(run, step):
+            raise conflict(
+                "runs.still_working",
+                "{target} is still working. Wait for it with read_workflow_run and wait_seconds.",
+                target=step.target,
+            )
+
+
+class ToolHandler(CallHandler):
+    answers_soon = True
+
+    def is_under_way(self, run: Run, step: Step) -> bool:
+        if self.is_stuck(run, step):
+            return journal.kept_answer(run.ctx, Attempt(run.id, step.address, 0, 0)) is not None
+        # The lock keeps a worker from taking the job meanwhile.
+        job = sa.select(jobs.c.takes).filter_by(run_id=run.id, step_id=step.address).with_for_update()
+        return bool(run.ctx.db.scalar(job) != 0)
+
+    def may_act(self, run: Run, step: Step) -> bool:
+        tool = callee_of(run.ctx, run.parties, "tool", str(step.target))
+        return tool is None or may_change_something(tool)
+
+    def only_reads(self, run: Run, step: Step) -> bool:
+        return not self.may_act(run, step)
+
+    def carry_fault(self, run: Run, step: Step, answer: Admitted | Voted) -> str | None:
+        if answer.get("replaced_tool") and step.id not in run.workflow.overridable:
+            return "nobody may answer in its tool's place any more"
+        tool = callee_of(run.ctx, run.parties, "tool", str(step.target))
+        if tool and not answer.get("replaced_tool") and form_problems(tool, Answer(answer["output"])):
+            return "its output does not fit its tool's output_schema"
+        return None
+
+    def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
+        super().require_submittable(run, step, submission)
+        if submission == "output" and step.id not in run.workflow.overridable:
+            raise forbidden(
+                "runs.no_override",
+                "The output of {target} cannot be replaced. Mend what made it fail and send run_again: true, "
+                "or say in cannot_do why that is not possible.",
+                target=step.target,
+            )
+
+
+class AgentHandler(CallHandler):
     def hold_for_verdicts(self, run: Run, step: Step, event: Admitted) -> None:
         run.add_open_step(step, attempt=1, state="working")
         super().hold_for_verdicts(run, step, event)
@@ -214,12 +213,6 @@ class AgentHandler(VerdictHandler, CallHandler):
                 hand_over(Call(again, run))
         except Failure as failure:
             call.fail(failure)
-
-    def is_stuck(self, run: Run, step: Step) -> bool:
-        return VerdictHandler.is_stuck(self, run, step) or CallHandler.is_stuck(self, run, step)
-
-    def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
-        return VerdictHandler.runs_tool(self, run, step) or CallHandler.runs_tool(self, run, step)
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         if submission != "run_again":
