@@ -24,7 +24,7 @@ from stepwell.runs.attachments import of_caller
 from stepwell.runs.handlers import NextCall, StepHandler, Submission
 from stepwell.runs.lookups import callee_of
 from stepwell.runs.run import Run
-from stepwell.runs.tables import OpenStepRow, open_steps
+from stepwell.runs.tables import open_steps
 
 
 class VerdictHandler(StepHandler):
@@ -130,20 +130,18 @@ class CallHandler(VerdictHandler):
     def is_stuck(self, run: Run, step: Step) -> bool:
         return super().is_stuck(run, step) or run.open_step(step)["state"] != "working"
 
-    def is_in_doubt(self, run: Run, step: Step) -> bool:
-        return _is_in_doubt(run, step, run.open_step(step))
-
     def runs_tool(self, run: Run, step: Step) -> JsonObject | None:
         if question := super().runs_tool(run, step):
             return question
         row = run.open_step(step)
+        is_stuck = row["state"] != "working"
         return {
             "tool_id": step.target,
             "state": row["state"],
             "error": row["error"],
             "problems": row["problems"] or [],
             "allow_override": step.id in run.workflow.overridable,
-            "in_doubt": _is_in_doubt(run, step, row),
+            "in_doubt": is_stuck and "in_doubt" in run.entries_of(step, "attempt_failed")[-1],
         }
 
     def next_call(self, run: Run, step: Step) -> NextCall:
@@ -230,7 +228,3 @@ def _still_checking(step: Step) -> Refusal:
         'An output for step "{step}" is being checked. Wait for it with read_workflow_run and wait_seconds.',
         step=step.id,
     )
-
-
-def _is_in_doubt(run: Run, step: Step, row: OpenStepRow) -> bool:
-    return row["state"] != "working" and "in_doubt" in run.entries_of(step, "attempt_failed")[-1]

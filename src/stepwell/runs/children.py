@@ -72,9 +72,6 @@ class ChildHandler(StepHandler):
         """Tells whether a successor holds the step back, since a child of it has acted before."""
         return run.state.is_successor and run.open_step(step)["state"] == "failed"
 
-    def is_in_doubt(self, run: Run, step: Step) -> bool:
-        return self.is_stuck(run, step)
-
     def is_under_way(self, run: Run, step: Step) -> bool:
         return self.child_id(run, step) is not None
 

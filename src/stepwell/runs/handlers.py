@@ -88,7 +88,8 @@ class StepHandler:
 
     def is_in_doubt(self, run: Run, step: Step) -> bool:
         """Tells whether the step is stuck on a call that may have had its effect."""
-        return False
+        call = self.runs_tool(run, step)
+        return bool(call and call["in_doubt"])
 
     def is_under_way(self, run: Run, step: Step) -> bool:
         """Tells whether work on the step would be lost, or left in doubt, if its run were moved now."""
