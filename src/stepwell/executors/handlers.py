@@ -16,12 +16,11 @@ from stepwell.executors.attempts import Attempt
 from stepwell.executors.calls import Call, may_change_something
 from stepwell.executors.checking import seek_verdicts
 from stepwell.executors.dispatch import dispatch, drop_job, hand_over
-from stepwell.executors.record_conflicts import is_in_conflict
 from stepwell.executors.tables import jobs, questions
 from stepwell.outbound.failures import Failure
 from stepwell.runs.access import may_act
 from stepwell.runs.attachments import of_caller
-from stepwell.runs.handlers import NextCall, StepHandler, Submission
+from stepwell.runs.handlers import StepHandler, Submission
 from stepwell.runs.lookups import callee_of
 from stepwell.runs.run import Run
 from stepwell.runs.tables import open_steps
@@ -68,12 +67,6 @@ class AiHandler(VerdictHandler):
 
     def can_answer(self, run: Run, step: Step) -> bool:
         return may_act(run.ctx.caller, run) and not self.is_checking(run, step)
-
-    def next_call(self, run: Run, step: Step) -> NextCall:
-        call = super().next_call(run, step)
-        if self.is_stuck(run, step):
-            call["arguments"]["run_again"] = True
-        return call
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         if submission != "run_again" or self.is_stuck(run, step):
@@ -143,13 +136,6 @@ class CallHandler(VerdictHandler):
             "allow_override": step.id in run.workflow.overridable,
             "in_doubt": is_stuck and "in_doubt" in run.entries_of(step, "attempt_failed")[-1],
         }
-
-    def next_call(self, run: Run, step: Step) -> NextCall:
-        call = super().next_call(run, step)
-        # An assistant that only follows `next_call` must neither repeat an effect nor overwrite a change.
-        if not (self.is_in_doubt(run, step) or is_in_conflict(run, step)):
-            call["arguments"]["run_again"] = True
-        return call
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
         if not self.is_stuck(run, step):

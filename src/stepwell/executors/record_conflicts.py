@@ -13,7 +13,6 @@ import sqlalchemy as sa
 from stepwell.core.clock import parse_time
 from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.machine.entries import Admitted, Computed, Entry, Opened, Read, WriteConflict, address_of
-from stepwell.engine.machine.step import Step
 from stepwell.engine.steps.tool import RECORD_TOOLS
 from stepwell.engine.values.bindings import paths_in
 from stepwell.executors.calls import Call
@@ -23,7 +22,6 @@ from stepwell.records.entities.documents import Filter
 from stepwell.records.query.history import label_as_of
 from stepwell.records.write import writing
 from stepwell.runs.answering import done_by_target
-from stepwell.runs.run import Run
 from stepwell.runs.tables import history
 
 UPDATE = f"{RECORD_TOOLS}update"
@@ -59,11 +57,6 @@ def require_no_conflict(call: Call, rights: Rights) -> None:
         " to keep it, cancel the run or send cannot_do."
     )
     raise Failure(cause if run.graph.goes_on_without(step) else cause + advice)
-
-
-def is_in_conflict(run: Run, step: Step) -> bool:
-    """Tells whether a stuck step's last attempt failed on someone's change."""
-    return run.entries_of(step, "write_conflict", "retried", "opened")[-1]["kind"] == "write_conflict"
 
 
 def _accepted(call: Call) -> JsonObject:

@@ -129,6 +129,9 @@ class StepHandler:
     def next_call(self, run: Run, step: Step) -> NextCall:
         """Gives the call that a caller who can answer the step makes next."""
         arguments = {"run_id": run.id, **run.where(step)}
+        # An assistant that only follows `next_call` must neither repeat an effect nor overwrite a change.
+        if self.is_stuck(run, step) and not (self.is_in_doubt(run, step) or _is_in_conflict(run, step)):
+            arguments["run_again"] = True
         return {"tool": "submit_workflow_step", "arguments": arguments}
 
     def require_submittable(self, run: Run, step: Step, submission: Submission) -> None:
@@ -138,6 +141,11 @@ class StepHandler:
     def submit(self, run: Run, step: Step, output: Json, by: Actor) -> None:
         """Takes an output that `require_submittable` let through."""
         admit(run, step, output, by, of_caller(run.ctx))
+
+
+def _is_in_conflict(run: Run, step: Step) -> bool:
+    """Tells whether a stuck step's last attempt failed on someone's change."""
+    return run.entries_of(step, "write_conflict", "retried", "opened")[-1]["kind"] == "write_conflict"
 
 
 def due_timer(run: Run, step: Step) -> Arrival | None:
