@@ -121,11 +121,6 @@ class Call:
         if not self.attempt.part and may_change_something(callee):
             note_act(self.run, self.step)
 
-    def take(self, callee: Tool | Agent, answer: Answer) -> tuple[bool, Attempt | None]:
-        """Tells whether the run took an answer, and gives the attempt in which an agent is asked again."""
-        problems = self.offer(callee, answer)
-        return (False, self.turn_down(callee, answer, problems)) if problems else (True, None)
-
     def offer(self, callee: Tool | Agent, answer: Answer) -> Sequence[Problem]:
         """Admits the answer or holds it for verdicts; or changes nothing, and gives its problems."""
         if problems := form_problems(callee, answer):

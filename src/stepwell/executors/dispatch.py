@@ -126,10 +126,10 @@ def settle(call: Call, callee: Tool | Agent, answer: Answer) -> bool:
     ctx = call.run.ctx
     try:
         with isolated(ctx):
-            taken, again = call.take(callee, answer)
-            if again:
+            problems = call.offer(callee, answer)
+            if problems and (again := call.turn_down(callee, answer, problems)):
                 begin(Call(again, call.run))
-            return taken
+            return not problems
     except Fault as fault:
         kept = KEPT if journal.keep_answer(ctx, call.attempt, answer) else ""
         _halt_as_stored(call, f"{callee.id} has answered, but the run could not go on. {fault} {kept}")

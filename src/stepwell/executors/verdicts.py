@@ -1,6 +1,7 @@
 """A call to a judge or a tool for its verdict on one question."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -93,20 +94,18 @@ class VerdictCall(Call):
     def is_repeatable(self) -> bool:
         return True
 
-    def take(self, callee: Tool | Agent, answer: Answer) -> tuple[bool, None]:
-        """Records the verdict, or leaves the step stuck if the answer is none."""
-        problems = form_problems(callee, answer) or (
-            self._faults(answer) if isinstance(callee, Agent) else []
-        )
-        if problems:
-            self.end(Failure(f"Its answer is not a verdict: {problems[0]}", problems))
-            return False, None
+    def offer(self, callee: Tool | Agent, answer: Answer) -> Sequence[Problem]:
+        """Records the verdict; or changes nothing, and gives the problems of an answer that is none."""
+        if problems := form_problems(callee, answer):
+            return problems
+        if isinstance(callee, Agent) and (faults := self._faults(answer)):
+            return faults
         run, digest, by = self.run, self.row["output_hash"], self._by()
         run.ctx.db.execute(questions.delete().filter_by(**self.attempt.key))
         # Another step may have put the same question meanwhile, and only the first verdict counts.
         if earlier := earlier_verdicts(run, self.row["question"]).get(self.row["question"]):
             repeat_verdict(run, self.step, earlier, digest)
-            return True, None
+            return []
         verdict: Verdict = {
             "kind": "verdict",
             "says": self.check.says,
@@ -125,7 +124,10 @@ class VerdictCall(Call):
         if run.ctx.caller.id:
             verdict["worker"] = run.ctx.caller.label
         run.apply_to(self.step, verdict, by)
-        return True, None
+        return []
+
+    def turn_down(self, callee: Tool | Agent, answer: Answer, problems: Sequence[Problem]) -> None:
+        self.end(Failure(f"Its answer is not a verdict: {problems[0]}", problems))
 
     def end(self, failure: Failure, *, stay: bool = True, is_refused: bool = False) -> None:
         """Leaves the step stuck, whatever edges it has: only a verdict decides a check."""
