@@ -1,6 +1,5 @@
 """Sending each attempt to where it is answered: this transaction, a worker's queue, or an effect."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -25,7 +24,7 @@ from stepwell.identity.callers import callers_with_roles
 from stepwell.identity.principals import OPERATOR
 from stepwell.operations.context import Context
 from stepwell.operations.faults import Fault, as_fault, isolated
-from stepwell.operations.feature import About, in_transaction
+from stepwell.operations.feature import About
 from stepwell.outbound.failures import Failure
 from stepwell.runs.run import Run
 
@@ -80,30 +79,22 @@ def on_catalog_changed(ctx: Context, changed: CatalogChanged) -> None:
         ctx.queue(DISPATCH_AGAIN, {"queue": queue, "before": new_id()})
 
 
-@in_transaction
-def dispatch_again(ctx: Context, payload: JsonObject) -> None:
-    """Sends on the jobs of a tool or agent that workers no longer run, to wherever it runs now."""
-    for job in _next_stranded(ctx, payload):
+def send_on(ctx: Context, payload: JsonObject, stopped: str | None = None) -> None:
+    """Sends on the jobs of a tool or agent that workers no longer run, a few to a transaction.
+
+    With `stopped`, a cause, it leaves the steps of those few stuck instead, and goes on to the others.
+    """
+    query = sa.select(jobs).where(jobs.c.queue == payload["queue"], jobs.c.id < payload["before"])
+    if stranded := ctx.db.execute(query.limit(_MOST_IN_ONE_TRANSACTION)).all():
+        ctx.queue(DISPATCH_AGAIN, payload)
+    for job in stranded:
         if call := _withdraw(ctx, job):
-            if job.takes and not call.is_repeatable():
+            if stopped is not None:
+                call.halt(Failure(stopped, in_doubt=job.takes > 0))
+            elif job.takes and not call.is_repeatable():
                 call.halt(Failure("Its tool was changed while a worker had the job.", in_doubt=True))
             else:
                 queue_call(call)
-
-
-def give_up_dispatching(ctx: Context, payload: JsonObject, cause: str) -> None:
-    """Leaves stuck the steps whose jobs could not be sent on, and goes on to the others."""
-    for job in _next_stranded(ctx, payload):
-        if call := _withdraw(ctx, job):
-            call.halt(Failure(cause, in_doubt=job.takes > 0))
-
-
-def _next_stranded(ctx: Context, payload: JsonObject) -> Sequence[Row]:
-    """Gives one transaction's share of the jobs, and queues the effect again for the rest."""
-    query = sa.select(jobs).where(jobs.c.queue == payload["queue"], jobs.c.id < payload["before"])
-    if rows := ctx.db.execute(query.limit(_MOST_IN_ONE_TRANSACTION)).all():
-        ctx.queue(DISPATCH_AGAIN, payload)
-    return rows
 
 
 def begin(call: Call) -> None:

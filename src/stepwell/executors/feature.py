@@ -5,7 +5,7 @@ from stepwell.executors import calling, dispatch, jobs
 from stepwell.executors.calls import note_provided_run
 from stepwell.executors.handlers import AgentHandler, AiHandler, ToolHandler
 from stepwell.files.access import FilesWanted
-from stepwell.operations.feature import Chore, Effect, Feature, Lane
+from stepwell.operations.feature import Chore, Effect, Feature, Lane, in_transaction
 from stepwell.operations.waiting import StampsWanted
 from stepwell.runs.run import RunMoved
 
@@ -26,7 +26,7 @@ FEATURE = Feature(
             for name, lane in _CALL_LANES.items()
         ),
         Effect(dispatch.EXPIRE_JOB, jobs.expire_job, "quick", dispatch.give_up_expiry, dispatch.about_expiry),
-        Effect(dispatch.DISPATCH_AGAIN, dispatch.dispatch_again, "bulk", dispatch.give_up_dispatching),
+        Effect(dispatch.DISPATCH_AGAIN, in_transaction(dispatch.send_on), "bulk", dispatch.send_on),
     ],
     chores=[
         Chore("executors.note_lapsed", "* * * * *", jobs.note_lapsed),
