@@ -24,7 +24,6 @@ from stepwell.identity.callers import callers_with_roles
 from stepwell.identity.principals import OPERATOR
 from stepwell.operations.context import Context
 from stepwell.operations.faults import Fault, as_fault, isolated
-from stepwell.operations.feature import About
 from stepwell.outbound.failures import Failure
 from stepwell.runs.run import Run
 
@@ -170,10 +169,6 @@ def drop_job(ctx: Context, attempt: Attempt) -> None:
     # The expiries of verdicts' jobs, of which a step may have several, go when it closes.
     if any(job["expires_at"] for job in _DROP.rows(ctx.db, attempt.key)) and not attempt.part:
         drop_effects(ctx, attempt.run_id, [attempt.step_id], EXPIRE_JOB)
-
-
-def about_expiry(_: Context, key: JsonObject) -> About:
-    return About(key["run_id"], key["step_id"])
 
 
 def give_up_expiry(ctx: Context, key: JsonObject, cause: str) -> None:

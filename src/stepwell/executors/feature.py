@@ -7,6 +7,7 @@ from stepwell.executors.handlers import AgentHandler, AiHandler, ToolHandler
 from stepwell.files.access import FilesWanted
 from stepwell.operations.feature import Chore, Effect, Feature, Lane, in_transaction
 from stepwell.operations.waiting import StampsWanted
+from stepwell.runs.arrivals import about_step
 from stepwell.runs.run import RunMoved
 
 _CALL_LANES: dict[str, Lane] = {dispatch.CALL: "outbound", dispatch.CALL_FOR_BATCH: "bulk_outbound"}
@@ -25,7 +26,7 @@ FEATURE = Feature(
             Effect(name, calling.call_out, lane, calling.give_up, calling.about_call, pauses=True)
             for name, lane in _CALL_LANES.items()
         ),
-        Effect(dispatch.EXPIRE_JOB, jobs.expire_job, "quick", dispatch.give_up_expiry, dispatch.about_expiry),
+        Effect(dispatch.EXPIRE_JOB, jobs.expire_job, "quick", dispatch.give_up_expiry, about_step),
         Effect(dispatch.DISPATCH_AGAIN, in_transaction(dispatch.send_on), "bulk", dispatch.send_on),
     ],
     chores=[

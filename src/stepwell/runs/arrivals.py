@@ -25,8 +25,8 @@ def ring_timer(ctx: Context, timer: JsonObject) -> None:
         run.catch_up()
 
 
-def about_timer(_: Context, timer: JsonObject) -> About:
-    return About(timer["run_id"], timer["step_id"])
+def about_step(_: Context, place: JsonObject) -> About:
+    return About(place["run_id"], place["step_id"])
 
 
 @in_transaction

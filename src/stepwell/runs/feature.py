@@ -56,7 +56,7 @@ FEATURE = Feature(
     },
     step_handlers={"wait": StepHandler(), "workflow": children.ChildHandler()},
     effects=[
-        Effect(run.TIMER, arrivals.ring_timer, give_up=arrivals.give_up, about=arrivals.about_timer),
+        Effect(run.TIMER, arrivals.ring_timer, give_up=arrivals.give_up, about=arrivals.about_step),
         Effect(run.CATCH_UP, arrivals.catch_up, give_up=arrivals.give_up),
         Effect(children.START, children.start_later, give_up=children.give_up_start),
         Effect(children.ENDED, children.report_end, give_up=children.give_up_report),
