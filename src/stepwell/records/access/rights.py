@@ -186,7 +186,10 @@ class View(Relation):
 
     def defaults(self) -> dict[str, Stored]:
         """Returns the values that a new record starts with, also in fields that the caller cannot see."""
-        stored = {name: each.type.default(self.rights, each) for name, each in self.entity.fields.items()}
+        stored = {
+            name: self.rights.my_email if field.defaults_to_me else field.to_stored(field.default)
+            for name, field in self.entity.fields.items()
+        }
         return {name: value for name, value in stored.items() if value is not None}
 
     def require(self, action: Action) -> None:

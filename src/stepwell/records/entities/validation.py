@@ -89,10 +89,13 @@ def _flag_faults(field: Field) -> Iterator[tuple[str, Message]]:
             name=field.name,
         )
         yield "sensitive", message
-    try:
-        field.type.check_default(field)
-    except ValueError as error:
-        yield "default", message_of(error)
+    if field.default is not None and field.type.no_default:
+        yield "default", field.type.no_default
+    elif not field.defaults_to_me:
+        try:
+            field.to_stored(field.default)
+        except ValueError as error:
+            yield "default", message_of(error)
 
 
 def _use_problems(fields: dict[str, Field], at: Path, name: str | None, use: Use) -> list[Problem]:

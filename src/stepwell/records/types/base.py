@@ -124,6 +124,11 @@ class Field:
         """The column with the text folded. It is NULL for ASCII, which both databases can fold."""
         return f"f{self.slot}" if self.type.folded and self.slot is not None else None
 
+    @property
+    def defaults_to_me(self) -> bool:
+        """Whether a new record starts with its creator's email here. A service has none."""
+        return self.type.names_people and self.default == ME
+
     def sql_columns(self) -> list[sa.Column[Any]]:
         return [sa.Column(name, self.type.sql_type) for name in (self.column, self.folded) if name]
 
@@ -189,13 +194,11 @@ class FieldType:
         """Counts such values in the rows that `among` selects. Only a type that `narrows` needs it."""
         raise NotImplementedError
 
-    def check_default(self, field: Field) -> None:
-        """Raises ValueError if the field cannot have the default that its document gives."""
-        field.to_stored(field.default)
-
     # Writing
 
     empty: tuple[Json, ...] = (None, "")
+    no_default: Message | None = None
+    """The fault of a field with a default, if the type allows none."""
 
     def parse(self, field: Field, value: Json) -> Stored:
         """Converts a value that is not empty, without looking anything up. Only a reference lacks it."""
@@ -204,9 +207,6 @@ class FieldType:
     def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
         """Converts a value that is being written. `current` gives what the caller can read there now."""
         return field.to_stored(value)
-
-    def default(self, lookup: Lookup, field: Field) -> Stored:
-        return field.to_stored(field.default)
 
     def dangling(self, ctx: Context, stored: Collection[Stored]) -> dict[Stored, Message]:
         """The values that name something which does not exist, each with its fault."""

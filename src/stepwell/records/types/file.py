@@ -15,13 +15,10 @@ class File(FieldType):
     name = "file"
     holds_files = True
     json_format = ATTACHMENT
+    no_default = Message("fields.file_default", "a file cannot have a default")
 
     def index_bytes(self, field: Field) -> int:
         return 40
-
-    def check_default(self, field: Field) -> None:
-        if field.default is not None:
-            raise InvalidValue("fields.file_default", "a file cannot have a default")
 
     def parse(self, field: Field, value: Json) -> str:
         if not (isinstance(value, str) and is_id(file_id := value.strip().lower())):

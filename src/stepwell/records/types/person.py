@@ -19,10 +19,6 @@ class Person(Email):
     searched = False
     names_people = True
 
-    def check_default(self, field: Field) -> None:
-        if field.default != ME:
-            super().check_default(field)
-
     def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
         if value == ME and lookup.my_email is None:
             raise InvalidValue(
@@ -36,10 +32,6 @@ class Person(Email):
                 email=email,
             )
         return email
-
-    def default(self, lookup: Lookup, field: Field) -> Stored:
-        """A default of "$me" is none at all for a service."""
-        return lookup.my_email if field.default == ME else field.to_stored(field.default)
 
     def dangling(self, ctx: Context, stored: Collection[Stored]) -> dict[Stored, Message]:
         people = sa.select(principals.c.handle).filter_by(account_id=ctx.caller.account_id, is_person=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from stepwell.core.jsondata import Json, JsonObject, brief
-from stepwell.core.messages import InvalidValue
+from stepwell.core.messages import InvalidValue, Message
 from stepwell.records.types.base import Expression, Field, FieldType, Lookup, Stored
 
 
@@ -14,10 +14,7 @@ class Reference(FieldType):
     name = "reference"
     setting = "entity"
     sql_type = sa.BigInteger()
-
-    def check_default(self, field: Field) -> None:
-        if field.default is not None:
-            raise InvalidValue("fields.reference_default", "a reference cannot have a default")
+    no_default = Message("fields.reference_default", "a reference cannot have a default")
 
     def store(self, lookup: Lookup, field: Field, value: Json, current: Callable[[], Stored]) -> Stored:
         if value in self.empty:
