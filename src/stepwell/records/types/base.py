@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.jsondata import Json, JsonObject, dumps
 from stepwell.core.messages import Message
 from stepwell.db.schema import Text
 from stepwell.operations.context import Context
@@ -214,7 +214,7 @@ class FieldType:
 
     # Reading
 
-    json_type = "string"
+    json_type: str | None = "string"
     json_format: str | None = None
 
     def to_wire(self, field: Field, stored: Stored) -> Json:
@@ -319,7 +319,7 @@ class FieldType:
         return list(map(field.to_wire, stored))
 
     def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
-        return escape(str(value))
+        return escape(value if isinstance(value, str) else dumps(value))
 
     def native_cell(self, value: Json) -> float | date | bool | None:
         """The value as a spreadsheet holds it, or None if it must be written as text."""

@@ -1,10 +1,8 @@
 """The type boolean."""
 
-from collections.abc import Callable
-
 import sqlalchemy as sa
 
-from stepwell.core.jsondata import Json, brief, dumps
+from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import InvalidValue
 from stepwell.core.text import fold, words
 from stepwell.records.types.base import ColumnFormat, Field, FieldType
@@ -42,9 +40,6 @@ class Boolean(FieldType):
             "expected true or false, yes or no, 1 or 0, not {value}",
             value=brief(text, 60),
         )
-
-    def cell_text(self, value: Json, escape: Callable[[str], str]) -> str:
-        return dumps(value)
 
     def native_cell(self, value: Json) -> bool:
         return bool(value)

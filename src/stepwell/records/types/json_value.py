@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from stepwell.core.errors import Refusal
-from stepwell.core.jsondata import Json, JsonObject, brief, dumps, require_storable
+from stepwell.core.jsondata import Json, brief, dumps, require_storable
 from stepwell.core.messages import InvalidValue
 from stepwell.records.types.base import ColumnFormat, Field, FieldType
 
@@ -12,6 +12,7 @@ from stepwell.records.types.base import ColumnFormat, Field, FieldType
 class JsonValue(FieldType):
     name = "json"
     empty = (None,)
+    json_type = None
     operators = ()
 
     def parse(self, field: Field, value: Json) -> str:
@@ -19,9 +20,6 @@ class JsonValue(FieldType):
 
     def to_wire(self, field: Field, stored: str) -> Json:
         return json.loads(stored)
-
-    def schema(self, field: Field) -> JsonObject:
-        return {}
 
     def read_cell(self, field: Field, text: str, format: ColumnFormat) -> Json:
         try:
