@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC
 from functools import lru_cache, partial, reduce
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from stepwell.core import limits
@@ -33,13 +33,6 @@ _CONVENTIONS = {
 }
 
 
-class _OpenCell(NamedTuple):
-    """A cell whose value depends on the column's convention."""
-
-    text: str
-    readings: Readings
-
-
 class Column:
     """Reads one column. Each cell rules out the conventions that cannot read it, for the whole column."""
 
@@ -57,8 +50,8 @@ class Column:
         self._zoneless: tuple[int, str] | None = None
         """The first line and cell with a time that needs the zone which is lacking."""
         self._reason = Message("cells.option_is", "{flag} is {value}", flag=self._flag, value=chosen)
-        self._ambiguous: dict[tuple[str, str], tuple[int, _OpenCell]] = {}
-        """For each pair of conventions, the first line and cell that they read differently."""
+        self._ambiguous: dict[tuple[str, str], tuple[int, str, Readings]] = {}
+        """For each pair of conventions, the first line and cell that they read differently, and how."""
         cached = field.type.cached_cells
         self._read = lru_cache(cached)(self._value) if cached else self._value
 
@@ -86,8 +79,8 @@ class Column:
             self._format.conventions = ["point"]
         conventions = self._format.conventions
         if left := [each for pair, each in self._ambiguous.items() if set(pair) <= set(conventions)]:
-            line, cell = min(left, key=lambda each: each[0])
-            readings = {each: str(cell.readings[each]) for each in conventions}
+            line, text, found = min(left, key=lambda each: each[0])
+            readings = {each: str(found[each]) for each in conventions}
             choices = [
                 Message(
                     "cells.choice",
@@ -104,10 +97,10 @@ class Column:
             cause = Message(
                 "cells.ambiguous",
                 "{value} can be read in more than one way. Give {choices}",
-                value=brief(cell.text),
+                value=brief(text),
                 choices=either,
             )
-            kind = partial(Ambiguity, cell=cell.text, option=self._option, readings=readings)
+            kind = partial(Ambiguity, cell=text, option=self._option, readings=readings)
             faults.add(line, self.name, cause, kind)
 
     @property
@@ -127,22 +120,22 @@ class Column:
     def _read_distinct(self, cells: Sequence[Any], lines: Sequence[int], faults: Faults) -> list[Any]:
         values: dict[Cell, Any] = dict.fromkeys(cells)
         causes: dict[Cell, Message] = {}
-        open_cells = []
+        undecided: dict[str, Readings] = {}
         for cell in values:
             try:
                 value = values[cell] = self._read(cell)
                 if self._format.used_zone and self._lacks_zone and not self._zoneless:
                     self._zoneless = lines[cells.index(cell)], str(cell)
                 if type(value) is Readings:
-                    self._narrow(open_cell := _OpenCell(str(cell), value))
-                    open_cells.append(open_cell)
+                    self._narrow(str(cell), value)
+                    undecided[str(cell)] = value
             except ValueError as error:
                 values[cell], causes[cell] = BAD, message_of(error)
-        for each in open_cells:
+        for text, readings in undecided.items():
             try:
-                values[each.text] = self._field.to_stored(self._choose(each, cells, lines))
+                values[text] = self._field.to_stored(self._choose(text, readings, cells, lines))
             except ValueError as error:
-                values[each.text], causes[each.text] = BAD, message_of(error)
+                values[text], causes[text] = BAD, message_of(error)
         if dangling := self._field.type.dangling(self._ctx, set(values.values()) - {None, BAD, MISSING}):
             causes |= {cell: dangling[value] for cell, value in values.items() if value in dangling}
             values |= dict.fromkeys(causes, BAD)
@@ -180,28 +173,28 @@ class Column:
                     return value
             raise
 
-    def _narrow(self, cell: _OpenCell) -> None:
-        if not (left := [each for each in self._format.conventions if each in cell.readings]):
+    def _narrow(self, text: str, readings: Readings) -> None:
+        if not (left := [each for each in self._format.conventions if each in readings]):
             raise InvalidValue(
                 "cells.mixed",
                 "{value} is written {convention}, but {reason}. Write the column one way",
-                value=brief(cell.text),
-                convention=_CONVENTIONS[next(iter(cell.readings))],
+                value=brief(text),
+                convention=_CONVENTIONS[next(iter(readings))],
                 reason=self._reason,
             )
         if len(left) < len(self._format.conventions):
             self._format.conventions = left
             self._reason = Message(
-                "cells.other_is_not", "{value} in the same column is not", value=brief(cell.text)
+                "cells.other_is_not", "{value} in the same column is not", value=brief(text)
             )
 
-    def _choose(self, cell: _OpenCell, cells: Sequence[Any], lines: Sequence[int]) -> Any:
+    def _choose(self, text: str, readings: Readings, cells: Sequence[Any], lines: Sequence[int]) -> Any:
         self._format.used_convention = True
         for one, other in combinations(self._format.conventions, 2):
-            if cell.readings[one] != cell.readings[other] and (one, other) not in self._ambiguous:
-                self._ambiguous[one, other] = (lines[cells.index(cell.text)], cell)
+            if readings[one] != readings[other] and (one, other) not in self._ambiguous:
+                self._ambiguous[one, other] = lines[cells.index(text)], text, readings
                 self.guessed = True
-        return cell.readings[self._format.conventions[0]]
+        return readings[self._format.conventions[0]]
 
     def _from_json(self, value: Json) -> Cell:
         if value is MISSING or value is None:
