@@ -46,18 +46,18 @@ class ForeignKeyColumn(Column):
         self._given: list[Json] = []
 
     def read(self, cells: Sequence[Any], lines: Sequence[int], faults: Faults) -> list[Any]:
-        ids = [self._record_id(cell) for cell in cells]
+        ids = [self._as_id(cell) for cell in cells]
         plain = [cell if id is None else "" for cell, id in zip(cells, ids, strict=True)]
         keys = super().read(plain, lines, faults)
         self._given = [
-            id or (None if key is BAD or key is MISSING else self._key.to_wire(key))
+            id.given if id else (None if key is BAD or key is MISSING else self._key.to_wire(key))
             for id, key in zip(ids, keys, strict=True)
         ]
         wanted = list(set(self._given) - {None})
         found = dict(zip(wanted, reference.resolve(self._view.rights, self._reference, wanted), strict=True))
         for at, given in enumerate(self._given):
             if given is not None:
-                keys[at] = found[given] or self._elsewhere(ids[at], keys[at])
+                keys[at] = found[given] or ids[at] or self._row_in_file(keys[at])
                 if keys[at] is BAD:
                     faults.add(lines[at], self.name, no_target(given))
         return keys
@@ -65,17 +65,14 @@ class ForeignKeyColumn(Column):
     def shown(self, at: int, value: Any) -> Json:
         return self._given[at]
 
-    def _elsewhere(self, record_id: str | None, key: Stored) -> Any:
-        if record_id:
-            return Unreached(self._row(record_id) or 0, record_id)
+    def _row_in_file(self, key: Stored) -> Any:
         self.missed = self.is_own
         return self.in_file.get(key, BAD)
 
-    def _record_id(self, cell: Any) -> str | None:
+    def _as_id(self, cell: Any) -> Unreached | None:
+        """Reads a cell that holds a record id, as the value that it has unless its record is found."""
         text = cell.get("record_id") if type(cell) is dict else cell
-        if type(text) is str and len(text) >= _ID_LENGTH and self._row(text.strip()):
-            return text.strip()
-        return None
-
-    def _row(self, record_id: str) -> int | None:
-        return reference.named_row(self._view.rights, self._reference, record_id)
+        if type(text) is not str or len(text) < _ID_LENGTH:
+            return None
+        n = reference.named_row(self._view.rights, self._reference, text.strip())
+        return Unreached(n, text.strip()) if n else None
