@@ -79,8 +79,10 @@ class Plan:
         for column in self.columns.values():
             column.settle(self.faults)
 
-    def column_name(self, field_name: str) -> str:
-        return self.columns[field_name].name if field_name in self.columns else field_name
+    def add_fault(self, line: int, field: Field | None, cause: Message) -> None:
+        """Adds a fault under the name that the file has for the field, if it has one."""
+        column = self.columns.get(field.name, field) if field else None
+        self.faults.add(line, column.name if column else None, cause)
 
     def _restart(self) -> None:
         self.faults = Faults()
@@ -197,11 +199,10 @@ class Plan:
 
     def _checked(self, field: Field, value: Any, line: int) -> Stored:
         if type(value) is Unreached:
-            self.faults.add(line, self.column_name(field.name), no_target(value.given))
+            self.add_fault(line, field, no_target(value.given))
             return None
         if value is None and field.required:
-            message = Message("import.required", "is required. Fill it in")
-            self.faults.add(line, self.column_name(field.name), message)
+            self.add_fault(line, field, Message("import.required", "is required. Fill it in"))
         return value
 
     def _changes(self, line: int, cells: Sequence[Any], match: Match) -> Changes:
@@ -211,11 +212,11 @@ class Plan:
             if field.name in match.hidden:
                 if cell is not None and cell is not MISSING:
                     message = Message("import.hidden", "is hidden from you on this record. Leave it empty")
-                    self.faults.add(line, self.column_name(field.name), message)
+                    self.add_fault(line, field, message)
             elif cell != old and not self._keeps(field, cell, old):
                 changes[field.name] = (old, self._checked(field, cell, line))
                 if cell is None and self.header.sheet.hides_errors:
-                    self.faults.add(line, self.column_name(field.name), _MAY_BE_AN_ERROR)
+                    self.add_fault(line, field, _MAY_BE_AN_ERROR)
         return changes
 
     def _changed(self, line: int, changes: Changes, match: Match) -> tuple[Any, ...]:

@@ -48,17 +48,15 @@ class Saver:
         return any(self._rules())
 
     def find_repeats(self) -> None:
-        plan, key_field = self._plan, self._entity.key_field
-        key = plan.column_name(key_field.name) if key_field else None
-        for line, first in self._repeats(plan.stage.matched, "n"):
+        for line, first in self._repeats(self._plan.stage.matched, "n"):
             message = Message(
                 "import.same_record", "names the same record as line {line}. Keep one of the rows", line=first
             )
-            plan.faults.add(line, key, message)
+            self._plan.add_fault(line, self._entity.key_field, message)
         for field in self._unique:
             for line, first in self._repeats(self._stage, field.column):
                 message = Message("import.repeated", "must be unique, and line {line} has it too", line=first)
-                plan.faults.add(line, plan.column_name(field.name), message)
+                self._plan.add_fault(line, field, message)
 
     def find_clashes(self) -> None:
         table, stage = self._table, self._stage
@@ -70,7 +68,7 @@ class Saver:
             for line, would_match in self._db.execute(query):
                 if would_match and field is self._entity.key_field:
                     raise StalePlan
-                self._plan.faults.add(line, self._plan.column_name(field.name), NOT_UNIQUE)
+                self._plan.add_fault(line, field, NOT_UNIQUE)
 
     def write(self) -> None:
         """Writes the staged rows, or raises the file's refusal if a row clashes or breaks a row rule."""
