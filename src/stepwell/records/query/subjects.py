@@ -8,19 +8,22 @@ from stepwell.core.jsondata import JsonObject
 from stepwell.records.access.filters import predicate
 from stepwell.records.access.rights import Rights, View
 from stepwell.records.entities.documents import Filter
-from stepwell.records.query.reading import Record, read
+from stepwell.records.query.reading import read
 
 
 def subject_values(
     rights: Rights, entity_key: str, record_ids: Sequence[str], names: Sequence[str]
 ) -> list[JsonObject]:
     """Reads the readable records, in order, with those of the named fields that can be read."""
-    records = _read(rights, entity_key, record_ids, names)
+    if (view := rights.find(entity_key)) is None:
+        return []
+    ns = [n for each in record_ids if (n := rights.row_number(view.entity.key, each)) is not None]
+    records = read(view, ns, [name for name in names if name in view.fields], for_run=True)
     return [{"record_id": each.record_id, "version": each.version, **each.fields} for each in records]
 
 
 def readable_ids(rights: Rights, entity_key: str, record_ids: Sequence[str]) -> list[str]:
-    return [record.record_id for record in _read(rights, entity_key, record_ids, ())]
+    return [record["record_id"] for record in subject_values(rights, entity_key, record_ids, ())]
 
 
 def matching_ids(rights: Rights, entity_key: str, filter: Filter | None) -> list[str]:
@@ -45,10 +48,3 @@ def record_schema(view: View) -> JsonObject:
 
 def sensitive_names(view: View) -> frozenset[str]:
     return frozenset(name for name, field in view.fields.items() if field.sensitive)
-
-
-def _read(rights: Rights, entity_key: str, record_ids: Sequence[str], names: Sequence[str]) -> list[Record]:
-    if (view := rights.find(entity_key)) is None:
-        return []
-    ns = [n for each in record_ids if (n := rights.row_number(view.entity.key, each)) is not None]
-    return read(view, ns, [name for name in names if name in view.fields], for_run=True)
