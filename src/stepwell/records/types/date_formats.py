@@ -1,10 +1,10 @@
 """Dates and times as people write them."""
 
 import re
-from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from stepwell.core.messages import InvalidValue
@@ -84,7 +84,7 @@ def _time(match: re.Match[str]) -> time:
 
 def _days(text: str) -> dict[str, date]:
     parts = [part for part in _PARTS.findall(text) if part not in _FILLERS and part not in "年月日"]
-    if len(parts) == 4 and parts[0] in _weekdays():
+    if len(parts) == 4 and parts[0] in _numbers_by_name("days"):
         del parts[0]
     if len(parts) == 1 and len(parts[0]) == 8:
         parts = [parts[0][:4], parts[0][4:6], parts[0][6:]]
@@ -108,23 +108,15 @@ def _day(order: str, parts: list[str]) -> date:
     if len(year) not in (2, 4) or len(day) > 2 or (month.isdigit() and len(month) > 2):
         raise ValueError
     full_year = int(year) if len(year) == 4 else _LAST_SHORT_YEAR - (_LAST_SHORT_YEAR - int(year)) % 100
-    return date(full_year, int(month) if month.isdigit() else _months().get(month, 0), int(day))
+    number = int(month) if month.isdigit() else _numbers_by_name("months").get(month, 0)
+    return date(full_year, number, int(day))
 
 
 @cache
-def _months() -> dict[str, int]:
-    from babel.dates import get_month_names
+def _numbers_by_name(unit: Literal["months", "days"]) -> dict[str, int]:
+    from babel import Locale
 
-    return {"mrz": 3} | _numbers_by_name(get_month_names)
-
-
-@cache
-def _weekdays() -> dict[str, int]:
-    from babel.dates import get_day_names
-
-    return _numbers_by_name(get_day_names)
-
-
-def _numbers_by_name(names: Callable[..., Mapping[int, str]]) -> dict[str, int]:
-    lists = (names(width, locale=language) for language in _LANGUAGES for width in ("wide", "abbreviated"))
-    return {"".join(words(name)): number for each in lists for number, name in each.items()}
+    forms = (getattr(Locale.parse(language), unit)["format"] for language in _LANGUAGES)
+    lists = (each[width] for each in forms for width in ("wide", "abbreviated"))
+    found = {"".join(words(name)): number for each in lists for number, name in each.items()}
+    return {"mrz": 3} | found if unit == "months" else found
