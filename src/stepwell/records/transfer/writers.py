@@ -3,8 +3,8 @@
 import codecs
 import csv
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from typing import IO, Any
+from collections.abc import Iterable, Sequence
+from typing import IO
 
 from stepwell.core.errors import over_limit
 from stepwell.core.jsondata import Json
@@ -37,10 +37,11 @@ def write_xlsx(out: IO[bytes], name: str, fields: Sequence[Field], zone: str | N
         with xlsxwriter.Workbook(out, options) as book:
             sheet, bold = book.add_worksheet(name[:31]), book.add_format({"bold": True})
             sheet.freeze_panes(1, 0)
+            styles = [book.add_format({"num_format": _cell_format(field, zone)}) for field in fields]
+            text_style = book.add_format({"num_format": "@"})
             for at, field in enumerate(fields):
                 sheet.set_column(at, at, max(len(field.name), len(_cell_format(field, zone)), 12) + 2)
                 sheet.write_string(0, at, field.name, bold)
-            writers = [_cell_writer(book, sheet, field, zone) for field in fields]
             for line, row in enumerate(rows, 1):
                 if line == _SHEET_ROWS:
                     raise over_limit(
@@ -49,8 +50,12 @@ def write_xlsx(out: IO[bytes], name: str, fields: Sequence[Field], zone: str | N
                         limit=_SHEET_ROWS - 1,
                     )
                 for at, value in enumerate(row):
-                    if value is not None:
-                        writers[at](line, at, value)
+                    if value is None:
+                        continue
+                    if (native := fields[at].type.native_cell(value)) is not None:
+                        sheet.write(line, at, native, styles[at])
+                    else:
+                        sheet.write_string(line, at, _text_cell(fields[at], value), text_style)
 
 
 def _cell_format(field: Field, zone: str | None) -> str:
@@ -58,21 +63,13 @@ def _cell_format(field: Field, zone: str | None) -> str:
     return field.type.cell_format(field) + (f'" {zone}"' if field.type.zoned else "")
 
 
-def _cell_writer(book: Any, sheet: Any, field: Field, zone: str | None) -> Callable[[int, int, Json], None]:
-    """Makes a function that writes a value as a cell of its own kind, or as text if that would change it."""
-    style, text_style = (book.add_format({"num_format": each}) for each in (_cell_format(field, zone), "@"))
-
-    def write(line: int, at: int, value: Json) -> None:
-        if (native := field.type.native_cell(value)) is not None:
-            sheet.write(line, at, native, style)
-        elif len(text := field.type.cell_text(value, escape_if_needed)) <= _CELL_CHARACTERS:
-            sheet.write_string(line, at, text, text_style)
-        else:
-            raise over_limit(
-                "export.cell_too_long",
-                "A value of {name} is longer than a cell's {limit:,} characters. Export as CSV instead.",
-                name=field.name,
-                limit=_CELL_CHARACTERS,
-            )
-
-    return write
+def _text_cell(field: Field, value: Json) -> str:
+    """Spells a value that a cell of its own kind would change."""
+    if len(text := field.type.cell_text(value, escape_if_needed)) > _CELL_CHARACTERS:
+        raise over_limit(
+            "export.cell_too_long",
+            "A value of {name} is longer than a cell's {limit:,} characters. Export as CSV instead.",
+            name=field.name,
+            limit=_CELL_CHARACTERS,
+        )
+    return text
