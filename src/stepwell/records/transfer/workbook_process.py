@@ -73,7 +73,10 @@ def _parts(file: IO[bytes]) -> Iterator[Any]:
     into its left neighbour.
     """
     workbook = CalamineWorkbook.from_filelike(file)
-    markup = _Markup.of(file)
+    try:
+        markup = _Markup(zipfile.ZipFile(file))
+    except (KeyError, zipfile.BadZipFile):
+        markup = None  # It is one of the other kinds of workbook that calamine reads.
     for about in workbook.sheets_metadata:
         if about.typ != SheetTypeEnum.WorkSheet or about.visible != SheetVisibleEnum.Visible:
             continue
@@ -141,13 +144,6 @@ class _Markup:
             codes = _BUILT_IN_FORMATS | {each.get("numFmtId"): each.get("formatCode", "") for each in own}
             for index, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
                 self._formats[str(index)] = codes.get(style.get("numFmtId", ""), "")
-
-    @staticmethod
-    def of(file: IO[bytes]) -> "_Markup | None":
-        """Gives None for the other kinds of workbook that calamine reads."""
-        with suppress(KeyError, zipfile.BadZipFile):
-            return _Markup(zipfile.ZipFile(file))
-        return None
 
     def rows(self, name: str) -> Iterator[tuple[int, Formats]]:
         line = 0
