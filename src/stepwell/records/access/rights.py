@@ -146,15 +146,12 @@ class Rights:
         return bool(place and (view := self._view(place[0])) and view.allows(action, place[1]))
 
     def _view(self, entity: Entity) -> "View | None":
-        held = [
-            (caller, [grant for grant in self._grants(caller) if grant.entity == entity.key])
-            for caller in self.callers
-            if not caller.is_admin
-        ]
+        held = [(caller, self._grants(caller, entity)) for caller in self.callers if not caller.is_admin]
         return View(self, entity, held, entity.table) if all(grants for _, grants in held) else None
 
-    def _grants(self, caller: Caller) -> list[Grant]:
-        return [grant for role in sorted(caller.roles) for grant in self.model.grants.get(role, ())]
+    def _grants(self, caller: Caller, entity: Entity) -> list[Grant]:
+        grants = (grant for role in sorted(caller.roles) for grant in self.model.grants.get(role, ()))
+        return [grant for grant in grants if grant.entity == entity.key]
 
     def _handle(self, caller: Caller) -> str:
         return caller.email or handle_of(self.ctx.db, caller.id)
