@@ -125,7 +125,7 @@ class _Lines:
 
     def _read(self, file: IO[bytes], encoding: str) -> Iterator[str]:
         file.seek(0)
-        text = io.TextIOWrapper(_Unclosable(file), encoding, "surrogateescape", newline="")
+        text = _BorrowedText(file, encoding, "surrogateescape", newline="")
         pending, size = self.pending, 0
         try:
             lines = iter(partial(text.readline, ROW_CHARACTERS + 1), "")
@@ -158,19 +158,9 @@ class _Lines:
             raise bad_line(max(self.number, 1), cause) from None
 
 
-class _Unclosable(io.RawIOBase):
-    """Keeps a text wrapper from closing the caller's file."""
-
-    name = ""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1, /) -> bytes:
-        return self._file.read(size)
+class _BorrowedText(io.TextIOWrapper):
+    def close(self) -> None:
+        """Leaves the caller's file open, which a plain wrapper would close as it is collected."""
 
 
 def _opening(lines: _Lines) -> str:
