@@ -81,10 +81,10 @@ class _Source:
     """The tile's records, each as the value `g` that it is grouped by and the value `v` that is measured."""
 
     def __init__(self, view: View, tile: Tile, narrowing: list[Condition]) -> None:
-        self.view = view
+        self.view, self._grouped_by = view, tile.group_by and tile.group_by.field
         measured = view.field(tile.measure.field, ()) if tile.measure.field else None
         self.aggregation = Aggregation(tile.measure.op, measured)
-        named = {"g": tile.group_by and tile.group_by.field, "v": tile.measure.field}
+        named = {"g": self._grouped_by, "v": tile.measure.field}
         values = [view.value(view.field(name, ())).label(label) for label, name in named.items() if name]
         filters = (predicate(view, each, ()) for each in (tile.filter, Filter(field_filters=narrowing)))
         self.records = view.select(view.table.c.n, *values).where(*filters).subquery()
@@ -92,11 +92,12 @@ class _Source:
         own = tile.filter.as_json() if tile.filter else {}
         self.filter = _narrowed(own, [each.as_json() for each in narrowing])
 
-    def row(self, label: Json, tally: Tally, conditions: list[JsonObject] | None) -> TileRow:
-        """Shows a group of the records, which `conditions` select if any can."""
+    def row(self, label: Json, tally: Tally, tests: list[JsonObject] | None) -> TileRow:
+        """Shows a group of the records, which `tests` of the grouping field select if any can."""
         row: TileRow = {"label": label, "value": self.aggregation.value(tally)}
         if self.has_links:
-            row["filter"] = None if conditions is None else _narrowed(self.filter, conditions)
+            conditions = [{"field": self._grouped_by, **test} for test in tests or ()]
+            row["filter"] = None if tests is None else _narrowed(self.filter, conditions)
         return row
 
     def tallies(
@@ -134,11 +135,11 @@ def _largest(source: _Source, field: Field, limit: int) -> tuple[list[TileRow], 
     shown = field.type.show(source.view.rights, field, [stored for stored, _ in kept])
     for value, (stored, tally) in zip(shown, kept, strict=True):
         if stored is None:
-            rows.append(_empty_row(source, field, tally))
+            rows.append(source.row(None, tally, [{"op": "is_empty"}]))
         else:
             label, operand = field.type.group(value)
-            conditions = None if operand is None else [_condition(field, "eq", operand)]
-            rows.append(source.row(label, tally, conditions))
+            tests = None if operand is None else [{"op": "eq", "value": operand}]
+            rows.append(source.row(label, tally, tests))
     return rows, len(found) <= limit
 
 
@@ -151,26 +152,18 @@ def _latest(
     undated = []
     for stored, tally in source.tallies(day):
         if stored is None:
-            undated.append(_empty_row(source, field, tally))
+            undated.append(source.row(None, tally, [{"op": "is_empty"}]))
         else:
             by_period[periods.period(periods.as_date(stored), bucket)].append(tally)
     rows = [
         source.row(
             periods.period_label(first, bucket),
             source.aggregation.merge(by_period[first, last]),
-            [_condition(field, op, bound) for op, bound in field.type.between(first, last, zone)],
+            [{"op": op, "value": bound} for op, bound in field.type.between(first, last, zone)],
         )
         for first, last in sorted(by_period)[-limit:]
     ]
     return (rows + undated)[:limit], len(by_period) + len(undated) <= limit
-
-
-def _empty_row(source: _Source, field: Field, tally: Tally) -> TileRow:
-    return source.row(None, tally, [{"field": field.name, "op": "is_empty"}])
-
-
-def _condition(field: Field, op: str, value: Json) -> JsonObject:
-    return {"field": field.name, "op": op, "value": value}
 
 
 def _narrowed(filter: JsonObject, conditions: list[JsonObject]) -> JsonObject:
