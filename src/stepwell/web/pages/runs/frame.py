@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from starlette.responses import Response
@@ -18,31 +19,33 @@ from stepwell.runs.handlers import handler_of
 from stepwell.runs.overview import overview
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history
-from stepwell.web.pages.runs.room import Room
 from stepwell.web.pages.runs.timeline import Round, rounds_in
 from stepwell.web.request import PageRequest
+from stepwell.web.routing import Handler
 
+_Reader = Callable[[PageRequest, Run], JsonObject]
 _RECORDS_NAMED = 5
 
 
-def render(request: PageRequest, template: str, room: Room, read: Callable[[Run], JsonObject]) -> Response:
-    """Draws a page of the run that the address names. `read` gives its own values, and may add to `run`."""
+def drawn_by(template: str) -> Callable[[_Reader], Handler]:
+    """Makes a page of a function that reads its own values from the run that the address names.
 
+    They may add to `run`. If it loads entries, they include the `lay_out` of the room that it used.
+    """
+    return lambda read: partial(_render, template, read)
+
+
+def _render(template: str, read: _Reader, request: PageRequest) -> Response:
     def read_all(ctx: Context) -> JsonObject:
         run = readable(ctx, request.path["id"])
-        own = read(run)
+        own = read(request, run)
         return {**_of_run(run), **own, "run": {**overview(run), **own.get("run", {})}}
 
     # As a call, this comes first, so that someone who is over their rate costs nothing more.
     request.call("get_instance_status", instance_id=request.path["id"])
     values = request.services.read(read_all, request.caller)
-    return request.render(
-        template,
-        **values,
-        **_related(request, values["run"], values["started"]),
-        lay_out=room.lay_out,
-        seconds_between=_seconds_between,
-    )
+    related = _related(request, values["run"], values["started"])
+    return request.render(template, **values, **related, seconds_between=_seconds_between)
 
 
 def _of_run(run: Run) -> JsonObject:

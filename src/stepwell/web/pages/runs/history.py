@@ -9,7 +9,6 @@ from itertools import pairwise
 from typing import cast
 
 import sqlalchemy as sa
-from starlette.responses import Response
 
 from stepwell.core.jsondata import JsonObject
 from stepwell.engine.machine.entries import OfRound, Opened, address_of
@@ -17,7 +16,7 @@ from stepwell.engine.machine.step import Step
 from stepwell.runs.headings import count, headings
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history
-from stepwell.web.pages.runs.frame import number_in, page_of, render
+from stepwell.web.pages.runs.frame import drawn_by, number_in, page_of
 from stepwell.web.pages.runs.room import Room
 from stepwell.web.request import PageRequest
 from stepwell.web.thread import all_comments
@@ -46,26 +45,23 @@ class Line:
         return self.step.choices.get(self.step.choice(self.entry.get("output")) or "") if self.step else None
 
 
-def history_page(request: PageRequest) -> Response:
+@drawn_by("runs/history.html")
+def history_page(request: PageRequest, run: Run) -> JsonObject:
     """Lists what happened, with each long stretch about items as one line.
 
     `unfold` names an entry, and shows every line from the page that has it. `entry` names one to load first.
     """
     room, unfolded = Room(), number_in(request, "unfold")
     listed = _IS_SHOWN if unfolded else history.c.item.is_(None)
-
-    def read(run: Run) -> JsonObject:
-        before = count(run, listed, history.c.seq < unfolded)
-        page = page_of(request, count(run, listed), _LINES_ON_A_PAGE, before)
-        found = headings(run, listed, skip=page.skip, most=_LINES_ON_A_PAGE + 1)
-        after = found.pop() if len(found) > _LINES_ON_A_PAGE else None
-        end = after["seq"] if after else run.state.length
-        lines = list(map(Line, found) if unfolded else _with_items(run, found, end))
-        _load(run, room, [each for each in lines if not each.folded], first=number_in(request, "entry"))
-        times = found[0]["at"] if page.skip else None, after["at"] if after else None
-        return {"page": page, "lines": partial(_with_comments, request, lines, *times)}
-
-    return render(request, "runs/history.html", room, read)
+    before = count(run, listed, history.c.seq < unfolded)
+    page = page_of(request, count(run, listed), _LINES_ON_A_PAGE, before)
+    found = headings(run, listed, skip=page.skip, most=_LINES_ON_A_PAGE + 1)
+    after = found.pop() if len(found) > _LINES_ON_A_PAGE else None
+    end = after["seq"] if after else run.state.length
+    lines = list(map(Line, found) if unfolded else _with_items(run, found, end))
+    _load(run, room, [each for each in lines if not each.folded], first=number_in(request, "entry"))
+    times = found[0]["at"] if page.skip else None, after["at"] if after else None
+    return {"page": page, "lines": partial(_with_comments, request, lines, *times), "lay_out": room.lay_out}
 
 
 def _with_comments(

@@ -28,7 +28,7 @@ from stepwell.runs.tables import history
 from stepwell.tasks.tables import tasks
 from stepwell.tasks.task import can_see
 from stepwell.web.graph.diagram import diagram
-from stepwell.web.pages.runs.frame import number_in, page_of, render
+from stepwell.web.pages.runs.frame import drawn_by, number_in, page_of
 from stepwell.web.pages.runs.history import history_page
 from stepwell.web.pages.runs.room import Room
 from stepwell.web.pages.runs.timeline import Round, StepTimeline, by_need, rounds_in, timelines
@@ -44,94 +44,72 @@ _SIGNATURES_IN_A_REPORT = 1000
 _OPENINGS_SEARCHED = 50
 
 
-def run_page(request: PageRequest) -> Response:
+@drawn_by("runs/run.html")
+def run_page(request: PageRequest, run: Run) -> JsonObject:
     room = Room()
-
-    def read(run: Run) -> JsonObject:
-        steps = _steps(run, _ROUNDS_ON_A_PAGE)
-        shown = _load(run, room, by_need(steps["timelines"]))
-        steps["run"]["edges_taken"] = _edges_taken(run, room, shown["loaded"])
-        return {**steps, **shown, "diagram": diagram(run.graph, request.t)}
-
-    return render(request, "runs/run.html", room, read)
+    steps = _steps(run, _ROUNDS_ON_A_PAGE)
+    shown = _load(run, room, by_need(steps["timelines"]))
+    steps["run"]["edges_taken"] = _edges_taken(run, room, shown["loaded"])
+    return {**steps, **shown, "diagram": diagram(run.graph, request.t)}
 
 
-def items_page(request: PageRequest) -> Response:
+@drawn_by("runs/items.html")
+def items_page(request: PageRequest, run: Run) -> JsonObject:
     """Lists the items of one round of a step. With `item`, it turns to that one's page."""
     room, state, chosen = Room(), request.query.get("state"), number_in(request, "item")
-
-    def read(run: Run) -> JsonObject:
-        steps = _steps(run)
-        round_ = _named_round(request, run, steps["timelines"])
-        if not round_.step.spreads:
-            raise _no_such_step()
-        matching = [item for item in round_.items if state in (None, item.state)]
-        page = page_of(request, len(matching), _ITEMS_ON_A_PAGE, around=chosen - 1)
-        items = matching[page.skip : page.skip + _ITEMS_ON_A_PAGE]
-        shown = _load(run, room, sorted(items, key=lambda item: item.step.index != chosen - 1))
-        return {
-            **steps,
-            **shown,
-            "round": round_,
-            "state": state,
-            "chosen": chosen,
-            "items": items,
-            "page": page,
-        }
-
-    return render(request, "runs/items.html", room, read)
+    steps = _steps(run)
+    round_ = _named_round(request, run, steps["timelines"])
+    if not round_.step.spreads:
+        raise _no_such_step()
+    matching = [item for item in round_.items if state in (None, item.state)]
+    page = page_of(request, len(matching), _ITEMS_ON_A_PAGE, around=chosen - 1)
+    items = matching[page.skip : page.skip + _ITEMS_ON_A_PAGE]
+    shown = _load(run, room, sorted(items, key=lambda item: item.step.index != chosen - 1))
+    return {**steps, **shown, "round": round_, "state": state, "chosen": chosen, "items": items, "page": page}
 
 
-def round_page(request: PageRequest) -> Response:
+@drawn_by("runs/round.html")
+def round_page(request: PageRequest, run: Run) -> JsonObject:
     """Shows one round of a step, or with `item` of one of its items. With `whole`, nothing of it is cut."""
-    room, item = (
-        Room.for_one_whole_round() if "whole" in request.query else Room(),
-        number_in(request, "item"),
-    )
-
-    def read(run: Run) -> JsonObject:
-        steps = _steps(run)
-        whole = _named_round(request, run, steps["timelines"])
-        if item > len(whole.items):
-            raise _no_such_step()
-        round_, timeline = whole.items[item - 1] if item else whole, steps["timelines"][whole.step.id]
-        chosen = {"round": round_, "whole": whole, "timeline": timeline, "stands": whole is timeline.current}
-        return {**steps, **_load(run, room, [round_]), **chosen}
-
-    return render(request, "runs/round.html", room, read)
+    room = Room.for_one_whole_round() if "whole" in request.query else Room()
+    item = number_in(request, "item")
+    steps = _steps(run)
+    whole = _named_round(request, run, steps["timelines"])
+    if item > len(whole.items):
+        raise _no_such_step()
+    round_, timeline = whole.items[item - 1] if item else whole, steps["timelines"][whole.step.id]
+    chosen = {"round": round_, "whole": whole, "timeline": timeline, "stands": whole is timeline.current}
+    return {**steps, **_load(run, room, [round_]), **chosen}
 
 
-def comments_page(request: PageRequest) -> Response:
-    thread = partial(open_thread, request, run_id=request.path["id"])
-    return render(request, "runs/comments.html", Room(), lambda run: {"open_thread": thread})
+@drawn_by("runs/comments.html")
+def comments_page(request: PageRequest, run: Run) -> JsonObject:
+    return {"open_thread": partial(open_thread, request, run_id=request.path["id"])}
 
 
-def report_page(request: PageRequest) -> Response:
+@drawn_by("runs/report.html")
+def report_page(request: PageRequest, run: Run) -> JsonObject:
     room = Room.for_report()
-
-    def read(run: Run) -> JsonObject:
-        steps = _steps(run, _ROUNDS_IN_A_REPORT)
-        shown = _load(run, room, by_need(steps["timelines"], all_items=True))
-        held = sa.select(holds.c.file_id).where(is_by(Holder("run", run.id))).order_by(holds.c.file_id)
-        file_ids = run.ctx.db.scalars(held.limit(limits.ATTACHMENTS + 1)).all()
-        carries_one = history.c.kind.in_(("admitted", "voted")) & history.c.entry.contains('"signed":"')
-        has_one = (history.c.kind == "signed") | (carries_one if run.state.is_successor else sa.false())
-        signed = headings.latest(run, has_one, most=_SIGNATURES_IN_A_REPORT + 1)
-        return {
-            **steps,
-            **shown,
-            "attached": [file for _, file in sorted(find_files(run.ctx, file_ids).items())],
-            "signatures": _signatures(run, signed, steps["timelines"]),
-            "is_abridged": room.is_short
-            or any(each.left_out for each in steps["timelines"].values())
-            or len(file_ids) > limits.ATTACHMENTS
-            or len(signed) > _SIGNATURES_IN_A_REPORT,
-            "head": run.row["head"],
-            "now": clock.now(),
-            "is_unabridged": True,
-        }
-
-    return render(request, "runs/report.html", room, read)
+    steps = _steps(run, _ROUNDS_IN_A_REPORT)
+    shown = _load(run, room, by_need(steps["timelines"], all_items=True))
+    held = sa.select(holds.c.file_id).where(is_by(Holder("run", run.id))).order_by(holds.c.file_id)
+    file_ids = run.ctx.db.scalars(held.limit(limits.ATTACHMENTS + 1)).all()
+    carries_one = history.c.kind.in_(("admitted", "voted")) & history.c.entry.contains('"signed":"')
+    has_one = (history.c.kind == "signed") | (carries_one if run.state.is_successor else sa.false())
+    signed = headings.latest(run, has_one, most=_SIGNATURES_IN_A_REPORT + 1)
+    return {
+        **steps,
+        **shown,
+        "attached": [file for _, file in sorted(find_files(run.ctx, file_ids).items())],
+        "signatures": _signatures(run, signed, steps["timelines"]),
+        "is_abridged": room.is_short
+        or any(each.left_out for each in steps["timelines"].values())
+        or len(file_ids) > limits.ATTACHMENTS
+        or len(signed) > _SIGNATURES_IN_A_REPORT,
+        "head": run.row["head"],
+        "now": clock.now(),
+        "is_unabridged": True,
+    }
 
 
 def _steps(run: Run, rounds: int = 2) -> JsonObject:
@@ -156,7 +134,8 @@ def _load(run: Run, room: Room, rounds: Iterable[Round]) -> JsonObject:
     }
     columns = tasks.c["id", "account_id", "holder_id", "audience", "barred", "status", "votes_needed"]
     rows = run.ctx.db.execute(sa.select(*columns).where(tasks.c.id.in_(ids - {None}))).all()
-    return {"loaded": loaded, "visible_tasks": {row.id for row in rows if can_see(run.ctx, row._asdict())}}
+    visible = {row.id for row in rows if can_see(run.ctx, row._asdict())}
+    return {"loaded": loaded, "visible_tasks": visible, "lay_out": room.lay_out}
 
 
 def _edges_taken(run: Run, room: Room, loaded: list[Round]) -> list[int]:
