@@ -31,7 +31,7 @@ class Layout:
 
 @lru_cache(maxsize=32)
 def lay_out(boxes: tuple[Box, ...], arrows: tuple[Arrow, ...]) -> Layout:
-    return _Canvas(Rows(boxes, arrows)).layout(arrows)
+    return _Canvas(Rows(boxes, arrows)).layout()
 
 
 class _Canvas:
@@ -47,13 +47,10 @@ class _Canvas:
             shift = max((abs(place.x - each.x) for place in row for each in place.below), default=0)
             y = self.bottoms[-1] + round(min(_LEAST_GAP + shift * _GAP_PER_SHIFT, _MOST_GAP))
 
-    def layout(self, arrows: tuple[Arrow, ...]) -> Layout:
+    def layout(self) -> Layout:
         graph = self.graph
         width = max(row[-1].x + row[-1].width / 2 for row in graph.rows) + _MARGIN
-        routes = [
-            self._route(graph.boxes[arrow.source], label)
-            for arrow, label in zip(arrows, graph.labels, strict=True)
-        ]
+        routes = [self._route(way) for way in graph.ways]
         return Layout(width, self.bottoms[-1] + _MARGIN, list(map(self._corner, graph.boxes)), routes)
 
     def _corner(self, place: Place) -> tuple[float, float]:
@@ -62,8 +59,9 @@ class _Canvas:
     def _middle(self, place: Place) -> int:
         return (self.tops[place.row] + self.bottoms[place.row]) // 2
 
-    def _route(self, source: Place, label: Place) -> Route:
-        *between, target = self.graph.way(label)
+    def _route(self, way: list[Place]) -> Route:
+        source, *between, target = way
+        label = between[0]
         if label.row < source.row:
             x, y = self._ear(source, label), self._middle(source) - _CORNER
             line = [f"M{self._corner(source)[0]:g} {y}H{x + _CORNER:g}q-{_CORNER} 0 -{_CORNER} -{_CORNER}"]

@@ -55,38 +55,34 @@ class Rows:
         ]
         self._onward: dict[Place, Place] = {}
         self._lanes: dict[tuple[int, int], Place] = {}
-        self.labels = [self._connect(arrow) for arrow in arrows]
+        self.ways = [self._connect(arrow) for arrow in arrows]
         self.rows = self._first_order()
         self._measure_depths()
         self._reduce_crossings()
 
-    def way(self, label: Place) -> list[Place]:
-        """Lists the places from an arrow's label to its target."""
-        places = [label]
-        while not places[-1].is_box:
-            places.append(self._onward[places[-1]])
-        return places
-
-    def _connect(self, arrow: Arrow) -> Place:
+    def _connect(self, arrow: Arrow) -> list[Place]:
+        """Lists an arrow's places: its source, its label, any that it passes, and its target."""
         source, target = self.boxes[arrow.source], self.boxes[arrow.target]
         # A loop to a box that is not above starts downwards, like any other arrow.
         row = source.row + (-1 if target.row < source.row else 1)
-        label = place = Place(row, arrow.label.width, arrow.label.height, in_loop=arrow.is_loop)
+        label = Place(row, arrow.label.width, arrow.label.height, in_loop=arrow.is_loop)
         _join(source, label)
         source.has_loops |= arrow.is_loop
         target.has_loops |= arrow.is_loop
-        while not place.is_box and place not in self._onward:
-            row += 1 if row < target.row else -1
-            lane = Place(row, in_loop=arrow.is_loop)
-            onward = target if row == target.row else self._lanes.setdefault((arrow.target, row), lane)
-            _join(place, onward)
-            self._onward[place] = onward
-            place = onward
-        return label
+        way = [source, label]
+        while not (place := way[-1]).is_box:
+            if place not in self._onward:
+                row = place.row + (1 if place.row < target.row else -1)
+                lane = Place(row, in_loop=arrow.is_loop)
+                onward = target if row == target.row else self._lanes.setdefault((arrow.target, row), lane)
+                _join(place, onward)
+                self._onward[place] = onward
+            way.append(self._onward[place])
+        return way
 
     def _first_order(self) -> list[list[Place]]:
         """Orders the rows depth first, which keeps each branch together."""
-        places = [*self.boxes, *self.labels, *self._lanes.values()]
+        places = [*self.boxes, *self._onward]
         rows: list[list[Place]] = [[] for _ in range(max(place.row for place in places) + 1)]
         pending = [place for place in reversed(places) if not place.above]
         while pending:
