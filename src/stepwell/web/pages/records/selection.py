@@ -42,6 +42,8 @@ _TIME_OPERATORS = {
 
 @dataclass(frozen=True)
 class Entity:
+    key: str
+    name: str
     about: JsonObject
     """What describe_entity says."""
     fields: dict[str, JsonObject]
@@ -55,15 +57,8 @@ class Entity:
             {"name": name, "title": request.t(title), "type": SYSTEM_FIELDS[name].type.name, **usable}
             for name, title in _SYSTEM_TITLES.items()
         ]
-        return Entity(about, {field["name"]: field for field in [*about["fields"], *system]})
-
-    @property
-    def key(self) -> str:
-        return str(self.about["key"])
-
-    @property
-    def name(self) -> str:
-        return str(self.about["name"])
+        fields = {field["name"]: field for field in [*about["fields"], *system]}
+        return Entity(about["key"], about["name"], about, fields)
 
     @property
     def url(self) -> str:
