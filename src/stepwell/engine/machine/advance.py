@@ -65,7 +65,7 @@ from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.recorder import Facts, Recorder
 from stepwell.engine.machine.scope import RunScope
 from stepwell.engine.machine.state import CLOSED, NOT_TAKEN, OPEN, PENDING, STANDS, TAKEN, UNDECIDED, State
-from stepwell.engine.machine.step import Computes, EdgeKind, Ends, ForEach, Judges, Opens, RunFailure, Step
+from stepwell.engine.machine.step import Computes, EdgeKind, Ends, ForEach, Judges, RunFailure, Step
 from stepwell.engine.machine.transitions import CLOSINGS, require_transition
 from stepwell.engine.values.bindings import BindingError
 from stepwell.engine.values.sharing import Values
@@ -269,14 +269,14 @@ class _Machine(Recorder):
             self.go_on_with_items(step)
             return
         match self.arrival(step):
-            case Opens() as opens:
-                self.open(step, opens, feedback)
             case Judges() as judges:
                 self.judge(step, judges)
             case Computes(template):
                 self.compute(step, template)
             case Ends(outcome):
                 self.complete(outcome)
+            case opened:
+                self.open(step, opened, feedback)
 
     def go_on_with_items(self, step: Step) -> None:
         if items.open_or_gather(self, step):

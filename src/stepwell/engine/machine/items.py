@@ -12,7 +12,7 @@ from stepwell.core.jsondata import JsonObject, brief, exceeds
 from stepwell.engine.machine.entries import Failed, Feedback, Listed, Opened, about
 from stepwell.engine.machine.recorder import Recorder
 from stepwell.engine.machine.state import OPEN
-from stepwell.engine.machine.step import ForEach, Opens, RunFailure, Step
+from stepwell.engine.machine.step import ForEach, RunFailure, Step
 from stepwell.engine.values.bindings import BindingError, PathBinding
 from stepwell.engine.values.paths import non_lists
 
@@ -64,7 +64,7 @@ def open_or_gather(move: Recorder, step: Step) -> bool:
         item = step.item(index)
         feedback = move.marked_entry(state.open[step.id]).get("feedback")
         try:
-            move.open(item, cast(Opens, move.arrival(item)), feedback)
+            move.open(item, cast(Opened, move.arrival(item)), feedback)
         except BindingError as error:
             raise RunFailure(f'In step "{item.address}", {error}') from None
     return False

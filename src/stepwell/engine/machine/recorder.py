@@ -6,7 +6,6 @@ from typing import Protocol, cast
 
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core import limits
-from stepwell.core.clock import format_time
 from stepwell.core.errors import Path, Problem, Refusal
 from stepwell.core.jsondata import Json, JsonObject, exceeds, require_storable, same, size
 from stepwell.core.work import OverWork
@@ -30,7 +29,7 @@ from stepwell.engine.machine.entries import (
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.scope import RunScope, output_at
 from stepwell.engine.machine.state import CLOSED, OPEN, STANDS, State
-from stepwell.engine.machine.step import Arrival, Opens, RunFailure, Step
+from stepwell.engine.machine.step import Arrival, RunFailure, Step
 from stepwell.engine.values.bindings import BindingError, resolve
 from stepwell.engine.values.marks import marked, passed_on, unmarked
 from stepwell.engine.values.paths import STEP_ROOTS
@@ -69,9 +68,9 @@ class Recorder:
 
     # Rounds
 
-    def open(self, step: Step, opens: Opens, feedback: Feedback | None) -> None:
+    def open(self, step: Step, own: Opened, feedback: Feedback | None) -> None:
         opened: Opened = {"kind": "opened"}
-        given = self.fill(step.given, step) if opens.given is None else opens.given
+        given = own["given"] if "given" in own else self.fill(step.given, step)
         if given != {}:
             if self.values.weight(given) > limits.GIVEN_BYTES:
                 raise RunFailure(f'The bindings of step "{step.address}" give more than the limit of 4 MiB.')
@@ -83,14 +82,7 @@ class Recorder:
                 "previous": output_at(self.marked_entry, answer) if answer else None,
             }
         opened |= self.take_resumption(step, but=opened)
-        if opens.until is not None:
-            opened["until"] = format_time(opens.until)
-        if opens.title is not None:
-            opened["title"] = opens.title
-        if opens.due is not None:
-            opened["due"] = opens.due
-        if opens.guests:
-            opened["guests"] = list(opens.guests)
+        opened |= own
         if step.index is not None:
             opened["count"] = len(self.state.items[step.id])
         self.set_phase(step.id, OPEN)

@@ -38,18 +38,6 @@ class RunFailure(Exception):
 
 
 @dataclass(frozen=True)
-class Opens:
-    """The step stays open until an event closes it."""
-
-    until: datetime | None = None
-    given: JsonObject | None = None
-    """What it is given, if the step has filled in its own template."""
-    title: str | None = None
-    due: str | None = None
-    guests: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
 class Judges:
     """The step has applied its checks, and closes at once."""
 
@@ -72,7 +60,8 @@ class Ends:
     outcome: str
 
 
-Arrival: TypeAlias = Opens | Judges | Computes | Ends
+Arrival: TypeAlias = Opened | Judges | Computes | Ends
+"""With `Opened`, the step stays open until an event closes it, and gives its own keys of that entry."""
 
 
 @dataclass(frozen=True)
@@ -232,7 +221,7 @@ class Step:
 
     def arrive(self, context: CheckContext, at: str) -> Arrival:
         """Says what happens when the run reaches the step, and its condition holds. May raise RunFailure."""
-        return Opens()
+        return {"kind": "opened"}
 
     def problems(self, output: Json) -> list[Problem]:
         """Lists what is wrong with an output under the step's own schema."""

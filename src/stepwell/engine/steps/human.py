@@ -33,7 +33,7 @@ from stepwell.engine.machine.entries import (
     starters,
 )
 from stepwell.engine.machine.graph import Edge
-from stepwell.engine.machine.step import Answered, Carrying, Opens, Step
+from stepwell.engine.machine.step import Answered, Carrying, Step
 from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.engine.steps.ai import AgentCall, Ai
 from stepwell.engine.steps.base import CompiledStep
@@ -148,15 +148,18 @@ class Human(CompiledStep):
         schema = Schema.of(without_required(self.submit or {})) if action.skip_form else self.output_schema
         return schema.problems({key: value for key, value in output.items() if key != ACTION})
 
-    def arrive(self, context: CheckContext, at: str) -> Opens:
+    def arrive(self, context: CheckContext, at: str) -> Opened:
         # The host works out who the people are, too late for an expression among them to fail the run.
         resolve(self._people(), context.scope)
-        return Opens(
+        opened: Opened = {"kind": "opened"}
+        if self.title_text:
             # A title that has no value keeps its gaps, since a title fails no run.
-            title=(self.title_text.as_line(context.scope) or self.title) if self.title_text else None,
-            due=bound_deadline(self, self.due, context.scope),
-            guests=bound_guests(self, self.assignees.guests, context.scope),
-        )
+            opened["title"] = self.title_text.as_line(context.scope) or self.title
+        if due := bound_deadline(self, self.due, context.scope):
+            opened["due"] = due
+        if guests := bound_guests(self, self.assignees.guests, context.scope):
+            opened["guests"] = guests
+        return opened
 
     def title_in(self, opening: Opened) -> str:
         """Gives the title as it was filled in. One that reads its item needs no number to tell it apart."""

@@ -11,8 +11,8 @@ from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
 from stepwell.engine.lint.references import Moment, spelling_faults, template_faults
 from stepwell.engine.machine.commands import AwaitEvent, StopAwaiting
-from stepwell.engine.machine.entries import Admitted, Origin
-from stepwell.engine.machine.step import Answered, Opens, RunFailure
+from stepwell.engine.machine.entries import Admitted, Opened, Origin
+from stepwell.engine.machine.step import Answered, RunFailure
 from stepwell.engine.machine.transitions import CLOSINGS
 from stepwell.engine.steps.base import Common, CompiledStep, WrittenGraphStep
 from stepwell.engine.values.bindings import Binding, Form, compile_template, resolve
@@ -33,13 +33,13 @@ class Receive(CompiledStep):
 
     event: str
 
-    def arrive(self, context: CheckContext, at: str) -> Opens:
+    def arrive(self, context: CheckContext, at: str) -> Opened:
         if "key" not in self.given:
-            return Opens(given={"event": self.event})
+            return {"kind": "opened", "given": {"event": self.event}}
         if (key := key_text(value := resolve(self.given, context.scope).get("key"))) is None:
             found = "nothing" if value is None else brief(value)
             raise RunFailure(f'The key of step "{self.id}" must be a text or a number, but it found {found}.')
-        return Opens(given={"event": self.event, "key": key})
+        return {"kind": "opened", "given": {"event": self.event, "key": key}}
 
     def origin(self, admitted: Admitted, within: Path) -> Origin:
         return "event"

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from stepwell.core.clock import parse_time
+from stepwell.core.clock import format_time, parse_time
 from stepwell.core.errors import Path, Problem
 from stepwell.core.jsondata import Json, brief
 from stepwell.core.messages import InvalidValue, message_of
@@ -16,7 +16,7 @@ from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.lint.draft import Draft
 from stepwell.engine.lint.references import Moment, template_faults
 from stepwell.engine.machine.entries import Opened, TimerKind, opened_at
-from stepwell.engine.machine.step import Opens, RunFailure
+from stepwell.engine.machine.step import RunFailure
 from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep, optional_duration
 from stepwell.engine.values.bindings import Binding, compile_template, resolve
 
@@ -31,15 +31,16 @@ class Wait(CompiledStep):
     until: Json
     """A time, or a binding that yields one."""
 
-    def arrive(self, context: CheckContext, at: str) -> Opens:
+    def arrive(self, context: CheckContext, at: str) -> Opened:
         if self.duration is not None:
-            return Opens(parse_time(at) + self.duration)
+            return {"kind": "opened", "until": format_time(parse_time(at) + self.duration)}
         until = resolve(self.until, context.scope)
         try:
             is_date = len(str(until)) == len("2026-12-25")
-            return Opens(parse_time(f"{until}T00:00:00Z" if is_date else str(until)))
+            moment = parse_time(f"{until}T00:00:00Z" if is_date else str(until))
         except ValueError as error:
             raise RunFailure(f'Step "{self.id}" cannot wait until {brief(until)}: {error}.') from None
+        return {"kind": "opened", "until": format_time(moment)}
 
     def timers(self, opening: Opened) -> dict[TimerKind, datetime]:
         return {**super().timers(opening), "woke": max(opened_at(opening), parse_time(opening["until"]))}
