@@ -75,10 +75,6 @@ class _Finding(NamedTuple):
     held: tuple[tuple[Path, Against], ...] = ()
     """Paths within the output, each with what it was held to."""
 
-    @property
-    def against(self) -> set[Against]:
-        return {to for _, to in self.held}
-
 
 class Assurance:
     """The assurance of one run, as it stands. It reads only the entries that an answer needs."""
@@ -146,7 +142,7 @@ class Assurance:
         findings, seq = self._overall(step), self._origins.standing(step.id)
         row: OutputAssurance = {
             "step_id": step.id,
-            "against": _in_order({to for each in findings for to in each.against}),
+            "against": _in_order({to for each in findings for _, to in each.held}),
             "not_applied": [each.rule.says for each in findings if each.outcome == "not_applied"],
         }
         if not seq:
@@ -172,7 +168,7 @@ class Assurance:
         if not (step.spreads and seq and step.id in self._graph.gates):
             return findings
         items = [self._findings(item, at) for item, at in self._origins.answers(step, seq)]
-        common = [{to for each in found for to in each.against} for found in items]
+        common = [{to for each in found for _, to in each.held} for found in items]
         held = tuple(((), to) for to in set.intersection(*common)) if items else ()
         # A check that had nothing to check in one item was applied all the same, if it had in another.
         merged = [

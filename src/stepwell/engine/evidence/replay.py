@@ -21,7 +21,6 @@ RULES_BY_NUMBER = {rules.number: rules for rules in (RULES_1, RULES)}
 class BrokenHistory(Exception):
     def __init__(self, seq: int, cause: str) -> None:
         super().__init__(f"Entry {seq} does not hold: {cause}")
-        self.seq = seq
 
 
 def replay(graph: Graph, history: Sequence[JsonObject], packed: Sequence[JsonObject] = ()) -> State:
