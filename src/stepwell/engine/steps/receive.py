@@ -49,11 +49,9 @@ class Receive(CompiledStep):
         if event_id is None or answered.entry.get("channel") != CHANNEL:
             return "it is not an event"
         had = [answered.started.get("trigger", {}), *answered.earlier]
-        return (
-            "the run has had this event before"
-            if any(each.get("event_id") == event_id for each in had)
-            else None
-        )
+        if any(each.get("event_id") == event_id for each in had):
+            return "the run has had this event before"
+        return None
 
     def faults(self, draft: Draft, at: Path) -> Iterator[Problem]:
         config = (*at, "receive" if draft.form == "list" else "config")
