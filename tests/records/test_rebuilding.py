@@ -43,9 +43,6 @@ class Table:
     def put(self, db, name, payload, at):
         self.queued.append((name, payload, at))
 
-    def wake(self, name):
-        pass
-
     def _counted(self, work, ctx):
         query = "SELECT sum(n_tup_ins + n_tup_upd + n_tup_del) FROM pg_stat_xact_user_tables"
         written = partial(ctx.db.scalar, sa.text("SELECT total_changes()" if self.is_sqlite else query))

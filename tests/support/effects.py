@@ -9,14 +9,12 @@ class HeldEffects:
     """Takes the place of a world's queue. Timers are dropped, and each other effect runs twice."""
 
     def __init__(self, world):
-        self.services, self.waiting, self._uncommitted = world.services, [], []
+        self.services, self.waiting = world.services, []
         world.services.queue = self
 
     def put(self, ctx, name, payload, at):
-        self._uncommitted += [(name, payload)] if at is None else []
-
-    def wake(self, name):
-        self.waiting, self._uncommitted = self.waiting + self._uncommitted, []
+        if at is None:
+            ctx.after_commit.append(lambda: self.waiting.append((name, payload)))
 
     def run(self):
         while self.waiting:

@@ -58,9 +58,6 @@ class Mails:
     def put(self, db, name, payload, at):
         self.queued.append((at or clock.now(), name, payload))
 
-    def wake(self, name):
-        pass
-
     def after(self, **time):
         """The recipient and subject of each mail that is to be sent by then."""
         handlers = {effect.name: effect.handler for feature in FEATURES for effect in feature.effects}
