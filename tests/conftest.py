@@ -26,6 +26,12 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    """pytest collects several times as it ends, which takes seconds unless little is left to search."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Public test data, which is kept beside the project and not in it."""

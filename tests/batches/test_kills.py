@@ -101,6 +101,7 @@ def test_tickets_are_sorted_once_each_though_the_server_is_killed_twice(database
         assert_one_run_and_one_update_each(ann, tickets)
 
 
+@pytest.mark.slow
 def test_a_batch_of_one_is_killed_while_its_job_is_with_the_worker(backend, tmp_path):
     held = ["sh", "-c", 'touch taken; until [ -e go ]; do sleep 0.02; done; exec "$@"', "sh", *SORT]
     with triage(backend, tmp_path, 1, held) as (ann, server, tickets):

@@ -80,6 +80,7 @@ def demo(tmp_path):
         yield world
 
 
+@pytest.mark.slow
 def test_a_first_start_that_is_cut_short_is_finished_by_the_next(demo):
     def interrupt(caller, operation, *_):
         if operation == "submit_task":

@@ -282,6 +282,7 @@ WAYS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize(
     "callers", [["reviewer"], pytest.param(CALLERS, marks=pytest.mark.slow)], ids=["one", "all"]

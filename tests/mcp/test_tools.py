@@ -164,6 +164,7 @@ def test_the_instructions_say_where_links_lead(site, admin):
     assert f"A `link` is a path: put {site[1].url} before it" in admin.client.instructions
 
 
+@pytest.mark.slow
 def test_stdio_has_the_tools_for_running(site):
     world, server = site
     over_http = server.mcp(world.person("local"), toolset="run").tools()

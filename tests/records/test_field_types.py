@@ -80,6 +80,7 @@ def test_the_scan_sees_a_branch(source):
     )
 
 
+@pytest.mark.slow
 def test_nothing_else_branches_on_the_name_of_a_type():
     tested = {file: python_tests(tree) for file, tree in modules().items()} | {
         path.relative_to(SOURCE).as_posix(): template_tests(path.read_text("utf-8"))

@@ -104,6 +104,7 @@ def test_the_editor_leads_to_each_problem(lite, serve, browse):
     review(page, "roles")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.one)
 def test_each_example_saves_and_what_is_shown_saves_again(lite, serve, kind):
     admin, url = visitor(serve(lite), lite.person("ann", "admin")), f"/admin/{kind.plural}"

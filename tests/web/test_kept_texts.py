@@ -160,6 +160,7 @@ def test_an_example_comes_back_whole(lite, serve, plural):
     assert shown(client.get(f"/admin/{plural}/edit?id={yamldata.load(text).value['id']}")) == text
 
 
+@pytest.mark.slow
 def test_the_editor_offers_an_outdated_text(lite, serve, browse):
     ann = lite.person("ann", "admin")
     page, text = browse(serve(lite), ann), f"# Billing owns this. Ask them before you change the URL.\n{TOOL}"

@@ -165,6 +165,7 @@ def test_a_stale_edit_is_explained_and_nothing_is_lost(lite, ann, serve, browse)
     review(page, "record-gone")
 
 
+@pytest.mark.slow
 def test_a_form_left_alone_changes_nothing(lite, ann, serve, browse):
     odd = {
         "title": " two\r\nlines ",

@@ -50,6 +50,7 @@ def test_the_commands_reach_a_server_with_the_tokens_grants(lite, admin, serve, 
     assert '"1","\'=1+1"' in out.read_text() and not list(tmp_path.glob(".*.part"))
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_a_progress_bar(lite, admin, file):
     screen, terminal = pty.openpty()
     command = [*COMMAND, "import", "item", file, "--date-order", "mdy"]
