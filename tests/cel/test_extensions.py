@@ -116,6 +116,7 @@ def test_sorting_reads_its_key_and_what_is_taken_from_the_result():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source",
     [

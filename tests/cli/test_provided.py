@@ -76,6 +76,7 @@ def sleeper(tmp_path):
     return f"tool:tests={sys.executable} -S {script}"
 
 
+@pytest.mark.slow
 def test_a_command_that_never_ends_leaves_its_cause_and_admits_nothing(lite, tmp_path):
     with stdio(lite, "--command", sleeper(tmp_path), "--command-timeout", "2") as assistant:
         view = assistant.call("submit_workflow_step", **begin(assistant))

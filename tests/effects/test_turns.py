@@ -44,6 +44,7 @@ def world(backend, site, tmp_path):
         yield world
 
 
+@pytest.mark.slow
 def test_hanging_calls_hold_up_no_other_tool_or_account_and_end_with_their_runs(world, site):
     boss, other, places = world.operator, world.add_account("other"), LANES["outbound"]
     save_workflow(boss, tool_step())

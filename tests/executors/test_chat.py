@@ -87,6 +87,7 @@ def test_a_server_without_structured_output_is_asked_without_it(busy, site, ask,
     assert ["response_format" in seen.json for seen in site.seen] == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "first",
     [

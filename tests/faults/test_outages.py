@@ -38,6 +38,7 @@ def cluster(backend):
         yield cluster
 
 
+@pytest.mark.parametrize("backend", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def test_callers_are_told_to_try_again_and_the_server_recovers(cluster, tmp_path):
     world = World(Settings(tmp_path, cluster and cluster.url, lease_seconds=3))
     with closing(world.app), ServerProcess(world) as server:

@@ -103,6 +103,7 @@ def test_workflows(scene, fuzz):
     assert fuzz.done("save_workflow") and fuzz.done("submit_workflow_step")
 
 
+@pytest.mark.slow
 def test_entities(scene, fuzz):
     """Each is a change to an entity that has records."""
 
@@ -131,6 +132,7 @@ def condition(random):
     return {"field": field, "op": op, "value": [value] if op == "in" else None if "empty" in op else value}
 
 
+@pytest.mark.slow
 def test_filters_and_row_rules(scene, fuzz):
     @fuzz.run(200, RANDOM, ANY_JSON)
     def attempt(random, arbitrary):
@@ -146,6 +148,7 @@ def test_filters_and_row_rules(scene, fuzz):
     assert fuzz.done("search_records") and fuzz.done("save_role")
 
 
+@pytest.mark.slow
 def test_dashboards(scene, fuzz):
     board = OWN["dashboards"][0]
 

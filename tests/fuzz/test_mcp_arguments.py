@@ -76,6 +76,7 @@ def test_a_planted_fault_is_noticed(scene, serve, fuzz, monkeypatch):
     assert "ZeroDivisionError" in fuzz.faults.popitem()[1]
 
 
+@pytest.mark.slow
 def test_the_envelope(scene, serve, fuzz):
     send = sender(scene, serve)
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
@@ -96,6 +97,7 @@ def test_the_envelope(scene, serve, fuzz):
             fuzz.fault("An internal error", reply.text)
 
 
+@pytest.mark.slow
 def test_the_cursor_of_every_list(scene, fuzz):
     """MCP does not offer cursors, so these go the way of REST."""
     for _ in range(2):

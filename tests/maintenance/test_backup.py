@@ -161,6 +161,7 @@ def test_a_bad_file_is_refused_and_leaves_nothing(file, tmp_path, spoil, says):
     assert not any((tmp_path / "new").iterdir())
 
 
+@pytest.mark.slow
 def test_a_changed_byte_is_refused_or_harmless(file, tmp_path):
     good, refused = file.read_bytes(), 0
     restore(Settings(tmp_path / "good"), file)

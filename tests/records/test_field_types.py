@@ -94,6 +94,7 @@ def test_nothing_else_branches_on_the_name_of_a_type():
     assert {file: names for file, names in found.items() if names} == NAMESAKES
 
 
+@pytest.mark.slow
 def test_nothing_else_imports_the_class_of_a_type_or_a_widget():
     classes = CLASSES | {type(each).__name__ for each in WIDGETS.values()}
     assert [

@@ -56,8 +56,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """One more than there are cores, as many tests wait for a timer, a lease or a server."""
-    return (yield) + 1
+    """Two more than there are cores, as many tests wait for a timer, a lease or a server."""
+    return (yield) + 2
 
 
 @pytest.hookimpl(wrapper=True)

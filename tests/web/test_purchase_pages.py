@@ -11,6 +11,7 @@ from tests.support.servers import cli
 from tests.tasks.office import APPROVE, PASSWORD, Office, human_workflow, quotes, work
 
 
+@pytest.mark.slow
 def test_a_purchase_from_its_start_form_to_a_signature_that_verifies(world, serve, browse, tmp_path):
     office, server = Office(world), serve(world)
     world.app.start()

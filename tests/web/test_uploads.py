@@ -145,6 +145,7 @@ def test_a_form_waits_for_its_upload_and_a_failed_one_loses_nothing(start_form, 
     assert (given["code"], download(ann, given["contract"])) == ("7", b"Kept")
 
 
+@pytest.mark.slow
 def test_a_tasks_file_outlives_a_draft_signing_and_going_back(world, serve, browse):
     ann, bob = world.person("ann"), world.person("bob", password=PASSWORD)
     human = {

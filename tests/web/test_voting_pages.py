@@ -1,5 +1,6 @@
 """Votes and deputies, on the task's page and on the run's."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import review
@@ -83,6 +84,7 @@ def test_a_person_and_a_deputy_sign_their_votes(lite, serve, browse):
     assert run["step"]["title"] == "Pay Acme"
 
 
+@pytest.mark.slow
 def test_a_holder_hands_a_task_on(lite, serve, browse):
     ann, bob = lite.person("ann"), lite.person("bob")
     run = start(ann, human_workflow(("ask", {"assignees": {"roles": ["member"]}})))

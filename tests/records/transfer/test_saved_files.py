@@ -66,6 +66,7 @@ def test_layouts_and_spellings(admin, save, layout):
     assert stored(admin, *HEADER) == RIGHT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 )
