@@ -2,11 +2,12 @@
 
 from functools import cache
 from typing import Annotated, Literal, get_args
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from pydantic import AfterValidator, Field
 
+from stepwell.core.clock import zone_names
 from stepwell.core.messages import InvalidValue
 from stepwell.core.shapes import Name, Shape
 from stepwell.core.text import nearest
@@ -24,16 +25,17 @@ calendars = table(
 
 
 @cache
-def zone_names() -> list[str]:
-    return sorted(available_timezones() - {"localtime", "Factory"})
+def calendar_zones() -> list[str]:
+    """The time zones that a calendar may keep, in alphabetical order."""
+    return sorted(zone_names() - {"localtime", "Factory"})
 
 
 def _zone(name: str) -> str:
-    if name != "UTC" and name not in zone_names():
+    if name != "UTC" and name not in calendar_zones():
         raise InvalidValue(
             "identity.time_zone",
             'expected the name of a time zone, such as "{example}"',
-            example=nearest(name, zone_names()) or "Europe/Berlin",
+            example=nearest(name, calendar_zones()) or "Europe/Berlin",
         )
     return name
 

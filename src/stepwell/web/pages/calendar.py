@@ -3,7 +3,7 @@
 from babel import Locale
 from starlette.responses import Response
 
-from stepwell.identity.calendars import WEEKDAYS, zone_names
+from stepwell.identity.calendars import WEEKDAYS, calendar_zones
 from stepwell.tasks.working_days import countries
 from stepwell.web.request import PageRequest
 from stepwell.web.routing import get, post
@@ -16,7 +16,7 @@ def calendar_page(request: PageRequest) -> Response:
     return request.render(
         "work/calendar.html",
         **request.call("get_calendar"),
-        zones=zone_names(),
+        zones=calendar_zones(),
         countries=sorted(named, key=lambda country: country[1]),
         weekdays=[(key, words.days["stand-alone"]["wide"][index]) for index, key in enumerate(WEEKDAYS)],
     )
