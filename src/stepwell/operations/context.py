@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from threading import Event, RLock
 from typing import Any, Protocol, TypeVar, cast
 
@@ -192,4 +193,4 @@ class Context:
 
     def signal(self, topic: str) -> None:
         """Wakes the calls that are `Waiting` on `topic`, once this transaction commits."""
-        self.after_commit.append(lambda: self.services.signals.send(topic))
+        self.after_commit.append(partial(self.services.signals.send, topic))

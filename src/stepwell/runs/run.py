@@ -170,7 +170,8 @@ class Run:
 
     def output(self, seq: int) -> Json:
         """Gives the output in an entry, of a step with items too."""
-        self.history.load(cast(Gathered, self.entry(seq)).get("answers", []))
+        if answers := cast(Gathered, self.entry(seq)).get("answers"):
+            self.history.load(answers)
         return output_at(self.entry, seq)
 
     def outline(self) -> list[tuple[int, str, str | None]]:
@@ -211,7 +212,7 @@ class Run:
         """Lists a step's gates as they are written, marking the optional ones that this run does without."""
         absent = self.started.get("absent", ()) if step.id in self.graph.awaiting_verdicts else ()
         rules = (rule for gate in self.graph.gates.get(step.id, ()) for rule in gate.rules)
-        return [rule.as_json() | ({"not_applied": True} if is_absent(rule, absent) else {}) for rule in rules]
+        return [rule.written | ({"not_applied": True} if is_absent(rule, absent) else {}) for rule in rules]
 
     def open_step(self, step: Step) -> OpenStepRow:
         """Loads the row of an open step that was handed to a tool, an agent, a person or a child."""
@@ -227,11 +228,16 @@ class Run:
     def root_id(self) -> str:
         return self.row["root_run_id"] or self.id
 
-    @cached_property
+    @property
     def lineage(self) -> "list[Run]":
         """The run and its ancestors, nearest first. Those are not locked, so they are only to be read."""
+        return [self, *self._ancestors]
+
+    # Kept without the run itself: a cycle would hold all its outputs until the collector comes.
+    @cached_property
+    def _ancestors(self) -> "list[Run]":
         parent = self.row["parent_run_id"] and Run.load(self.ctx, self.row["parent_run_id"])
-        return [self, *(parent.lineage if parent else ())]
+        return parent.lineage if parent else []
 
     @cached_property
     def predecessors(self) -> "list[Run]":

@@ -189,22 +189,22 @@ def is_settling(run: Run) -> bool:
 
 def view_after_checks(run: Run, step: Step, round_: int) -> RunView | Waiting[RunView]:
     """Waits for any verdicts on an output, and then answers as if they had been there at once."""
-
-    def look(ctx: Context) -> RunView | Waiting[RunView]:
-        now = readable(ctx, run.id)
-        root = readable(ctx, run.root_id) if run.row["parent_run_id"] else now
-        view = run_view(root, into_children=True)
-        if now.is_open(step.address, round_):
-            if handler_of(now, step).is_checking(now, step):
-                return Waiting(view, run.id, _VERDICT_SECONDS, look)
-            if step.by_starter and (problems := _last_refusal(now, step)):
-                raise refusal(step, map(Problem.from_json, problems))
-        return view
-
     # Even a refusal that is already known has to wait for the commit, which counts the try.
     if step.id in run.graph.awaiting_verdicts and run.is_open(step.address, round_):
+        look = partial(_view_once_checked, run.id, step, round_)
         return Waiting(run_view(run), run.id, _VERDICT_SECONDS, look, is_stand_in=_has_family(run))
     return view_after_move(run)
+
+
+def _view_once_checked(run_id: str, step: Step, round_: int, ctx: Context) -> RunView | Waiting[RunView]:
+    run = readable(ctx, run_id)
+    view = run_view(readable(ctx, run.root_id) if run.row["parent_run_id"] else run, into_children=True)
+    if run.is_open(step.address, round_):
+        if handler_of(run, step).is_checking(run, step):
+            return Waiting(view, run_id, _VERDICT_SECONDS, partial(_view_once_checked, run_id, step, round_))
+        if step.by_starter and (problems := _last_refusal(run, step)):
+            raise refusal(step, map(Problem.from_json, problems))
+    return view
 
 
 def _last_refusal(run: Run, step: Step) -> list[JsonObject]:

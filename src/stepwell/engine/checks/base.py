@@ -5,7 +5,6 @@ from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import islice
 from typing import Any, ClassVar, Self, TypeAlias, cast, get_args
 
 from pydantic import PrivateAttr
@@ -66,7 +65,7 @@ class BaseCheck(Shape):
 
     def finds_anything(self, context: CheckContext) -> bool:
         """Tells whether the check has anything to be applied to, which is by default at its first path."""
-        return all(any(items_at(list(path), context.scope)) for _, path in islice(self.paths(), 1))
+        return not self._first_path or any(items_at(self._first_path, context.scope))
 
     def comparisons(self, context: CheckContext, is_own: IsOwn) -> Iterable[Comparison]:
         """Yields what a check that passed held the output to. One that looks only at its form yields none."""
@@ -85,9 +84,18 @@ class BaseCheck(Shape):
         return copy
 
     @cached_property
+    def written(self) -> JsonObject:
+        """The check as its document has it. All readers share this, so none may change it."""
+        return self.as_json()
+
+    @cached_property
     def templates(self) -> dict[str, Json]:
         """Each template of the check, compiled, by its key."""
         return {key: compile_named(written, self._form) for key, written in self._keys(HOLDS_TEMPLATE)}
+
+    @cached_property
+    def _first_path(self) -> list[str | int]:
+        return next((list(path) for _, path in self.paths()), [])
 
     def paths(self) -> Iterator[tuple[Path, Path]]:
         """Yields each path of the check, after its place in the check. A key's type marks it as a path."""
