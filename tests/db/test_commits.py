@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from random import Random
+from string import ascii_lowercase
 
 import pytest
 import sqlalchemy as sa
@@ -64,6 +65,10 @@ class Writers:
                 eventually(lambda: self.services.write_lock.waiting == len(self.ended), every=0.001)
         return [each.result() for each in self.ended]
 
+    def run_together(self, first, second, third):
+        """Runs three in one transaction, for which a fourth has to be queued. That one commits nothing."""
+        return self.run(first, second, third, self.adding("z", raising(Refusal("CONFLICT", "No."))))[:3]
+
 
 @pytest.fixture
 def writers(lite, monkeypatch):
@@ -80,10 +85,11 @@ def raising(error):
     return then
 
 
-def test_queued_writers_share_commits_of_limited_size(writers):
-    names = "abcdefghijk"
+@pytest.mark.parametrize(("count", "sizes"), [(2, [2]), (8, [5, 2, 1]), (20, [8, 7, 3, 2])])
+def test_queued_writers_share_a_commit_until_it_is_full_or_most_have_finished(writers, count, sizes):
+    names = ascii_lowercase[:count]
     outcomes = writers.run(*map(writers.adding, names))
-    assert writers.commits == 2
+    assert [each.count("INSERT") for each in " ".join(writers.statements).split("COMMIT")] == [*sizes, 0]
     assert all(
         error is None and name in stored for name, (error, stored) in zip(names, outcomes, strict=True)
     )
@@ -104,7 +110,7 @@ def test_an_old_transaction_takes_no_more_writers(writers, monkeypatch):
 @pytest.mark.parametrize("error", [Refusal("CONFLICT", "No."), ZeroDivisionError()], ids=["refusal", "fault"])
 @pytest.mark.parametrize("failing", "abc")
 def test_a_failure_undoes_only_its_own_part(writers, error, failing):
-    outcomes = writers.run(
+    outcomes = writers.run_together(
         *(writers.adding(n, raising(error)) if n == failing else writers.adding(n) for n in "abc")
     )
     assert [raised for raised, _ in outcomes] == [error if name == failing else None for name in "abc"]
@@ -117,7 +123,7 @@ def test_a_refusal_waits_until_the_write_that_it_saw_is_on_disk(writers):
         with pytest.raises(TimeoutError):
             writers.ended[1].result(0.2)
 
-    first, (error, stored), last = writers.run(
+    first, (error, stored), last = writers.run_together(
         writers.adding("a"), writers.adding("a"), writers.adding("b", is_still_waiting)
     )
     assert isinstance(error, sa.exc.IntegrityError) and stored == "ab"
@@ -126,7 +132,7 @@ def test_a_refusal_waits_until_the_write_that_it_saw_is_on_disk(writers):
 
 def test_a_failed_commit_fails_all_and_takes_back_their_refusals(writers):
     refused = writers.adding("b", raising(Refusal("CONFLICT", "No.")))
-    outcomes = writers.run(writers.adding("a"), refused, writers.adding("c", of="missing"))
+    outcomes = writers.run_together(writers.adding("a"), refused, writers.adding("c", of="missing"))
     assert [(type(error), stored) for error, stored in outcomes] == [(sqlite3.IntegrityError, "")] * 3
     assert not writers.seen_after_commit
     writers.adding("d")()

@@ -1,9 +1,10 @@
 """Group commit: writers that queue for SQLite share one transaction, and so one wait for the disk.
 
-A writer that finishes while others are queued leaves the transaction open, and the next one works in a
-savepoint of it. Each learns its outcome only after the commit, and that includes a refusal, which may rest on
-what another wrote. If a writer takes long, one who waits for it undoes its savepoint and commits the rest.
-The slow one is then run again, in a transaction that nobody waits for.
+A writer that finishes leaves the transaction open, and the next one works in a savepoint of it, unless more
+have finished than are queued: if all were answered at once, clients and server would each wait for the other.
+Each learns its outcome only after the commit, and that includes a refusal, which may rest on what another
+wrote. If a writer takes long, one who waits for it undoes its savepoint and commits the rest. The slow one is
+then run again, in a transaction that nobody waits for.
 """
 
 import sqlite3
@@ -34,6 +35,8 @@ class Displaced(sqlite3.OperationalError):
 
 
 class _GuardedCursor(sqlite3.Cursor):
+    connection: "GuardedConnection"
+
     def execute(self, sql: str, parameters: Any = (), /) -> Self:
         return self._guarded(super().execute, sql, parameters)
 
@@ -41,9 +44,8 @@ class _GuardedCursor(sqlite3.Cursor):
         return self._guarded(super().executemany, sql, parameters)
 
     def _guarded(self, send: Callable[[str, Any], T], sql: str, parameters: Any) -> T:
-        connection = cast(GuardedConnection, self.connection)
-        with connection.guard:
-            if connection.is_displaced:
+        with self.connection.guard:
+            if self.connection.is_displaced:
                 raise Displaced("This write made way for others.")
             return send(sql, parameters)
 
@@ -172,7 +174,7 @@ class SharedCommits:
         group.finished += 1
         has_room = group.finished < MOST_WRITERS and monotonic() - group.began < OPEN_SECONDS
         # Displacing a writer needs a SQLite that lets threads share a connection.
-        if not (has_room and self._queued() and sqlite3.threadsafety == 3):
+        if not (has_room and group.finished <= self._queued() and sqlite3.threadsafety == 3):
             self._end(group)
 
     def _await_end(self, group: _Group) -> None:
