@@ -12,6 +12,7 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from stepwell.app import App
 from stepwell.mcp.http import McpEndpoint
@@ -24,7 +25,7 @@ from stepwell.wire.protocol import limited_config
 from stepwell.wire.shortcuts import Shortcuts
 
 
-def application(app: App) -> Starlette:
+def application(app: App) -> ASGIApp:
     mcp = McpEndpoint(app.invoker)
     # Threads of its own, so that it does not queue behind slow reads either.
     checkers = CapacityLimiter(2)
@@ -48,13 +49,13 @@ def application(app: App) -> Starlette:
     ]
     served = Starlette(
         routes=routes,
-        middleware=[Middleware(RequestMiddleware), Middleware(Shortcuts, operations)],
+        middleware=[Middleware(RequestMiddleware)],
         exception_handlers={HTTPException: rest.no_route},
         lifespan=lambda _: mcp.running(),
     )
     # A redirect would be built from the Host header, and behind a proxy would leave HTTPS.
     served.router.redirect_slashes = False
-    return served
+    return Shortcuts(served, operations)
 
 
 class _Server(uvicorn.Server):
@@ -83,5 +84,5 @@ def serve_uploads(app: App) -> str:
     return f"http://127.0.0.1:{listening.getsockname()[1]}"
 
 
-def _server(served: Starlette, signals: Signals) -> uvicorn.Server:
+def _server(served: ASGIApp, signals: Signals) -> uvicorn.Server:
     return _Server(limited_config(served), signals)

@@ -235,6 +235,13 @@ def test_unusual_requests_are_left_to_the_sdk(site, revision):
 
 
 @on_sqlite
+def test_a_doubtful_progress_token_gets_the_sdks_answer(site, revision):
+    for token in (None, True, 7.0, 1.5, 10**30, {}):
+        answer, was_direct = site.compare(request(revision, meta={"progressToken": token}))
+        assert "result" in answer.body or not was_direct, token
+
+
+@on_sqlite
 def test_the_envelope_is_checked_by_the_revisions_that_have_one(site, revision):
     for change in WRONG_WITHOUT_HANDSHAKE:
         answer, was_direct = site.compare(request(revision, **change))
@@ -310,8 +317,7 @@ def test_a_call_takes_one_thread_and_only_its_own_accounts_turn(site, monkeypatc
     monkeypatch.setattr(callers, "authenticate", lambda *a: threads.append(get_ident()) or authenticate(*a))
     monkeypatch.setattr(world.app.invoker, "observers", [lambda *_: threads.append(get_ident())])
     site.send(write)
-    # On SQLite the event loop authenticates.
-    assert len(threads) == 2 and (threads[0] == threads[1]) != world.services.database.is_sqlite
+    assert len(threads) == 2 and threads[0] == threads[1]
     with ThreadPoolExecutor(WRITES_AT_ONCE) as pool, long_write(world):
         writes = [pool.submit(site.send, write) for _ in range(WRITES_AT_ONCE)]
         eventually(lambda: world.services.writers.waiting == WRITES_AT_ONCE // 2)

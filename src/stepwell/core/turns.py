@@ -1,7 +1,7 @@
 """Taking turns at what only a few may use at once, so that no party's queue stands before another's call."""
 
 import asyncio
-from collections import Counter, OrderedDict, deque
+from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import asynccontextmanager, contextmanager
@@ -13,10 +13,9 @@ from stepwell.core.threads import on_thread
 
 R = TypeVar("R")
 
+_Ticket = Future[None] | None
+"""Done when its holder has a place. Whoever does not have to wait gets none."""
 _party: ContextVar[str | None] = ContextVar("party", default=None)
-# The ticket of everyone who does not have to wait.
-_AT_ONCE = Future[None]()
-_AT_ONCE.set_result(None)
 
 
 class NoTurn(TimeoutError):
@@ -32,7 +31,7 @@ class Turns:
 
     def __init__(self, places: int, *, spares: bool = True) -> None:
         self._free, self._spares = places, spares
-        self._held = Counter[str]()
+        self._held = dict[str, int]()
         self._queues: OrderedDict[str, deque[Future[None]]] = OrderedDict()
         self._lock = Lock()
 
@@ -70,18 +69,18 @@ class Turns:
         """Waits for a place on this thread, for the party that `run` has given the thread to, if any."""
         ticket = self._join(party := _party.get() or default_party)
         try:
-            if not (ticket.done() or wait([ticket], patience).done):
+            if ticket and not wait([ticket], patience).done:
                 raise NoTurn("Its turn did not come.")
             yield
         finally:
             self._leave(party, ticket)
 
-    def _join(self, party: str) -> Future[None]:
+    def _join(self, party: str) -> _Ticket:
         with self._lock:
             # Whoever is queued has no room, or they would have been admitted.
             if self._free and self._has_room(party):
                 self._take(party)
-                return _AT_ONCE
+                return None
             ticket = Future[None]()
             # A running future cannot be cancelled, so it is done exactly if it was given a place.
             ticket.set_running_or_notify_cancel()
@@ -90,26 +89,25 @@ class Turns:
 
     def _take(self, party: str) -> None:
         self._free -= 1
-        self._held[party] += 1
+        self._held[party] = self._held.get(party, 0) + 1
 
-    def _leave(self, party: str, ticket: Future[None]) -> None:
+    def _leave(self, party: str, ticket: _Ticket) -> None:
         with self._lock:
-            if ticket.done():
+            if ticket is None or ticket.done():
                 self._release(party)
             else:
                 self._dequeue(party, ticket)
 
     def _release(self, party: str) -> None:
         self._free += 1
-        self._held[party] -= 1
-        if not self._held[party]:
-            del self._held[party]
+        if held := self._held.pop(party) - 1:
+            self._held[party] = held
         if party in self._queues:
             self._queues.move_to_end(party)
         self._admit()
 
     def _admit(self) -> None:
-        while self._free and (parties := list(filter(self._has_room, self._queues))):
+        while self._free and self._queues and (parties := list(filter(self._has_room, self._queues))):
             party = parties[0]
             self._queues.move_to_end(party)
             self._dequeue(party, ticket := self._queues[party][0])
@@ -117,7 +115,7 @@ class Turns:
             ticket.set_result(None)
 
     def _has_room(self, party: str) -> bool:
-        return not self._spares or self._held[party] < self._free
+        return not self._spares or self._held.get(party, 0) < self._free
 
     def _dequeue(self, party: str, ticket: Future[None]) -> None:
         self._queues[party].remove(ticket)
@@ -125,6 +123,6 @@ class Turns:
             del self._queues[party]
 
 
-async def _admitted(ticket: Future[None]) -> None:
-    if not ticket.done():
+async def _admitted(ticket: _Ticket) -> None:
+    if ticket:
         await asyncio.wrap_future(ticket)

@@ -84,7 +84,7 @@ def _caller(rows: Sequence[Values], channel: Channel, client: str | None) -> Cal
         name=who["name"],
         email=who["handle"] if who["is_person"] else None,
         roles=frozenset(row["role"] for row in rows if row["role"]),
-        permissions=frozenset(permission for row in rows for permission in row["permissions"] or ()),
+        permissions=frozenset().union(*(row["permissions"] or () for row in rows)),
         channel=channel,
         client=client,
     )

@@ -55,7 +55,7 @@ class Formatter(logging.Formatter):
 
 def _as_text(time: str, level: str, logger: str, message: str, exception: str = "", **details: object) -> str:
     """Formats an entry as text in which only its first line begins at the margin, whatever it quotes."""
-    head = " ".join([time, level.upper(), f"{logger}:", message, *(f"{k}={v}" for k, v in details.items())])
+    head = " ".join([time, level.upper(), f"{logger}:", message, *[f"{k}={v}" for k, v in details.items()]])
     return "\n    ".join(map(_printable, [head, *exception.splitlines()]))
 
 

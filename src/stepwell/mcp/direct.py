@@ -62,7 +62,9 @@ def _read(headers: Mapping[str, str], body: bytes, tools: Container[str]) -> Too
     ):
         return None
     validate_client_request(_METHOD, revision, params)
-    call = types.CallToolRequestParams.model_validate(params, by_name=False)
-    if call.name not in tools:
+    # Only of a progress token does the SDK's second check ask more than its first.
+    if "progressToken" in (params.get("_meta") or ()):
+        types.CallToolRequestParams.model_validate(params, by_name=False)
+    if params["name"] not in tools:
         return None
-    return ToolCall(message["id"], call.name, call.arguments or {}, has_handshake)
+    return ToolCall(message["id"], params["name"], params.get("arguments") or {}, has_handshake)

@@ -1,10 +1,9 @@
-"""Authenticating a request on the thread that makes its call, which saves a trip to another."""
+"""Authenticating a request on the thread that makes its call, which is quicker than anywhere else."""
 
 from collections import OrderedDict
 from functools import partial
 from threading import Lock
 
-from anyio import to_thread
 from starlette.requests import Request
 
 from stepwell.core import limits
@@ -31,8 +30,6 @@ class Bearers:
 
     def claim(self, request: Request) -> Claim | None:
         """Puts authentication off, unless the request's body is more than a stranger may make us read."""
-        if not self._accounts:
-            return None
         secret, length = http.bearer(request), request.headers.get("content-length")
         if secret is None or length is None or int(length) > limits.ANONYMOUS_REQUEST_BYTES:
             return None
@@ -40,11 +37,8 @@ class Bearers:
         return Claim(account_id, partial(self._check, secret, digest)) if account_id else None
 
     async def authenticate(self, request: Request) -> Caller:
-        if self._services.database.is_sqlite:
-            # That takes no thread, so there is no trip to save.
-            return await http.authenticate(self._services, request, self._channel)
         secret = http.bearer(request) or ""
-        return await to_thread.run_sync(self._check, secret, sha256(secret))
+        return await http.look_up(self._services, partial(self._check, secret, sha256(secret)))
 
     def _check(self, secret: str, digest: str) -> Caller:
         try:

@@ -1,7 +1,8 @@
 """Reading a request and writing a reply, the same way on every route."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 
 from anyio import to_thread
 from starlette.requests import ClientDisconnect, Request
@@ -124,10 +125,12 @@ def caller_of(services: Services, secret: str | None, channel: Channel) -> Calle
 
 
 async def authenticate(services: Services, request: Request, channel: Channel) -> Caller:
-    if services.database.is_sqlite:
-        # A SQLite reader waits for nobody, and this one is quicker than the way to a thread and back.
-        return caller_of(services, bearer(request), channel)
-    return await to_thread.run_sync(caller_of, services, bearer(request), channel)
+    return await look_up(services, partial(caller_of, services, bearer(request), channel))
+
+
+async def look_up(services: Services, find: Callable[[], Caller]) -> Caller:
+    # A SQLite reader waits for nobody, and this one is quicker than the way to a thread and back.
+    return find() if services.database.is_sqlite else await to_thread.run_sync(find)
 
 
 def too_large(limit: int) -> Refusal:
