@@ -47,7 +47,8 @@ _NEEDLESS: dict[str, Callable[[Any], bool]] = {
 }
 _SINGLE = [{"type": kind} for kind in ("string", "number", "boolean", "object")]
 _ANY = [*_SINGLE, {"type": "array", "items": {"anyOf": _SINGLE}}]
-_ANY_RESULT = [*_SINGLE, {"type": "array"}, {"type": "null"}]
+_NULL = {"type": "null"}
+_ANY_RESULT = [{"type": kind} for kind in ("object", "string", "number", "boolean", "array", "null")]
 _ERROR = {
     "type": "object",
     "properties": {name: {"type": "string"} for name in ("code", "message", "request_id")},
@@ -98,7 +99,9 @@ def _for_hosts(node: JsonObject, any_value: list[Any]) -> JsonObject:
     if "items" in node:
         typed["items"] = _for_hosts(node["items"], any_value)
     if "anyOf" in node:
-        typed["anyOf"] = [_for_hosts(each, any_value) for each in node["anyOf"]]
+        # The SDK's client words an error for each option that it tries in vain, so the likeliest come first.
+        options = sorted(node["anyOf"], key=lambda each: ("properties" not in each, each != _NULL))
+        typed["anyOf"] = [_for_hosts(each, any_value) for each in options]
     return typed
 
 
@@ -106,7 +109,7 @@ def _output_schema(operation: Operation[Any, Any]) -> JsonObject:
     """Builds a result's schema that also admits a refusal, since some clients hold every result to it."""
     schema = _for_hosts(without(result_schema(operation.result), "next_cursor", "image"), _ANY_RESULT)
     if own := schema["properties"].get("error"):
-        schema["properties"]["error"] = {"anyOf": [own, _ERROR]}
+        schema["properties"]["error"] = {"anyOf": [*own.get("anyOf", [own]), _ERROR]}
     if required := schema.pop("required", None):
         schema["anyOf"] = [{"required": required}, {"properties": {"error": _ERROR}, "required": ["error"]}]
     return schema
