@@ -20,11 +20,23 @@ _MOST_COMBINED = 8
 
 class _Compiled(NamedTuple):
     sql: str
-    parameters: list[tuple[str, _Convert | None]]
-    columns: list[tuple[str, _Convert | None]]
+    parameters: list[str]
+    columns: list[str]
+    to_driver: list[tuple[int, _Convert]]
+    """The positions of the parameters that need converting, each with its conversion."""
+    from_driver: list[tuple[str, _Convert]]
 
     def bind(self, values: Values) -> list[Any]:
-        return [convert(values[name]) if convert else values[name] for name, convert in self.parameters]
+        bound = list(map(values.__getitem__, self.parameters))
+        for at, convert in self.to_driver:
+            bound[at] = convert(bound[at])
+        return bound
+
+    def read(self, row: Sequence[Any]) -> Values:
+        values = dict(zip(self.columns, row, strict=True))
+        for name, convert in self.from_driver:
+            values[name] = convert(values[name])
+        return values
 
 
 class Prepared:
@@ -36,33 +48,29 @@ class Prepared:
 
     def rows(self, db: sa.Connection, values: Values) -> list[Values]:
         compiled = self._compile(db.dialect, values)
-        return [
-            {
-                name: convert(value) if convert else value
-                for (name, convert), value in zip(compiled.columns, row, strict=True)
-            }
-            for row in _send(db, (compiled.sql,), [compiled.bind(values)], fetch=True)
-        ]
+        return list(map(compiled.read, _send(db, (compiled.sql,), [compiled.bind(values)], fetch=True)))
 
     def write(self, db: sa.Connection, rows: Sequence[Values]) -> None:
         compiled = self._compile(db.dialect, rows[0])
-        _send(db, (compiled.sql,), [compiled.bind(values) for values in rows])
+        _send(db, (compiled.sql,), list(map(compiled.bind, rows)))
 
     def _compile(self, dialect: sa.Dialect, values: Values) -> _Compiled:
-        if (key := (dialect.name, *values)) not in self._compiled:
-            compiled = self._statement.compile(dialect=dialect, column_keys=list(values))
-            sql = str(compiled)
-            names = compiled.positiontup if dialect.positional else filter(None, _PLACEHOLDER.findall(sql))
-            parameters = [
-                (name, compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
-                for name in names
-            ]
-            columns = [
-                (name, column.type.dialect_impl(dialect).result_processor(dialect, None))
-                for name, column in self._statement.exported_columns.items()
-            ]
-            self._compiled[key] = _Compiled(sql, parameters, columns)
-        return self._compiled[key]
+        if found := self._compiled.get(key := (dialect.name, *values)):
+            return found
+        compiled = self._statement.compile(dialect=dialect, column_keys=list(values))
+        sql, columns = str(compiled), self._statement.exported_columns
+        names = compiled.positiontup if dialect.positional else [*filter(None, _PLACEHOLDER.findall(sql))]
+        to_driver = [
+            (at, convert)
+            for at, name in enumerate(names)
+            if (convert := compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect))
+        ]
+        from_driver = [
+            (name, convert)
+            for name, column in columns.items()
+            if (convert := column.type.dialect_impl(dialect).result_processor(dialect, None))
+        ]
+        return self._compiled.setdefault(key, _Compiled(sql, names, columns.keys(), to_driver, from_driver))
 
 
 def write_together(db: sa.Connection, *writes: tuple[Prepared, Sequence[Values]]) -> None:

@@ -95,7 +95,8 @@ class History:
             row["head"], row["size"] = digest, row["size"] + len(text.encode())
         if packed[0]["seq"] == 0 and row["batch_id"]:
             self._store_values(hashes_in(packed[:1]), row["batch_id"])
-        self._store_values(hashes_in(packed), row["root_run_id"] or row["id"])
+        if hashes := hashes_in(packed):
+            self._store_values(hashes, row["root_run_id"] or row["id"])
         return rows
 
     def _take(self, packed: list[Entry]) -> list[Entry]:

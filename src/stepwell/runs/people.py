@@ -1,6 +1,5 @@
 """Who has had a part in which runs."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -51,6 +50,6 @@ def note_people(ctx: Context, move: RunMoved) -> None:
         ctx.db.execute(adding.on_conflict_do_nothing())
 
 
-def _names(entry: JsonObject) -> Iterator[str | None]:
-    yield from map(entry.get, ("by", "on_behalf_of", "holder"))
-    yield from (entry[key].get("by") for key in ("trigger", "retry") if key in entry)
+def _names(entry: JsonObject) -> list[str | None]:
+    causes = [entry[key].get("by") for key in ("trigger", "retry") if key in entry]
+    return [*map(entry.get, ("by", "on_behalf_of", "holder")), *causes]

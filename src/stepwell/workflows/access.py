@@ -10,6 +10,7 @@ from stepwell.catalog.lookup import Source
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal, not_found
 from stepwell.core.jsondata import JsonObject
+from stepwell.db.prepared import Prepared
 from stepwell.db.schema import Row
 from stepwell.identity.tables import accounts
 from stepwell.operations.context import Context
@@ -64,6 +65,9 @@ class Released:
         return caller.email in people or not caller.roles.isdisjoint(self.starters.get("roles", ()))
 
 
+_RELEASED = Prepared(_ONE.where(IN_USE).with_only_columns(*ROWS.selected_columns[Released.__match_args__]))
+
+
 @cache
 def builtins() -> dict[str, Released]:
     return {
@@ -81,14 +85,17 @@ def unhidden_builtins(ctx: Context) -> list[Released]:
 
 def find_row(ctx: Context, workflow_id: str) -> Row | None:
     """Loads a workflow's row in any state, without checking who may see it."""
+    return ctx.db.execute(_ONE, _key_of(ctx, workflow_id)).first()
+
+
+def _key_of(ctx: Context, workflow_id: str) -> dict[str, str]:
     name, at, account_key = workflow_id.partition("@")
-    key = {"id": name, "account_key": account_key if at else ctx.caller.account_key}
-    return ctx.db.execute(_ONE, key).first()
+    return {"id": name, "account_key": account_key if at else ctx.caller.account_key}
 
 
 def find_startable(ctx: Context, workflow_id: str) -> Released | None:
-    row = find_row(ctx, workflow_id)
-    released = (None if row is None else Released.of(row)) or builtins().get(workflow_id)
+    rows = _RELEASED.rows(ctx.db, _key_of(ctx, workflow_id))
+    released = Released(**rows[0]) if rows else builtins().get(workflow_id)
     return released if released and released.open_to(ctx.caller) else None
 
 

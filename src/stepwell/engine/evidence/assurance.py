@@ -6,7 +6,6 @@ too. It may say less than was checked, and never more.
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Literal, NamedTuple, NotRequired, cast, get_args
 
 from typing_extensions import TypedDict
@@ -39,6 +38,7 @@ from stepwell.engine.values.paths import EACH, STEP_ROOTS
 
 Against = Literal["input", "source", "tool", "judge"]
 Outcome = Literal["passed", "failed", "not_applied"]
+_AGAINST, _ORIGINS = get_args(Against), get_args(Origin)
 
 
 class OutputAssurance(TypedDict):
@@ -148,7 +148,7 @@ class Assurance:
         if not seq:
             return {**row, "skipped": True}
         own = self._origins.own_parts(step, seq)
-        if (origin := _origins_of(own | self._origins.parts([("steps", step.id)], seq + 1))) != ["ai"]:
+        if (origin := _origins_of(own | self._origins.passed_on(step, seq))) != ["ai"]:
             row["origin"] = origin
         if failed := [each.rule.says for each in findings if each.outcome == "failed"]:
             row["failed"] = failed
@@ -197,8 +197,7 @@ class Assurance:
 
     def _apply(self, check: Step, step: Step, seq: int) -> Iterator[_Finding]:
         at = self._applied_at(check, step, seq)
-        paths = [path for rule in check.rules for path in rule.reads()]
-        context = self._context(step, at, paths) if at else None
+        context = self._context(step, at, check.rule_paths) if at else None
         problems = cast(Checked, self._history.entry(at)).get("problems", ()) if at else ()
         for rule in check.rules:
             # A long list of problems is cut short, so a rule that it does not name may have failed too.
@@ -248,15 +247,14 @@ class Assurance:
     def _context(self, step: Step, at: int, paths: Iterable[Path]) -> CheckContext:
         """Gives the data at some paths as it was at a position, without the outputs that no longer stand."""
         state, origins, entry = self._state, self._origins, self._history.entry
-        phases, previous = state.phases.copy(), state.answers.copy()
+        then, previous = state.copy(), state.answers.copy()
+        then.subject_at = origins.subject_before(at)
         for step_id in self._named(paths):
             index = self._graph.order[step_id]
             previous[index] = origins.answer_before(step_id, at)
-            phases[index] = phases[index] if state.answers[index] <= at else PENDING
-        then = replace(state, phases=phases, subject_at=origins.subject_before(at))
+            then.phases[index] = state.phases[index] if state.answers[index] <= at else PENDING
         if step.counts_votes and step.index is None and entry(at)["kind"] == "voted":
-            then.answers = state.answers.copy()
-            then.answers[self._graph.order[step.id]], phases[self._graph.order[step.id]] = at, STANDS
+            then.answers[self._graph.order[step.id]], then.phases[self._graph.order[step.id]] = at, STANDS
         if step.index is None:
             scope = RunScope(self._graph, then, entry, step.id, previous)
         else:
@@ -305,12 +303,12 @@ def _verdict_of(rule: BaseCheck) -> Against:
 
 
 def _in_order(against: set[Against]) -> list[Against]:
-    return [each for each in get_args(Against) if each in against]
+    return [each for each in _AGAINST if each in against]
 
 
 def _origins_of(parts: Iterable[Part]) -> list[Origin]:
     origins = {part.origin for part in parts if not part.is_incidental}
-    return [each for each in get_args(Origin) if each in origins]
+    return [each for each in _ORIGINS if each in origins]
 
 
 def _overlap(one: Path, other: Path) -> bool:

@@ -76,6 +76,14 @@ class Origins:
             if (origin := each.origin(cast(Admitted, self.history.entry(at)), ()))
         }
 
+    def passed_on(self, step: Step, seq: int) -> set[Part]:
+        """Traces the output at a position, if any of it may come from elsewhere than its own parts."""
+        for each, at in self.answers(step, seq):
+            entry = cast(Admitted, self.history.entry(at))
+            if each.passes_on(entry, ()) is not None or each.origin(entry, ()) == "record":
+                return self.parts([("steps", step.id)], seq + 1)
+        return set()
+
     def answers(self, step: Step, seq: int) -> list[tuple[Step, int]]:
         """Lists what gave the step's output at a position, and where: itself, or each of its items."""
         if not step.spreads:

@@ -38,6 +38,7 @@ the same events again gives the same entries, with no database, which is how evi
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple, cast
 
 from stepwell.core import limits
@@ -252,7 +253,9 @@ class _Machine(Recorder):
         condition = None if gated and (gated.spreads or gated.counts_votes) else step.condition
         if not self.is_true(condition, step.subject, f'step "{step.id}"'):
             self.state.passes[step.id] = self.state.passes.get(step.id, 0) + 1
-            self.close(step, self.edges_of(step, "always", "otherwise"))
+            self.close(
+                step, self.graph.edges_of(step.id, "always") + self.graph.edges_of(step.id, "otherwise")
+            )
             return
         self.state.rounds[index] += 1
         if is_gate:
@@ -286,7 +289,7 @@ class _Machine(Recorder):
         self.write_about(step, {"kind": "checked", "problems": listed(judges.problems)})
         if not judges.problems:
             self.finish(step)
-        elif failed := self.edges_of(step, "failed"):
+        elif failed := self.graph.edges_of(step.id, "failed"):
             self.close(step, failed, judges.worded_for)
         else:
             self.send_back(step, str(step.subject), judges.worded_for)
@@ -309,22 +312,20 @@ class _Machine(Recorder):
     # Leaving a step
 
     def finish(self, step: Step) -> None:
-        this = step.subject or step.id
+        this, edges_of = step.subject or step.id, partial(self.graph.edges_of, step.id)
         action = step.choice(self.scope(this).get("this")) if step.choices else None
-        chosen = [
-            index for index in self.edges_of(step, "action") if self.graph.edges[index].action == action
-        ]
-        for index in self.edges_of(step, "when"):
+        chosen = [index for index in edges_of("action") if self.graph.edges[index].action == action]
+        for index in edges_of("when"):
             edge = self.graph.edges[index]
             if self.is_true(edge.condition, this, f'the edge from "{edge.source}" to "{edge.target}"'):
                 chosen.append(index)
-        self.close(step, self.edges_of(step, "always") + (chosen or self.edges_of(step, "otherwise")))
+        self.close(step, edges_of("always") + (chosen or edges_of("otherwise")))
 
     def give_up(self, step: Step, kind: EdgeKind, what_happened: str) -> None:
         self.withdraw_items(step)
         self.set_phase(step.id, CLOSED)
         failure = RunFailure(f'Step "{step.id}" {what_happened}')
-        if not (edges := self.edges_of(step, kind)):
+        if not (edges := self.graph.edges_of(step.id, kind)):
             raise failure
         self.close(step, edges, lambda _: [Problem((), message_of(failure))])
 
@@ -372,6 +373,3 @@ class _Machine(Recorder):
         self.state.status, self.state.outcome, self.state.error = status, outcome, error
         ended: Ended = {"kind": "ended", "status": status, "outcome": outcome, "error": error}
         self.write({**ended, "output": output} if output else ended)
-
-    def edges_of(self, step: Step, *kinds: EdgeKind) -> list[int]:
-        return [index for index in self.graph.outgoing[step.id] if self.graph.edges[index].kind in kinds]

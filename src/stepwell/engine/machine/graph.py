@@ -40,6 +40,9 @@ class Graph:
         self.edges = tuple(edges)
         self.order = {step_id: index for index, step_id in enumerate(self.steps)}
         self.outgoing = self._group(range(len(self.edges)), lambda edge: edge.source)
+        self._of_kind: dict[tuple[str, EdgeKind], list[int]] = {}
+        for index, edge in enumerate(self.edges):
+            self._of_kind.setdefault((edge.source, edge.kind), []).append(index)
         self.loops = frozenset(self._loop_edges())
         forward = [index for index in range(len(self.edges)) if index not in self.loops]
         self.forward_in = self._group(forward, lambda edge: edge.target)
@@ -68,7 +71,7 @@ class Graph:
 
     def goes_on_without(self, step: Step) -> bool:
         """Tells whether the run has a way on if a step or an item is given up."""
-        return self.has_edge(step.id, "error") or (step.for_each is not None and step.for_each.keep_going)
+        return bool(self.edges_of(step.id, "error") or (step.for_each and step.for_each.keep_going))
 
     def rivals(self, join: str) -> list[str]:
         """Lists the steps that lead only to one step, whatever loops and checks hang off them."""
@@ -89,8 +92,8 @@ class Graph:
         targets = (self.edges[index].target for index in self.forward_out[step_id])
         return [each for each in targets if each not in self.gate_ids or self.forward_out[each]]
 
-    def has_edge(self, step_id: str, kind: EdgeKind) -> bool:
-        return any(self.edges[index].kind == kind for index in self.outgoing[step_id])
+    def edges_of(self, step_id: str, kind: EdgeKind) -> list[int]:
+        return self._of_kind.get((step_id, kind), [])
 
     def downstream(self, step_id: str) -> set[str]:
         """Gives the step and all that forward edges reach from it."""
@@ -117,4 +120,4 @@ class Graph:
     def _is_gate(self, check: Step, incoming: list[int]) -> bool:
         edges = [self.edges[index] for index in incoming]
         follows_subject = [(edge.source, edge.kind) for edge in edges] == [(check.subject, "always")]
-        return follows_subject and not self.has_edge(check.id, "failed")
+        return follows_subject and not self.edges_of(check.id, "failed")

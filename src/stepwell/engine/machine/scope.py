@@ -8,7 +8,7 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.machine.entries import GUEST, Actor, Started, first_run, name_of
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import State
-from stepwell.engine.values.paths import ITEM_ROOTS, ROOTS
+from stepwell.engine.values.paths import ITEM_ROOTS, ROOTS, STEP_ROOTS
 
 EntryAt = Callable[[int], Mapping[str, Json]]
 
@@ -50,19 +50,12 @@ class RunScope(Mapping[str, Json]):
 
         For an item, `item_at` is the entry with its value, and `this_at` that with its output under check.
         """
-
-        output = partial(output_at, entry)
-        self._item_at, self._this_at = item_at, this_at
-        self._state, self._entry, self._this_step = state, entry, this_step
-        self._by_step = {
-            "steps": _ByStep(graph, state.standing, output),
-            "answered": _ByStep(graph, state.standing, partial(_answers, entry)),
-            "previous": _ByStep(graph, (previous or state.answers).__getitem__, output),
-        }
+        self._graph, self._state, self._entry, self._previous = graph, state, entry, previous or state.answers
+        self._this_step, self._item_at, self._this_at = this_step, item_at, this_at
 
     def __contains__(self, root: object) -> bool:
         if root == "this":
-            return bool(self._this_at) or self._this_step in self._by_step["steps"]
+            return bool(self._this())
         if root in ITEM_ROOTS:
             return bool(self._item_at)
         if root in ("record", "records"):
@@ -70,19 +63,24 @@ class RunScope(Mapping[str, Json]):
         return root in ROOTS
 
     def __getitem__(self, root: str) -> Json:
+        if root == "this" and (at := self._this()):
+            return output_at(self._entry, at)
         if root not in self:
             raise KeyError(root)
-        if root in self._by_step:
-            return self._by_step[root]
+        if root in STEP_ROOTS:
+            position = self._previous.__getitem__ if root == "previous" else self._state.standing
+            read = _answers if root == "answered" else output_at
+            return _ByStep(self._graph, position, partial(read, self._entry))
         if root in ITEM_ROOTS:
             return self._entry(self._item_at)[root]
-        if root == "this" and self._this_at:
-            return self._entry(self._this_at)["output"]
-        if root == "this":
-            return self._by_step["steps"][str(self._this_step)]
         if root == "run":
             return _about(self._entry(0))
         return self._entry(0 if root == "input" else self._state.subject_at)[root]
+
+    def _this(self) -> int:
+        if self._this_at or self._this_step is None:
+            return self._this_at
+        return self._state.standing(self._graph.order[self._this_step])
 
     def __iter__(self) -> Iterator[str]:
         return (root for root in ROOTS if root in self)

@@ -1,9 +1,10 @@
 """Where a run stands. It holds no data of the run, only positions in its history, so it stays small."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from stepwell.core.errors import conflict
-from stepwell.core.jsondata import JsonObject
+from stepwell.core.jsondata import Json, JsonObject
 from stepwell.engine.machine.entries import OfRound, Status
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.step import Step
@@ -102,5 +103,5 @@ class State:
         return stored
 
     def copy(self) -> "State":
-        lists = {name: value.copy() for name, value in vars(self).items() if isinstance(value, list | dict)}
-        return replace(self, **lists)  # type: ignore[arg-type]
+        fields: Iterable[tuple[str, Json]] = vars(self).items()
+        return State(**{key: each.copy() if type(each) in (list, dict) else each for key, each in fields})

@@ -150,9 +150,14 @@ class Step:
     index: int | None = None
     """Which item of a step with `for_each` this is. In all else an item is a step like any other."""
 
-    @property
+    @cached_property
     def address(self) -> str:
         return address(self.id, self.index)
+
+    @cached_property
+    def rule_paths(self) -> tuple[Path, ...]:
+        """The paths of the run's data that its `rules` name."""
+        return tuple(path for rule in self.rules for path in rule.reads())
 
     @property
     def spreads(self) -> bool:

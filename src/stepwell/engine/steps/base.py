@@ -92,7 +92,7 @@ class CompiledStep(Step):
     def reads(self) -> Iterator[Path]:
         """Yields the paths that its bindings, its checks and its condition name."""
         yield from paths_in([self.templates(), self.for_each and self.for_each.items])
-        yield from (path for rule in self.rules for path in rule.reads())
+        yield from self.rule_paths
         yield from CEL.reads(self.condition) if self.condition else ()
 
     def relies_on(self) -> Iterator[Path]:

@@ -21,6 +21,8 @@ ITEM_ROOTS = ("item", "index")
 ROOTS = ("this", "input", *STEP_ROOTS, "record", "records", "run", *ITEM_ROOTS)
 EACH = "*"
 _STEPS_AN_ITEM = 4
+# Naming `dict` spares most values the slow test for an abstract class.
+_OBJECTS = (dict, Mapping)
 
 
 def values_at(path: Sequence[str | int], scope: Scope) -> Iterator[Found]:
@@ -62,23 +64,19 @@ def several(paths: Json) -> list[Path]:
 
 
 def is_path(value: Json) -> bool:
-    return isinstance(value, list) and bool(value) and all(type(part) in (str, int) for part in value)
+    return isinstance(value, list) and bool(value) and set(map(type, value)) <= {str, int}
 
 
 def _descend(found: Iterable[Found], part: str | int) -> Iterator[Found]:
     for at, value in found:
-        for key, inner in _inside(value, part):
-            if inner is not None:
-                yield (*at, key), inner
-
-
-def _inside(value: Json, part: str | int) -> Iterable[tuple[str | int, Json]]:
-    if isinstance(value, list):
-        if part == EACH:
+        if not isinstance(value, list):
+            is_key = isinstance(part, str) and part != EACH and isinstance(value, _OBJECTS)
+            if is_key and (inner := value.get(part)) is not None:
+                yield (*at, part), inner
+        elif part == EACH:
             work.spend(_STEPS_AN_ITEM * len(value))
-            return enumerate(value)
-        if isinstance(part, int) and -len(value) <= part < len(value):
-            return [(part % len(value), value[part])]
-    elif isinstance(part, str) and part != EACH and isinstance(value, Mapping):
-        return [(part, value.get(part))]
-    return []
+            for index, item in enumerate(value):
+                if item is not None:
+                    yield (*at, index), item
+        elif isinstance(part, int) and -len(value) <= part < len(value) and value[part] is not None:
+            yield (*at, part % len(value)), value[part]

@@ -102,7 +102,7 @@ def _words(graph: Graph, edge: Edge, say: Callable[[str], str]) -> str:
     actions = {} if source.spreads else source.choices
     if edge.kind == "action":
         return actions[str(edge.action)]
-    if edge.kind == "otherwise" and not graph.has_edge(edge.source, "when"):
+    if edge.kind == "otherwise" and not graph.edges_of(edge.source, "when"):
         routed = {graph.edges[index].action for index in graph.outgoing[edge.source]}
         return ", ".join(label for action, label in actions.items() if action not in routed)
     return say(_WORDS[edge.kind]) if edge.kind in _WORDS else (edge.condition or "").replace("this.", "")
