@@ -141,3 +141,18 @@ def test_each_shown_sheet_is_a_page():
     assert (texts(book), read(book)["complete"]) == (["Lines\nInk\t\t2\t450", "Empty", "Sums\n900"], True)
     never_calculated = zipped({sums: part(book, sums).replace("<v>900</v>", "<v></v>")}, book)
     assert not read(never_calculated)["complete"]
+
+
+def test_the_zero_that_stands_in_for_an_uncalculated_formula_is_not_read():
+    book = workbook(lambda book: book.add_worksheet("Sums").write_row(0, 0, ["Total", 5, 7, "=B1+C1"]))
+    assert (texts(book), read(book)["complete"]) == (["Sums\nTotal\t5\t7"], False)
+    about = "xl/workbook.xml"
+    calculated = zipped({about: part(book, about).replace(' fullCalcOnLoad="1"', "")}, book)
+    assert (texts(calculated), read(calculated)["complete"]) == (["Sums\nTotal\t5\t7\t0"], True)
+
+
+def test_a_sheet_is_found_by_an_absolute_link():
+    book = workbook(lambda book: book.add_worksheet("One").write(0, 0, 1))
+    links = "xl/_rels/workbook.xml.rels"
+    absolute = part(book, links).replace('Target="worksheets', 'Target="/xl/worksheets')
+    assert texts(zipped({links: absolute}, book)) == ["One\n1"]

@@ -7,14 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from stepwell.extraction.cells import on_one_line
+from stepwell.extraction.excel.markup import NoValue
 
-BUILT_IN = {
-    **dict.fromkeys(("1", "3", "5", "6", "37", "38", "41", "42"), "0"),
-    **dict.fromkeys(("2", "4", "7", "8", "39", "40", "43", "44"), "0.00"),
-    "9": "0%",
-    "10": "0.00%",
-}
-"""The number formats that a workbook names only by their id."""
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[A-Za-z]+\d*\]|[_*].|([$€£¥₫ ])')
 _DIGITS = re.compile(r"(?:[#?,]*(0[0,]*)?(?<!,))(?:\.(0*)([#?]*))?(%?)")
 _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
@@ -29,7 +23,9 @@ class _Format(NamedTuple):
     percent: str
 
 
-def spelt(value: object, code: str) -> str:
+def spelt(value: object, code: str | NoValue) -> str:
+    if isinstance(code, NoValue):
+        return ""
     match value:
         case bool():
             return str(value).upper()

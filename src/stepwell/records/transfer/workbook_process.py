@@ -12,29 +12,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from functools import cache, reduce
 from typing import IO, Any
-from xml.etree import ElementTree
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from stepwell.extraction.excel.markup import Formats, Markup, NoValue
 
 UNREADABLE = 3
 _MEMORY_BYTES = 2 * 1024**3
 _OUTPUT_BYTES = 400 * 1024**2
 _ROW_BYTES = 8 * 1024**2
 _CPU_SECONDS = 300
-# The formats that a workbook names only by number, as far as they fix a number's places.
-_BUILT_IN_FORMATS = {
-    **dict.fromkeys(("1", "3", "5", "6", "37", "38", "41", "42"), "#,##0"),
-    **dict.fromkeys(("4", "7", "8", "39", "40", "43", "44"), "#,##0.00"),
-    "2": "0.00",
-    "9": "0%",
-    "10": "0.00%",
-}
 _ZONE = re.compile(r'ss\\? ?" ?([A-Z][-+/\w]+)"$')
-
-Formats = dict[int, str | None]
-"""The number formats of a row's cells by column, with None for a cell that has no value."""
 
 
 def main() -> None:
@@ -74,7 +63,7 @@ def _parts(file: IO[bytes]) -> Iterator[Any]:
     """
     workbook = CalamineWorkbook.from_filelike(file)
     try:
-        markup = _Markup(zipfile.ZipFile(file))
+        markup = Markup(zipfile.ZipFile(file))
     except (KeyError, zipfile.BadZipFile):
         markup = None  # It is one of the other kinds of workbook that calamine reads.
     for about in workbook.sheets_metadata:
@@ -109,8 +98,8 @@ def _rows(sheet: CalamineSheet, first: int, marked: Iterator[tuple[int, Formats]
             yield line, cells
 
 
-def _cell(value: Any, format: str | None) -> Any:
-    if format is None:
+def _cell(value: Any, format: str | NoValue) -> Any:
+    if isinstance(format, NoValue):
         return None, None
     if isinstance(value, bool):
         return str(value).upper()
@@ -118,57 +107,6 @@ def _cell(value: Any, format: str | None) -> Any:
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
         return f"{moment} {zone[1]}"
     return str(value) if isinstance(value, str | date | time | timedelta) else (value, format)
-
-
-class _Markup:
-    """Reads what calamine leaves out of XLSX: number formats, and errors, which it takes for empty cells."""
-
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        paths = {
-            link.get("Id"): link.get("Target", "").removeprefix("/").removeprefix("xl/") for link in links
-        }
-        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
-        self._paths = {
-            sheet.get("name"): paths[next(value for name, value in sheet.items() if name.endswith("}id"))]
-            for sheet in book.iterfind(".//{*}sheet")
-        }
-        # A program that cannot calculate saves 0 for each formula, and asks the spreadsheet to do the rest.
-        is_pending = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
-        self._no_results = (None, "", "0") if is_pending else (None, "")
-        self._formats: dict[str, str] = {}
-        with suppress(KeyError):
-            styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
-            own = styles.iterfind("{*}numFmts/{*}numFmt")
-            codes = _BUILT_IN_FORMATS | {each.get("numFmtId"): each.get("formatCode", "") for each in own}
-            for index, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
-                self._formats[str(index)] = codes.get(style.get("numFmtId", ""), "")
-
-    def rows(self, name: str) -> Iterator[tuple[int, Formats]]:
-        line = 0
-        with self._archive.open(f"xl/{self._paths[name]}") as source:
-            for _, element in ElementTree.iterparse(source):
-                if element.tag.endswith("}row") or element.tag == "row":
-                    line = int(element.get("r") or line + 1)
-                    yield line, self._row(element)
-                    element.clear()
-
-    def _row(self, row: ElementTree.Element) -> Formats:
-        formats: Formats = {}
-        column, space = -1, row.tag.removesuffix("row")
-        for cell in row:
-            column = _column(place.rstrip("0123456789")) if (place := cell.get("r")) else column + 1
-            kind = cell.get("t")
-            is_formula = kind != "str" and cell.find(f"{space}f") is not None
-            has_none = kind == "e" or (is_formula and cell.findtext(f"{space}v") in self._no_results)
-            formats[column] = None if has_none else self._formats.get(cell.get("s", "0"), "")
-        return formats
-
-
-@cache
-def _column(letters: str) -> int:
-    return reduce(lambda number, letter: 26 * number + ord(letter) - ord("A") + 1, letters, 0) - 1
 
 
 if __name__ == "__main__":

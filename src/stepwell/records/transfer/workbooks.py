@@ -67,7 +67,7 @@ def _unpack(file: IO[bytes], unpacked: IO[bytes]) -> None:
         file.seek(0)
         shutil.copyfileobj(file, packed)
         packed.seek(0)
-        command = [sys.executable, "-P", workbook_process.__file__]
+        command = [sys.executable, "-P", "-m", workbook_process.__name__]
         ended = subprocess.run(command, stdin=packed, stdout=unpacked, stderr=subprocess.DEVNULL)
     if ended.returncode == workbook_process.UNREADABLE:
         raise refuse_file(_DAMAGED)
