@@ -14,7 +14,7 @@ from stepwell.app import App
 from stepwell.core.errors import Refusal
 from stepwell.db.schema import metadata
 from stepwell.maintenance.metrics import serve_metrics
-from stepwell.operations import ledger
+from stepwell.operations import pruning
 from stepwell.registry import FEATURES
 from tests.support.browser import visitor
 from tests.support.oauth import Host
@@ -134,9 +134,12 @@ def test_the_chores_remove_all_that_has_expired(world, serve, monkeypatch):
         counts = [sa.select(sa.func.count()).select_from(metadata.tables[f"sw_{name}"]) for name in names]
         return world.services.read(lambda ctx: [ctx.db.scalar(count) for count in counts])
 
-    monkeypatch.setattr(ledger, "PRUNED_AT_ONCE", 2)
+    monkeypatch.setattr(pruning, "ROWS_AT_ONCE", 2)
     assert rows_after_chores() == [5, 3, 5, 2, 2, 1]
     later(monkeypatch, days=400)
+    with monkeypatch.context() as stopping:
+        stopping.setattr(world.services.stopping, "is_set", lambda: True)
+        assert rows_after_chores() == [5, 3, 5, 2, 2, 1]
     assert rows_after_chores() == [0, 1, 0, 0, 1, 0]
     assert world.app.authenticate(lasting, "mcp").id == ann.id
 

@@ -6,9 +6,11 @@ import sqlalchemy as sa
 
 from stepwell.attention.tables import alerts
 from stepwell.batches.tables import batches
+from stepwell.core import clock
 from stepwell.core.jsondata import JsonObject
 from stepwell.db.database import insert
 from stepwell.operations.context import Context, Services
+from stepwell.operations.pruning import delete_before
 from stepwell.runs.control import stuck_steps
 from stepwell.runs.run import Run, RunMoved
 from stepwell.tasks.mail import writes_mail
@@ -53,4 +55,4 @@ def notify(ctx: Context, notice: JsonObject) -> None:
 
 
 def prune(services: Services) -> None:
-    services.write(lambda ctx: ctx.db.execute(alerts.delete().where(alerts.c.at < ctx.now - _KEPT)))
+    delete_before(services, alerts.c.at, clock.now() - _KEPT)

@@ -1,7 +1,6 @@
 """Keeping deliveries, for 7 days."""
 
 from datetime import datetime, timedelta
-from functools import partial
 
 import sqlalchemy as sa
 
@@ -14,11 +13,11 @@ from stepwell.db.database import lock
 from stepwell.events.reasons import Reason
 from stepwell.events.tables import deliveries, receipts
 from stepwell.operations.context import Context, Services
+from stepwell.operations.pruning import delete_before
 
 KEPT_FOR = timedelta(days=7)
 ANY_KEY = ""
 REFUSALS_KEPT = 20
-_PRUNED_AT_ONCE = 500
 _LONGEST_DETAIL = 500
 
 
@@ -80,13 +79,7 @@ def erase_deliveries(ctx: Context, which: sa.ColumnElement[bool]) -> None:
 
 
 def prune(services: Services) -> None:
-    """Deletes what is too old, a few rows at a time. Receipts go last, as their events could still be had."""
+    """Deletes what is too old. Receipts go last, as their events could still be had."""
     before = clock.now() - KEPT_FOR
     for table in (deliveries, receipts):
-        while services.write(partial(_delete_some, table, before)):
-            pass
-
-
-def _delete_some(table: sa.Table, before: datetime, ctx: Context) -> int:
-    old = sa.select(*table.primary_key).where(table.c.received_at < before).limit(_PRUNED_AT_ONCE)
-    return ctx.db.execute(table.delete().where(sa.tuple_(*table.primary_key).in_(old))).rowcount
+        delete_before(services, table.c.received_at, before)

@@ -1,9 +1,8 @@
 """What identity adds to the server."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-import sqlalchemy as sa
-
+from stepwell.core import clock
 from stepwell.identity import accounts, credentials, invitations, principals, roles, tables, throttle
 from stepwell.identity.oauth import connections
 from stepwell.identity.oauth import tables as oauth
@@ -11,19 +10,17 @@ from stepwell.identity.sso import operations as sso
 from stepwell.operations.context import Context, Services
 from stepwell.operations.dependents import DependentsWanted
 from stepwell.operations.feature import Chore, Feature
+from stepwell.operations.pruning import delete_before
 
 
 def prune(services: Services) -> None:
-    def delete_past(time: sa.Column[datetime], *where: sa.ColumnElement[bool], days: int = 0) -> None:
-        rows = time.table.delete().where(*where)
-        services.write(lambda ctx: ctx.db.execute(rows.where(time < ctx.now - timedelta(days=days))))
-
+    now, day = clock.now(), timedelta(days=1)
     for table in (tables.credentials, tables.links, oauth.connections):
-        delete_past(table.c.expires_at)
-    delete_past(throttle.failures.c.last_at, days=1)
-    delete_past(oauth.clients.c.stored_at, ~oauth.clients.c.approved, days=30)
+        delete_before(services, table.c.expires_at, now)
+    delete_before(services, throttle.failures.c.last_at, now - day)
+    delete_before(services, oauth.clients.c.stored_at, now - 30 * day, ~oauth.clients.c.approved)
     # Until then, whoever comes back late is refused on the page they left.
-    delete_past(tables.sso_attempts.c.started_at, days=1)
+    delete_before(services, tables.sso_attempts.c.started_at, now - day)
 
 
 def add_dependents(ctx: Context, wanted: DependentsWanted) -> None:

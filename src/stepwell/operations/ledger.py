@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from stepwell.core import clock
 from stepwell.core.caller import Caller
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import JsonObject, canonical
@@ -15,10 +16,10 @@ from stepwell.db.database import lock
 from stepwell.db.schema import JsonText, Time, column, table
 from stepwell.operations.context import Context, Services
 from stepwell.operations.operation import Idempotency, Operation, Waiting
+from stepwell.operations.pruning import delete_before
 from stepwell.operations.vault import Vault
 
 KEPT_FOR = timedelta(days=7)
-PRUNED_AT_ONCE = 2000
 
 ledger = table(
     "ledger",
@@ -76,14 +77,7 @@ class KeyedCall:
 
 
 def prune(services: Services) -> None:
-    """Deletes old keys a few at a time, so that a busy hour's keys do not hold up other writes."""
-    while services.write(_delete_some):
-        pass
-
-
-def _delete_some(ctx: Context) -> int:
-    old = sa.select(*ledger.primary_key).where(ledger.c.created_at < ctx.now - KEPT_FOR).limit(PRUNED_AT_ONCE)
-    return ctx.db.execute(ledger.delete().where(sa.tuple_(*ledger.primary_key).in_(old))).rowcount
+    delete_before(services, ledger.c.created_at, clock.now() - KEPT_FOR)
 
 
 def _read_current(ctx: Context, idempotency: Idempotency, args: Shape, kept: JsonObject) -> Any:

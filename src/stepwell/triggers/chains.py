@@ -3,22 +3,20 @@
 from dataclasses import replace
 from datetime import timedelta
 
-import sqlalchemy as sa
-
-from stepwell.core import limits
+from stepwell.core import clock, limits
 from stepwell.core.ids import new_id
 from stepwell.core.jsondata import JsonObject
 from stepwell.db.database import insert
 from stepwell.db.schema import Row
 from stepwell.effects.links import sender_of_request
 from stepwell.operations.context import Context, Services
+from stepwell.operations.pruning import delete_before
 from stepwell.runs.run import Run, RunMoved
 from stepwell.triggers.tables import chains
 
 MOST_RUNS = 1000
 # A chain that has stood still for longer counts afresh. Its depth still bounds it.
 _KEPT = timedelta(days=30)
-_PRUNED_AT_ONCE = 1000
 _TOO_DEEP = f"a chain of triggered runs goes {limits.TRIGGER_DEPTH} deep at most"
 _TOO_MANY = f"one change sets off {MOST_RUNS:,} runs at most"
 _STOPPED = (
@@ -67,9 +65,4 @@ def _count(ctx: Context, chain_id: str, runs: int) -> Row:
 
 
 def prune(services: Services) -> None:
-    def delete_some(ctx: Context) -> int:
-        still = sa.select(chains.c.id).where(chains.c.grown_at < ctx.now - _KEPT).limit(_PRUNED_AT_ONCE)
-        return ctx.db.execute(chains.delete().where(chains.c.id.in_(still))).rowcount
-
-    while services.write(delete_some) and not services.stopping.is_set():
-        pass
+    delete_before(services, chains.c.grown_at, clock.now() - _KEPT)
