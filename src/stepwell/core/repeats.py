@@ -16,8 +16,8 @@ _LONGEST_PATH = 300
 
 
 def is_large(value: Json) -> bool:
-    """Tells whether a value is `LARGE`, and does not write out one that surely is."""
-    return bool(value) and (exceeds(value, LARGE) or size(value) >= LARGE)
+    """Tells whether a value is `LARGE`, and writes it out only if the estimate leaves a doubt."""
+    return exceeds(value, LARGE // 3) and (exceeds(value, LARGE) or size(value) >= LARGE)
 
 
 class Known:
