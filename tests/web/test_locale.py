@@ -1,5 +1,8 @@
 import pytest
 
+from stepwell.core.errors import Problem, Refusal
+from stepwell.core.jsondata import TOO_DEEP
+from stepwell.core.limits import LISTED_PROBLEMS
 from stepwell.web.locale import Locale
 
 
@@ -17,6 +20,13 @@ from stepwell.web.locale import Locale
 def test_the_language_and_the_locale(accepted, chosen, language, number):
     locale = Locale.negotiate(accepted, chosen, None)
     assert (locale.language, locale.number("1234.50")) == (language, number)
+
+
+def test_a_refusals_whole_message_is_translated_with_its_problems():
+    refusal = Refusal("CONFLICT", TOO_DEEP, [Problem(("a", 0), TOO_DEEP)] * (LISTED_PROBLEMS + 2))
+    said = (locale := Locale.negotiate("vi", None, None)).message(refusal.message).splitlines()
+    assert (each := locale.message(TOO_DEEP)) != TOO_DEEP
+    assert said == [each, *[f"- a[0]: {each}"] * LISTED_PROBLEMS, "... và 2 lỗi khác."]
 
 
 def test_numbers_lose_no_digit():

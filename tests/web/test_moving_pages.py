@@ -54,3 +54,13 @@ def test_an_administrator_previews_a_move_and_makes_it(lite, serve, browse):
     page.goto(f"/instances/{desk.read(small)['continued_as']}/comments")
     expect(page.get_by_text("Is it filed yet?")).to_be_visible()
     assert visitor(server, desk.ann).get("/workflows/workflow:w/move").status_code == 403
+
+
+def test_why_a_run_is_not_moved_is_translated(lite, serve):
+    desk, boss = Desk(lite), lite.person("boss", "admin")
+    desk.save()
+    desk.up_to("pay")
+    desk.worker.call("take_job", tool_id="tool:pay")
+    desk.save(draft=URGENT)
+    page = visitor(serve(lite), boss, accept_language="vi").get("/workflows/workflow:w/move").text
+    assert '<span class="message">Bước' in page and "under way" not in page

@@ -88,10 +88,13 @@ class Refusal(Exception):
     @property
     def message(self) -> str:
         """Returns the summary with the problems, since some MCP hosts show the model nothing else."""
-        lines = [self.summary, *(f"- {problem}" for problem in self.problems[: limits.LISTED_PROBLEMS])]
+        listing = (joined("", ["- ", each.with_path]) for each in self.problems[: limits.LISTED_PROBLEMS])
+        lines = [self.summary, *listing]
         if (rest := len(self.problems) - limits.LISTED_PROBLEMS) > 0:
-            lines.append(f"... and {rest} more.")
-        return sendable("\n".join(lines))
+            lines.append(Message("core.more_problems", "... and {rest} more.", rest=rest))
+        # It stays a `Message` wherever it can, since a page may come to show it.
+        message = joined("\n", lines) if self.problems else self.summary
+        return sendable(message) if _UNSENDABLE.search(message) else message
 
     def as_problems(self) -> Sequence[Problem]:
         return self.problems or [Problem((), self.summary)]
