@@ -20,9 +20,12 @@ def use(entry: Aborted, command: CloseTask, row: RunRow) -> None:
 USES = [
     ('print(entry["reason"])', "reason"),
     ('_: Aborted = {"kind": "aborted", "reason": "", "seq": 1}', "seq"),
+    ('print(entry.get("halted"))', "halted"),
+    ('print("files" in entry)', "files"),
     ("print(command.completed)", "completed"),
     ("MakeCall(again=True)", "again"),
     ('print(row["starter_id"])', "starter_id"),
+    ('print(row.get("needs"))', "needs"),
     ('row["status"] = "failed"', "status"),
 ]
 

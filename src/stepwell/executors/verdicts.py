@@ -120,7 +120,7 @@ class VerdictCall(Call):
             held = submissions.find(run, self.step)
             context = trial_context(run.graph, run.state, run, self.step, held and held.output)
             verdict["result"] = answer.output
-            verdict["pass"] = self.check.objection(dict(verdict), context) is None
+            verdict["pass"] = self.check.objection(verdict, context) is None
         if run.ctx.caller.id:
             verdict["worker"] = run.ctx.caller.label
         run.apply_to(self.step, verdict, by)

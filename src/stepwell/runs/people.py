@@ -5,9 +5,9 @@ from typing import cast
 
 import sqlalchemy as sa
 
-from stepwell.core.jsondata import JsonObject
 from stepwell.db.database import insert
 from stepwell.db.schema import Select, Text, column, table
+from stepwell.engine.machine.entries import Actor, Entry, HolderChanged, Started
 from stepwell.identity.tables import principals
 from stepwell.operations.context import Context
 from stepwell.runs.run import RunMoved
@@ -39,7 +39,7 @@ def parts_of(ctx: Context, principal_id: str) -> list[Select]:
 def note_people(ctx: Context, move: RunMoved) -> None:
     """Records who acts in a move. One by the run's starter, a tool or an agent costs no query."""
     row, caller = move.run.row, ctx.caller
-    names = {name for entry in move.entries for name in _names(cast(JsonObject, entry)) if name}
+    names = {name for entry in move.entries for name in _names(entry) if name}
     emails = {name for name in names if "@" in name and name != caller.label}
     is_other_caller = caller.label in names and caller.id != row["starter_id"]
     if emails or is_other_caller:
@@ -50,6 +50,7 @@ def note_people(ctx: Context, move: RunMoved) -> None:
         ctx.db.execute(adding.on_conflict_do_nothing())
 
 
-def _names(entry: JsonObject) -> list[str | None]:
-    causes = [entry[key].get("by") for key in ("trigger", "retry") if key in entry]
-    return [*map(entry.get, ("by", "on_behalf_of", "holder")), *causes]
+def _names(entry: Entry) -> list[str | None]:
+    actor, held, started = cast(Actor, entry), cast(HolderChanged, entry), cast(Started, entry)
+    causes = started.get("trigger", {}).get("by"), started.get("retry", {}).get("by")
+    return [actor.get("by"), actor.get("on_behalf_of"), held.get("holder"), *causes]

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from stepwell.core import limits
 from stepwell.core.errors import Path
-from stepwell.core.jsondata import Json, JsonObject
+from stepwell.core.jsondata import Json
 from stepwell.core.repeats import Known, is_large
-from stepwell.engine.machine.entries import Admitted, Opened
+from stepwell.engine.machine.entries import Actor, Admitted, Opened
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history
 
@@ -90,7 +90,6 @@ def _seen_in_steps(run: Run) -> Iterator[Json]:
             yield cast(Opened, run.entry(seq)).get("given")
 
 
-def _is_callers(run: Run, entry: Mapping[str, Json]) -> bool:
+def _is_callers(run: Run, entry: Actor) -> bool:
     """Tells whether the caller's assistant sent an entry, to this very run."""
-    sender: JsonObject = {"by": run.ctx.caller.label, "channel": "mcp", "carried": None}
-    return all(entry.get(key) == value for key, value in sender.items())
+    return (entry.get("by"), entry.get("channel")) == (run.ctx.caller.label, "mcp") and "carried" not in entry

@@ -1,7 +1,7 @@
 """The run view: what every run operation answers with."""
 
 from functools import partial
-from typing import NotRequired, cast
+from typing import Final, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -20,6 +20,7 @@ from stepwell.engine.machine.entries import (
     Opened,
     Status,
     Submitted,
+    Voted,
     round_in,
 )
 from stepwell.engine.machine.step import Step
@@ -236,12 +237,12 @@ def admitted_view(run: Run, entry: Admitted) -> AdmittedView:
         if key in entry:
             view[key] = entry[key]
     if "votes" in entry:
-        view["votes"] = [_vote(cast(JsonObject, run.entry(seq))) for seq in entry["votes"]]
+        view["votes"] = [_vote(cast(Voted, run.entry(seq))) for seq in entry["votes"]]
     return {**view, "replaced_tool": True} if entry.get("replaced_tool") else view
 
 
-def _vote(entry: JsonObject) -> JsonObject:
-    keys = ("by", "on_behalf_of", "at", "channel", "output")
+def _vote(entry: Voted) -> JsonObject:
+    keys: Final = ("by", "on_behalf_of", "at", "channel", "output")
     view: JsonObject = {key: entry[key] for key in keys if key in entry}
     if size(entry["output"]) > _ADMITTED_BYTES:
         view["output"] = {"opening": dumps(entry["output"])[:_EXCERPT_CHARACTERS]}

@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NotRequired
 
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core import limits
 from stepwell.core.errors import Path
-from stepwell.core.jsondata import Json, JsonObject, canonical, dumps, exceeds, sha256
+from stepwell.core.jsondata import Json, canonical, dumps, exceeds, sha256
 from stepwell.core.messages import Message, joined, message_of
 from stepwell.core.shapes import Id
 from stepwell.engine.checks.base import BaseCheck, CheckContext, Comparison, EachCheck, Fault, IsOwn
@@ -26,6 +27,15 @@ from stepwell.engine.values.validators import Expression, Template
 
 MOST_JUDGED = 100
 _SHOWN_OF_RESULT = 20_000
+_Passes = TypedDict("_Passes", {"pass": bool})
+
+
+class Ruling(_Passes):
+    """What a judge or a tool answered."""
+
+    reason: NotRequired[str]
+    result: NotRequired[Json]
+    """What a tool gave."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,7 @@ class VerdictCheck(BaseCheck):
     def questions(self, context: CheckContext) -> list[Question]: ...
 
     @abstractmethod
-    def objection(self, verdict: JsonObject, context: CheckContext) -> Message | None:
+    def objection(self, verdict: Ruling, context: CheckContext) -> Message | None:
         """Says why a verdict does not let the output pass. That goes whole to whoever answered."""
 
     def faults(self, context: CheckContext) -> Iterator[Fault]:
@@ -101,7 +111,7 @@ class Judged(VerdictCheck, EachCheck):
         shown = (path for path in named if any(any(values_at(path, each.scope)) for each in items))
         yield list(map(self.rooted, shown)), []
 
-    def objection(self, verdict: JsonObject, context: CheckContext) -> Message | None:
+    def objection(self, verdict: Ruling, context: CheckContext) -> Message | None:
         if verdict["pass"] is True:
             return None
         return Message("check.judge_says", "the judge says: {reason}", reason=verdict["reason"])
@@ -135,7 +145,7 @@ class Tested(VerdictCheck):
         # Tests that are given nothing of the output check the work that it reports.
         yield list(filter(is_own, self.reads())) or [("this",)], []
 
-    def objection(self, verdict: JsonObject, context: CheckContext) -> Message | None:
+    def objection(self, verdict: Ruling, context: CheckContext) -> Message | None:
         result, cause = verdict.get("result"), ""
         try:
             holds = "result" not in verdict or context.rules.cel.holds(

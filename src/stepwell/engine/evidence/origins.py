@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, Protocol, cast
+from typing import Literal, NamedTuple, Protocol, cast
 
 from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, JsonObject, dumps
@@ -17,6 +17,7 @@ from stepwell.engine.values.paths import EACH, ITEM_ROOTS, STEP_ROOTS, stem, val
 
 UNCONFIRMED: frozenset[Origin] = frozenset({"ai", "replaced_tool", "through_assistant", "guest"})
 """The origins that are only somebody's word."""
+_Key = Literal["input", "record", "records", "output", "answers", "failed", "votes"]
 
 
 class History(Protocol):
@@ -125,10 +126,10 @@ class Origins:
         """Takes a reading one step back, and tells of each finding whether it was surely there."""
         (root, *rest), at, is_sure, _ = reading
         if root == "input":
-            yield Part("input", 0, tuple(rest)), is_sure and _holds(self._data(0, root), rest)
+            yield Part("input", 0, tuple(rest)), is_sure and _holds(self._data(0, "input"), rest)
         elif root in ("record", "records") and (seq := self.subject_before(at)):
             # In an expression `*` is also any key, where a path finds nothing, so only the stem counts.
-            if _holds(records := self._data(seq, root), stem(rest)):
+            if _holds(records := self._data(seq, cast(_Key, root)), stem(rest)):
                 yield Part("record", seq, tuple(rest)), is_sure and _holds(records, rest)
                 yield from ((each, is_sure) for each in self._written_into(records, seq))
         elif root in STEP_ROOTS:
@@ -199,7 +200,7 @@ class Origins:
             else:
                 yield _Reading(path, at)
 
-    def _data(self, seq: int, key: str) -> Json:
+    def _data(self, seq: int, key: _Key) -> Json:
         return cast(JsonObject, self.history.entry(seq)).get(key)
 
 

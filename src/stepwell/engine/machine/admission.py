@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from typing import cast
 
 from stepwell.cel.syntax import ExpressionError
 from stepwell.core.errors import Problem, Refusal
-from stepwell.core.jsondata import Json, JsonObject, canonical, sha256
+from stepwell.core.jsondata import Json, canonical, sha256
 from stepwell.core.messages import Message, joined, message_of
 from stepwell.engine.checks.base import BaseCheck, CheckContext
 from stepwell.engine.checks.verdicts import Question, VerdictCheck
@@ -72,7 +71,7 @@ def _objections(
     digest, given = output_hash(context.scope["this"]), defaultdict(list)
     for verdict in verdicts:
         if verdict["output_hash"] == digest:
-            given[verdict["question"], verdict["by"]].append(cast(JsonObject, verdict))
+            given[verdict["question"], verdict["by"]].append(verdict)
     if missing := [each for each in questions if not given[each.key, each.check.target]]:
         raise VerdictsNeeded(missing)
     return [

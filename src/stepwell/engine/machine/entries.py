@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 from stepwell.core.attachments import Attached
 from stepwell.core.clock import parse_time
 from stepwell.core.jsondata import Json, JsonObject
+from stepwell.engine.checks.verdicts import Ruling
 
 Status = Literal["running", "completed", "failed", "cancelled"]
 Origin = Literal[
@@ -221,18 +222,12 @@ class Submitted(_Entry, OfRound, Actor):
     problems: NotRequired[list[JsonObject]]
 
 
-_Passes = TypedDict("_Passes", {"pass": bool})
-
-
-class Verdict(_Entry, OfRound, Actor, _Passes):
+class Verdict(_Entry, OfRound, Actor, Ruling):
     kind: Literal["verdict"]
     says: str
     question: str
     """The hash of what was asked, and of whom."""
     output_hash: str
-    reason: NotRequired[str]
-    result: NotRequired[Json]
-    """What a tool gave."""
     worker: NotRequired[str]
     repeats: NotRequired[int]
     """The entry with the judge's verdict on the same question, which was not put again."""

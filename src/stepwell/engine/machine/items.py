@@ -62,7 +62,7 @@ def open_or_gather(move: Recorder, step: Step) -> bool:
     closed, now_open = len(closings) - left, sum(each.startswith(f"{step.id}[") for each in state.open)
     for index in range(closed + now_open, closed + min(left, cast(ForEach, step.for_each).at_once)):
         item = step.item(index)
-        feedback = move.marked_entry(state.open[step.id]).get("feedback")
+        feedback = cast(Opened, move.marked_entry(state.open[step.id])).get("feedback")
         try:
             move.open(item, cast(Opened, move.arrival(item)), feedback)
         except BindingError as error:

@@ -1,6 +1,6 @@
 """What one move reads and writes: the history's new entries, and the opening and closing of rounds."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import partial
 from typing import Protocol, cast
 
@@ -64,7 +64,7 @@ class Recorder:
         self.graph, self.state, self.facts, self.rules, self.at = graph, state, facts, rules, at
         self.values = values
         self.entries: dict[int, Entry] = {}
-        self._marked: dict[int, Mapping[str, Json]] = {}
+        self._marked: dict[int, Entry] = {}
 
     # Rounds
 
@@ -94,7 +94,7 @@ class Recorder:
         """Gives what a step or an item that is about to open keeps of a predecessor."""
         if step.address not in self.state.resuming:
             return {}
-        return cast(Resumption, self.marked_entry(0)["continues"]["resumed"][step.address])
+        return cast(Started, self.marked_entry(0))["continues"]["resumed"][step.address]
 
     def take_resumption(self, step: Step, but: Collection[str]) -> Opened:
         """Gives the keys that a step's opening takes from its resumption, which is then used up."""
@@ -224,7 +224,7 @@ class Recorder:
     def entry(self, seq: int) -> Entry:
         return self.entries.get(seq) or self.facts.entry(seq)
 
-    def marked_entry(self, seq: int) -> Mapping[str, Json]:
+    def marked_entry(self, seq: int) -> Entry:
         if seq not in self._marked:
             self._marked[seq] = marked(self.entry(seq))
         return self._marked[seq]

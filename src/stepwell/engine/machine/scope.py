@@ -2,15 +2,25 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import cast
+from typing import Final, cast
 
 from stepwell.core.jsondata import Json, JsonObject
-from stepwell.engine.machine.entries import GUEST, Actor, Started, first_run, name_of
+from stepwell.engine.machine.entries import (
+    GUEST,
+    Admitted,
+    Entry,
+    Gathered,
+    Listed,
+    Read,
+    Started,
+    first_run,
+    name_of,
+)
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.state import State
 from stepwell.engine.values.paths import ITEM_ROOTS, ROOTS, STEP_ROOTS
 
-EntryAt = Callable[[int], Mapping[str, Json]]
+EntryAt = Callable[[int], Entry]
 
 
 class _ByStep(Mapping[str, Json]):
@@ -69,13 +79,16 @@ class RunScope(Mapping[str, Json]):
             raise KeyError(root)
         if root in STEP_ROOTS:
             position = self._previous.__getitem__ if root == "previous" else self._state.standing
-            read = _answers if root == "answered" else output_at
-            return _ByStep(self._graph, position, partial(read, self._entry))
+            value = _answers if root == "answered" else output_at
+            return _ByStep(self._graph, position, partial(value, self._entry))
         if root in ITEM_ROOTS:
-            return self._entry(self._item_at)[root]
-        if root == "run":
-            return _about(self._entry(0))
-        return self._entry(0 if root == "input" else self._state.subject_at)[root]
+            listed = cast(Listed, self._entry(self._item_at))
+            return listed["item"] if root == "item" else listed["index"]
+        if root in ("record", "records"):
+            read = cast(Read, self._entry(self._state.subject_at))
+            return read["record"] if root == "record" else read["records"]
+        started = cast(Started, self._entry(0))
+        return _about(started) if root == "run" else started["input"]
 
     def _this(self) -> int:
         if self._this_at or self._this_step is None:
@@ -91,29 +104,31 @@ class RunScope(Mapping[str, Json]):
 
 def output_at(entry_at: EntryAt, seq: int) -> Json:
     """Gives the output in an entry. That of a step with items is put together from theirs."""
-    if (entry := entry_at(seq))["kind"] != "gathered":
+    if (entry := cast("Admitted | Gathered", entry_at(seq)))["kind"] != "gathered":
         return entry["output"]
-    items = [entry_at(at)["output"] if at else None for at in entry["answers"]]
+    items = [output_at(entry_at, at) if at else None for at in entry["answers"]]
     return {"items": items, "failed": entry["failed"]}
 
 
 def _answers(entry_at: EntryAt, seq: int) -> list[JsonObject]:
     """Lists who gave an output or each of its items, or who voted on them. A computed one is nobody's."""
-    given = filter(None, entry_at(seq).get("answers", [seq]))
-    entries = (entry_at(each) for at in given for each in entry_at(at).get("votes", [at]))
-    return [_answer(entry) for entry in entries if "by" in entry]
+    entry = cast(Admitted, entry_at(seq))
+    if parts := cast(Gathered, entry).get("answers", entry.get("votes")):
+        return [answer for at in parts if at for answer in _answers(entry_at, at)]
+    return [_answer(entry)] if "by" in entry else []
 
 
-def _answer(entry: Mapping[str, Json]) -> JsonObject:
-    answer = {key: entry[key] for key in ("by", "on_behalf_of", "at", "channel", "output") if key in entry}
+def _answer(entry: Admitted) -> JsonObject:
+    keys: Final = ("by", "on_behalf_of", "at", "channel", "output")
+    answer: JsonObject = {key: entry[key] for key in keys if key in entry}
     if "carried" in entry:
         answer["at"] = entry["carried"]["at"]
     if entry.get("channel") == GUEST:
-        answer |= {"by": name_of(cast(Actor, entry)), "guest": entry["by"]}
+        answer |= {"by": name_of(entry), "guest": entry["by"]}
     return answer
 
 
-def _about(started: Mapping[str, Json]) -> JsonObject:
-    first = first_run(cast(Started, started))
+def _about(started: Started) -> JsonObject:
+    first = first_run(started)
     about = {"id": first["run_id"], "started_at": first["at"]}
     return {**about, "started_by": started["by"]} if "@" in started["by"] else about

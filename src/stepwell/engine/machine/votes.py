@@ -27,9 +27,10 @@ def count(move: Recorder, step: Step, seq: int) -> int | None:
 def with_reasons(move: Recorder, speaker: Step, feedback: Feedback) -> Feedback:
     """Adds to a step's feedback what those who voted for its output filled in, which that output lacks."""
     decided = move.entry(move.state.answers[move.graph.order[speaker.id]])
+    given = (cast(Voted, move.marked_entry(seq)) for seq in cast(Admitted, decided).get("votes", ()))
     votes = [
         {"by": vote["by"], "output": vote["output"]}
-        for vote in map(move.marked_entry, cast(Admitted, decided).get("votes", ()))
+        for vote in given
         if speaker.choice(vote["output"]) == speaker.choice(feedback["output"])
     ]
     if len(votes) == 1:

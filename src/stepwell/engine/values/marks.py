@@ -12,6 +12,7 @@ from stepwell.core.errors import Path
 from stepwell.core.jsondata import Json, strings_in
 from stepwell.engine.values.bindings import Binding
 from stepwell.engine.values.paths import Scope, values_at
+from stepwell.engine.values.sharing import E
 
 
 class Mark(str):
@@ -20,7 +21,7 @@ class Mark(str):
     file: StoredFile
 
 
-def marked(entry: Mapping[str, Json]) -> Mapping[str, Json]:
+def marked(entry: E) -> E:
     """Gives an entry with a mark in place of each of its attachments."""
     if not (by_path := {tuple(each["path"]): each for each in attachments_of(entry)}):
         return entry
@@ -31,7 +32,7 @@ def marked(entry: Mapping[str, Json]) -> Mapping[str, Json]:
         (made := Mark(text)).file = file
         return made
 
-    result: Mapping[str, Json] = _with_strings(entry, mark)
+    result: E = _with_strings(entry, mark)
     return result
 
 

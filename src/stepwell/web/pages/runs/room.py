@@ -73,7 +73,7 @@ class Room:
             if not self.has_any or weight > self.drawn_bytes:
                 self.is_short = True
                 return None
-            entry = dict(marked(run.entry(seq)))
+            entry: JsonObject = dict(marked(run.entry(seq)))
             self.entries -= 1
             self.loaded_bytes -= size(entry)
             laid = self._values(run, {key: entry[key] for key in entry if key not in undrawn})
