@@ -44,7 +44,9 @@ def test_format_3_verifies_and_is_used_only_where_it_is_needed(name):
 
 
 def test_it_has_every_kind_of_step_edge_and_check():
-    runs = [*SECOND.values(), *SECOND["flow"]["children"]]
+    stored = (json.loads(lzma.decompress(each.read_bytes())) for each in STORED.glob("evidence-*.json.xz"))
+    parents = [each for scenarios in stored for each in scenarios.values()]
+    runs = [*parents, *(child for each in parents for child in each.get("children", ()))]
     graphs = [compile_workflow(each["workflow"]).graph for each in runs]
     steps = [step for graph in graphs for step in graph.steps.values()]
     assert {step.kind for step in steps} == {

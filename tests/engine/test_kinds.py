@@ -6,16 +6,26 @@ from pathlib import Path
 from typing import Literal, get_args, get_type_hints
 
 import stepwell
+from stepwell.core.shapes import try_parse
 from stepwell.engine.checks.base import BaseCheck
 from stepwell.engine.machine.entries import Entry
 from stepwell.engine.machine.transitions import TRANSITIONS
-from stepwell.engine.steps.base import CompiledStep
+from stepwell.engine.steps.base import CompiledStep, WrittenStep
+from stepwell.engine.steps.registry import DOERS, ListStep
 from stepwell.engine.values.validators import Expression, SomePaths
 from stepwell.registry import FEATURES
 from stepwell.runs.run import CARRYING
 
 SOURCE = Path(stepwell.__file__).parent
 AT_HOME = ("engine/steps/", "runs/handlers.py", "executors/", "tasks/", "web/templates/steps/")
+DOER_EXAMPLES = {
+    "agent": {"agent": "agent:a", "do": "Do it.", "submit": {"type": "object"}},
+    "run_tool": {"run_tool": {"tool_id": "tool:a"}},
+    "human": {"human": {"assignees": {"starter": True}}},
+    "set": {"set": {"a": 1}},
+    "run_workflow": {"run_workflow": {"workflow_id": "workflow:a"}},
+    "receive": {"receive": {"event": "a"}},
+}
 
 
 def subclasses(base):
@@ -46,6 +56,25 @@ def test_each_kind_has_its_template_and_each_that_stays_open_its_handler():
     assert {file.stem for file in (SOURCE / "web/templates/steps").iterdir()} == set(KINDS)
     handled = {kind for feature in FEATURES for kind in feature.step_handlers}
     assert handled - {CARRYING} == {kind for kind, step in KINDS.items() if step.events}
+
+
+def test_each_kind_that_stays_open_can_time_out_and_says_what_it_waits_for():
+    for kind, step in KINDS.items():
+        template = (SOURCE / f"web/templates/steps/{kind}.html").read_text(encoding="utf-8")
+        assert bool(step.events) == ("timed_out" in step.events) == ("macro waiting(" in template), kind
+
+
+def test_each_key_of_the_list_form_that_names_a_doer_is_known_as_one_and_compiled():
+    fields = ListStep.model_fields
+    own = {fields[name].alias or name for name in fields.keys() - WrittenStep.model_fields.keys()}
+    assert own - {"do", "submit", "given", "checks"} == DOERS.keys() == DOER_EXAMPLES.keys()
+    kinds = [ListStep.model_validate({"id": "a", **each}).compile().kind for each in DOER_EXAMPLES.values()]
+    assert len({"ai", *kinds}) == 1 + len(DOERS)
+
+
+def test_a_step_with_no_doer_is_told_of_all():
+    _, [problem, _] = try_parse(ListStep, {"id": "a"})
+    assert problem.message.endswith('one of "human", "run_tool", "set", "run_workflow", "receive"')
 
 
 def test_the_transition_table_has_every_kind_of_entry():

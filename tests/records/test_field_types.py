@@ -5,6 +5,7 @@ import ast
 import pytest
 from jinja2 import Environment, nodes
 
+from stepwell.records.types import registry
 from stepwell.records.types.base import FieldType
 from stepwell.records.types.registry import TYPES
 from stepwell.web.templating import ENVIRONMENT
@@ -106,6 +107,10 @@ def test_nothing_else_imports_the_class_of_a_type_or_a_widget():
         for alias in node.names
         if alias.name in classes
     ] == []
+
+
+def test_no_type_takes_anothers_name():
+    assert list(TYPES) == [each.name for each in registry._CLASSES]
 
 
 def test_every_type_has_a_widget_with_its_macros_and_operators_that_the_type_has():

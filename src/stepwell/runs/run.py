@@ -21,7 +21,7 @@ from stepwell.db.schema import Row
 from stepwell.engine.evidence.assurance import Assurance
 from stepwell.engine.machine.admission import is_absent
 from stepwell.engine.machine.bounds import advance_within_bounds
-from stepwell.engine.machine.commands import MOVING, Addressed, SetTimer
+from stepwell.engine.machine.commands import Addressed, Moving, SetTimer
 from stepwell.engine.machine.entries import (
     Actor,
     Admitted,
@@ -317,7 +317,7 @@ class Run:
         self.signal()
         for each in commands:
             # A call may answer at once and close other steps, so it waits until all else is up to date.
-            heapq.heappush(self._commands, (isinstance(each.command, MOVING), next(self._positions), each))
+            heapq.heappush(self._commands, (isinstance(each.command, Moving), next(self._positions), each))
         if entries[-1]["seq"] > entries[0]["seq"] and self.state.carrying:
             self._is_behind = True
         self._drain()
@@ -358,7 +358,7 @@ class Run:
         self._draining = True
         try:
             while self._commands or self._is_behind:
-                is_up_to_date = not self._commands or isinstance(self._commands[0][2].command, MOVING)
+                is_up_to_date = not self._commands or isinstance(self._commands[0][2].command, Moving)
                 if self._is_behind and is_up_to_date:
                     self._is_behind = self._take_arrival()
                 else:
@@ -388,7 +388,7 @@ class Run:
             timer = {"run_id": self.id, "step_id": step.id, "round": addressed.round, "event": command.event}
             self.ctx.queue(TIMER, timer, command.at)
             return
-        if isinstance(command, MOVING):
+        if isinstance(command, Moving):
             if not self.is_open(step.address, addressed.round):
                 return
             self.called.append(step)

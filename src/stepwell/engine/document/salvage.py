@@ -7,13 +7,13 @@ from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.shapes import try_parse
 from stepwell.engine.document.format import WorkflowDocument
 from stepwell.engine.steps.base import STEP_ID
+from stepwell.engine.steps.registry import stand_in_for
 from stepwell.engine.values.paths import part_at
 
 _ANY_OUTPUT = {"do": "?", "submit": {"type": "object"}}
 _TOP: JsonObject = {"id": "workflow:unnamed", "job": "?", "steps": [{"id": "_", **_ANY_OUTPUT}]}
 _CHECK = {"says": "?", "kind": "expr", "expr": "true"}
 _OPTIONAL = ("title", "if", "timeout", "max_rounds", "join", "checks", "given", "at_once", "keep_going")
-_IN_A_TASK = {"due": "P1D", "label": "?"}
 _ROUNDS = 6
 _ABSENT = object()
 
@@ -71,8 +71,8 @@ def _repair_step(step: Json, at: Path, within: Path) -> tuple[Path, Json]:
         return (*at, "id"), step_id
     if within and within[0] in _OPTIONAL:
         return (*at, within[0]), _ABSENT
-    if within[:1] in (("human",), ("config",)) and within[-1] in _IN_A_TASK:
-        return (*at, *within), _IN_A_TASK[str(within[-1])]
+    if (stand_in := stand_in_for(within)) is not None:
+        return (*at, *within), stand_in
     if at[0] == "steps":
         return at, {"id": step_id, **_ANY_OUTPUT}
     return at, {"id": step_id, "kind": "ask", "config": {"name": "ai", "input": _ANY_OUTPUT}}

@@ -49,7 +49,7 @@ from stepwell.engine.checks.base import CheckContext
 from stepwell.engine.checks.rules import RULES, Rules
 from stepwell.engine.machine import items, votes
 from stepwell.engine.machine.admission import require_admissible
-from stepwell.engine.machine.commands import MOVING, Addressed, UpdateBars
+from stepwell.engine.machine.commands import Addressed, Moving, UpdateBars
 from stepwell.engine.machine.entries import (
     Closing,
     Ended,
@@ -118,7 +118,7 @@ def _commands(graph: Graph, before: State, move: Recorder, entries: list[Entry])
         was_open = address in before.open and before.rounds[graph.order[entry["step_id"]]] == round_
         if entry["kind"] == "resumed":
             commands = graph.at(address).commands_for(cast(Opened, move.entry(after.open[address])))
-            held = MOVING if entry.get("held") else ()
+            held = Moving if entry.get("held") else ()
             yield from (Addressed(address, round_, each) for each in commands if not isinstance(each, held))
         elif address in (before if was_open else after).carrying:
             continue

@@ -11,6 +11,10 @@ class Command:
     pass
 
 
+class Moving(Command):
+    """A command that may close its step at once. It comes last, and is dropped if the step has closed."""
+
+
 @dataclass(frozen=True)
 class SetTimer(Command):
     """Sends the run this event at this time, if the round is still open then."""
@@ -37,13 +41,13 @@ class CloseTask(Command):
 
 
 @dataclass(frozen=True)
-class MakeCall(Command):
+class MakeCall(Moving):
     """Calls the step's tool or agent, or again whichever call it is stuck on."""
 
     again: bool = False
 
 
-class SeekVerdicts(Command):
+class SeekVerdicts(Moving):
     """Asks for the verdicts that the step's held output lacks or, if it has all, admits or refuses it."""
 
 
@@ -52,7 +56,7 @@ class DropCall(Command):
 
 
 @dataclass(frozen=True)
-class StartChild(Command):
+class StartChild(Moving):
     """Starts the run that the step waits for, or that a stuck step was held back from."""
 
     again: bool = False
@@ -68,10 +72,6 @@ class AwaitEvent(Command):
 
 class StopAwaiting(Command):
     """Forgets that the step waits for an event."""
-
-
-MOVING = (MakeCall, SeekVerdicts, StartChild)
-"""The commands that may close their step at once, and so move the run again."""
 
 
 @dataclass(frozen=True)

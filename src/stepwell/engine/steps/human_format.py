@@ -16,6 +16,7 @@ from stepwell.engine.values.bindings import compile_named, compile_template
 
 MAX_ACTIONS = 20
 MAX_QUORUM = 100
+TASK_STAND_INS: dict[str | int, Json] = {"due": "P1D", "label": "?"}
 
 
 class Group(Shape):

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from stepwell.core.errors import Problem
-from stepwell.core.jsondata import JsonObject
+from stepwell.core.errors import Path, Problem
+from stepwell.core.jsondata import Json, JsonObject
 from stepwell.core.messages import Message
 from stepwell.core.shapes import Id
 from stepwell.engine.checks.kinds import Check
@@ -19,7 +19,7 @@ from stepwell.engine.steps.base import CompiledStep, WrittenGraphStep, WrittenSt
 from stepwell.engine.steps.check import MAX_CHECKS, Checks, CheckStep
 from stepwell.engine.steps.end import EndStep
 from stepwell.engine.steps.human import Human
-from stepwell.engine.steps.human_format import HumanStep, ListTask, compile_task
+from stepwell.engine.steps.human_format import TASK_STAND_INS, HumanStep, ListTask, compile_task
 from stepwell.engine.steps.receive import ReceiveEvent, ReceiveStep
 from stepwell.engine.steps.set import SetStep, SetValues, Values
 from stepwell.engine.steps.tool import RunTool, ToolConfig
@@ -42,14 +42,15 @@ _PROMPT = {
     "do": Message("lint.do", "the instruction"),
     "submit": Message("lint.submit", "the JSON Schema of the output"),
 }
-_INSTEAD = {
+DOERS: dict[str, dict[str, str]] = {
     "human": {"do": "human.description", "submit": "human.form", "given": "human.show"},
     "run_tool": {"given": "run_tool.input"},
     "set": {"do": "title", "submit": "checks", "given": "set"},
     "run_workflow": {"do": "title", "submit": "checks", "given": "run_workflow.input"},
     "receive": {"do": "title", "given": "receive.key"},
+    "agent": {},
 }
-"""By doer, what to write in place of each key that is for an AI's step."""
+"""The keys that name a step's doer, each with what to write in place of the keys of an AI's step."""
 
 
 class ListStep(WrittenStep):
@@ -87,21 +88,21 @@ class ListStep(WrittenStep):
         return self.human is not None
 
     def _doer_faults(self) -> Iterator[Problem]:
-        written: JsonObject = {"human": self.human, "run_tool": self.run_tool, "set": self.set_}
-        written |= {"run_workflow": self.run_workflow, "receive": self.receive, "agent": self.agent}
-        doers = [key for key, value in written.items() if value is not None]
+        written = {type(self).model_fields[name].alias or name for name, value in self if value is not None}
+        doers = [key for key in DOERS if key in written]
         for key in doers[1:]:
             fault = Message(
                 "lint.doers", 'a step has one doer, and this one has "{doer}". Split it in two', doer=doers[0]
             )
             yield Problem((key,), fault)
-        if not (instead := _INSTEAD.get(doers[0], {}) if doers else {}):
+        if not (instead := DOERS[doers[0]] if doers else {}):
             for key in (key for key in _PROMPT if getattr(self, key) is None):
                 yield Problem.at(
                     (key,),
                     "lint.needed",
-                    'is required ({what}), unless the step has "run_tool" or "human"',
+                    "is required ({what}), unless the step has one of {doers}",
                     what=_PROMPT[key],
+                    doers=", ".join(f'"{doer}"' for doer, keys in DOERS.items() if keys),
                 )
         for key, other in instead.items():
             if getattr(self, key) is not None:
@@ -141,6 +142,11 @@ class ListStep(WrittenStep):
         if following is not None:
             edges.append(Edge(self.id, following, "otherwise" if self.human else "always"))
         return steps, edges
+
+
+def stand_in_for(place: Path) -> Json:
+    """Gives what may replace a misshapen value of a step, so that the rest is still linted; or None."""
+    return TASK_STAND_INS.get(place[-1]) if place[:1] in (("human",), ("config",)) else None
 
 
 def _asked(config: Any) -> str:
