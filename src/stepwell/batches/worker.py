@@ -48,8 +48,8 @@ def work(services: Services, payload: JsonObject) -> None:
 
 
 def _rest(worked: float, has_callers: bool) -> float:
-    """Resting twice as long as it worked lets most calls find the write lock and the interpreter free. With
-    no callers about, a short rest still lets in other processes, which only poll for the lock."""
+    """Gives a pause of twice the work's time, so that most calls find the write lock and the interpreter
+    free. With no callers about, a short one still lets in other processes, which only poll for the lock."""
     return min(2 * worked if has_callers else worked / 8, _SECONDS_A_TURN)
 
 

@@ -135,7 +135,7 @@ def is_row_too_big(error: sa.exc.DBAPIError) -> bool:
 
 
 def is_transaction_conflict(error: sa.exc.DBAPIError) -> bool:
-    """Whether PostgreSQL ended the transaction to let another through, so that it can be run again."""
+    """Tells whether PostgreSQL ended the transaction to let another through, so that it can run again."""
     return getattr(error.orig, "sqlstate", None) in _CONFLICT_STATES
 
 

@@ -98,7 +98,7 @@ def _is_silent(socket: int) -> bool:
 
 
 def _begin(psycopg: Any, dbapi_connection: Any) -> None:
-    """Behind a pooler, begins and sets the idle limit in one round trip. Otherwise psycopg begins."""
+    """Begins and sets the idle limit in one round trip, behind a pooler. Otherwise psycopg begins."""
     is_pooled = dbapi_connection.prepare_threshold is None
     if is_pooled and not dbapi_connection.autocommit:
         level = dbapi_connection.isolation_level

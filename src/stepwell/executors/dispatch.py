@@ -185,7 +185,7 @@ def _withdraw(ctx: Context, job: Row) -> Call | None:
 
 
 def hand_over(call: Call) -> None:
-    """Like `begin`, but leaves to an effect whatever would move the run."""
+    """Begins a call as `begin` does, but leaves to an effect whatever would move the run."""
     with suppress(Failure):
         if (callee := call.callee()).document.workers and not journal.kept_answer(call.run.ctx, call.attempt):
             _queue_job(call, callee)

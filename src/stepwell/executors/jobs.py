@@ -382,12 +382,12 @@ def _leave_with_its_worker(call: Call, job: Row) -> None:
 
 
 def _lease_seconds(ctx: Context, takes: int) -> float:
-    """Doubled at each take, as a lease also lapses when it is the server that is slow or away."""
+    """Doubles the lease at each take, as one also lapses when it is the server that is slow or away."""
     return ctx.services.settings.lease_seconds * 2.0 ** (takes - 1)
 
 
 def _lease_left(ctx: Context, job: Row, seconds: float = 0) -> bool:
-    """Whether a taken job is its worker's for more than `seconds` yet."""
+    """Tells whether a taken job is its worker's for more than `seconds` yet."""
     if job.leased and job.available_at > ctx.now + timedelta(seconds=seconds):
         return True
     return bool(job.leased) and job.id in leases_of(ctx.services).living(ctx.db, job.queue, margin=seconds)

@@ -194,11 +194,11 @@ def _has_label(value: Json, record_id: str) -> bool:
 
 
 def _part(template: Json, key: str) -> Json:
-    """The part of a template that gives `key`, which is all of it if it is one binding."""
+    """Gives the part of a template that gives `key`, which is all of it if it is one binding."""
     return template.get(key) if isinstance(template, dict) else template
 
 
 def _searched_by(given: JsonObject) -> Iterator[str]:
-    """A search also reads the fields by which it chooses its records."""
+    """Lists the fields by which a search chooses its records, as it reads those too."""
     yield from (each.field for each in Filter.model_validate(given.get("filter") or {}).conditions())
     yield from (each["field"] for each in given.get("sort") or ())

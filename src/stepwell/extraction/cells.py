@@ -2,5 +2,5 @@
 
 
 def on_one_line(cell: str) -> str:
-    """Two spaces stand for each break, since one would make a single number of two."""
+    """Puts two spaces for each line break, since one would make a single number of two."""
     return "  ".join(filter(None, map(str.strip, cell.replace("\t", "\n").split("\n"))))

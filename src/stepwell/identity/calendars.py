@@ -26,7 +26,7 @@ calendars = table(
 
 @cache
 def calendar_zones() -> list[str]:
-    """The time zones that a calendar may keep, in alphabetical order."""
+    """Gives the time zones that a calendar may keep, in alphabetical order."""
     return sorted(zone_names() - {"localtime", "Factory"})
 
 

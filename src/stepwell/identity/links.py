@@ -36,7 +36,7 @@ def revoke_links(ctx: Context, principal_id: str) -> None:
 
 
 def needs_setup(ctx: Context) -> bool:
-    """Whether no administrator of the first account can sign in."""
+    """Tells whether no administrator of the first account can sign in."""
     return not has_administrator(ctx.db, DEFAULT_ACCOUNT, CAN_SIGN_IN)
 
 

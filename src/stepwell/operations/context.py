@@ -115,7 +115,7 @@ class Services:
             yield
 
     def is_called_since(self, moment: float) -> bool:
-        """Whether callers have begun more than one transaction since a time of `time.monotonic`."""
+        """Tells whether callers have begun more than one transaction since a time of `time.monotonic`."""
         return self._last_calls[0] > moment
 
     def _note_call(self) -> None:

@@ -64,7 +64,7 @@ class Embedder:
                 self._changed.wait_for(lambda: not self._working, _SHORT_WAIT)
 
     def supports_language(self, query: str) -> bool:
-        """Whether the model can make sense of the query's language. None can of unaccented Vietnamese."""
+        """Tells whether the model understands the query's language. None can of unaccented Vietnamese."""
         multilingual = self.model is not None and self.model.multilingual
         if is_vietnamese(query):
             return multilingual and not query.isascii()

@@ -46,7 +46,7 @@ def split_identifiers(text: str) -> str:
 
 
 def is_vietnamese(text: str) -> bool:
-    """Whether a text is Vietnamese, with or without its accents."""
+    """Tells whether a text is Vietnamese, with or without its accents."""
     accented = _ACCENT.search(unicodedata.normalize("NFD", text)) is not None
     telling = [word for word in words(text) if word.isalpha() and (accented or word not in _STOP_WORDS)]
     syllables = sum(_VIETNAMESE_SYLLABLE.fullmatch(word) is not None for word in telling)

@@ -22,5 +22,5 @@ def about_notice(ctx: Context, notice: JsonObject) -> About:
 
 
 def about_mail(ctx: Context, _: JsonObject) -> About:
-    """A mail is about the same run as the notice that writes it, or as its own earlier try."""
+    """Names the run of a mail: that of the notice that writes it, or of its own earlier try."""
     return About(about_this_effect(ctx).run_id)

@@ -29,7 +29,7 @@ def path_of(services: Services, guest_id: str) -> str:
 
 
 def _code(services: Services, guest_id: str) -> str:
-    """Has the 43 characters by which the log knows a link's code, and hides it."""
+    """Makes a link's code, of the 43 characters by which the log knows one and hides it."""
     digest = bytes.fromhex(services.vault.fingerprint("guest", guest_id))
     return base64.urlsafe_b64encode(digest).decode().rstrip("=")
 

@@ -52,7 +52,7 @@ def admit(ctx: Context, workflow_id: str, cause: JsonObject) -> JsonObject | Non
 
 
 def count_child(ctx: Context, move: RunMoved) -> None:
-    """A child uses up its chain's runs too, though only triggers are stopped for want of them."""
+    """Counts a child against its chain's runs, though only triggers are stopped for want of them."""
     if move.entries[0]["kind"] == "started" and "parent" in move.entries[0] and ctx.cause and ctx.cause.chain:
         _count(ctx, ctx.cause.chain, 1)
 

@@ -75,7 +75,7 @@ def values_of(controls: Iterable[Control], locale: Locale) -> JsonObject:
 
 
 def labelled(request: PageRequest, field: JsonObject, value: Json) -> Json:
-    """A filter names a record by its id, and people know it by its label."""
+    """Adds its label to a record that a filter names only by its id."""
     if not widget_of(field).names_record:
         return value
     record_id = value.get("record_id") if isinstance(value, dict) else value

@@ -31,7 +31,7 @@ def translate(language: str, english: Template, context: str | None = None, coun
 
 
 def page_wording(code: str) -> str | None:
-    """The English that pages show for a code in place of the API's, if they have their own."""
+    """Gives the English that pages show for a code in place of the API's, if they have their own."""
     return _catalog("en").forms.get((None, code), (None,))[0]
 
 

@@ -50,7 +50,7 @@ class Widget:
         return as_text(value)
 
     def picked(self, value: Json) -> str:
-        """The id that a control keeps beside its text."""
+        """Gives the id that a control keeps beside its text."""
         return ""
 
     def parse(self, text: str, locale: Locale) -> Json:
@@ -58,7 +58,7 @@ class Widget:
         return text.strip()
 
     def searched_key(self, search: str) -> Json:
-        """The key that a search stands for, if word search would miss it."""
+        """Gives the key that a search stands for, if word search would miss it."""
         return None
 
     def label(self, value: Json, locale: Locale) -> str:

@@ -104,7 +104,7 @@ for _tag in ("timestamp", "value", "binary"):
 
 
 def _yaml_as_json(content: bytes, as_json: ValueError) -> str:
-    """Unlike a document of Stepwell's, a description may have aliases, and numbers as keys."""
+    """Reads a description's YAML, which unlike a workflow's may have aliases, and numbers as keys."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _DatesAsText
     try:

@@ -126,7 +126,7 @@ class PageText:
             yield " " if is_space else "\t"
 
     def _may_be_drawn(self, start: int, end: int) -> bool:
-        """PDFium drops a space that is an object of its own. Between two cells there is no such object."""
+        """Tells whether a gap may be a space drawn as its own object, which PDFium drops. Cells have none."""
         before, after = (
             self._order.get(_address(raw.FPDFText_GetTextObject(self._raw, at)), 0) for at in (start - 1, end)
         )

@@ -75,7 +75,7 @@ def _label(levels: dict[int, Element], level: int, counts: dict[int, int]) -> st
 
 
 def _spelt(number: int, form: str) -> str:
-    """Any form but letters and Roman numerals is given in digits."""
+    """Spells a number in letters or Roman numerals, and any other form in digits."""
     text = "" if form == "none" else f"{number:02}" if form == "decimalZero" else str(number)
     if form.endswith("Letter") and number > 0:
         text = chr(ord("a") + (number - 1) % 26) * ((number - 1) // 26 + 1)

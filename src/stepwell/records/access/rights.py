@@ -141,7 +141,7 @@ class Rights:
         raise no_such_record()
 
     def allows(self, action: Action, record_id: str) -> bool:
-        """Whether the record exists, and a grant of the action covers it."""
+        """Tells whether the record exists, and a grant of the action covers it."""
         place = self.model.locate(record_id)
         return bool(place and (view := self._view(place[0])) and view.allows(action, place[1]))
 
@@ -172,7 +172,7 @@ class View(Relation):
         self.fields = {name: field for name, field in entity.fields.items() if self._exists(field)}
 
     def can(self, action: Action, names: Collection[str] = ()) -> bool:
-        """Whether some record could allow the action, on the named fields."""
+        """Tells whether some record could allow the action, on the named fields."""
         if self.entity.built_in and action in ("create", "update", "delete"):
             return False
         return all(self._allowing(grants, action, names) for _, grants in self._held)

@@ -42,7 +42,7 @@ class Matcher:
         return found
 
     def take_equal(self, values: Iterable[Any]) -> bool:
-        """Whether a record without a key has these values, and no earlier row has claimed it."""
+        """Tells whether a record without a key has these values, and no earlier row has claimed it."""
         if self._is_empty or not self._keyless[digest := self._digest(values)]:
             return False
         self._keyless[digest] -= 1

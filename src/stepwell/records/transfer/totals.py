@@ -20,7 +20,7 @@ _LONGEST_LABEL = 60
 
 
 def is_labelled(cells: Sequence[Any], key_columns: Iterable[int]) -> bool:
-    """Whether a row has a word such as "Total", then nothing but numbers, and no key of its own."""
+    """Tells whether a row has a word such as "Total", then nothing but numbers, and no key of its own."""
     label = next(filter(None, cells), None)
     if type(label) is not str or len(label) > _LONGEST_LABEL or not _LABEL.search(label):
         return False
@@ -28,7 +28,7 @@ def is_labelled(cells: Sequence[Any], key_columns: Iterable[int]) -> bool:
 
 
 def is_bare(cells: Sequence[Any], key_columns: Iterable[int]) -> bool:
-    """Whether a row has nothing but numbers, none of them a key or in its first column."""
+    """Tells whether a row has nothing but numbers, none of them a key or in its first column."""
     return not any(cells[at] for at in (0, *key_columns)) and all(_amounts(cell) for cell in cells if cell)
 
 

@@ -59,7 +59,7 @@ def write_xlsx(out: IO[bytes], name: str, fields: Sequence[Field], zone: str | N
 
 
 def _cell_format(field: Field, zone: str | None) -> str:
-    """A cell holds no time zone, so its format shows it, and an import reads it there."""
+    """Gives a cell's number format. A cell holds no time zone, so this shows it, and an import reads it."""
     return field.type.cell_format(field) + (f'" {zone}"' if field.type.zoned else "")
 
 

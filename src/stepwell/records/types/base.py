@@ -177,15 +177,15 @@ class FieldType:
     indexed_for_rules = True
 
     def index_bytes(self, field: Field) -> int | None:
-        """The most that a value adds to an index entry, or None if there is no bound."""
+        """Gives the most that a value adds to an index entry, or None if there is no bound."""
         return 16
 
     def family(self, field: Field) -> object:
-        """A field keeps its column, and so its values, when its type changes within a family."""
+        """Names the family of types within which a field keeps its column, and so its values."""
         return self.name, field.target
 
     def narrows(self, before: Field, field: Field) -> bool:
-        """Whether a stored value could be invalid if `before`, of the same family, became `field`."""
+        """Tells whether a stored value could be invalid if `before`, of the same family, became `field`."""
         return False
 
     def count_unfit(
@@ -209,7 +209,7 @@ class FieldType:
         return field.to_stored(value)
 
     def dangling(self, ctx: Context, stored: Collection[Stored]) -> dict[Stored, Message]:
-        """The values that name something which does not exist, each with its fault."""
+        """Gives the values that name something which does not exist, each with its fault."""
         return {}
 
     # Reading
@@ -229,12 +229,12 @@ class FieldType:
         return shown
 
     def schema(self, field: Field) -> JsonObject:
-        """The JSON Schema of the value in a run, against which workflows are linted."""
+        """Gives the JSON Schema of the value in a run, against which workflows are linted."""
         schema = {"type": self.json_type, "format": self.json_format, "enum": list(field.options)}
         return {keyword: value for keyword, value in schema.items() if value}
 
     def to_history(self, lookup: Lookup, field: Field, stored: Stored) -> Json:
-        """A form of the value that still reads right after the field's type or scale has changed."""
+        """Gives a form of the value that still reads right after the field's type or scale has changed."""
         return field.to_wire(stored)
 
     def show_history(self, lookup: Lookup, field: Field, values: Sequence[Json]) -> list[Json]:
@@ -251,7 +251,7 @@ class FieldType:
         return list(map(field.to_stored, values))
 
     def whole_day(self, lookup: Lookup, value: Json) -> date | None:
-        """The day that a condition's value stands for, if it is a day and the type's values are finer."""
+        """Gives the day that a condition's value names, if it is one and the type's values are finer."""
         return None
 
     def parse_key(self, field: Field, value: Json) -> Stored:
@@ -262,7 +262,7 @@ class FieldType:
         return value
 
     def group(self, shown: Json) -> tuple[Json, Json]:
-        """The label of a group of records, and the operand that finds them, if there is one."""
+        """Gives the label of a group of records, and the operand that finds them, if there is one."""
         return shown, shown
 
     # Needed only by a type with the use `sum`, or else `time`
@@ -271,15 +271,15 @@ class FieldType:
         raise NotImplementedError
 
     def local_day(self, column: str, zone: str) -> Expression:
-        """SQL for the day of a value in a time zone, as a date or an ordinal."""
+        """Gives SQL for the day of a value in a time zone, as a date or an ordinal."""
         raise NotImplementedError
 
     def between(self, first: date, last: date, zone: str) -> list[tuple[str, Json]]:
-        """The operators and operands that select these days."""
+        """Gives the operators and operands that select these days."""
         raise NotImplementedError
 
     def deadline(self, shown: Json) -> datetime:
-        """The moment at which work with this due value becomes late."""
+        """Gives the moment at which work with this due value becomes late."""
         raise NotImplementedError
 
     # Import
@@ -298,7 +298,7 @@ class FieldType:
         return self.read_cell(field, number.text, format)
 
     def read_plain_column(self, cells: Sequence[Any]) -> list[Stored] | None:
-        """A shortcut that gives the stored values if every cell is in the plainest form."""
+        """Gives the stored values at once, if every cell is in the plainest form."""
         return None
 
     def json_cell(self, value: Json, escape: Callable[[str], str]) -> Json:
@@ -322,9 +322,9 @@ class FieldType:
         return escape(value if isinstance(value, str) else dumps(value))
 
     def native_cell(self, value: Json) -> float | date | bool | None:
-        """The value as a spreadsheet holds it, or None if it must be written as text."""
+        """Gives the value as a spreadsheet holds it, or None if it must be written as text."""
         return None
 
     def cell_format(self, field: Field) -> str:
-        """The number format of a native cell."""
+        """Gives the number format of a native cell."""
         return "General"

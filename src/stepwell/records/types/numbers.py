@@ -102,7 +102,7 @@ class Integer(Numeric):
         return int(value)
 
     def parse_key(self, field: Field, value: Json) -> Stored:
-        """Also takes digits as text, which is all that forms and query strings can send."""
+        """Reads a key, also from digits as text, which is all that forms and query strings can send."""
         return field.to_stored(int(value) if isinstance(value, str) else value)
 
     def average(self, field: Field, total: int, count: int) -> float:

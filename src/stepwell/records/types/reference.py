@@ -52,12 +52,12 @@ class Reference(FieldType):
         return [n for n in resolve(lookup, field, values) if n is not None]
 
     def sort_key(self, lookup: Lookup, field: Field, value: Expression) -> Expression:
-        """A reference sorts by the field that labels its target, and as empty if that cannot be read."""
+        """Sorts a reference by the field that labels its target, and as empty if that cannot be read."""
         target = lookup.readable(str(field.target))
         return target.label_sql(value) if target else sa.cast(sa.null(), sa.BigInteger)
 
     def group(self, shown: Json) -> tuple[Json, Json]:
-        """A filter cannot name a record that its caller cannot read."""
+        """Groups by the label, with no operand for a record that the caller cannot read."""
         return shown["label"], None if shown["label"] is None else shown["record_id"]
 
     def export(self, lookup: Lookup, field: Field, stored: Sequence[Stored]) -> list[Json]:
@@ -69,7 +69,7 @@ class Reference(FieldType):
 
 
 def named_row(lookup: Lookup, field: Field, value: Json) -> int | None:
-    """The row that the value names by its id, whether or not it exists."""
+    """Gives the row that the value names by its id, whether or not it exists."""
     record_id = value.get("record_id") if isinstance(value, dict) else value
     return lookup.row_number(str(field.target), record_id) if isinstance(record_id, str) else None
 

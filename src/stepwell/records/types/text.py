@@ -68,7 +68,7 @@ class Textual(FieldType):
         return unfit
 
     def holds(self, field: Field, text: str) -> bool:
-        """Whether text that is already stored is valid as it stands."""
+        """Tells whether text that is already stored is valid as it stands."""
         try:
             return bool(field.to_stored(text) == text)
         except ValueError:

@@ -123,7 +123,7 @@ class DateTime(Temporal):
         return sa.literal_column(day_sql(column, zone), sa.BigInteger)
 
     def between(self, first: date, last: date, zone: str) -> list[tuple[str, Json]]:
-        """A bound at either end of the calendar is left out."""
+        """Gives the bounds of these days in a zone, leaving out one at either end of the calendar."""
         days = [("gte", first)] if first > date.min else []
         days += [("lt", last + timedelta(days=1))] if last < date.max else []
         return [(op, clock.format_time(datetime.combine(day, time(), ZoneInfo(zone)))) for op, day in days]

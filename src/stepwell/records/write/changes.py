@@ -182,5 +182,5 @@ def refuse_losses(problems: Sequence[Problem]) -> None:
 
 
 def _gives_default(field: Field) -> bool:
-    """Whether a new field's default goes to the records that are there already."""
+    """Tells whether a new field's default goes to the records that are there already."""
     return field.required and field.default not in (None, "", ME)

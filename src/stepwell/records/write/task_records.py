@@ -61,7 +61,7 @@ def update_task_record(ctx: Context, record_id: str, **fields: str | datetime | 
 
 
 def may_assign(ctx: Context, record_id: str) -> bool:
-    """Whether one of the caller's `assign` grants reaches the record."""
+    """Tells whether one of the caller's `assign` grants reaches the record."""
     return Rights.of(ctx).allows("assign", record_id)
 
 

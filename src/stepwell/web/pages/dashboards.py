@@ -165,7 +165,7 @@ def _row(request: PageRequest, tile: JsonObject, row: JsonObject) -> Row:
 
 
 def _period(tile: JsonObject) -> str | None:
-    """The period that one row of the tile covers, if its rows lie on a calendar."""
+    """Gives the period that one row of the tile covers, if its rows lie on a calendar."""
     return tile["label_type"] if tile["label_type"] in _PERIODS else widget_of(tile, "label_type").period
 
 

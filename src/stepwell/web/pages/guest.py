@@ -64,7 +64,7 @@ class GuestRoute(PageRoute):
         return None
 
     def require_own_form(self, request: PageRequest) -> None:
-        """Another site that can send this form has the link, and so needs nobody's browser."""
+        """Checks nothing: another site that can send this form has the link, and needs nobody's browser."""
 
     def error_page(self, request: PageRequest, refusal: Refusal) -> Response:
         if self.back is files.refused:

@@ -101,7 +101,7 @@ def _numbered_sections(sections: list[Section]) -> list[Section]:
 
 
 def _starts_again(series: list[Section]) -> bool:
-    """Whether a series is several, such as a "Step 1" for creating and another for editing."""
+    """Tells whether a series is several, such as a "Step 1" for creating and another for editing."""
     numbers = [tuple(words(found[0])) for each in series if (found := NUMBERED.match(each.title))]
     return len(set(numbers)) > 1 and numbers[0] in numbers[1:]
 
@@ -113,7 +113,7 @@ def _procedures(sections: list[Section]) -> list[Section]:
 
 
 def _are_rivals(sections: list[Section]) -> bool:
-    """Whether sections such as "Creation workflow" and "Editing workflow" each have steps of their own."""
+    """Tells whether sections such as "Creation workflow" and "Editing workflow" each have their own steps."""
     named = [each for each in _procedures(sections) if _ordered_parts(each)]
     kinds = [(each.level, words(each.title)[-1]) for each in named]
     return len(set(kinds)) < len(kinds)

@@ -41,7 +41,7 @@ def _blank(request: PageRequest) -> list[Control]:
 
 
 def edit_page(request: PageRequest) -> Response:
-    """After someone else's change, it shows their values but for those that were typed over."""
+    """Shows a record's form. After someone else's change it has their values, unless they were typed over."""
     try:
         entity, record = load_record(request)
     except Refusal as refusal:
@@ -98,12 +98,12 @@ def _saved(request: PageRequest, entity: Entity, record: JsonObject) -> list[Con
 
 
 def _mine(request: PageRequest, entity: Entity) -> list[Control]:
-    """What was typed over since the form was drawn."""
+    """Gives what was typed over since the form was drawn."""
     return _differing(request, [_typed(request, field) for field in entity.about["fields"]])
 
 
 def _theirs(request: PageRequest, saved: list[Control]) -> list[Control]:
-    """What others have saved since the form was drawn."""
+    """Gives what others have saved since the form was drawn."""
     return _differing(request, saved)
 
 

@@ -68,7 +68,7 @@ class Entity:
         return request.call("search_records", entity_id=self.key, filter=filter, **options)
 
     def matching(self, search: str, filter: JsonObject) -> JsonObject:
-        """Word search skips numbers, but whoever types an order's number expects to find that order."""
+        """Adds a search to a filter. It also tries the key, since word search skips an order's number."""
         if not search:
             return filter
         key = self.fields.get(self.about["key_field"])
@@ -148,7 +148,7 @@ def operators(field: JsonObject) -> list[tuple[str, str]]:
 
 
 def clauses(request: PageRequest, entity: Entity, filter: JsonObject) -> list[tuple[Clause, JsonObject]]:
-    """Each part of a filter that an operation has accepted, with the filter that is left without it."""
+    """Yields each part of an accepted filter, with the filter that is left without it."""
     found, conditions = [], filter.get("field_filters") or []
     for at, condition in enumerate(conditions):
         field, value = entity.fields[condition["field"]], condition.get("value")

@@ -86,7 +86,7 @@ def add_condition(request: PageRequest) -> Response:
 
 
 def suggestions(request: PageRequest) -> Response:
-    """What a reference's control offers for the text typed so far."""
+    """Gives what a reference's control offers for the text typed so far."""
     entity = Entity.of(request, request.path["entity"])
     key = None if entity.about["key_field"] == entity.about["label_field"] else entity.about["key_field"]
     fields = [key] if key else None
