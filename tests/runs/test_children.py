@@ -8,9 +8,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from stepwell.core import limits, yamldata
 from stepwell.core.errors import Refusal
-from stepwell.engine.evidence.chain import chain
 from stepwell.engine.evidence.seal import seal
 from stepwell.engine.evidence.verify import verify
+from stepwell.engine.machine.chain import chain
 from tests.support.effects import HeldEffects
 from tests.support.graphs import graph_document, list_document, start, submit
 from tests.support.records import define, field

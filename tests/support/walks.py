@@ -3,8 +3,8 @@
 import json
 
 from stepwell.engine.document.compiler import compile_workflow
-from stepwell.engine.evidence.chain import chain
 from stepwell.engine.machine.advance import advance
+from stepwell.engine.machine.chain import chain
 from stepwell.engine.machine.scope import RunScope
 from stepwell.engine.machine.state import State
 from tests.support.graphs import graph_document

@@ -6,9 +6,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from stepwell.core.errors import Refusal
 from stepwell.core.jsondata import dumps, sha256
-from stepwell.engine.evidence.chain import chain
 from stepwell.engine.evidence.seal import seal
 from stepwell.engine.evidence.verify import verify
+from stepwell.engine.machine.chain import chain
 from tests.support.servers import cli
 from tests.support.world import eventually, new_world
 from tests.tasks.office import APPROVE, Office, quotes

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from stepwell.core.errors import Refusal
 from stepwell.db.schema import metadata
-from stepwell.engine.evidence.chain import chain
 from stepwell.engine.evidence.seal import seal
 from stepwell.engine.evidence.verify import verify
+from stepwell.engine.machine.chain import chain
 from stepwell.maintenance.logs import Formatter
 from stepwell.tasks.guest_answers import MAX_UPLOADS, shown_to_guest
 from tests.support.files import FILE, TEXT, download, form, upload

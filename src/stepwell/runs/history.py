@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from stepwell.core.jsondata import Json, dumps
 from stepwell.db.database import insert
 from stepwell.db.prepared import Prepared
-from stepwell.engine.evidence.chain import chain
+from stepwell.engine.machine.bounds import BoundedMove
 from stepwell.engine.machine.entries import Entry
 from stepwell.engine.values.sharing import Values, hashes_in, unpack
 from stepwell.operations.context import Context
@@ -85,10 +85,10 @@ class History:
     def remember(self, entries: dict[int, Entry]) -> None:
         self._entries |= entries
 
-    def chain(self, packed: list[Entry]) -> list[dict[str, Json]]:
-        """Stores the entries' new values, updates the run's `head` and `size`, and gives their rows."""
-        row, rows = self._row, []
-        for entry, (text, digest) in zip(packed, chain(packed, row["head"]), strict=True):
+    def rows_of(self, move: BoundedMove) -> list[dict[str, Json]]:
+        """Stores a move's new values, updates the run's `head` and `size`, and gives its entries' rows."""
+        row, rows, packed = self._row, [], move.packed
+        for entry, (text, digest) in zip(packed, move.chained, strict=True):
             about = {key: entry.get(key) for key in ("seq", "kind", "step_id", "round")}
             stored = {"item": entry.get("index"), "entry": text, "hash": digest}
             rows.append({"run_id": row["id"], "at": self._ctx.now, **about, **stored})

@@ -20,7 +20,7 @@ from stepwell.db.prepared import Prepared, write_together
 from stepwell.db.schema import Row
 from stepwell.engine.evidence.assurance import Assurance
 from stepwell.engine.machine.admission import is_absent
-from stepwell.engine.machine.bounds import advance_within_bounds
+from stepwell.engine.machine.bounds import BoundedMove, advance_within_bounds
 from stepwell.engine.machine.commands import Addressed, Moving, SetTimer
 from stepwell.engine.machine.entries import (
     Actor,
@@ -307,12 +307,13 @@ class Run:
         event["at"] = format_time(self.ctx.now)
         if self.state.length == 0:
             self.history.remember({0: event})
-        move, packed, steps = advance_within_bounds(self.graph, self.state, event, self, self.history.values)
-        self.state, entries, commands = move
+        values, head = self.history.values, self.row["head"]
+        bounded = advance_within_bounds(self.graph, self.state, event, self, values, head)
+        self.state, entries, commands = bounded.move
         self._moves += 1
-        self.ctx.work.spent += steps
+        self.ctx.work.spent += bounded.steps
         self.history.remember({entry["seq"]: entry for entry in entries})
-        self._store(packed)
+        self._store(bounded)
         self.ctx.announce(RunMoved(self, entries))
         self.signal()
         for each in commands:
@@ -394,8 +395,8 @@ class Run:
             self.called.append(step)
         self.ctx.services.step_handlers[step.kind].execute(self, step, command)
 
-    def _store(self, entries: list[Entry]) -> None:
-        rows, self.row["state"] = self.history.chain(entries), self.state.as_json()
+    def _store(self, move: BoundedMove) -> None:
+        entries, rows, self.row["state"] = move.packed, self.history.rows_of(move), self.state.as_json()
         changes = {"head": self.row["head"], "state": self.row["state"], "size": self.row["size"]}
         # Left out when they are unchanged, which spares their indexes.
         if self.state.status != self.row["status"]:

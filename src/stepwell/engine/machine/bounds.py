@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from stepwell.core import limits, work
-from stepwell.core.jsondata import size
+from stepwell.core.jsondata import Json, size
 from stepwell.engine.machine.advance import Move, advance
+from stepwell.engine.machine.chain import chain
 from stepwell.engine.machine.entries import Entry, Event
 from stepwell.engine.machine.graph import Graph
 from stepwell.engine.machine.recorder import Facts
@@ -30,30 +31,41 @@ class BoundedMove(NamedTuple):
     move: Move
     packed: list[Entry]
     """The move's entries as they are stored."""
+    chained: list[tuple[str, str]]
+    """The text and the hash of each of those."""
     steps: int
     """The work that it took."""
 
 
 def advance_within_bounds(
-    graph: Graph, state: State, event: Event, facts: Facts, values: Values
+    graph: Graph, state: State, event: Event, facts: Facts, values: Values, head: str | None
 ) -> BoundedMove:
     """Takes one event as `advance` does. An output whose own checks need too much work is refused."""
     cause, known = _TOO_MUCH_WORK, set(values.by_hash)
     with suppress(work.OverWork), work.within(work.Budget(limits.MOVE_STEPS)) as budget:
         move = advance(graph, state, event, facts, values=values)
         packed = list(map(values.pack, move.entries))
-        if _fits(packed, values, known):
-            return BoundedMove(move, packed, budget.spent)
+        new_values = [values.by_hash[digest] for digest in hashes_in(packed) - known]
+        if chained := _chain_if_it_fits(packed, head, new_values):
+            return BoundedMove(move, packed, chained, budget.spent)
         cause = _TOO_MUCH_DATA
     halted = event.copy()
     halted["halted"] = cause
     move = advance(graph, state, halted, facts, values=values)
-    return BoundedMove(move, list(map(values.pack, move.entries)), limits.MOVE_STEPS)
+    packed = list(map(values.pack, move.entries))
+    return BoundedMove(move, packed, list(chain(packed, head)), limits.MOVE_STEPS)
 
 
-def _fits(packed: list[Entry], values: Values, known: set[str]) -> bool:
-    room = limits.MOVE_BYTES
-    for each in (*packed, *(values.by_hash[digest] for digest in hashes_in(packed) - known)):
-        if (room := room - size(each)) < 0:
-            return False
-    return True
+def _chain_if_it_fits(
+    packed: list[Entry], head: str | None, values: list[Json]
+) -> list[tuple[str, str]] | None:
+    """Stops writing as soon as the entries and their new values are over the limit."""
+    room, chained = limits.MOVE_BYTES, []
+    for value in values:
+        if (room := room - size(value)) < 0:
+            return None
+    for text, digest in chain(packed, head):
+        if (room := room - len(text.encode())) < 0:
+            return None
+        chained.append((text, digest))
+    return chained

@@ -101,7 +101,8 @@ class _Rehearsal:
 
     def take(self, event: Event) -> None:
         event["at"] = format_time(self._now)
-        self._state, entries, _ = advance_within_bounds(self._graph, self._state, event, self, Values()).move
+        bounded = advance_within_bounds(self._graph, self._state, event, self, Values(), None)
+        self._state, entries, _ = bounded.move
         self._history += entries
 
     def split_texts(self) -> None:
