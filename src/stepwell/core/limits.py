@@ -19,7 +19,7 @@ SUBJECT_BYTES = 16 * MIB
 COMPUTED_BYTES = 16 * MIB
 """The outputs of all the `set` steps that one move passes through."""
 MOVE_STEPS = 7_000_000
-"""The work of one move, which is about a second. See `work.py`."""
+"""The work of one move, which takes a second or two. See `work.py`."""
 MOVE_BYTES = 16 * MIB
 SHARED_BYTES = 8 * KIB
 """From this size on, a value that runs and steps are given is stored once."""
