@@ -194,6 +194,7 @@ UNUSUAL = [
     *({"params": {"_meta": each}} for each in ([], "a", 7)),
     *({"params": {each: {}}} for each in ("task", "inputResponses", "requestState", "meta", "other")),
     {"meta": {"progressToken": []}},
+    {"meta": {"example.com/long": "a" * 5000}},
     *({"name": each} for each in ("list_workflow", "create_key", "")),
     {"name": "list_tokens", "query": ""},
     *({"headers": {"Content-Type": each}} for each in (ABSENT, "text/plain", "Application/JSON")),

@@ -5,6 +5,7 @@ one source. `tests/mcp/test_direct.py` holds the replies to the SDK's.
 """
 
 from collections.abc import Container, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import pydantic_core
@@ -18,6 +19,7 @@ from stepwell.core.jsondata import JsonObject
 
 _METHOD = "tools/call"
 _PLAIN_PARAMS = frozenset({"name", "arguments", "_meta"})
+_ENVELOPE_BYTES = 4096
 
 
 class ToolCall(NamedTuple):
@@ -54,17 +56,23 @@ def _read(headers: Mapping[str, str], body: bytes, tools: Container[str]) -> Too
         return None
     if not isinstance(params, dict) or not params.keys() <= _PLAIN_PARAMS:
         return None
-    # From here on the checks are the SDK's own.
+    # From here on the checks are the SDK's own, but for the type of the arguments.
     revision = headers.get(MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
     has_handshake = revision in HANDSHAKE_PROTOCOL_VERSIONS
     if not (
         has_handshake or isinstance(classify_inbound_request(message, headers=headers), InboundModernRoute)
     ):
         return None
-    validate_client_request(_METHOD, revision, params)
-    # Only of a progress token does the SDK's second check ask more than its first.
-    if "progressToken" in (params.get("_meta") or ()):
-        types.CallToolRequestParams.model_validate(params, by_name=False)
-    if params["name"] not in tools:
+    arguments, envelope = params.get("arguments"), pydantic_core.to_json({**params, "arguments": None})
+    if len(envelope) > _ENVELOPE_BYTES or not (arguments is None or isinstance(arguments, dict)):
         return None
-    return ToolCall(message["id"], params["name"], params.get("arguments") or {}, has_handshake)
+    if (name := _tool_named(revision, envelope)) not in tools:
+        return None
+    return ToolCall(message["id"], name, arguments or {}, has_handshake)
+
+
+@lru_cache(maxsize=256)
+def _tool_named(revision: str, envelope: bytes) -> str:
+    """Validates a call's parameters but for its arguments. A client sends the same ones again and again."""
+    validate_client_request(_METHOD, revision, params := pydantic_core.from_json(envelope))
+    return types.CallToolRequestParams.model_validate(params, by_name=False).name
