@@ -53,12 +53,13 @@ def test_no_work_waits_for_a_thread_or_is_lost_to_one_that_is_ending(monkeypatch
 
 
 def test_a_cancelled_scope_waits_for_the_work():
-    go_on = Event()
+    go_on, ended = Event(), []
 
     async def main():
         with anyio.CancelScope() as scope:
             scope.cancel()
             asyncio.get_running_loop().call_later(0.01, go_on.set)
-            return await on_thread(lambda: go_on.wait(60))
+            await on_thread(lambda: ended.append(go_on.wait(60)))
+        return scope.cancelled_caught, list(ended)
 
-    assert asyncio.run(main()) is True
+    assert asyncio.run(main()) == (True, [True])

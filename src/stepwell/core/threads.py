@@ -10,62 +10,62 @@ from contextvars import copy_context
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from anyio import CancelScope
 
 R = TypeVar("R")
-_Job = tuple[Callable[[], Any], asyncio.Future[Any]]
 _IDLE_SECONDS = 10
-_idle: list[SimpleQueue[_Job]] = []
+
+
+class _Job(Generic[R]):
+    result: R
+    error: BaseException | None = None
+
+    def __init__(self, work: Callable[[], R]) -> None:
+        self.work: Callable[[], R] = partial(copy_context().run, work)
+        self.loop, self.done = asyncio.get_running_loop(), asyncio.Event()
+
+
+_idle: list[SimpleQueue[_Job[Any]]] = []
 """The inboxes of the threads that have no work. Whoever takes one out of the list has that thread."""
 
 
 async def on_thread(work: Callable[[], R]) -> R:
-    """Does the work with a copy of the context variables. AnyIO's cancelling waits until it is done."""
-    done: asyncio.Future[R] = asyncio.get_running_loop().create_future()
+    """Does the work with a copy of the context variables. Cancelling waits until it is done."""
     try:
         inbox = _idle.pop()
     except IndexError:
         inbox = SimpleQueue()
         Thread(target=_serve, args=(inbox,), name="stepwell-call", daemon=True).start()
-    with CancelScope(shield=True):
-        inbox.put((partial(copy_context().run, work), done))
-        result = await done
-    return result  # noqa: RET504 (to mypy, a scope may swallow an exception)
+    inbox.put(job := _Job(work))
+    try:
+        await job.done.wait()
+    except asyncio.CancelledError:
+        with CancelScope(shield=True):
+            await job.done.wait()
+        raise
+    if job.error is not None:
+        raise job.error
+    return job.result
 
 
-def _serve(inbox: SimpleQueue[_Job]) -> None:
+def _serve(inbox: SimpleQueue[_Job[Any]]) -> None:
     while True:
         try:
-            _do(inbox, *inbox.get(timeout=_IDLE_SECONDS))
+            _do(inbox, inbox.get(timeout=_IDLE_SECONDS))
         except Empty:
             # If it is not in the list, work is on its way.
             with suppress(ValueError):
                 return _idle.remove(inbox)
 
 
-def _do(inbox: SimpleQueue[_Job], work: Callable[[], Any], done: asyncio.Future[Any]) -> None:
-    result = None
-    error: BaseException | None = None
+def _do(inbox: SimpleQueue[_Job[Any]], job: _Job[Any]) -> None:
     try:
-        result = work()
-    except StopIteration as raised:
-        # A future refuses to carry this one, and would never be done.
-        error = RuntimeError("The work raised StopIteration.")
-        error.__cause__ = raised
-    except BaseException as raised:
-        error = raised
+        job.result = job.work()
+    except BaseException as error:
+        job.error = error
     _idle.append(inbox)
     # The loop may have been closed meanwhile.
     with suppress(RuntimeError):
-        done.get_loop().call_soon_threadsafe(_settle, done, result, error)
-
-
-def _settle(done: asyncio.Future[Any], result: Any, error: BaseException | None) -> None:
-    if done.cancelled():
-        return
-    if error is None:
-        done.set_result(result)
-    else:
-        done.set_exception(error)
+        job.loop.call_soon_threadsafe(job.done.set)
