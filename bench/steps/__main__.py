@@ -4,6 +4,7 @@ import argparse
 import shutil
 from contextlib import ExitStack
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -93,14 +94,16 @@ def contenders(stack: ExitStack, options: argparse.Namespace) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--seconds", type=float, default=3, help="The length of each turn")
     parser.add_argument("--records", type=int, default=500, help="The size of each batch")
     parser.add_argument("--postgres", metavar="URL", help="A server on which databases may be created")
     options = parser.parse_args()
     with ExitStack() as stack:
         measures = contenders(stack, options)
-        rounds = [{name: measure() for name, measure in measures.items()} for _ in range(options.rounds)]
+        # Every other round runs backwards, so that nobody always follows the same load.
+        orders = islice(cycle([list(measures), list(reversed(measures))]), options.rounds)
+        rounds = [{name: measures[name]() for name in order} for order in orders]
     report(rounds)
 
 
