@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, cast
 
 from stepwell.engine.evidence.carrying import Standing, consulted, standing
@@ -27,11 +28,20 @@ class _Act(NamedTuple):
     """Its output, if that stood."""
 
 
+class _Stood(NamedTuple):
+    """A `Standing` by the positions of its entries, with the fingerprint of its item."""
+
+    item: str | None
+    opened: int
+    answers: list[int]
+    originals: list[_Original]
+
+
 class _Index(NamedTuple):
     """One step of one run that has ended. It holds only positions and hashes, so a process can keep it."""
 
-    standing: dict[str, list[tuple[int, list[int]]]]
-    """By the fingerprint of what was given: each opening's position, with those of its answers."""
+    standing: dict[str, list[_Stood]]
+    """By the fingerprint of what was given."""
     acts: list[_Act]
     items: frozenset[str]
 
@@ -47,16 +57,22 @@ class Predecessors:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.redo = run.started["continues"].get("redo", [])
+        self._lists: dict[tuple[str, int], set[str]] = {}
 
     def answers_to(self, step: Step) -> Standing | None:
-        """Finds the nearest answers, not carried yet, to a step that was given what this open one is."""
-        given = self._given(step)
+        """Finds the nearest answers, none of them carried yet, to a step that was given what this one is.
+
+        Of items that were given the same, it takes its own, or else one that is gone from the list.
+        """
+        given, item = self._given(step), self._item(step)
         for past in self._consulted(step):
-            for opened, seqs in _index(past, step.id).standing.get(given, ()):
-                answers = [cast(Admitted | Voted, past.entry(seq)) for seq in seqs]
-                found = Standing(past, cast(Opened, past.entry(opened)), answers)
-                if _key(found.original(answers[0])) not in self._carried:
-                    return found
+            alike = _index(past, step.id).standing.get(given, ())
+            unused = [each for each in alike if self._carried.isdisjoint(each.originals)]
+            own = (each for each in unused if each.item == item)
+            gone = (each for each in unused if each.item not in self._listed(step))
+            if found := next(chain(own, gone), None):
+                answers = [cast(Admitted | Voted, past.entry(seq)) for seq in found.answers]
+                return Standing(past, cast(Opened, past.entry(found.opened)), answers)
         return None
 
     def had_answer(self, step: Step) -> bool:
@@ -76,13 +92,12 @@ class Predecessors:
         acts = [act for each in indexes for act in each.acts if act.original not in self._carried]
         if step.index is None or not acts:
             return bool(acts)
-        given, item = self._given(step), _item(self._run, self._run.state.listed_at(step))
+        given, item = self._given(step), self._item(step)
         if any(act.item in (None, item) or act.given == given for act in acts):
             return True
         if any(item in each.items for each in indexes):
             return False
-        listed = self._run.of_kinds(("listed",), step.id, self._run.round_of(step.id))
-        return not {act.item for act in acts} <= {_item(self._run, each["seq"]) for each in listed}
+        return not {act.item for act in acts} <= self._listed(step)
 
     def may_replace(self, step: Step) -> Step | None:
         """Finds another step that has acted and is left out here, for which an open step may stand in.
@@ -110,6 +125,16 @@ class Predecessors:
 
     def _given(self, step: Step) -> str:
         return _given(self._run, self._run.opening(step))
+
+    def _item(self, step: Step) -> str | None:
+        return None if step.index is None else _item(self._run, self._run.state.listed_at(step))
+
+    def _listed(self, step: Step) -> set[str]:
+        """Gives the fingerprints of the items in a step's open round."""
+        if (key := (step.id, self._run.round_of(step.id))) not in self._lists:
+            listed = self._run.of_kinds(("listed",), *key)
+            self._lists[key] = {_item(self._run, each["seq"]) for each in listed}
+        return self._lists[key]
 
     @cached_property
     def _carried(self) -> set[_Original]:
@@ -145,19 +170,20 @@ def _index(past: Run, step_id: str) -> _Index:
 
 
 def _build_index(past: Run, step_id: str) -> _Index:
-    by_given, originals = defaultdict(list), {}
+    listed = past.of_kinds(("listed",), step_id)
+    items = {(each["round"], each["index"]): _item(past, each["seq"]) for each in listed}
+
+    def item_of(opening: Opened) -> str | None:
+        return items.get((opening["round"], opening.get("index", -1)))
+
+    by_given, outputs = defaultdict(list), {}
     for each in standing(past, step_id):
-        opened = each.opening["seq"]
-        by_given[_given(past, each.opening)].append((opened, [answer["seq"] for answer in each.answers]))
-        originals[opened] = _key(each.original(each.answers[0]))
-    listed = {(each["round"], each["index"]): each["seq"] for each in past.of_kinds(("listed",), step_id)}
-    items = {place: _item(past, seq) for place, seq in listed.items()}
-    acts = [
-        _Act(
-            _given(past, each), items.get((each["round"], each.get("index", -1))), originals.get(each["seq"])
-        )
-        for each in acting_rounds(past, step_id)
-    ]
+        opened, seqs = each.opening["seq"], [answer["seq"] for answer in each.answers]
+        originals = [_key(each.original(answer)) for answer in each.answers]
+        by_given[_given(past, each.opening)].append(_Stood(item_of(each.opening), opened, seqs, originals))
+        outputs[opened] = originals[0]
+    acting = acting_rounds(past, step_id)
+    acts = [_Act(_given(past, each), item_of(each), outputs.get(each["seq"])) for each in acting]
     return _Index(dict(by_given), acts, frozenset(items.values()))
 
 
