@@ -1,6 +1,6 @@
 """The host keeps tasks, jobs and inboxes in step with a run's state, whatever moves the run."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from random import Random
 
@@ -134,6 +134,15 @@ def stored_and_expected(ctx, run_id):
     return stored, (held, of_kind("human"), of_kind("tool") - stuck, names, of_kind("workflow") - stuck)
 
 
+def shuffled_work(person, random):
+    """Tasks that opened together are listed by their ids, which differ each time the test runs."""
+    its = sa.select(tasks.c.step_id, tasks.c.id).where(tasks.c.id.in_(work(person)))
+    ids = [
+        task_id for _, task_id in sorted(person.world.services.read(lambda ctx: ctx.db.execute(its).all()))
+    ]
+    return random.sample(ids, len(ids))
+
+
 def act(world, people, run_id, random, monkeypatch):
     """Does one thing that could happen to the run next."""
     *persons, worker = people
@@ -149,8 +158,9 @@ def act(world, people, run_id, random, monkeypatch):
         person.call("cancel_run", run_id=run_id)
     elif timers and (opened["kind"] == "wait" or dice < 0.3):
         event = min(timers, key=timers.get)
-        now = max(clock.now(), timers[event]) + timedelta(seconds=1)
-        monkeypatch.setattr(clock, "now", lambda: now)
+        # A stopped clock would leave the order of jobs to the database.
+        ahead = max(clock.now(), timers[event]) + timedelta(seconds=1) - datetime.now(UTC)
+        monkeypatch.setattr(clock, "now", lambda: datetime.now(UTC) + ahead)
         ring_timer(world.services, {"run_id": run_id, "event": event, **opened})
     elif is_stuck:
         person.call("retry_run", run_id=run_id)
@@ -158,7 +168,7 @@ def act(world, people, run_id, random, monkeypatch):
         submit(person, {"run_id": opened["child_run_id"]}, "one")
     elif opened["kind"] == "tool":
         worker.call("finish_job", job_id=worker.call("take_job", tool_id="tool:quote")["job_id"], output={})
-    elif offered := work(person):
+    elif offered := shuffled_work(person, random):
         for task_id in offered[: random.randint(1, len(offered))]:
             person.call("claim_task", record_id=task_id)
         person.call("submit_task", record_id=offered[0], payload={"_action": random.choice("ab")})
