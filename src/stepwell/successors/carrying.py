@@ -57,6 +57,8 @@ def _decide(run: Run, step: Step) -> None:
         timer.take()
     elif (may_act := not is_redone and handler.may_act(run, step)) and before.has_acted(step):
         _hold(run, step, "It", reason or _NO_OUTPUT)
+    elif may_act and before.may_replace_item(step):
+        _hold(run, step, "Another item", "this one may stand in for an item that is gone from the list")
     elif may_act and (other := before.may_replace(step)):
         _hold(run, step, f'Step "{other.id}"', f'this one may stand in for "{other.id}"')
     else:

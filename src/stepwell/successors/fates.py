@@ -8,7 +8,7 @@ from typing import Literal, NotRequired, cast
 from typing_extensions import TypedDict
 
 from stepwell.core.errors import Refusal
-from stepwell.engine.machine.entries import Admitted, Resumed, address_of
+from stepwell.engine.machine.entries import Admitted, Resumed, address, address_of
 from stepwell.engine.machine.state import PENDING
 from stepwell.engine.machine.step import Step
 from stepwell.runs.answering import admit, done_by_target
@@ -18,6 +18,7 @@ from stepwell.runs.run import Run
 from stepwell.successors.predecessors import Predecessors, has_acted_in
 
 Fate = Literal["carried", "asked_again", "stuck", "read_again", "checked_again", "open", "later", "left_out"]
+_HAS_ACTED = "it has acted"
 
 
 class StepFate(TypedDict):
@@ -57,7 +58,7 @@ def fates(run: Run) -> list[StepFate]:
     for step in steps.values():
         for (fate, reason), count in Counter(_fates_of(run, step)).items():
             row: StepFate = {"step_id": step.id, "title": step.title, "fate": fate}
-            if step.spreads and fate not in ("later", "left_out"):
+            if _has_listed(run, step):
                 row["items"] = count
             if reason:
                 row["reason"] = reason
@@ -74,11 +75,21 @@ def _fates_of(run: Run, step: Step) -> Iterator[tuple[Fate, str | None]]:
         elif "carried" in entry or entry["kind"] == "woke":
             by_address[address_of(entry)] = "carried", None
     yield from by_address.values()
-    is_undecided = any(each.partition("[")[0] == step.id for each in run.state.carrying)
+    if _has_listed(run, step):
+        for at, has_acted in run.shared(Predecessors).items_done(step):
+            if address(step.id, at) not in by_address:
+                is_ahead = at is not None and step.id in run.state.open
+                yield "later" if is_ahead else "left_out", _HAS_ACTED if has_acted else None
+        return
+    is_undecided = step.id in run.state.carrying
     stood, has_acted = (False, False) if by_address else _done_before(run, step.id)
     if is_undecided or stood or has_acted:
         is_ahead = index is not None and run.state.status == "running" and run.state.phases[index] == PENDING
-        yield "later" if is_undecided or is_ahead else "left_out", "it has acted" if has_acted else None
+        yield "later" if is_undecided or is_ahead else "left_out", _HAS_ACTED if has_acted else None
+
+
+def _has_listed(run: Run, step: Step) -> bool:
+    return step.spreads and step.id in run.graph.steps and run.round_of(step.id) > 0
 
 
 def _resumed(run: Run, entry: Resumed) -> Fate:

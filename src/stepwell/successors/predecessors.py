@@ -1,54 +1,17 @@
-"""What a successor's predecessors answered and did, looked up by what a step is given."""
+"""What a successor's predecessors answered and did."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
-from typing import NamedTuple, cast
+from typing import cast
 
-from stepwell.engine.evidence.carrying import Standing, consulted, standing
-from stepwell.engine.machine.entries import Admitted, Carried, Listed, Opened, Voted
+from stepwell.engine.evidence.carrying import Standing, consulted
+from stepwell.engine.machine.entries import Admitted, Carried, Opened, Voted, address
 from stepwell.engine.machine.state import CLOSED, PENDING
 from stepwell.engine.machine.step import Step
-from stepwell.operations.context import Services
-from stepwell.runs.acts import acting_rounds
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history
-
-_KEPT_INDEXES = 64
-_Original = tuple[str, int]
-
-
-class _Act(NamedTuple):
-    """A round that acted. Its values are fingerprints."""
-
-    given: str
-    item: str | None
-    original: _Original | None
-    """Its output, if that stood."""
-
-
-class _Stood(NamedTuple):
-    """A `Standing` by the positions of its entries, with the fingerprint of its item."""
-
-    item: str | None
-    opened: int
-    answers: list[int]
-    originals: list[_Original]
-
-
-class _Index(NamedTuple):
-    """One step of one run that has ended. It holds only positions and hashes, so a process can keep it."""
-
-    standing: dict[str, list[_Stood]]
-    """By the fingerprint of what was given."""
-    acts: list[_Act]
-    items: frozenset[str]
-
-
-def _indexes(services: Services) -> dict[tuple[str | None, str], _Index]:
-    """Makes the process's cache, without which each item would read all the others."""
-    return {}
+from stepwell.successors.indexes import Act, Original, Stood, given_in, list_index, original_of, step_index
+from stepwell.successors.items import Item
 
 
 class Predecessors:
@@ -57,47 +20,63 @@ class Predecessors:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.redo = run.started["continues"].get("redo", [])
-        self._lists: dict[tuple[str, int], set[str]] = {}
 
     def answers_to(self, step: Step) -> Standing | None:
-        """Finds the nearest answers, none of them carried yet, to a step that was given what this one is.
-
-        Of items that were given the same, it takes its own, or else one that is gone from the list.
-        """
-        given, item = self._given(step), self._item(step)
-        for past in self._consulted(step):
-            alike = _index(past, step.id).standing.get(given, ())
-            unused = [each for each in alike if self._carried.isdisjoint(each.originals)]
-            own = (each for each in unused if each.item == item)
-            gone = (each for each in unused if each.item not in self._listed(step))
-            if found := next(chain(own, gone), None):
-                answers = [cast(Admitted | Voted, past.entry(seq)) for seq in found.answers]
-                return Standing(past, cast(Opened, past.entry(found.opened)), answers)
+        """Finds the nearest answers that an open step or item had when it was given the same."""
+        given = self._given(step)
+        for past, stood in self._unused_answers(step):
+            if stood.given == given:
+                answers = [cast(Admitted | Voted, past.entry(seq)) for seq in stood.answers]
+                return Standing(past, cast(Opened, past.entry(stood.opened)), answers)
         return None
 
     def had_answer(self, step: Step) -> bool:
-        """Tells whether a step that is no item had an answer that stood, whatever it was given."""
-        return step.index is None and any(_index(past, step.id).standing for past in self._consulted(step))
+        """Tells whether an open step or item had an answer that stood, whatever it was given."""
+        return any(self._unused_answers(step))
 
     def note_carried(self, original: Carried) -> None:
-        self._carried.add(_key(original))
+        self._carried.add(original_of(original))
+
+    def address_in(self, past: Run, step: Step) -> str | None:
+        """Gives the address that an open step or item had in a predecessor's last round."""
+        if step.index is None:
+            return step.id
+        index = list_index(self._run, step.id).counterparts(self._run, past).get(step.index)
+        return None if index is None else address(step.id, index)
 
     def has_acted(self, step: Step) -> bool:
-        """Tells whether an open step's call may repeat one that a predecessor sent.
-
-        An item is told from the others by its value and by what it is given. A new one may stand for any that
-        has acted and is gone from the list.
-        """
-        indexes = [_index(past, step.id) for past in self._run.predecessors]
-        acts = [act for each in indexes for act in each.acts if act.original not in self._carried]
+        """Tells whether an open step's call may repeat one that a predecessor sent for it or for its like."""
+        acts = self._uncarried_acts(step.id)
         if step.index is None or not acts:
             return bool(acts)
-        given, item = self._given(step), self._item(step)
-        if any(act.item in (None, item) or act.given == given for act in acts):
-            return True
-        if any(item in each.items for each in indexes):
+        given, own = self._given(step), list_index(self._run, step.id).items[step.index].fingerprint
+        return any(act.item is None or act.item.fingerprint == own or act.given == given for act in acts)
+
+    def may_replace_item(self, step: Step) -> bool:
+        """Tells whether an open item may stand in for one that has acted and is gone from the list.
+
+        It may unless some predecessor had them both.
+        """
+        if step.index is None or not (acts := self._uncarried_acts(step.id)):
             return False
-        return not {act.item for act in acts} <= self._listed(step)
+        listed = list_index(self._run, step.id)
+        gone = {act.item for act in acts if act.item not in listed.places}
+        lists = (step_index(past, step.id).items for past in self._run.predecessors)
+        return bool(gone.difference(*(each for each in lists if listed.items[step.index] in each)))
+
+    def items_done(self, step: Step) -> Iterator[tuple[int | None, bool]]:
+        """Yields for each item that was done and is not carried its index here, and whether it acted."""
+        listed, done = list_index(self._run, step.id), dict[int | Item | None, bool]()
+        answering = list(self._consulted(step))
+        for past in self._run.predecessors:
+            index, pairs = step_index(past, step.id), listed.counterparts(self._run, past)
+            places = listed.places | {index.last_list[then]: now for now, then in pairs.items()}
+            for at, stood in index.standing.items():
+                if at is not None and past in answering and self._is_unused(stood):
+                    done.setdefault(places.get(index.last_list[at], index.last_list[at]), False)
+            for act in (each for each in index.acts if each.original not in self._carried):
+                done[act.item and places.get(act.item, act.item)] = True
+        return ((key if isinstance(key, int) else None, has_acted) for key, has_acted in done.items())
 
     def may_replace(self, step: Step) -> Step | None:
         """Finds another step that has acted and is left out here, for which an open step may stand in.
@@ -120,33 +99,41 @@ class Predecessors:
                     return old
         return None
 
+    def _unused_answers(self, step: Step) -> Iterator[tuple[Run, Stood]]:
+        """Yields what stood for an open step, nearest first. Among items, that is only its counterpart's."""
+        for past in self._consulted(step):
+            standing = step_index(past, step.id).standing
+            if step.index is None or None in standing:
+                its = list(standing.values())
+            else:
+                index = list_index(self._run, step.id).counterparts(self._run, past).get(step.index)
+                its = [standing[index]] if index in standing else []
+            yield from ((past, each) for each in its if self._is_unused(each))
+
+    def _is_unused(self, stood: Stood) -> bool:
+        return self._carried.isdisjoint(stood.originals)
+
+    def _uncarried_acts(self, step_id: str) -> list[Act]:
+        acts = (act for past in self._run.predecessors for act in step_index(past, step_id).acts)
+        return [act for act in acts if act.original not in self._carried]
+
     def _consulted(self, step: Step) -> Iterator[Run]:
         return cast(Iterator[Run], consulted(self._run.predecessors, step.id, self.redo))
 
     def _given(self, step: Step) -> str:
-        return _given(self._run, self._run.opening(step))
-
-    def _item(self, step: Step) -> str | None:
-        return None if step.index is None else _item(self._run, self._run.state.listed_at(step))
-
-    def _listed(self, step: Step) -> set[str]:
-        """Gives the fingerprints of the items in a step's open round."""
-        if (key := (step.id, self._run.round_of(step.id))) not in self._lists:
-            listed = self._run.of_kinds(("listed",), *key)
-            self._lists[key] = {_item(self._run, each["seq"]) for each in listed}
-        return self._lists[key]
+        return given_in(self._run, self._run.opening(step))
 
     @cached_property
-    def _carried(self) -> set[_Original]:
+    def _carried(self) -> set[Original]:
         # The search in the text only spares reading the other entries.
         likely = self._run.entries(history.c.entry.contains('"carried":{'))
-        return {_key(each["carried"]) for each in cast(list[Admitted], likely) if "carried" in each}
+        return {original_of(each["carried"]) for each in cast(list[Admitted], likely) if "carried" in each}
 
 
 def has_acted_in(past: Run, step: Step) -> bool:
     # A step that the engine does alone has no handler.
     handler = past.ctx.services.step_handlers.get(step.kind)
-    return bool(handler and handler.may_act(past, step) and _index(past, step.id).acts)
+    return bool(handler and handler.may_act(past, step) and step_index(past, step.id).acts)
 
 
 def _version_in(run: Run, step: Step) -> Step | None:
@@ -157,43 +144,3 @@ def _version_in(run: Run, step: Step) -> Step | None:
 
 def _was_skipped(run: Run, step_id: str) -> bool:
     return run.state.phases[run.graph.order[step_id]] == CLOSED and not run.round_of(step_id)
-
-
-def _index(past: Run, step_id: str) -> _Index:
-    # The key has the last hash, as a preview ends a run and then undoes that.
-    cache, key = past.ctx.services.shared(_indexes), (past.row["head"], step_id)
-    if (index := cache.get(key)) is None:
-        if len(cache) >= _KEPT_INDEXES:
-            cache.clear()
-        index = cache[key] = _build_index(past, step_id)
-    return index
-
-
-def _build_index(past: Run, step_id: str) -> _Index:
-    listed = past.of_kinds(("listed",), step_id)
-    items = {(each["round"], each["index"]): _item(past, each["seq"]) for each in listed}
-
-    def item_of(opening: Opened) -> str | None:
-        return items.get((opening["round"], opening.get("index", -1)))
-
-    by_given, outputs = defaultdict(list), {}
-    for each in standing(past, step_id):
-        opened, seqs = each.opening["seq"], [answer["seq"] for answer in each.answers]
-        originals = [_key(each.original(answer)) for answer in each.answers]
-        by_given[_given(past, each.opening)].append(_Stood(item_of(each.opening), opened, seqs, originals))
-        outputs[opened] = originals[0]
-    acting = acting_rounds(past, step_id)
-    acts = [_Act(_given(past, each), item_of(each), outputs.get(each["seq"])) for each in acting]
-    return _Index(dict(by_given), acts, frozenset(items.values()))
-
-
-def _given(run: Run, opening: Opened) -> str:
-    return run.history.values.fingerprint(opening.get("given", {}))
-
-
-def _item(run: Run, seq: int) -> str:
-    return run.history.values.fingerprint(cast(Listed, run.entry(seq))["item"])
-
-
-def _key(original: Carried) -> _Original:
-    return original["run_id"], original["seq"]
