@@ -17,12 +17,13 @@ class Lines:
 
     def __init__(self, desk, items, **step):
         self.desk, self.step, self.versions = desk, {"id": "each", "title": "Each", **step}, 0
+        self.before, self.after = [], []
         self.save(items)
         self.run_id = desk.start()
 
     def save(self, items):
         self.versions += 1
-        steps = [{**self.step, "for_each": items}, FILE]
+        steps = [*self.before, {**self.step, "for_each": items}, *self.after, FILE]
         workflow = {"id": "workflow:w", "job": f"Pay {self.versions}", "mcp": True, "steps": steps}
         self.desk.admin.call("save_workflow", workflow=workflow)
 
@@ -175,3 +176,69 @@ def test_a_step_that_is_given_a_list_keeps_the_one_payment_that_it_made(desk):
     desk.move(run_id)
     desk.pay()
     assert desk.paid == [{"amount": 2}, {"amount": 3}]
+
+
+def record(record_id, **fields):
+    return {"record_id": record_id, **fields}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([record("a", amount=10)], [record("z", amount=10)]),
+        ([{"amount": 10, "to": each} for each in "xy"], [{"amount": 10, "to": each} for each in "YX"]),
+    ],
+)
+def test_what_a_task_shows_of_an_item_does_not_make_another_the_same(desk, before, after):
+    (lines := reviews(desk, before, show={"amount": {"from": ["item", "amount"]}})).approve(0, desk.max)
+    assert lines.move(after) == {"open": len(after), "left_out": 1}
+
+
+def test_a_record_that_was_paid_is_stuck_when_its_amount_changes_and_holds_up_no_other(desk):
+    lines = payments(desk, [record("a", amount=1), record("b", amount=2)], ["amount"])
+    desk.pay()
+    after = [record("new", amount=3), record("a", amount=1, paid=True), record("b", amount=4)]
+    for _ in range(2):
+        assert lines.move(after) == {"open": 1, "carried": 1, "stuck: what it is given has changed": 1}
+    desk.pay()
+    assert [each["line"] for each in desk.paid] == [1, 2, 3]
+
+
+def test_an_edited_item_that_was_listed_beside_a_paid_one_is_paid_when_that_is_gone(desk):
+    lines = payments(desk, [{"id": 1}, {"id": 2}], ["id"], at_once=1)
+    desk.pay(most=1)
+    assert lines.move([{"id": 2, "note": "Soon"}]) == {"open": 1, "left_out: it has acted": 1}
+
+
+def urgent(given, **step):
+    return {"id": "urgent", "title": "Urgent", "run_tool": {"tool_id": "tool:pay", "input": given}, **step}
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        urgent({"line": "b"}),
+        urgent({"line": {"from": ["item"]}}, for_each=["b"]),
+        urgent({"at_once": {"from": ["item"]}}, for_each=[record("b", urgent=True)]),
+    ],
+)
+@pytest.mark.parametrize("place", ["before", "after"])
+def test_a_paid_item_that_passes_to_another_step_of_the_same_tool_is_stuck_there(desk, other, place):
+    lines = payments(desk, [record("a"), record("b")], ["record_id"])
+    desk.pay()
+    getattr(lines, place).append(other)
+    for _ in range(2):
+        lines.save([record("a")])
+        lines.run_id = desk.move(lines.run_id)["continued_as"]
+        assert (desk.pay(), desk.at(lines.run_id)) == (0, ["urgent"])
+
+
+def test_a_later_step_of_the_same_tool_acts_on_items_that_the_first_still_has(desk):
+    lines = payments(desk, ["a", "b"], at_once=1)
+    desk.pay(most=1)
+    desk.pay(most=1, error="Timed out")
+    lines.after = [urgent({"line": {"from": ["item"]}}, for_each=["a", "b"])]
+    lines.save(["a", "b"])
+    lines.retry()
+    desk.submit(lines.run_id, run_again=True)
+    assert desk.pay() == 3

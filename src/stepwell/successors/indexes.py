@@ -16,7 +16,7 @@ from stepwell.runs.run import Run
 from stepwell.runs.tables import history
 from stepwell.successors.items import Item, counterparts, items_of
 
-_KEPT = 64
+_KEPT = 128
 T = TypeVar("T")
 Original = tuple[str, int]
 """The run and the position at which an answer was first given."""
@@ -47,23 +47,33 @@ class StepIndex(NamedTuple):
     """By the index of the item."""
     acts: list[Act]
     last_list: list[Item]
-    items: frozenset[Item]
+    lists: list[frozenset[Item]]
     """Those of all its rounds."""
+
+
+class Pairing(NamedTuple):
+    """How a successor's list stands to a predecessor's."""
+
+    counterparts: dict[int, int]
+    """By an item's index in the successor, its index in the predecessor's last round."""
+    places: dict[Item, int]
+    """The index in the successor of an item, as it is there or as it was in the predecessor."""
 
 
 class ListIndex:
     """The list of a step's last round in a successor."""
 
     def __init__(self, run: Run, step_id: str) -> None:
-        self._step_id, self._counterparts = step_id, dict[str, dict[int, int]]()
+        self._step_id, self._pairings = step_id, dict[str, Pairing]()
         self.items = items_of(run, step_id, run.round_of(step_id))
-        self.places = {item: index for index, item in enumerate(self.items)}
 
-    def counterparts(self, run: Run, past: Run) -> dict[int, int]:
-        if past.id not in self._counterparts:
-            has_list = step_index(past, self._step_id).last_list
-            self._counterparts[past.id] = counterparts(run, past, self._step_id) if has_list else {}
-        return self._counterparts[past.id]
+    def pairing(self, run: Run, past: Run) -> Pairing:
+        if past.id not in self._pairings:
+            before = step_index(past, self._step_id).last_list
+            pairs = counterparts(run, past, self._step_id) if before else {}
+            places = {item: index for index, item in enumerate(self.items)}
+            self._pairings[past.id] = Pairing(pairs, places | {before[pairs[now]]: now for now in pairs})
+        return self._pairings[past.id]
 
 
 def step_index(past: Run, step_id: str) -> StepIndex:
@@ -122,4 +132,4 @@ def _build(past: Run, step_id: str) -> StepIndex:
         )
         for each in acting_rounds(past, step_id)
     ]
-    return StepIndex(stood, acts, lists.get(rounds, []), frozenset[Item]().union(*lists.values()))
+    return StepIndex(stood, acts, lists.get(rounds, []), list(map(frozenset, lists.values())))

@@ -1,9 +1,10 @@
 """Telling which item of a successor's `for_each` is which of a predecessor's."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple, cast
 
+from stepwell.core.errors import Path
+from stepwell.core.jsondata import Json
 from stepwell.engine.machine.entries import Listed
 from stepwell.engine.steps.base import CompiledStep
 from stepwell.engine.values.bindings import paths_in
@@ -17,44 +18,58 @@ class Item(NamedTuple):
     fingerprint: str
     nth: int
     """How many equal ones come before it."""
+    record_id: str | None
+
+    def is_like(self, other: "Item") -> bool:
+        """Tells whether the two are equal, or are about one record."""
+        return self.fingerprint == other.fingerprint or (
+            bool(self.record_id) and self.record_id == other.record_id
+        )
 
 
 def items_of(run: Run, step_id: str, round_: int) -> list[Item]:
-    return _numbered(run.history.values.fingerprint(each["item"]) for each in _listed(run, step_id, round_))
+    items, seen = [], Counter[str]()
+    for value in _values(run, step_id, round_):
+        fingerprint = run.history.values.fingerprint(value)
+        items.append(Item(fingerprint, seen[fingerprint], _record_id(value)))
+        seen[fingerprint] += 1
+    return items
 
 
 def counterparts(run: Run, past: Run, step_id: str) -> dict[int, int]:
     """Pairs the items of a step's last round in a run with those in a predecessor, by their indexes.
 
-    Equal items are the same. So are a new one and one that is gone, if they are equal in all that the step
-    reads of them. A step that reads nothing of its items shows no such likeness.
+    Equal items are the same. So are two that have the same mark, if no other in their lists has it.
     """
-    now, then = (dict(enumerate(items_of(each, step_id, each.round_of(step_id)))) for each in (run, past))
-    pairs = _paired(now, then)
-    step = cast(CompiledStep, run.graph.steps[step_id])
-    paths = [path for path in paths_in(step.templates()) if path[0] == "item"]
-
-    def as_read(its: Run, indexes: list[int]) -> dict[int, Item]:
-        listed = _listed(its, step_id, its.round_of(step_id))
-        parts = ([list(values_at(path, {"item": listed[at]["item"]})) for path in paths] for at in indexes)
-        return dict(zip(indexes, _numbered(map(its.history.values.fingerprint, parts)), strict=True))
-
-    new, gone = sorted(now.keys() - pairs), sorted(then.keys() - pairs.values())
-    return pairs | _paired(as_read(run, new), as_read(past, gone)) if paths and new and gone else pairs
-
-
-def _listed(run: Run, step_id: str, round_: int) -> list[Listed]:
-    return cast(list[Listed], run.of_kinds(("listed",), step_id, round_))
+    now, then = (
+        {item: index for index, item in enumerate(items_of(each, step_id, each.round_of(step_id)))}
+        for each in (run, past)
+    )
+    pairs = {now[item]: then[item] for item in now.keys() & then.keys()}
+    if len(pairs) < min(len(now), len(then)):
+        step = cast(CompiledStep, run.graph.steps[step_id])
+        paths = [path for path in paths_in(step.templates()) if path[0] == "item"]
+        here, there = _sole_marks(run, step_id, paths), _sole_marks(past, step_id, paths)
+        pairs |= {here[mark]: there[mark] for mark in here.keys() & there.keys()}
+    return pairs
 
 
-def _numbered(fingerprints: Iterable[str]) -> list[Item]:
-    items, seen = [], Counter[str]()
-    for each in fingerprints:
-        items.append(Item(each, seen[each]))
-        seen[each] += 1
-    return items
+def _sole_marks(run: Run, step_id: str, paths: list[Path]) -> dict[str, int]:
+    """Gives items' indexes by a mark that no other has: their record, or else their parts at `paths`."""
+
+    def mark(value: Json) -> str | None:
+        parts = [list(values_at(path, {"item": value})) for path in paths]
+        return _record_id(value) or (run.history.values.fingerprint(parts) if any(parts) else None)
+
+    marks = list(map(mark, _values(run, step_id, run.round_of(step_id))))
+    counts = Counter(marks)
+    return {each: index for index, each in enumerate(marks) if each and counts[each] == 1}
 
 
-def _paired(now: dict[int, Item], then: dict[int, Item]) -> dict[int, int]:
-    places = {item: index for index, item in then.items()}
-    return {index: places[item] for index, item in now.items() if item in places}
+def _values(run: Run, step_id: str, round_: int) -> list[Json]:
+    return [each["item"] for each in cast(list[Listed], run.of_kinds(("listed",), step_id, round_))]
+
+
+def _record_id(value: Json) -> str | None:
+    found = value.get("record_id") if isinstance(value, dict) else None
+    return found if found and isinstance(found, str) else None

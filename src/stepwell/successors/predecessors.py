@@ -10,7 +10,16 @@ from stepwell.engine.machine.state import CLOSED, PENDING
 from stepwell.engine.machine.step import Step
 from stepwell.runs.run import Run
 from stepwell.runs.tables import history
-from stepwell.successors.indexes import Act, Original, Stood, given_in, list_index, original_of, step_index
+from stepwell.successors.indexes import (
+    Act,
+    Original,
+    Pairing,
+    Stood,
+    given_in,
+    list_index,
+    original_of,
+    step_index,
+)
 from stepwell.successors.items import Item
 
 
@@ -41,40 +50,47 @@ class Predecessors:
         """Gives the address that an open step or item had in a predecessor's last round."""
         if step.index is None:
             return step.id
-        index = list_index(self._run, step.id).counterparts(self._run, past).get(step.index)
+        index = self._counterpart(past, step)
         return None if index is None else address(step.id, index)
 
     def has_acted(self, step: Step) -> bool:
         """Tells whether an open step's call may repeat one that a predecessor sent for it or for its like."""
-        acts = self._uncarried_acts(step.id)
-        if step.index is None or not acts:
-            return bool(acts)
-        given, own = self._given(step), list_index(self._run, step.id).items[step.index].fingerprint
-        return any(act.item is None or act.item.fingerprint == own or act.given == given for act in acts)
+        for past in self._run.predecessors:
+            if not (acts := self._uncarried_acts(past, step.id)):
+                continue
+            if step.index is None or self._like_acts(step, acts):
+                return True
+            places = self._pairing(past, step).places
+            if any(act.item is None or places.get(act.item) == step.index for act in acts):
+                return True
+        return False
 
     def may_replace_item(self, step: Step) -> bool:
         """Tells whether an open item may stand in for one that has acted and is gone from the list.
 
-        It may unless some predecessor had them both.
+        It may unless some list has had them both.
         """
-        if step.index is None or not (acts := self._uncarried_acts(step.id)):
+        if step.index is None:
             return False
-        listed = list_index(self._run, step.id)
-        gone = {act.item for act in acts if act.item not in listed.places}
-        lists = (step_index(past, step.id).items for past in self._run.predecessors)
-        return bool(gone.difference(*(each for each in lists if listed.items[step.index] in each)))
+        gone = set[Item | None]()
+        for past in self._run.predecessors:
+            if acts := self._uncarried_acts(past, step.id):
+                gone |= {act.item for act in acts}.difference(self._pairing(past, step).places)
+        for past in self._run.predecessors if gone else ():
+            index, at = step_index(past, step.id), self._counterpart(past, step)
+            own = self._item(step) if at is None else index.last_list[at]
+            gone.difference_update(*(each for each in index.lists if own in each))
+        return bool(gone)
 
     def items_done(self, step: Step) -> Iterator[tuple[int | None, bool]]:
         """Yields for each item that was done and is not carried its index here, and whether it acted."""
-        listed, done = list_index(self._run, step.id), dict[int | Item | None, bool]()
-        answering = list(self._consulted(step))
+        answering, done = list(self._consulted(step)), dict[int | Item | None, bool]()
         for past in self._run.predecessors:
-            index, pairs = step_index(past, step.id), listed.counterparts(self._run, past)
-            places = listed.places | {index.last_list[then]: now for now, then in pairs.items()}
+            index, places = step_index(past, step.id), self._pairing(past, step).places
             for at, stood in index.standing.items():
                 if at is not None and past in answering and self._is_unused(stood):
                     done.setdefault(places.get(index.last_list[at], index.last_list[at]), False)
-            for act in (each for each in index.acts if each.original not in self._carried):
+            for act in self._uncarried_acts(past, step.id):
                 done[act.item and places.get(act.item, act.item)] = True
         return ((key if isinstance(key, int) else None, has_acted) for key, has_acted in done.items())
 
@@ -82,7 +98,8 @@ class Predecessors:
         """Finds another step that has acted and is left out here, for which an open step may stand in.
 
         It may if it has the same doer, if it is new on the run's way, or if the two are branches. A step with
-        a condition that is still ahead may yet be left out, for its own doer or for a new branch.
+        a condition that is still ahead may yet be left out, for its own doer or for a new branch. One that
+        stays is left out in part, if a call or an item of it has come here.
         """
         graph, state = self._run.graph, self._run.state
         for past in self._run.predecessors:
@@ -95,9 +112,27 @@ class Predecessors:
                 else:
                     is_ahead = now.condition is not None and state.phases[graph.order[old.id]] == PENDING
                     stands_in = is_ahead and (old.doer == step.doer or (is_new and is_branch))
-                if stands_in and has_acted_in(past, old):
+                if (stands_in and has_acted_in(past, old)) or self._takes_work_of(step, past, old):
                     return old
         return None
+
+    def _takes_work_of(self, step: Step, past: Run, old: Step) -> bool:
+        """Tells whether an open step may repeat a call of another, which that one may no longer make."""
+        if old.doer != step.doer or old.id in self.redo:
+            return False
+        acts = self._like_acts(step, self._uncarried_acts(past, old.id))
+        if not acts or (step.index is not None and self._counterpart(past, step) is not None):
+            return False
+        now = _version_in(self._run, old)
+        if now is None or not (now.spreads or old.spreads):
+            return now is None or now.given != old.given
+        still_listed = self._pairing(past, now).places
+        return any(act.item not in still_listed for act in acts)
+
+    def _like_acts(self, step: Step, acts: list[Act]) -> list[Act]:
+        """Gives the acts that were given what an open step is, or were for an item like its own."""
+        given, own = self._given(step), self._item(step)
+        return [act for act in acts if act.given == given or (own and act.item and own.is_like(act.item))]
 
     def _unused_answers(self, step: Step) -> Iterator[tuple[Run, Stood]]:
         """Yields what stood for an open step, nearest first. Among items, that is only its counterpart's."""
@@ -106,16 +141,24 @@ class Predecessors:
             if step.index is None or None in standing:
                 its = list(standing.values())
             else:
-                index = list_index(self._run, step.id).counterparts(self._run, past).get(step.index)
+                index = self._counterpart(past, step)
                 its = [standing[index]] if index in standing else []
             yield from ((past, each) for each in its if self._is_unused(each))
 
     def _is_unused(self, stood: Stood) -> bool:
         return self._carried.isdisjoint(stood.originals)
 
-    def _uncarried_acts(self, step_id: str) -> list[Act]:
-        acts = (act for past in self._run.predecessors for act in step_index(past, step_id).acts)
-        return [act for act in acts if act.original not in self._carried]
+    def _uncarried_acts(self, past: Run, step_id: str) -> list[Act]:
+        return [act for act in step_index(past, step_id).acts if act.original not in self._carried]
+
+    def _item(self, step: Step) -> Item | None:
+        return None if step.index is None else list_index(self._run, step.id).items[step.index]
+
+    def _counterpart(self, past: Run, item: Step) -> int | None:
+        return self._pairing(past, item).counterparts.get(cast(int, item.index))
+
+    def _pairing(self, past: Run, step: Step) -> Pairing:
+        return list_index(self._run, step.id).pairing(self._run, past)
 
     def _consulted(self, step: Step) -> Iterator[Run]:
         return cast(Iterator[Run], consulted(self._run.predecessors, step.id, self.redo))
