@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple, cast
 
 from stepwell.core.errors import Path
-from stepwell.core.jsondata import Json
+from stepwell.core.jsondata import Json, sha256
 from stepwell.engine.machine.entries import Listed
 from stepwell.engine.steps.base import CompiledStep
 from stepwell.engine.values.bindings import paths_in
@@ -18,20 +18,19 @@ class Item(NamedTuple):
     fingerprint: str
     nth: int
     """How many equal ones come before it."""
-    record_id: str | None
+    record: str | None
+    """The hash of its `record_id`."""
 
     def is_like(self, other: "Item") -> bool:
         """Tells whether the two are equal, or are about one record."""
-        return self.fingerprint == other.fingerprint or (
-            bool(self.record_id) and self.record_id == other.record_id
-        )
+        return self.fingerprint == other.fingerprint or (bool(self.record) and self.record == other.record)
 
 
 def items_of(run: Run, step_id: str, round_: int) -> list[Item]:
     items, seen = [], Counter[str]()
     for value in _values(run, step_id, round_):
         fingerprint = run.history.values.fingerprint(value)
-        items.append(Item(fingerprint, seen[fingerprint], _record_id(value)))
+        items.append(Item(fingerprint, seen[fingerprint], _record(value)))
         seen[fingerprint] += 1
     return items
 
@@ -59,7 +58,7 @@ def _sole_marks(run: Run, step_id: str, paths: list[Path]) -> dict[str, int]:
 
     def mark(value: Json) -> str | None:
         parts = [list(values_at(path, {"item": value})) for path in paths]
-        return _record_id(value) or (run.history.values.fingerprint(parts) if any(parts) else None)
+        return _record(value) or (run.history.values.fingerprint(parts) if any(parts) else None)
 
     marks = list(map(mark, _values(run, step_id, run.round_of(step_id))))
     counts = Counter(marks)
@@ -70,6 +69,6 @@ def _values(run: Run, step_id: str, round_: int) -> list[Json]:
     return [each["item"] for each in cast(list[Listed], run.of_kinds(("listed",), step_id, round_))]
 
 
-def _record_id(value: Json) -> str | None:
+def _record(value: Json) -> str | None:
     found = value.get("record_id") if isinstance(value, dict) else None
-    return found if found and isinstance(found, str) else None
+    return sha256(found) if found and isinstance(found, str) else None
