@@ -70,7 +70,7 @@ class ListIndex:
     def pairing(self, run: Run, past: Run) -> Pairing:
         if past.id not in self._pairings:
             before = step_index(past, self._step_id).last_list
-            pairs = counterparts(run, past, self._step_id) if before else {}
+            pairs = counterparts(run, past, self._step_id, self.items, before)
             places = {item: index for index, item in enumerate(self.items)}
             self._pairings[past.id] = Pairing(pairs, places | {before[pairs[now]]: now for now in pairs})
         return self._pairings[past.id]

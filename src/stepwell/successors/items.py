@@ -35,16 +35,13 @@ def items_of(run: Run, step_id: str, round_: int) -> list[Item]:
     return items
 
 
-def counterparts(run: Run, past: Run, step_id: str) -> dict[int, int]:
+def counterparts(run: Run, past: Run, step_id: str, now: list[Item], then: list[Item]) -> dict[int, int]:
     """Pairs the items of a step's last round in a run with those in a predecessor, by their indexes.
 
     Equal items are the same. So are two that have the same mark, if no other in their lists has it.
     """
-    now, then = (
-        {item: index for index, item in enumerate(items_of(each, step_id, each.round_of(step_id)))}
-        for each in (run, past)
-    )
-    pairs = {now[item]: then[item] for item in now.keys() & then.keys()}
+    places = {item: index for index, item in enumerate(then)}
+    pairs = {index: places[item] for index, item in enumerate(now) if item in places}
     if len(pairs) < min(len(now), len(then)):
         step = cast(CompiledStep, run.graph.steps[step_id])
         paths = [path for path in paths_in(step.templates()) if path[0] == "item"]
@@ -57,8 +54,10 @@ def _sole_marks(run: Run, step_id: str, paths: list[Path]) -> dict[str, int]:
     """Gives items' indexes by a mark that no other has: their record, or else their parts at `paths`."""
 
     def mark(value: Json) -> str | None:
+        if record := _record(value):
+            return record
         parts = [list(values_at(path, {"item": value})) for path in paths]
-        return _record(value) or (run.history.values.fingerprint(parts) if any(parts) else None)
+        return run.history.values.fingerprint(parts) if any(parts) else None
 
     marks = list(map(mark, _values(run, step_id, run.round_of(step_id))))
     counts = Counter(marks)

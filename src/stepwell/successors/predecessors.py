@@ -12,6 +12,7 @@ from stepwell.runs.run import Run
 from stepwell.runs.tables import history
 from stepwell.successors.indexes import (
     Act,
+    ListIndex,
     Original,
     Pairing,
     Stood,
@@ -29,6 +30,7 @@ class Predecessors:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.redo = run.started["continues"].get("redo", [])
+        self._lists: dict[tuple[str, int], ListIndex] = {}
 
     def answers_to(self, step: Step) -> Standing | None:
         """Finds the nearest answers that an open step or item had when it was given the same."""
@@ -152,13 +154,18 @@ class Predecessors:
         return [act for act in step_index(past, step_id).acts if act.original not in self._carried]
 
     def _item(self, step: Step) -> Item | None:
-        return None if step.index is None else list_index(self._run, step.id).items[step.index]
+        return None if step.index is None else self._list(step).items[step.index]
 
     def _counterpart(self, past: Run, item: Step) -> int | None:
         return self._pairing(past, item).counterparts.get(cast(int, item.index))
 
     def _pairing(self, past: Run, step: Step) -> Pairing:
-        return list_index(self._run, step.id).pairing(self._run, past)
+        return self._list(step).pairing(self._run, past)
+
+    def _list(self, step: Step) -> ListIndex:
+        if (key := (step.id, self._run.round_of(step.id))) not in self._lists:
+            self._lists[key] = list_index(self._run, step.id)
+        return self._lists[key]
 
     def _consulted(self, step: Step) -> Iterator[Run]:
         return cast(Iterator[Run], consulted(self._run.predecessors, step.id, self.redo))
